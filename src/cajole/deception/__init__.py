@@ -1,0 +1,1 @@
+"""Steering bandit learners through a leak of their exploration."""

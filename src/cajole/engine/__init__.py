@@ -1,0 +1,1 @@
+"""Runs a traced round over many runs. It knows no games."""

@@ -1,0 +1,1 @@
+"""Where rational play ends."""

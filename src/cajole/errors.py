@@ -1,0 +1,53 @@
+"""The errors that cajole raises on purpose. Each message names the place, the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+MOST_NAMES_LISTED = 12
+
+
+class CajoleError(Exception):
+    """An error whose message is meant for the user."""
+
+
+class InputError(CajoleError, ValueError):
+    """The input is malformed, inconsistent or past a stated limit."""
+
+
+class SolverError(CajoleError, RuntimeError):
+    """A solver did not reach an answer that can be trusted."""
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Put `place` in front of the message of any `InputError` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among `valid`, with the nearest one that is."""
+    by_lower_case = {option.lower(): option for option in valid}
+    options = list(by_lower_case.values())
+    typed = str(name)[:100]
+    message = f"unknown {what} {typed!r}."
+    for nearest in difflib.get_close_matches(typed.lower(), by_lower_case, n=1, cutoff=0.5):
+        message += f" Did you mean {by_lower_case[nearest]!r}?"
+    if options:
+        more = ", ..." if len(options) > MOST_NAMES_LISTED else "."
+        message += f" Choose from: {', '.join(options[:MOST_NAMES_LISTED])}{more}"
+    return InputError(message)
+
+
+def choose(what: str, name: str, options: Mapping[str, T]) -> T:
+    """`options[name]`, or the error that lists the valid names."""
+    if name not in options:
+        raise unknown(what, name, options)
+    return options[name]

@@ -1,0 +1,1 @@
+"""What is played: continuous games, finite games and auctions."""

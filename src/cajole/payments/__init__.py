@@ -1,0 +1,1 @@
+"""Steering no-regret learners with payments."""

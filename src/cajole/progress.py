@@ -1,0 +1,26 @@
+"""Long computations announce their progress here, and whoever cares listens."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[float], None]
+Listener = Callable[[str, float], AbstractContextManager[Advance]]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    """Send the tasks started inside to `listener(label, total)`. None silences them."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def task(label: str, total: float) -> AbstractContextManager[Advance]:
+    """Announce `total` units of work; call what this yields with each amount done."""
+    listener = _listener.get()
+    return listener(label, total) if listener else nullcontext(lambda done: None)

@@ -1,0 +1,146 @@
+"""What all results share: a JSON summary, a rendering, and for simulations labelled arrays that can be saved."""
+
+import importlib
+import math
+import os
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from cajole.errors import InputError
+from cajole.version import __version__
+
+if TYPE_CHECKING:
+    import xarray
+
+FORMAT_VERSION = 1
+MOST_RECORDED_BYTES = 4 << 30
+RECORDS_PER_DECADE = 10
+
+Variables = Mapping[str, tuple[tuple[str, ...], np.ndarray]]
+
+
+class Result(ABC):
+    """An answer. `kind` names the module of `cajole.report.pages` that lays it out."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints. NumPy values are allowed; `to_json` makes them plain."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The summary in plain Python values, with None for a number that is not finite."""
+        return plain(self.summary())
+
+    # Rendering sits above results, so these look it up only when a person asks to see one.
+    def __str__(self) -> str:
+        return importlib.import_module("cajole.report.terminal").as_text(self)
+
+    def _repr_html_(self) -> str:
+        return importlib.import_module("cajole.report.html").as_fragment(self)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recording(Result):
+    """A result made of labelled arrays, from which everything else about it is derived.
+
+    `variables` maps a name to its dimensions and values; one that is named after its only dimension labels it.
+    `attributes` holds strings and numbers, among them the `scenario` as TOML text and the `seed`.
+    """
+
+    variables: Variables
+    attributes: Mapping[str, Any]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.variables[name][1]
+
+    @cached_property
+    def data(self) -> "xarray.Dataset":
+        """The arrays as an xarray dataset."""
+        import xarray
+
+        stamp = {"kind": self.kind, "format_version": FORMAT_VERSION, "cajole_version": __version__}
+        return xarray.Dataset(dict(self.variables), attrs={**stamp, **self.attributes})
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a netCDF file that `cajole.open_result` and `xarray.open_dataset` read."""
+        with writing(path, overwrite=overwrite) as draft:
+            # HDF5 copes badly with a full disk, so it only ever writes to memory.
+            draft.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
+
+
+def recorded_rounds(rounds: int, record: int | None = None) -> np.ndarray:
+    """The rounds after which a run is recorded: each `record`-th one or, by default, log-spaced ones; and the last.
+
+    A longer run records the same rounds and more, so that extending a run changes nothing in its past.
+    """
+    if record:
+        check_recorded_bytes(8 * (rounds // record))
+        marks = np.arange(record, rounds, record)
+    else:
+        exponents = np.arange(math.ceil(RECORDS_PER_DECADE * math.log10(rounds))) / RECORDS_PER_DECADE
+        marks = np.rint(10**exponents).astype(np.int64)
+    return np.union1d(marks[marks < rounds], [rounds])
+
+
+def check_recorded_bytes(size: float) -> None:
+    """Refuse a recording that would exhaust memory."""
+    if size > MOST_RECORDED_BYTES:
+        raise InputError(
+            f"this would record {size / 2**30:,.1f} GiB, and the limit is {MOST_RECORDED_BYTES >> 30} GiB. "
+            "Use fewer runs, or record fewer rounds."
+        )
+
+
+def check_writable(path: str | os.PathLike[str], *, overwrite: bool) -> None:
+    """Refuse, before any work is done, a path that a result cannot or should not be written to."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file name.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or ask to overwrite it (--overwrite).")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only.")
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[Path]:
+    """A draft to fill, which becomes `path` in one step: a crash leaves the old file or the new, never half of one."""
+    check_writable(path, overwrite=overwrite)
+    path = Path(path)
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def plain(value: Any) -> Any:
+    """`value` built from what JSON holds."""
+    if isinstance(value, np.ndarray | np.generic):
+        whole = value.dtype.kind != "f" or np.isfinite(value).all()
+        return value.tolist() if whole else plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def standard_error(samples: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The standard error of the mean over runs; NaN for a single run, which says nothing of its own spread."""
+    count = samples.shape[axis]
+    if count < 2:
+        return np.full_like(samples.mean(axis), np.nan)
+    return samples.std(axis, ddof=1) / math.sqrt(count)

@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", max_examples=50, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def public_games():
+    """A folder of public .nfg files with known answers. Their licence keeps them out of this repository."""
+    folder = Path(__file__).parents[2] / "shared" / "nfg"
+    if not folder.is_dir():
+        pytest.skip("the public .nfg files are not beside this checkout")
+    return folder
