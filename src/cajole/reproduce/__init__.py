@@ -1,0 +1,1 @@
+"""The figures and numbers of both papers, recomputed."""
