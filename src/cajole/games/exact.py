@@ -1,0 +1,94 @@
+"""Exact numbers. A float stands for the shortest decimal that rounds to it, so 0.1 is 1/10, as its author meant."""
+
+import math
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from cajole.errors import InputError
+
+MOST_DIGITS = 4000
+MOST_EXPONENT = 300
+# Past this, a common denominator makes every number longer than it saves in reducing fractions.
+MOST_DENOMINATOR_BITS = 4096
+SAFE_DIGITS = 15
+
+NUMBER = re.compile(r"[-+]?(?:[0-9]+/[0-9]+|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE](?P<exponent>[-+]?[0-9]+))?)")
+
+
+def fraction(number: Any) -> Fraction:
+    """The exact value of a number, or of text such as `1.5e-4` or `-7/2`."""
+    if isinstance(number, int | Fraction):
+        return Fraction(number)
+    text = str(number).strip()
+    shown = repr(text if len(text) <= 30 else text[:30] + "...")
+    match = NUMBER.fullmatch(text)
+    if not match:
+        raise InputError(f"expected a number such as 2, -0.5, 1e3 or 7/2, got {shown}.")
+    # The slack admits every float, down to 5e-324.
+    if len(text) > 2 * MOST_DIGITS or abs(float(match["exponent"] or 0)) > MOST_EXPONENT + 30:
+        raise InputError(f"{shown} is past the limits of {MOST_DIGITS:,} digits and exponents of ±{MOST_EXPONENT}.")
+    above, _, below = text.partition("/")
+    if below and not below.strip("0"):
+        raise InputError(f"{shown} divides by zero.")
+    # Decimal, unlike int, reads any number of digits.
+    return Fraction(Decimal(above)) / int(Decimal(below)) if below else Fraction(Decimal(above))
+
+
+def fractions(numbers: Any) -> np.ndarray:
+    """An array of the exact values of `numbers`."""
+    return _each(fraction, np.asarray(numbers, dtype=object))
+
+
+def whole(numbers: np.ndarray) -> tuple[np.ndarray, int]:
+    """Numerators over one denominator, for exact arithmetic many times faster than that of fractions.
+
+    The numerators are Python integers, or stay fractions if the denominators have too little in common.
+    """
+    if numbers.dtype != object:
+        for places in range(SAFE_DIGITS + 1):
+            scaled = np.rint(numbers * 10.0**places)
+            if np.abs(scaled).max(initial=0) >= 10.0**SAFE_DIGITS:
+                break
+            if np.array_equal(scaled / 10.0**places, numbers):
+                return scaled.astype(np.int64).astype(object), 10**places
+    entries = numbers.ravel().tolist()
+    ratios = {entry: _ratio(entry) for entry in set(entries)}
+    common = 1
+    for below in {below for _, below in ratios.values()}:
+        common = math.lcm(common, below)
+        if common.bit_length() > MOST_DENOMINATOR_BITS:
+            return fractions(numbers), 1
+    numerators = {entry: above * (common // below) for entry, (above, below) in ratios.items()}
+    return np.array([numerators[entry] for entry in entries], dtype=object).reshape(numbers.shape), common
+
+
+def spell(number: Any) -> str:
+    """`number` as text that loses no digit: an integer, a decimal or a ratio."""
+    if isinstance(number, float):
+        return repr(float(number) + 0.0).removesuffix(".0")
+    value = fraction(number)
+    above, below = Decimal(value.numerator), Decimal(value.denominator)
+    if below == 1:
+        return str(above)
+    for places in range(value.denominator.bit_length() if value.denominator < 10**40 else 0):
+        if 10**places % value.denominator == 0:
+            digits = Decimal(value.numerator * 10**places // value.denominator).as_tuple()
+            return format(Decimal(digits._replace(exponent=-places)), "f")
+    return f"{above}/{below}"
+
+
+def spelled(numbers: np.ndarray) -> np.ndarray:
+    """An array of the `spell`ings of `numbers`."""
+    return _each(spell, numbers.astype(object))
+
+
+def _ratio(number: Any) -> tuple[int, int]:
+    return (Decimal(repr(number)) if isinstance(number, float) else fraction(number)).as_integer_ratio()
+
+
+def _each(function: Any, entries: np.ndarray) -> np.ndarray:
+    return np.array([function(entry) for entry in entries.flat], dtype=object).reshape(entries.shape)
