@@ -1,0 +1,169 @@
+"""Single-item sealed-bid auctions. A bid is a whole number of ticks, so no two bids are ever compared as floats."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from cajole.errors import InputError, at, unknown
+from cajole.games.finite import FiniteGame, check_shape
+
+FORMATS = ("first-price", "second-price")
+TIE_RULES = ("first", "random")
+MOST_BIDDERS = 200
+MOST_BIDS = 100_001
+MOST_VALUES = 1000
+MOST_MONEY = 1e100
+
+
+@dataclass(frozen=True)
+class RandomValue:
+    """A value drawn afresh each round from `values`, equally likely unless `probabilities` are given."""
+
+    values: Sequence[float]
+    probabilities: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        values = tuple(_money("a value", value) for value in self.values)
+        if not 1 <= len(values) <= MOST_VALUES:
+            raise InputError(f"a random value needs between 1 and {MOST_VALUES:,} values, got {len(values):,}.")
+        if len(set(values)) < len(values):
+            raise InputError("a random value lists the same value twice. List it once, with the summed probability.")
+        chances = tuple(map(float, self.probabilities)) or (1 / len(values),) * len(values)
+        if len(chances) != len(values):
+            raise InputError(f"there are {len(values)} values but {len(chances)} probabilities. Give one for each.")
+        if not (all(chance > 0 for chance in chances) and abs(sum(chances) - 1) <= 1e-9):
+            raise InputError(f"probabilities must be positive and add up to 1, and these add up to {sum(chances):g}.")
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "probabilities", chances)
+
+
+@dataclass(frozen=True)
+class Auction:
+    """Bidders bid multiples of `tick` from 0 up to their value or, with `overbidding`, up to anybody's value.
+
+    A value is a number, or a `RandomValue` (also written `{value: probability}`). A bid below `reserve` cannot win, and
+    the second price is at least the reserve. `ties` go to the "first" bidder among the highest, or to a "random" one.
+
+    >>> Auction([0.3, 0.2], tick=0.1).bids[0].tolist()
+    [0.0, 0.1, 0.2, 0.3]
+    """
+
+    values: Sequence[float | RandomValue | Mapping[float, float]]
+    format: str = "first-price"
+    tick: float = 0.01
+    reserve: float = 0.0
+    ties: str = "first"
+    overbidding: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.values) <= MOST_BIDDERS:
+            raise InputError(f"values: give one for each of 1 to {MOST_BIDDERS:,} bidders, got {len(self.values):,}.")
+        if self.format not in FORMATS:
+            raise unknown("format", self.format, FORMATS)
+        if self.ties not in TIE_RULES:
+            raise unknown("tie rule", self.ties, TIE_RULES)
+        object.__setattr__(self, "values", tuple(_value(value, n) for n, value in enumerate(self.values, 1)))
+        object.__setattr__(self, "reserve", _money("the reserve", self.reserve))
+        object.__setattr__(self, "tick", _money("the tick", self.tick))
+        if self.tick < 1 / MOST_MONEY:
+            raise InputError(f"the tick must be positive, got {self.tick:g}.")
+        if self.highest_value / self.tick >= MOST_BIDS:
+            raise InputError(
+                f"a tick of {self.tick:g} gives {self.highest_value / self.tick + 1:,.0f} bids, and the limit is "
+                f"{MOST_BIDS:,}. Use a tick of at least {self.highest_value / (MOST_BIDS - 1):g}."
+            )
+
+    @cached_property
+    def distributions(self) -> tuple[RandomValue, ...]:
+        """Each bidder's value as a distribution, a fixed one included."""
+        return tuple(RandomValue([value]) if isinstance(value, float) else value for value in self.values)  # type: ignore[misc]
+
+    @property
+    def has_random_values(self) -> bool:
+        return any(isinstance(value, RandomValue) for value in self.values)
+
+    @cached_property
+    def highest_value(self) -> float:
+        return max(max(distribution.values) for distribution in self.distributions)
+
+    @cached_property
+    def players(self) -> tuple[str, ...]:
+        return tuple(f"bidder {number}" for number in range(1, len(self.values) + 1))
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """How many bids each bidder has."""
+        return tuple(self.bid_count(max(distribution.values)) for distribution in self.distributions)
+
+    @cached_property
+    def bids(self) -> tuple[np.ndarray, ...]:
+        """Each bidder's bids in money; the index of a bid is its number of ticks."""
+        grid = _grid(self.tick, max(self.shape))
+        return tuple(grid[:count] for count in self.shape)
+
+    @property
+    def resolution(self) -> float:
+        """Sums of money closer than this are the same sum."""
+        return 1e-9 * self.tick
+
+    @cached_property
+    def reserve_ticks(self) -> int:
+        """The lowest bid that can win; one past the highest bid if none can."""
+        return int(np.searchsorted(_grid(self.tick, max(self.shape)), self.reserve - self.resolution))
+
+    def bid_count(self, value: float) -> int:
+        """How many bids are open to a bidder with `value`."""
+        return math.floor((self.highest_value if self.overbidding else value) / self.tick + 1e-9) + 1
+
+    def sale(self, ticks: Sequence[int | np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Each bidder's chance of winning, and the price if there is a sale, for bids in ticks that broadcast."""
+        bids = np.stack(np.broadcast_arrays(*ticks))
+        highest = bids.max(0)
+        leading = (bids == highest) & (highest >= self.reserve_ticks)
+        first = leading & (leading.cumsum(0) == 1)
+        chances = 1.0 * first if self.ties == "first" else leading / np.maximum(leading.sum(0), 1)
+        setting = highest if self.format == "first-price" else np.where(first, 0, bids).max(0)
+        return chances, self.prices[setting]
+
+    @cached_property
+    def prices(self) -> np.ndarray:
+        """The price when the bid that sets it has a given number of ticks."""
+        return np.maximum(_grid(self.tick, max(self.shape)), self.reserve)
+
+    def table(self) -> FiniteGame:
+        """The auction as a payoff table, for the solvers. Simulation never needs one."""
+        if self.has_random_values:
+            raise InputError("an auction with random values has no payoff table. Simulate it, or fix the values.")
+        check_shape(self.shape)
+        chances, price = self.sale(np.indices(self.shape, np.int32, sparse=True))
+        values = np.reshape(np.array(self.values), (-1,) + (1,) * len(self.shape))
+        labels = [[f"{bid:.12g}" for bid in bids] for bids in self.bids]
+        return FiniteGame(chances * (values - price) + 0.0, self.players, labels, f"{self.format} auction")
+
+
+@lru_cache(maxsize=16)
+def _grid(tick: float, count: int) -> np.ndarray:
+    """Multiples of the decimal that `tick` was typed as, each rounded once: 3 ticks of 0.1 are 0.3."""
+    top, bottom = Fraction(repr(tick)).as_integer_ratio()
+    grid = np.array([ticks * top / bottom for ticks in range(count)])
+    grid.flags.writeable = False
+    return grid
+
+
+def _value(value: float | RandomValue | Mapping[float, float], bidder: int) -> float | RandomValue:
+    with at(f"bidder {bidder}"):
+        if isinstance(value, Mapping):
+            value = RandomValue(list(value), list(value.values()))
+        if isinstance(value, RandomValue):
+            return value if len(value.values) > 1 else value.values[0]
+        return _money("a value", value)
+
+
+def _money(what: str, amount: float) -> float:
+    if isinstance(amount, str) or np.ndim(amount) or not 0 <= amount <= MOST_MONEY:
+        raise InputError(f"{what} must be a number from 0 to {MOST_MONEY:g}, got {amount!r}.")
+    return float(amount)

@@ -1,0 +1,1 @@
+"""No-regret learning in finite games and auctions."""

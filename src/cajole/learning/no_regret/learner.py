@@ -1,0 +1,128 @@
+"""The learners of finite games and auctions: their names, their guarantees and their step sizes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from cajole.errors import InputError, choose
+
+MOST_STEP = 1e6
+
+
+class Traits(NamedTuple):
+    """What theory knows of a rule, and the step schedules that it has, the default first."""
+
+    no_regret: bool
+    mean_based: bool
+    schedules: tuple[str, ...] = ("anytime", "fixed")
+    feedback: str = "full"
+
+
+TRAITS = {
+    "hedge": Traits(True, True),
+    "expected-hedge": Traits(True, True, feedback="expected"),
+    "optimistic-hedge": Traits(True, True),
+    "linear-weights": Traits(True, True, ("fixed",)),
+    "perturbed-leader": Traits(True, True),
+    "exp3": Traits(True, True, feedback="bandit"),
+    "regret-matching": Traits(True, False, ()),
+    "regret-matching-plus": Traits(True, False, ()),
+    "fictitious-play": Traits(False, True, ()),
+    "swap-regret": Traits(True, False, ()),
+}
+
+
+@dataclass(frozen=True)
+class FiniteLearner:
+    """A learning rule. `step` multiplies its standard step, sqrt(8 ln K / t) over the spread of the payoffs.
+
+    With the "anytime" schedule t is the current round, and with the "fixed" one the planned number of rounds.
+    """
+
+    name: str = "hedge"
+    step: float = 1.0
+    schedule: str | None = None
+
+    def __post_init__(self) -> None:
+        schedules = choose("learner", self.name, TRAITS).schedules
+        if not schedules and (self.step != 1 or self.schedule):
+            raise InputError(f"{self.name} has no step. Leave out step and schedule.")
+        if not 0 < self.step <= MOST_STEP:
+            raise InputError(f"the step must be above 0 and at most {MOST_STEP:g}, got {self.step}.")
+        if schedules:
+            object.__setattr__(self, "schedule", self.schedule or schedules[0])
+            choose(f"schedule of {self.name}", str(self.schedule), dict.fromkeys(schedules))
+
+    def __str__(self) -> str:
+        changed = [f"{key} {value}" for key, value in self.settings().items() if key != "name"]
+        return f"{self.name} ({', '.join(changed)})" if changed else self.name
+
+    @property
+    def no_regret(self) -> bool:
+        """Whether its average regret vanishes against any opponents."""
+        return TRAITS[self.name].no_regret
+
+    @property
+    def mean_based(self) -> bool:
+        """Whether it all but stops playing an action whose average payoff so far trails another's."""
+        return TRAITS[self.name].mean_based
+
+    @property
+    def feedback(self) -> str:
+        """What it is told: every action's payoff ("full"), their expectations ("expected"), or its own ("bandit")."""
+        return TRAITS[self.name].feedback
+
+    def settings(self) -> dict[str, Any]:
+        """The name, and whatever differs from the defaults."""
+        default = FiniteLearner(self.name)
+        changed = {key: value for key, value in vars(self).items() if value != getattr(default, key)}
+        return {"name": self.name, **changed}
+
+    def first_step(self, actions: int) -> float:
+        """The step at t = 1, for payoffs of spread 1."""
+        variance = actions / 2 if self.feedback == "bandit" else 1 / 8
+        return self.step * math.sqrt(math.log(actions) / variance)
+
+
+@runtime_checkable
+class AskTell(Protocol):
+    """Any agent that can be asked for an action, and told what each of its actions would have paid."""
+
+    def ask(self) -> int: ...
+
+    def tell(self, payoffs: np.ndarray) -> None: ...
+
+
+@dataclass(frozen=True)
+class BlackBox:
+    """A user's own agent, of which theory knows nothing. Each run plays a fresh copy of it."""
+
+    agent: AskTell | None = None
+    name = "black-box"
+    no_regret = False
+    mean_based = False
+    feedback = "full"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def settings(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+
+Learner = FiniteLearner | BlackBox
+
+
+def as_learner(given: str | dict[str, Any] | Learner | AskTell) -> Learner:
+    """The learner for a name, for settings such as `{"name": "hedge", "step": 4}`, or for an ask/tell object."""
+    if isinstance(given, str):
+        given = {"name": given}
+    if isinstance(given, dict):
+        return BlackBox() if given == BlackBox().settings() else FiniteLearner(**given)
+    if isinstance(given, Learner):
+        return given
+    if isinstance(given, AskTell) and not isinstance(given, type):
+        return BlackBox(given)
+    raise InputError(f"a learner is a name, a FiniteLearner, or an object with ask() and tell(), got {given!r:.60}.")
