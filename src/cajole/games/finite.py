@@ -81,6 +81,11 @@ class FiniteGame:
         """The exact payoffs as numerators over one denominator."""
         return whole(self.written)
 
+    @property
+    def comparable(self) -> np.ndarray:
+        """Payoffs that compare exactly as the written ones do: floats, unless those could hide a difference."""
+        return self.payoffs if self.written is self.payoffs else self.whole[0]
+
     def index(self, player: int | str) -> int:
         """The position of a player who is given by her name, or by her position from 0."""
         if isinstance(player, str):

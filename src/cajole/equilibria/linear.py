@@ -1,0 +1,119 @@
+"""Linear programs, solved by HiGHS. A program is kept between solves, so each starts from the last one's basis."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import highspy
+import numpy as np
+
+from cajole.errors import SolverError
+
+FEASIBILITY = 1e-9
+# Simplex iterations times nonzeros in one call, a fraction of a second: between calls Python sees Ctrl-C.
+WORK_PER_CALL = 150_000_000
+MOST_CALLS = 20_000
+
+_Status = highspy.HighsModelStatus
+_OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",
+    "solver": "simplex",
+    "primal_feasibility_tolerance": FEASIBILITY,
+    "dual_feasibility_tolerance": FEASIBILITY,
+    "small_matrix_value": 1e-12,
+}
+# Primal simplex without rescaling is the quickest here. Where it fails, dual simplex starts afresh, with rescaling.
+_METHODS = (
+    {"simplex_strategy": 4, "simplex_scale_strategy": 0},
+    {"simplex_strategy": 1, "simplex_scale_strategy": 2},
+)
+
+
+class InfeasibleError(SolverError):
+    """No point meets the constraints."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    """An optimum. `duals` are the objective's rates of change with the rows' bounds."""
+
+    value: float
+    point: np.ndarray
+    duals: np.ndarray
+
+
+class LinearProgram:
+    """Maximise `costs @ x` under bounds on x and on `matrix @ x`. Callers scale their numbers to about 1."""
+
+    def __init__(self) -> None:
+        self._highs = highspy.Highs()
+        self._set(_OPTIONS)
+        self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
+
+    def add_columns(self, costs: Any, lower: Any, upper: Any, matrix: np.ndarray | None = None) -> None:
+        """Append variables. `matrix` has a line for each, with its entries in the rows so far."""
+        count = len(costs)
+        entries = _sparse(np.empty((count, 0)) if matrix is None else matrix)
+        _check(self._highs.addCols(count, *_vectors(count, costs, lower, upper), *entries))
+
+    def add_rows(self, matrix: Any, lower: Any, upper: Any) -> None:
+        """Append constraints, from a dense array or a SciPy CSR array."""
+        count = matrix.shape[0]
+        _check(self._highs.addRows(count, *_vectors(count, lower, upper), *_sparse(matrix)))
+
+    def set_costs(self, costs: np.ndarray) -> None:
+        _check(self._highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs))
+
+    def set_bounds(self, count: int, lower: Any, upper: Any) -> None:
+        """Change the bounds of the first `count` variables."""
+        _check(self._highs.changeColsBounds(count, np.arange(count, dtype=np.int32), *_vectors(count, lower, upper)))
+
+    def solve(self) -> Solution:
+        """The optimum, or a `SolverError`."""
+        for method in _METHODS:
+            if (status := self._run(method)) == _Status.kOptimal:
+                break
+            self._highs.clearSolver()
+        else:
+            error = InfeasibleError if status == _Status.kInfeasible else SolverError
+            raise error(f"a linear program ended as '{self._highs.modelStatusToString(status)}', without an answer.")
+        solution = self._highs.getSolution()
+        return Solution(self._highs.getObjectiveValue(), np.array(solution.col_value), np.array(solution.row_dual))
+
+    def _set(self, options: dict[str, Any]) -> None:
+        for name, value in options.items():
+            self._highs.setOptionValue(name, value)
+
+    def _run(self, method: dict[str, int]) -> highspy.HighsModelStatus:
+        highs = self._highs
+        self._set({**method, "simplex_iteration_limit": max(50, WORK_PER_CALL // (highs.getNumNz() + 10_000))})
+        for _ in range(MOST_CALLS):
+            highs.run()
+            if highs.getModelStatus() != _Status.kIterationLimit:
+                break
+        return highs.getModelStatus()
+
+
+def maximize(costs: Any, matrix: Any, lower: Any, upper: Any, least: Any = 0.0, most: Any = np.inf) -> Solution:
+    """Solve one program: `lower <= matrix @ x <= upper` and `least <= x <= most`."""
+    program = LinearProgram()
+    program.add_columns(costs, least, most)
+    program.add_rows(matrix, lower, upper)
+    return program.solve()
+
+
+def _vectors(count: int, *values: Any) -> list[np.ndarray]:
+    return [np.full(count, value, dtype=float) for value in values]
+
+
+def _sparse(matrix: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    if not isinstance(matrix, np.ndarray):
+        return matrix.nnz, matrix.indptr[:-1].astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+    lines, places = matrix.nonzero()
+    starts = np.searchsorted(lines, np.arange(len(matrix)))
+    return len(lines), starts.astype(np.int32), places.astype(np.int32), matrix[lines, places]
+
+
+def _check(status: highspy.HighsStatus) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise SolverError("the solver refused a linear program: its numbers span too many orders of magnitude.")

@@ -1,0 +1,15 @@
+"""Best replies and pure Nash equilibria."""
+
+import numpy as np
+
+from cajole.games.finite import FiniteGame
+
+
+def regrets(payoffs: np.ndarray) -> np.ndarray:
+    """For each player and profile, what her best reply would add to her payoff."""
+    return np.array([table.max(axis=player, keepdims=True) - table for player, table in enumerate(payoffs)])
+
+
+def pure_nash(game: FiniteGame) -> list[tuple[int, ...]]:
+    """The profiles at which nobody gains by changing her action alone, as 0-based indices in lexicographic order."""
+    return [tuple(profile) for profile in np.argwhere(~regrets(game.comparable).any(axis=0)).tolist()]
