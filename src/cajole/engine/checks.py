@@ -1,0 +1,105 @@
+"""Checks on input that serve plain numbers and, in a sweep, symbols."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from cajole.engine.symbolic import Symbolic, is_symbolic, lift
+from cajole.errors import InputError
+
+MOST_ROUNDS = 10**12
+MOST_RUNS = 10**7
+
+_deferred: ContextVar[list[Symbolic]] = ContextVar("deferred")
+
+
+@contextmanager
+def deferring() -> Iterator[list[Symbolic]]:
+    """Collect the symbolic conditions required inside, to be judged later at each point of a sweep."""
+    conditions: list[Symbolic] = []
+    token = _deferred.set(conditions)
+    try:
+        yield conditions
+    finally:
+        _deferred.reset(token)
+
+
+def require(condition: Any, message: Callable[[], str]) -> None:
+    """Raise `InputError(message())` unless `condition` holds everywhere."""
+    held = np.all(condition)
+    if isinstance(held, Symbolic):
+        _deferred.get([]).append(held)
+    elif not held:
+        raise InputError(message())
+
+
+def as_number(value: Any, what: str, low: float = -math.inf, high: float = math.inf) -> Any:
+    """`value` as a finite float in [low, high]."""
+    if not isinstance(value, Symbolic):
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise InputError(f"{what} must be a number, got {value!r:.60}.")
+        if not abs(value) <= np.finfo(float).max.item():
+            raise InputError(f"{what} must be finite, got {value!s:.20}.")
+        value = float(value)
+    if math.isfinite(low) or math.isfinite(high):
+        span = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        require((value >= low) & (value <= high), lambda: f"{what} must be {span}, got {value:g}.")
+    return value
+
+
+def as_positive(value: Any, what: str) -> Any:
+    """`value` as a finite float above zero."""
+    value = as_number(value, what)
+    require(value > 0, lambda: f"{what} must be above 0, got {value:g}.")
+    return value
+
+
+def as_array(value: Any, what: str, shape: tuple[int, ...] | None = None) -> Any:
+    """`value` as an array of finite floats. Given a `shape`, it must have it, or be one number that fills it."""
+    array: Any
+    if is_symbolic(value):
+        array = lift(value)
+    else:
+        try:
+            array = np.array(value)
+        except ValueError:
+            raise InputError(f"{what} has rows of different lengths.") from None
+        if array.dtype.kind not in "iuf":
+            array = np.reshape([as_number(entry, what) for entry in np.array(value, dtype=object).flat], array.shape)
+        array = array.astype(float)
+        if not np.isfinite(array).all():
+            raise InputError(f"{what} must be finite, got {array[~np.isfinite(array)][0]}.")
+    if shape is None or array.shape == shape:
+        return array
+    if array.shape:
+        raise InputError(f"{what} must have shape {shape}, got {array.shape}.")
+    return array * np.ones(shape)
+
+
+def as_count(value: Any, what: str, low: int, high: int) -> int:
+    """`value` as a whole number in [low, high]. `1e5` is one."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+        raise InputError(f"{what} must be a whole number, got {value!r:.60}.")
+    count = math.floor(value)
+    if not low <= count <= high:
+        raise InputError(f"{what} must be between {low:,} and {high:,}, got {value!s:.30}.")
+    return count
+
+
+def settle(instance: object, **values: Any) -> None:
+    """Store checked values on a frozen dataclass, from its `__post_init__`."""
+    for name, value in values.items():
+        object.__setattr__(instance, name, value)
+
+
+def settle_simulation(scenario: Any) -> None:
+    """Check the `rounds`, `runs`, `record` and `seed` that every scenario has."""
+    for name, most in {"rounds": MOST_ROUNDS, "runs": MOST_RUNS, "record": MOST_ROUNDS}.items():
+        if (value := getattr(scenario, name)) is not None:
+            settle(scenario, **{name: as_count(value, name, 1, most)})
+    settle(scenario, seed=as_count(scenario.seed, "seed", 0, 2**63 - 1))

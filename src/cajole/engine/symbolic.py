@@ -1,0 +1,314 @@
+"""Arrays of symbols that behave like NumPy's, so that ordinary NumPy code leaves a CasADi expression behind.
+
+CasADi has an array interface of its own, but it lacks much that costs are written with (`np.array([a, b])`,
+`np.delete`, `np.einsum`, `np.sort`, `&`), and turns `float(symbol)` into NaN. Here arithmetic is done by CasADi, a whole
+array at a time, and everything else by NumPy itself, on an array of scalar symbols.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any
+
+import casadi
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+
+class Untraceable(TypeError):
+    """The code needs an actual number, or an operation that cannot be compiled."""
+
+
+class Symbolic(NDArrayOperatorsMixin):
+    """An array of expressions. `column` holds them in row-major order. A truth value is 0 or 1."""
+
+    __slots__ = ("column", "shape")
+
+    def __init__(self, column: Any, shape: tuple[int, ...]) -> None:
+        self.column = column
+        self.shape = shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> "Symbolic":
+        return self._rearranged(np.transpose)
+
+    def reshape(self, *shape: Any) -> "Symbolic":
+        return Symbolic(self.column, np.empty(self.shape, bool).reshape(*shape).shape)
+
+    def ravel(self) -> "Symbolic":
+        return Symbolic(self.column, (self.size,))
+
+    flatten = ravel
+
+    def copy(self) -> "Symbolic":
+        return Symbolic(self.column, self.shape)
+
+    def astype(self, dtype: Any) -> "Symbolic":
+        if np.dtype(dtype) != float:
+            raise Untraceable("it converts a value to another type")
+        return self.copy()
+
+    def scalars(self) -> np.ndarray:
+        """A NumPy array of objects: one scalar symbol for each entry."""
+        entries = (Symbolic(entry, ()) for entry in self.column.elements())
+        return np.fromiter(entries, object, self.size).reshape(self.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of a scalar")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Symbolic"]:
+        return iter(self.scalars()) if self.ndim == 1 else (self[row] for row in range(len(self)))
+
+    def __getitem__(self, key: Any) -> "Symbolic":
+        if self.ndim == 1 and type(key) is int:
+            position = range(self.size)[key]
+            return Symbolic(self.column.get_nz(False, casadi.Slice(position, position + 1)), ())
+        return self._rearranged(lambda positions: positions[_concrete(key)])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        entries = self.scalars()
+        entries[_concrete(key)] = lift(value).scalars()[()]
+        self.column = lift(entries).column
+
+    def __bool__(self) -> bool:
+        raise Untraceable("it branches on a value (with if, and, or, min or max); np.where and np.maximum compile")
+
+    def __float__(self) -> float:
+        raise Untraceable("it needs a plain number (as math.exp and dtype=float do); NumPy's functions compile")
+
+    def __repr__(self) -> str:
+        return f"Symbolic(shape={self.shape})"
+
+    def __getattr__(self, name: str) -> Any:
+        # Besides methods such as x.sum(), NumPy calls entry.exp() and the like on arrays of objects.
+        if name in _METHODS:
+            return partial(getattr(np, name), self)
+        raise AttributeError(name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Symbolic":
+        if method == "outer":
+            first, second = map(lift, inputs)
+            return ufunc(first.reshape(first.shape + (1,) * second.ndim), second)
+        if method == "reduce":
+            return _reduce(ufunc, inputs[0], options.get("axis", 0), keepdims=options.get("keepdims", False))
+        if method == "__call__" and options.keys() <= {"out"}:
+            if ufunc is np.matmul:
+                return _matmul(*inputs)
+            if ufunc.__name__ in _ELEMENTWISE:
+                return _elementwise(_ELEMENTWISE[ufunc.__name__], *inputs)
+        raise Untraceable(f"it calls {ufunc.__name__}, which cannot be compiled")
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if function in _FUNCTIONS:
+            return _FUNCTIONS[function](*arguments, **options)
+        result = function(*_as_objects(arguments), **{name: _as_objects(item) for name, item in options.items()})
+        if isinstance(result, list | tuple):
+            return [lift(item) if is_symbolic(item) else item for item in result]
+        return lift(result) if is_symbolic(result) else result
+
+    def _rearranged(self, move: Callable[[np.ndarray], Any]) -> "Symbolic":
+        """Move the entries as `move` moves those of a NumPy array."""
+        positions = np.asarray(move(np.arange(self.size).reshape(self.shape)))
+        return Symbolic(casadi.vec(self.column.nz[positions.ravel().tolist()]), positions.shape)
+
+
+def symbols(name: str, *shape: int) -> Symbolic:
+    """An array of new, independent symbols."""
+    return Symbolic(casadi.SX.sym(name, math.prod(shape)), shape)
+
+
+def is_symbolic(value: Any) -> bool:
+    """Whether there is a symbol anywhere in `value`."""
+    if isinstance(value, np.ndarray):
+        return value.dtype == object and any(map(is_symbolic, value.flat))
+    return any(map(is_symbolic, value)) if isinstance(value, list | tuple) else isinstance(value, Symbolic)
+
+
+def lift(value: Any) -> Symbolic:
+    """Numbers, symbols and nested lists of them as one symbolic array."""
+    if isinstance(value, Symbolic):
+        return value
+    if isinstance(value, float | int):
+        return Symbolic(casadi.SX(float(value)), ())
+    if not is_symbolic(value):
+        array = np.asarray(value)
+        if array.dtype.kind not in "biuf":
+            raise Untraceable(f"it holds {value!r:.40}, which is not a number")
+        return Symbolic(casadi.SX(casadi.DM(array.astype(float).reshape(-1, 1))), array.shape)
+    if isinstance(value, np.ndarray):
+        return lift(list(value.flat)).reshape(value.shape)
+    parts = [lift(part) for part in value]
+    if len({part.shape for part in parts}) > 1:
+        raise ValueError("the rows of an array have different shapes")
+    return Symbolic(casadi.vcat([part.column for part in parts]), (len(parts), *parts[0].shape))
+
+
+def stack(values: Any) -> Any:
+    """`np.array(values)`, which is symbolic if any of the values is."""
+    return lift(values) if is_symbolic(values) else np.array(values, dtype=float)
+
+
+def _concrete(key: Any) -> Any:
+    if is_symbolic(key):
+        raise Untraceable("it indexes an array by a value; np.where compiles")
+    return key
+
+
+def _as_objects(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_objects, value))
+    return value.scalars() if isinstance(value, Symbolic) else value
+
+
+def _elementwise(operation: Callable[..., Any], *inputs: Any) -> Symbolic:
+    arrays = [lift(value) for value in inputs]
+    shapes = {array.shape for array in arrays} - {()}
+    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    spread = partial(np.broadcast_to, shape=shape)
+    columns = [(array if array.shape in ((), shape) else array._rearranged(spread)).column for array in arrays]
+    return Symbolic(operation(*columns), shape)
+
+
+def _reduce(ufunc: np.ufunc, values: Any, axis: Any = None, *, keepdims: bool = False) -> Symbolic:
+    array = lift(values)
+    axes = np.lib.array_utils.normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
+    kept = tuple(
+        1 if index in axes else size for index, size in enumerate(array.shape) if keepdims or index not in axes
+    )
+    if array.size == 0:
+        return lift(np.full(kept, ufunc.identity))
+    if len(axes) < array.ndim:
+        array = array._rearranged(lambda positions: np.moveaxis(positions, axes, range(len(axes))))
+    rows, combine = casadi.vertsplit(array.column, math.prod(kept)), _ELEMENTWISE[ufunc.__name__]
+    # Pairwise, which rounds less than a chain and leaves the processor more to do at once.
+    while len(rows) > 1:
+        rows = [reduce(combine, rows[start : start + 2]) for start in range(0, len(rows), 2)]
+    return Symbolic(rows[0], kept)
+
+
+def _concatenate(arrays: Any, axis: int | None = 0) -> Symbolic:
+    parts = [lift(array) for array in arrays]
+    starts = np.cumsum([0] + [part.size for part in parts])
+    positions = [start + np.arange(part.size).reshape(part.shape) for start, part in zip(starts, parts, strict=False)]
+    joined = Symbolic(casadi.vcat([part.column for part in parts]), (starts[-1],))
+    order = np.concatenate(positions, axis)
+    return joined.reshape(order.shape) if axis == 0 else joined[order]
+
+
+def _matmul(first: Any, second: Any) -> Symbolic:
+    left, right = lift(first), lift(second)
+    shape = np.matmul(np.zeros(left.shape), np.zeros(right.shape)).shape
+    if left.ndim > 2 or right.ndim > 2:
+        return lift(left.scalars() @ right.scalars())
+    # CasADi is column-major, so each operand arrives transposed.
+    inner = right.shape[0]
+    product = casadi.mtimes(right.column.reshape((-1, inner)), left.column.reshape((inner, -1)))
+    return Symbolic(casadi.vec(casadi.densify(product)), shape)
+
+
+def _dot(first: Any, second: Any) -> Symbolic:
+    left, right = lift(first), lift(second)
+    return (
+        _matmul(left, right)
+        if 0 < left.ndim <= 2 and 0 < right.ndim <= 2
+        else lift(np.dot(*_as_objects([left, right])))
+    )
+
+
+def _mean(values: Symbolic, axis: Any = None, *, keepdims: bool = False) -> Symbolic:
+    total = _reduce(np.add, values, axis, keepdims=keepdims)
+    return total / (values.size // total.size)
+
+
+def _clip(values: Any, low: Any = None, high: Any = None) -> Symbolic:
+    values = values if low is None else np.maximum(values, low)
+    return values if high is None else np.minimum(values, high)
+
+
+def _norm(values: Symbolic, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Symbolic:
+    if ord is not None and values.ndim > 1 and axis is None:
+        raise Untraceable("it takes the norm of a matrix")
+    if ord == np.inf:
+        return _reduce(np.maximum, abs(values), axis, keepdims=keepdims)
+    power = 2 if ord is None else ord
+    return _reduce(np.add, (values if power == 2 else abs(values)) ** power, axis, keepdims=keepdims) ** (1 / power)
+
+
+def _sort(values: Symbolic) -> Symbolic:
+    """Odd-even transposition: a fixed sequence of comparisons that sorts any input."""
+    rows = list(values.T)
+    for sweep in range(len(rows)):
+        for index in range(sweep % 2, len(rows) - 1, 2):
+            pair = rows[index : index + 2]
+            rows[index : index + 2] = reduce(np.minimum, pair), reduce(np.maximum, pair)
+    return lift(rows).T
+
+
+# CasADi's code for each NumPy ufunc. Building by code is several times quicker than through its overloaded functions.
+_BINARY = {
+    "add": "ADD", "subtract": "SUB", "multiply": "MUL", "divide": "DIV", "power": "POW", "float_power": "POW",
+    "minimum": "FMIN", "maximum": "FMAX", "fmin": "FMIN", "fmax": "FMAX",
+    "less": "LT", "less_equal": "LE", "equal": "EQ", "not_equal": "NE",
+    "logical_and": "AND", "logical_or": "OR", "bitwise_and": "AND", "bitwise_or": "OR",
+}  # fmt: skip
+_UNARY = {
+    "negative": "NEG", "square": "SQ", "sqrt": "SQRT", "reciprocal": "INV", "absolute": "FABS", "fabs": "FABS",
+    "exp": "EXP", "expm1": "EXPM1", "log": "LOG", "log1p": "LOG1P", "sin": "SIN", "cos": "COS", "tanh": "TANH",
+    "arctan": "ATAN", "floor": "FLOOR", "ceil": "CEIL", "sign": "SIGN", "logical_not": "NOT", "invert": "NOT",
+}  # fmt: skip
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    **{name: partial(casadi.SX.binary, getattr(casadi, f"OP_{code}")) for name, code in _BINARY.items()},
+    **{name: partial(casadi.SX.unary, getattr(casadi, f"OP_{code}")) for name, code in _UNARY.items()},
+    "greater": lambda x, y: y < x,
+    "greater_equal": lambda x, y: y <= x,
+    "positive": lambda x: x,
+    "conjugate": lambda x: x,
+    "exp2": lambda x: casadi.exp(x * math.log(2)),
+    "log2": lambda x: casadi.log(x) / math.log(2),
+    "log10": lambda x: casadi.log(x) / math.log(10),
+    "tan": lambda x: casadi.sin(x) / casadi.cos(x),
+    "sinh": lambda x: (casadi.expm1(x) - casadi.expm1(-x)) / 2,
+    "cosh": lambda x: (casadi.exp(x) + casadi.exp(-x)) / 2,
+    "hypot": lambda x, y: casadi.sqrt(x * x + y * y),
+    "logaddexp": lambda x, y: (top := casadi.fmax(x, y)) + casadi.log(casadi.exp(x - top) + casadi.exp(y - top)),
+    "floor_divide": lambda x, y: casadi.floor(x / y),
+    "remainder": lambda x, y: x - y * casadi.floor(x / y),
+}
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.sum: partial(_reduce, np.add),
+    np.prod: partial(_reduce, np.multiply),
+    np.max: partial(_reduce, np.maximum),
+    np.min: partial(_reduce, np.minimum),
+    np.amax: partial(_reduce, np.maximum),
+    np.amin: partial(_reduce, np.minimum),
+    np.all: partial(_reduce, np.logical_and),
+    np.any: partial(_reduce, np.logical_or),
+    np.mean: _mean,
+    np.where: partial(_elementwise, casadi.if_else),
+    np.clip: _clip,
+    np.dot: _dot,
+    np.concatenate: _concatenate,
+    np.sort: _sort,
+    np.linalg.norm: _norm,
+    np.shape: lambda values: values.shape,
+    np.ndim: lambda values: values.ndim,
+    np.size: lambda values: values.size,
+    np.ravel: Symbolic.ravel,
+    np.reshape: Symbolic.reshape,
+    np.zeros_like: lambda values: lift(np.zeros(values.shape)),
+    np.ones_like: lambda values: lift(np.ones(values.shape)),
+}
+_METHODS = {
+    *_ELEMENTWISE, "sum", "prod", "max", "min", "all", "any", "mean", "var", "std", "clip", "dot", "cumsum", "cumprod",
+    "squeeze", "transpose",
+}  # fmt: skip

@@ -1,0 +1,258 @@
+"""Continuous games: each player picks a point of a convex set, and has a cost or a payoff."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from cajole.engine.checks import as_array, settle
+from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
+from cajole.errors import InputError, at, choose, unknown
+from cajole.games.formula import Formula
+from cajole.games.sets import MOST_COORDINATES, ActionSet, Box
+
+Expression = str | Callable[..., Any]
+"""A formula, or a function whose arguments are named after coordinates, players, parameters or `x`, the whole profile."""
+
+PROFILE = "x"
+PROBES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Player:
+    """A player with her `actions`: a set, or `{coordinate: (lower, upper)}`. Give her a `cost` or a `payoff`.
+
+    `coordinates` names those of a set. By default one coordinate is named as the player is, and more are numbered.
+    """
+
+    name: str
+    actions: Any
+    cost: Expression | None = None
+    payoff: Expression | None = None
+    coordinates: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.actions, Mapping):
+            bounds = [as_array(pair, f"[lower, upper] of {name}", (2,)) for name, pair in self.actions.items()]
+            box = Box([pair[0] for pair in bounds], [pair[1] for pair in bounds])
+            settle(self, coordinates=tuple(self.actions), actions=box)
+        if not isinstance(self.actions, ActionSet):
+            raise InputError(
+                f"the actions of {self.name} must be a set such as Box(0, 1), or {{name: (lower, upper)}}."
+            )
+        size = self.actions.dimension
+        numbered = [self.name] if size == 1 else [f"{self.name}_{index + 1}" for index in range(size)]
+        settle(self, coordinates=tuple(self.coordinates or numbered))
+        if len(self.coordinates) != size:
+            raise InputError(f"{self.name} names {len(self.coordinates)} coordinates for a set that has {size}.")
+
+
+@dataclass(frozen=True, eq=False)
+class ContinuousGame:
+    """Players, and the numbers and further `quantities` (a price, a surplus) that go with them.
+
+    Instead of one objective for each player, `costs` or `payoffs` may give them all at once, which is quicker for a
+    large market. Write functions with NumPy and they are compiled; any other function runs too, round by round.
+    `market` is the table that describes a game from the catalogue in a scenario file.
+    """
+
+    players: Sequence[Player]
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    quantities: Mapping[str, Expression] = field(default_factory=dict)
+    costs: Callable[..., Any] | None = None
+    payoffs: Callable[..., Any] | None = None
+    market: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        values = {name: as_array(value, f"the parameter {name}")[()] for name, value in self.parameters.items()}
+        settle(self, players=tuple(self.players), parameters=values)
+        if not self.players:
+            raise InputError("the game has no players. Add one.")
+        if self.dimension > MOST_COORDINATES:
+            raise InputError(f"the game has {self.dimension:,} coordinates, and the limit is {MOST_COORDINATES:,}.")
+        _check_unique("player", self.names)
+        _check_unique("coordinate or parameter", [*self.coordinates, *self.parameters])
+        for player in self.players:
+            given = [player.cost, player.payoff, self.costs, self.payoffs]
+            if sum(objective is not None for objective in given) != 1:
+                raise InputError(f"{player.name} needs either a cost or a payoff, and only one.")
+        settle(self, _objectives=self._bind_objectives(), _quantities=self._bind_quantities())
+
+    _objectives: Sequence["_Bound"] = field(init=False, repr=False)
+    _quantities: Sequence["_Bound"] = field(init=False, repr=False)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(player.name for player in self.players)
+
+    @cached_property
+    def coordinates(self) -> tuple[str, ...]:
+        return tuple(name for player in self.players for name in player.coordinates)
+
+    @cached_property
+    def sets(self) -> tuple[ActionSet, ...]:
+        return tuple(player.actions for player in self.players)
+
+    @cached_property
+    def slices(self) -> tuple[slice, ...]:
+        """Where each player's coordinates lie in a profile."""
+        ends = accumulate((actions.dimension for actions in self.sets), initial=0)
+        return tuple(slice(start, stop) for start, stop in pairwise(ends))
+
+    @property
+    def dimension(self) -> int:
+        return len(self.coordinates)
+
+    @cached_property
+    def signs(self) -> np.ndarray:
+        """1 for a player with a cost and -1 for one with a payoff: her objective times this is her cost."""
+        return np.array([1.0 if self.payoffs is None and player.payoff is None else -1.0 for player in self.players])
+
+    def index(self, player: str) -> int:
+        """The position of the player of that name."""
+        return choose("player", player, self._positions)
+
+    def objectives(self, profile: Any) -> Any:
+        """Each player's cost or payoff, with the sign that it was written in, for numbers or symbols."""
+        return self._evaluate(self._objectives, profile, len(self.players))
+
+    def measure(self, profile: Any) -> Any:
+        """The values of `quantities`, in their order."""
+        return self._evaluate(self._quantities, profile, len(self.quantities))
+
+    def project(self, profile: Any) -> Any:
+        """The nearest profile in which every action lies in its set."""
+        return np.concatenate(
+            [actions.project(profile[own]) for actions, own in zip(self.sets, self.slices, strict=True)]
+        )
+
+    def check_defined(self, profile: np.ndarray) -> np.ndarray:
+        """The objectives and then the quantities at `profile`, or an error that gives the point where one has no value."""
+        point = ", ".join(f"{name} = {value:.6g}" for name, value in zip(self.coordinates[:12], profile, strict=False))
+        advice = f"at {point}{', ...' * (self.dimension > 12)}. Narrow the action sets, or define it there."
+        try:
+            with np.errstate(all="ignore"):
+                values = np.concatenate([self.objectives(profile), self.measure(profile)])
+        except InputError:
+            raise
+        except (ArithmeticError, ValueError) as error:
+            raise InputError(f"an objective fails ({error}) {advice}") from error
+        for index in np.flatnonzero(~np.isfinite(values)):
+            kinds = [
+                f"the {'cost' if sign > 0 else 'payoff'} of {name}"
+                for name, sign in zip(self.names, self.signs, strict=True)
+            ]
+            raise InputError(f"{[*kinds, *self.quantities][index]} is undefined {advice}")
+        return values
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why the game cannot be compiled and differentiated, or None if it can.
+
+        A trace counts only if it agrees with the functions themselves at several points.
+        """
+        import casadi
+
+        centre = np.concatenate([actions.centre for actions in self.sets])
+        if is_symbolic([centre, *self.parameters.values()]):
+            return None
+        span = np.concatenate([actions.upper - actions.lower for actions in self.sets])
+        points = [
+            centre + span * offset for offset in np.random.default_rng(0).uniform(-0.49, 0.49, (PROBES, len(centre)))
+        ]
+        # Pulled towards the centre, since an objective may have no value on the very edge, where nobody plays.
+        points = [centre + 0.98 * (self.project(point) - centre) for point in points]
+        expected = np.array([self.check_defined(point) for point in points])
+        profile = symbols("x", self.dimension)
+        try:
+            self.project(profile)
+            traced = np.concatenate([lift(self.objectives(profile)), lift(self.measure(profile))])
+        except Exception as error:  # Whatever stops a user's function here, it ran on plain numbers just above.
+            return reason_untraceable(error)
+        found = casadi.Function("game", [profile.column], [traced.column])(np.transpose(points)).full().T
+        if (np.abs(found - expected) <= 1e-8 * np.abs(expected).max(axis=0)).all():
+            return None
+        return "its trace disagrees with the function itself, as when it is random or keeps state"
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def _places(self) -> dict[str, int | slice]:
+        """Where in a profile each name points. A later meaning of a name hides an earlier one."""
+        places: dict[str, int | slice] = {PROFILE: slice(None), **dict(zip(self.names, self.slices, strict=True))}
+        return places | {name: index for index, name in enumerate(self.coordinates)}
+
+    def _bind_objectives(self) -> list["_Bound"]:
+        if joint := self.costs or self.payoffs:
+            return [self._bind(joint, "the objectives")]
+        return [
+            self._bind(player.payoff if player.cost is None else player.cost, f"the objective of {player.name}")
+            for player in self.players
+        ]
+
+    def _bind_quantities(self) -> list["_Bound"]:
+        return [self._bind(expression, f"the quantity {name}") for name, expression in self.quantities.items()]
+
+    def _bind(self, expression: Any, what: str) -> "_Bound":
+        with at(what):
+            if isinstance(expression, str):
+                formula, known = Formula(expression), {*self.coordinates, *self.parameters}
+                bound = _Bound(what, sorted(formula.names), lambda **values: formula.evaluate(values))
+            elif callable(expression):
+                known = {*self._places, *self.parameters}
+                arguments = inspect.signature(expression).parameters.values()
+                wanted = [item.name for item in arguments if item.name in known or item.default is item.empty]
+                bound = _Bound(what, wanted, expression)
+            else:
+                raise InputError(f"expected a formula in quotes or a function, got {expression!r:.60}.")
+            for name in bound.names:
+                if name not in known:
+                    raise unknown("name", name, sorted(known))
+        return bound
+
+    def _evaluate(self, functions: Sequence["_Bound"], profile: Any, count: int) -> Any:
+        profile = profile if isinstance(profile, Symbolic) else stack(profile)
+        values = dict(self.parameters)
+        results = []
+        for function in functions:
+            for name in function.names:
+                if name not in values:
+                    values[name] = profile[self._places[name]]
+            # Copies, so that a function that changes its arguments harms nobody else.
+            result = stack(function.call(**{name: values[name].copy() for name in function.names}))
+            if result.size != count // len(functions):
+                raise InputError(
+                    f"{function.what} must be {count // len(functions)} number(s), got shape {result.shape}."
+                )
+            results.append(result.ravel())
+        return np.concatenate(results) if results else np.zeros(0)
+
+
+@dataclass(frozen=True)
+class _Bound:
+    """A formula or function with the names that it reads."""
+
+    what: str
+    names: Sequence[str]
+    call: Callable[..., Any]
+
+
+def reason_untraceable(error: BaseException) -> str:
+    """Why a trace failed, in words. NumPy wraps our own explanation in an error of its own."""
+    for cause in (error, error.__cause__):
+        if isinstance(cause, Untraceable):
+            return str(cause)
+    return f"it fails on symbols with {type(error).__name__}: {error!s:.100}"
+
+
+def _check_unique(what: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"the {what} {name!r} occurs {count} times. Give each its own name.")
