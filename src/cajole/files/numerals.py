@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cajole.errors import InputError
-from cajole.games.exact import MOST_EXPONENT, fraction
+from cajole.games.exact import MOST_MAGNITUDE, fraction
 
 _PLAIN = re.compile(r"-?[0-9]{1,100}(?:\.[0-9]{1,100})?")
 _DECORATION = re.compile(r"^([-+(]?)\s*[$€£¥]\s*|\s?[$€£¥](?=\)?$)")
@@ -44,8 +44,8 @@ def numeral(cell: str, mark: str | None) -> str:
     if _OTHER[mark] in units and not found:
         raise InputError(f"{cell[:30]!r} does not use this table's decimal mark, {mark!r}. Use one mark throughout.")
     text = f"{units}.{decimals}" if found else units
-    if abs(fraction(text)) > 10**MOST_EXPONENT:
-        raise InputError(f"{cell[:30]!r} is past the limit of 1e{MOST_EXPONENT}.")
+    if abs(fraction(text)) > MOST_MAGNITUDE:
+        raise InputError(f"{cell[:30]!r} is past the limit of {MOST_MAGNITUDE:g}.")
     return text
 
 

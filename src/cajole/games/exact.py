@@ -10,32 +10,19 @@ import numpy as np
 
 from cajole.errors import InputError
 
-MOST_DIGITS = 4000
-MOST_EXPONENT = 300
+MOST_DIGITS = 20_000
+MOST_EXPONENT = 324
+MOST_MAGNITUDE = 1e300
 # Past this, a common denominator makes every number longer than it saves in reducing fractions.
 MOST_DENOMINATOR_BITS = 4096
 SAFE_DIGITS = 15
 
-NUMBER = re.compile(r"[-+]?(?:[0-9]+/[0-9]+|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE](?P<exponent>[-+]?[0-9]+))?)")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+/[0-9]+|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE](?P<exponent>[-+]?[0-9]+))?)")
 
 
 def fraction(number: Any) -> Fraction:
     """The exact value of a number, or of text such as `1.5e-4` or `-7/2`."""
-    if isinstance(number, int | Fraction):
-        return Fraction(number)
-    text = str(number).strip()
-    shown = repr(text if len(text) <= 30 else text[:30] + "...")
-    match = NUMBER.fullmatch(text)
-    if not match:
-        raise InputError(f"expected a number such as 2, -0.5, 1e3 or 7/2, got {shown}.")
-    # The slack admits every float, down to 5e-324.
-    if len(text) > 2 * MOST_DIGITS or abs(float(match["exponent"] or 0)) > MOST_EXPONENT + 30:
-        raise InputError(f"{shown} is past the limits of {MOST_DIGITS:,} digits and exponents of ±{MOST_EXPONENT}.")
-    above, _, below = text.partition("/")
-    if below and not below.strip("0"):
-        raise InputError(f"{shown} divides by zero.")
-    # Decimal, unlike int, reads any number of digits.
-    return Fraction(Decimal(above)) / int(Decimal(below)) if below else Fraction(Decimal(above))
+    return number if isinstance(number, Fraction) else Fraction(*_ratio(number))
 
 
 def fractions(numbers: Any) -> np.ndarray:
@@ -70,6 +57,8 @@ def spell(number: Any) -> str:
     """`number` as text that loses no digit: an integer, a decimal or a ratio."""
     if isinstance(number, float):
         return repr(float(number) + 0.0).removesuffix(".0")
+    if isinstance(number, str):
+        return number.strip()
     value = fraction(number)
     above, below = Decimal(value.numerator), Decimal(value.denominator)
     if below == 1:
@@ -87,7 +76,21 @@ def spelled(numbers: np.ndarray) -> np.ndarray:
 
 
 def _ratio(number: Any) -> tuple[int, int]:
-    return (Decimal(repr(number)) if isinstance(number, float) else fraction(number)).as_integer_ratio()
+    if isinstance(number, int | Fraction):
+        return number.as_integer_ratio()
+    text = str(number).strip()
+    match = _NUMBER.fullmatch(text)
+    if not match:
+        raise InputError(f"expected a number such as 2, -0.5, 1e3 or 7/2, got {text[:30]!r}.")
+    if len(text) > MOST_DIGITS or abs(float(match["exponent"] or 0)) > MOST_EXPONENT:
+        raise InputError(f"{text[:30]!r} is past the limit of {MOST_DIGITS:,} digits or the exponent ±{MOST_EXPONENT}.")
+    above, _, below = text.partition("/")
+    if not below:
+        return Decimal(text).as_integer_ratio()
+    if not below.strip("0"):
+        raise InputError(f"{text[:30]!r} divides by zero.")
+    # Decimal, unlike int, reads any number of digits.
+    return int(Decimal(above)), int(Decimal(below))
 
 
 def _each(function: Any, entries: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cajole.errors import InputError, unknown
-from cajole.games.exact import MOST_EXPONENT, fractions, whole
+from cajole.games.exact import MOST_MAGNITUDE, fractions, whole
 
 MOST_PLAYERS = 30
 MOST_PAYOFFS = 20_000_000
@@ -81,10 +81,11 @@ class FiniteGame:
         """The exact payoffs as numerators over one denominator."""
         return whole(self.written)
 
-    @property
+    @cached_property
     def comparable(self) -> np.ndarray:
         """Payoffs that compare exactly as the written ones do: floats, unless those could hide a difference."""
-        return self.payoffs if self.written is self.payoffs else self.whole[0]
+        faithful = self.written is self.payoffs or len(set(self.written.flat)) == len(np.unique(self.payoffs))
+        return self.payoffs if faithful else self.whole[0]
 
     def index(self, player: int | str) -> int:
         """The position of a player who is given by her name, or by her position from 0."""
@@ -174,12 +175,12 @@ def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
             floats = written.astype(float, order="C")
         except (ValueError, TypeError, OverflowError):
             exact = fractions(written)
-            floats = np.where(np.abs(exact) > 10**MOST_EXPONENT, np.inf, exact).astype(float, order="C")
-    if not (fine := np.abs(floats) <= 10.0**MOST_EXPONENT).all():
+            floats = np.where(np.abs(exact) > MOST_MAGNITUDE, np.inf, exact).astype(float, order="C")
+    if not (fine := np.abs(floats) <= MOST_MAGNITUDE).all():
         player, *profile = np.argwhere(~fine)[0].tolist()
         raise InputError(
             f"the payoff of player {player + 1} at profile {tuple(profile)} is {floats[player, *profile]}. "
-            f"Payoffs must be finite and within ±1e{MOST_EXPONENT}."
+            f"Payoffs must be finite and within ±{MOST_MAGNITUDE:g}."
         )
     return floats, written
 
