@@ -1,0 +1,79 @@
+"""What the markets of the catalogue share: a table of firms, its checks, and the `[market]` table that records it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from cajole.engine.checks import as_array, require
+from cajole.engine.symbolic import Symbolic
+from cajole.errors import InputError, at
+from cajole.games.continuous import PROFILE, ContinuousGame, Player
+from cajole.games.sets import MOST_COORDINATES, Box
+
+PerFirm = Annotated[Any, "one value for all firms, or a list with an entry for each"]
+"""Marks the arguments that are columns of a table of firms."""
+
+Names = Sequence[str] | None
+
+
+class Firms:
+    """Named firms with their `columns`. A column that is None is left for the market to derive."""
+
+    def __init__(self, names: Names, **columns: Any) -> None:
+        self.columns = {key: value for key, value in columns.items() if value is not None}
+        lengths = {key: len(value) for key, value in self.columns.items() if _is_list(value)}
+        if names is not None:
+            lengths["names"] = len(names)
+        if not lengths:
+            raise InputError("nothing says how many firms there are. Give names, or a list with a value for each firm.")
+        if len(set(lengths.values())) > 1:
+            counts = ", ".join(f"{key} has {length}" for key, length in lengths.items())
+            raise InputError(f"the lists differ in length ({counts}). Give one entry for each firm.")
+        self.count = max(lengths.values())
+        if not 1 <= self.count <= MOST_COORDINATES:
+            raise InputError(f"there are {self.count:,} firms. A market has between 1 and {MOST_COORDINATES:,}.")
+        self.names = [f"firm{index + 1}" for index in range(self.count)] if names is None else list(map(str, names))
+        if PROFILE in self.names:
+            raise InputError(f"the name {PROFILE!r} stands for all actions at once. Give that firm another name.")
+
+    def numbers(self, key: str, default: Any = None) -> Any:
+        """A column with one number for each firm."""
+        return as_array(self.columns.get(key, default), key, (self.count,))
+
+    def entries(self, key: str) -> list[Any]:
+        """Each firm's entry in a column, as it was given."""
+        value = self.columns[key]
+        return list(value) if _is_list(value) else [value] * self.count
+
+    def arrays(self, key: str, shape: tuple[int, ...] | None = None) -> list[Any]:
+        """A column whose entries are arrays."""
+        return self._each(lambda entry: as_array(entry, key, shape), self.entries(key))
+
+    def require(self, holds: Any, fault: str) -> None:
+        """Refuse the first firm for which a condition does not hold."""
+        require(holds, lambda: f"{self.names[int(np.argmin(holds))]}: {fault}")
+
+    def game(
+        self, market: str, settings: Mapping[str, Any], lower: Any, upper: Any, **functions: Any
+    ) -> ContinuousGame:
+        """The game in which each firm picks from a box. `settings` are the numbers that hold for the whole market."""
+        boxes = self._each(Box, lower, upper)
+        own = {key: self.entries(key) for key, value in self.columns.items() if _is_list(value)}
+        common = {key: value for key, value in self.columns.items() if key not in own}
+        firms = [{"name": name} | {key: own[key][index] for key in own} for index, name in enumerate(self.names)]
+        table = {"name": market, **settings, **common, "firms": firms}
+        return ContinuousGame(list(map(Player, self.names, boxes)), market=table, **functions)
+
+    def _each(self, make: Callable[..., Any], *columns: Any) -> list[Any]:
+        made = []
+        for name, *entries in zip(self.names, *columns, strict=True):
+            with at(name):
+                made.append(make(*entries))
+        return made
+
+
+def _is_list(value: Any) -> bool:
+    if isinstance(value, np.ndarray | Symbolic):
+        return value.ndim > 0
+    return hasattr(value, "__len__") and not isinstance(value, str | Mapping)
