@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from cajole.engine.checks import as_number, as_positive, settle
 from cajole.errors import InputError, at, unknown
 from cajole.games.finite import FiniteGame, check_shape
 
@@ -32,13 +33,13 @@ class RandomValue:
             raise InputError(f"a random value needs between 1 and {MOST_VALUES:,} values, got {len(values):,}.")
         if len(set(values)) < len(values):
             raise InputError("a random value lists the same value twice. List it once, with the summed probability.")
-        chances = tuple(map(float, self.probabilities)) or (1 / len(values),) * len(values)
+        chances = tuple(as_positive(chance, "a probability") for chance in self.probabilities)
+        chances = chances or (1 / len(values),) * len(values)
         if len(chances) != len(values):
             raise InputError(f"there are {len(values)} values but {len(chances)} probabilities. Give one for each.")
-        if not (all(chance > 0 for chance in chances) and abs(sum(chances) - 1) <= 1e-9):
-            raise InputError(f"probabilities must be positive and add up to 1, and these add up to {sum(chances):g}.")
-        object.__setattr__(self, "values", values)
-        object.__setattr__(self, "probabilities", chances)
+        if abs(sum(chances) - 1) > 1e-9:
+            raise InputError(f"probabilities must add up to 1, and these add up to {sum(chances):.12g}.")
+        settle(self, values=values, probabilities=chances)
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,16 @@ class Auction:
             raise unknown("format", self.format, FORMATS)
         if self.ties not in TIE_RULES:
             raise unknown("tie rule", self.ties, TIE_RULES)
-        object.__setattr__(self, "values", tuple(_value(value, n) for n, value in enumerate(self.values, 1)))
-        object.__setattr__(self, "reserve", _money("the reserve", self.reserve))
-        object.__setattr__(self, "tick", _money("the tick", self.tick))
-        if self.tick < 1 / MOST_MONEY:
-            raise InputError(f"the tick must be positive, got {self.tick:g}.")
+        settle(
+            self,
+            values=tuple(_value(value, bidder) for bidder, value in enumerate(self.values, 1)),
+            reserve=_money("the reserve", self.reserve),
+            tick=as_positive(self.tick, "the tick"),
+            overbidding=bool(self.overbidding),
+        )
         if self.highest_value / self.tick >= MOST_BIDS:
             raise InputError(
-                f"a tick of {self.tick:g} gives {self.highest_value / self.tick + 1:,.0f} bids, and the limit is "
+                f"a tick of {self.tick:g} gives {self.highest_value / self.tick + 1:,.7g} bids, and the limit is "
                 f"{MOST_BIDS:,}. Use a tick of at least {self.highest_value / (MOST_BIDS - 1):g}."
             )
 
@@ -164,6 +167,4 @@ def _value(value: float | RandomValue | Mapping[float, float], bidder: int) -> f
 
 
 def _money(what: str, amount: float) -> float:
-    if isinstance(amount, str) or np.ndim(amount) or not 0 <= amount <= MOST_MONEY:
-        raise InputError(f"{what} must be a number from 0 to {MOST_MONEY:g}, got {amount!r}.")
-    return float(amount)
+    return as_number(amount, what, 0, MOST_MONEY)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from cajole.engine.checks import as_array, settle
 from cajole.errors import InputError, at, unknown
 from cajole.games.auction import MOST_MONEY, Auction
-from cajole.games.exact import fractions
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import Formula, evaluate
 
@@ -38,7 +38,7 @@ class Payment:
 
     def __post_init__(self) -> None:
         if isinstance(self.amount, Formula):
-            object.__setattr__(self, "amount", self.amount.text)
+            settle(self, amount=self.amount.text)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -141,6 +141,8 @@ def transfers(game: Game, payments: Iterable[Payment], parameters: Mapping[str, 
     checked = []
     for number, payment in enumerate(payments, 1):
         with at(f"payment {number}"):
+            if not isinstance(payment, Payment):
+                raise InputError(f"expected a Payment(payer, payee, amount), got {payment!r:.60}.")
             checked.append(Transfer(payment, game, parameters or {}))
     return checked
 
@@ -154,13 +156,11 @@ def net_table(table: FiniteGame, checked: Sequence[Transfer]) -> FiniteGame:
     """`table` net of transfers that were checked against it, or against the auction that it tabulates."""
     if not checked:
         return table
-    exactly = table.written.dtype == object
-    payoffs, profiles = (table.exact if exactly else table.payoffs).copy(), np.indices(table.shape, sparse=True)
+    payoffs, profiles = table.payoffs.copy(), np.indices(table.shape, sparse=True)
     for number, transfer in enumerate(checked, 1):
         with at(f"payment {number}"):
             transfer.check(profiles)
-        amounts = np.array(transfer.amounts(profiles), ndmin=1)
-        amounts = fractions(amounts) if exactly else amounts
+        amounts = transfer.amounts(profiles)
         payoffs[transfer.payer] -= amounts
         payoffs[transfer.payee] += amounts
     return FiniteGame(payoffs, table.players, table.actions, table.title)
@@ -189,10 +189,7 @@ def _fixed_values(game: Game) -> dict[str, float]:
 
 
 def _checked_array(amount: Any, shape: tuple[int, ...]) -> np.ndarray:
-    try:
-        array = np.array(amount, float)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"the amount must be a number, a formula, or a table of numbers of shape {shape}.") from None
+    array = as_array(amount, "the amount")
     fits = array.ndim == len(shape) and all(n in (1, wanted) for n, wanted in zip(array.shape, shape, strict=True))
     if array.ndim and not fits:
         raise InputError(

@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import tomli_w
 
-from cajole.errors import InputError
+from cajole.documents import as_toml
+from cajole.engine.checks import as_number, settle, settle_simulation
+from cajole.errors import InputError, at
 from cajole.games.auction import MOST_MONEY, Auction, RandomValue
+from cajole.games.exact import spelled
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, net_table, transfers
 from cajole.learning.no_regret.learner import Learner, as_learner
 
-COUNT_RANGES = {"rounds": (1, 10**12), "runs": (1, 10**6), "seed": (0, 2**63 - 1), "record": (1, 10**12)}
+SIMULATION_KEYS = ("rounds", "runs", "seed", "record")
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,19 @@ class PaymentScenario:
     def __post_init__(self) -> None:
         if not isinstance(self.game, Game):
             raise InputError(f"the game must be a FiniteGame or an Auction, got {type(self.game).__name__}.")
-        for name, (least, most) in COUNT_RANGES.items():
-            count = getattr(self, name)
-            if count is not None and not (least <= count <= most and count == int(count)):
-                raise InputError(f"{name} must be a whole number from {least} to {most:,}, got {count}.")
-            object.__setattr__(self, name, count if count is None else int(count))
-        if self.cap is not None and not 0 <= self.cap <= MOST_MONEY:
-            raise InputError(f"the cap must be a number from 0 to {MOST_MONEY:g}, got {self.cap}.")
-        for name, value in self.parameters.items():
-            if not np.isfinite(value):
-                raise InputError(f"the parameter {name} must be a finite number, got {value}.")
-        object.__setattr__(self, "parameters", {name: float(value) for name, value in self.parameters.items()})
-        object.__setattr__(self, "payments", tuple(self.payments))
-        object.__setattr__(self, "learners", _one_each(self.learners, len(self.game.shape)))
-        object.__setattr__(self, "transfers", tuple(transfers(self.game, self.payments, self.parameters)))
+        settle_simulation(self)
+        with at("learner"):
+            learners = _one_each(self.learners, len(self.game.shape))
+        parameters = {name: as_number(value, f"the parameter {name}") for name, value in self.parameters.items()}
+        payments = (self.payments,) if isinstance(self.payments, Payment) else tuple(self.payments)
+        settle(
+            self,
+            cap=None if self.cap is None else as_number(self.cap, "the cap", 0, MOST_MONEY),
+            learners=learners,
+            parameters=parameters,
+            payments=payments,
+            transfers=tuple(transfers(self.game, payments, parameters)),
+        )
 
     def table(self, paid: bool = True) -> FiniteGame:
         """The payoff table, net of the payments or without them."""
@@ -70,18 +71,21 @@ class PaymentScenario:
         game = self.game
         entries = {
             "title": self.title or None,
-            "learner": learners[0] if alike else learners,
-            **{name: getattr(self, name) for name in (*COUNT_RANGES, "cap")},
+            "cap": self.cap,
             "parameters": dict(self.parameters) or None,
             "auction": _auction_entry(game) if isinstance(game, Auction) else None,
             "game": None if isinstance(game, Auction) else _game_entry(game),
             "payments": [_payment_entry(*pair) for pair in zip(self.payments, self.transfers, strict=True)] or None,
+            "learning": {"learner": learners[0] if alike else learners},
+            "simulation": {name: count for name in SIMULATION_KEYS if (count := getattr(self, name)) is not None},
         }
         return {key: value for key, value in entries.items() if value is not None}
 
-    def toml(self) -> str:
-        """The scenario as the text of a scenario file."""
-        return tomli_w.dumps(self.document())
+    def toml(self, **settled: int) -> str:
+        """The scenario as the text of a scenario file, with any `rounds` or `runs` that a job has settled."""
+        document = self.document()
+        simulation = {**document["simulation"], **settled}
+        return as_toml({**document, "simulation": dict(sorted(simulation.items()))})
 
 
 def _one_each(given: Any, players: int) -> tuple[Learner, ...]:
@@ -109,9 +113,10 @@ def _auction_entry(auction: Auction) -> dict[str, Any]:
 
 def _game_entry(game: FiniteGame) -> dict[str, Any]:
     return {
+        **({"title": game.title} if game.title else {}),
         "players": list(game.players),
         "actions": [list(labels) for labels in game.actions],
-        "payoffs": (game.exact.astype(str) if game.written.dtype == object else game.payoffs).tolist(),
+        "payoffs": (game.payoffs if game.written is game.payoffs else spelled(game.written)).tolist(),
     }
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from cajole.errors import InputError, choose
+from cajole.engine.checks import as_number, as_positive, settle
+from cajole.errors import InputError, choose, unknown
 
 MOST_STEP = 1e6
 
@@ -46,14 +47,14 @@ class FiniteLearner:
     schedule: str | None = None
 
     def __post_init__(self) -> None:
-        schedules = choose("learner", self.name, TRAITS).schedules
+        schedules = choose("learner", str(self.name), TRAITS).schedules
         if not schedules and (self.step != 1 or self.schedule):
             raise InputError(f"{self.name} has no step. Leave out step and schedule.")
-        if not 0 < self.step <= MOST_STEP:
-            raise InputError(f"the step must be above 0 and at most {MOST_STEP:g}, got {self.step}.")
+        settle(self, step=as_number(as_positive(self.step, "the step"), "the step", 0, MOST_STEP))
         if schedules:
-            object.__setattr__(self, "schedule", self.schedule or schedules[0])
-            choose(f"schedule of {self.name}", str(self.schedule), dict.fromkeys(schedules))
+            settle(self, schedule=self.schedule or schedules[0])
+            if self.schedule not in schedules:
+                raise unknown(f"schedule of {self.name}", self.schedule, schedules)
 
     def __str__(self) -> str:
         changed = [f"{key} {value}" for key, value in self.settings().items() if key != "name"]
@@ -120,6 +121,8 @@ def as_learner(given: str | dict[str, Any] | Learner | AskTell) -> Learner:
     if isinstance(given, str):
         given = {"name": given}
     if isinstance(given, dict):
+        for key in given.keys() - vars(FiniteLearner()).keys():
+            raise unknown("key", key, vars(FiniteLearner()))
         return BlackBox() if given == BlackBox().settings() else FiniteLearner(**given)
     if isinstance(given, Learner):
         return given

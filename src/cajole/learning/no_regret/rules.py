@@ -1,0 +1,205 @@
+"""The learning rules. Each is a pair of steps on a ledger, which simulations and ask/tell agents both call.
+
+`choose(ledger, ticket)` gives an action. `update(ledger, payoffs)` follows once `observe` has booked the round.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cajole.learning.no_regret import hedge, swap
+from cajole.learning.no_regret.compiler import Compiled, compiled, inline
+from cajole.learning.no_regret.lanes import LANES, Pointer, filled, floats, larger, largest, load, smaller, store
+from cajole.learning.no_regret.learner import FiniteLearner, Learner
+from cajole.learning.no_regret.ledger import (
+    CUMULATIVE,
+    HEADER,
+    OWN,
+    SCORES,
+    Ledger,
+    action_at,
+    blank_ledger,
+    header_of,
+    ledger_at,
+    observe,
+    step_at,
+    vector,
+    weigh,
+    weight_before,
+    width_for,
+)
+from cajole.learning.no_regret.numerics import NEVER, exp, first_reaching, log_one_minus, maximum, uniform, uniforms
+
+
+@inline
+def _draw_softmax(ledger: Ledger, ticket: int, scores: Pointer, step: float) -> int:
+    top, total = maximum(scores, ledger.width), 0.0
+    for start in range(0, ledger.width, LANES):
+        total = weigh(ledger, start, exp(step * (load(scores, start) - top)), total)
+    ledger.total = total
+    return action_at(ledger, uniform(ticket, 0) * total)
+
+
+@inline
+def _draw_excess(ledger: Ledger, ticket: int, scores: Pointer, level: float) -> int:
+    """In proportion to each score's excess over `level`, or uniformly if there is none."""
+    total, position = 0.0, uniform(ticket, 0)
+    for start in range(0, ledger.width, LANES):
+        total = weigh(ledger, start, larger(load(scores, start) - level, 0.0), total)
+    return action_at(ledger, position * total) if total > 0 else int(position * ledger.actions)
+
+
+@inline
+def choose_by_own_scores(ledger: Ledger, ticket: int) -> int:
+    """Hedge on scores of the rule's own making."""
+    return _draw_softmax(ledger, ticket, vector(ledger, OWN), step_at(ledger, ledger.rounds + 1))
+
+
+@inline
+def update_nothing(ledger: Ledger, payoffs: Pointer) -> None:
+    """The ledger's scores are all that the rule needs."""
+
+
+@inline
+def update_expected(ledger: Ledger, payoffs: Pointer) -> None:
+    own = vector(ledger, OWN)
+    for start in range(0, ledger.width, LANES):
+        store(own, start, load(own, start) + load(payoffs, start))
+
+
+@inline
+def update_optimistic(ledger: Ledger, payoffs: Pointer) -> None:
+    """Count the last round twice, as a forecast of the next."""
+    for start in range(0, ledger.width, LANES):
+        store(vector(ledger, OWN), start, load(vector(ledger, SCORES), start) + load(payoffs, start))
+
+
+@inline
+def update_exp3(ledger: Ledger, payoffs: Pointer) -> None:
+    """Charge the action played its shortfall from the highest payoff, divided by its chance of being played."""
+    action = ledger.action
+    chance = (vector(ledger, CUMULATIVE)[action] - weight_before(ledger, action)) / ledger.total
+    ledger.highest = max(ledger.highest, payoffs[action])
+    vector(ledger, OWN)[action] -= (ledger.highest - payoffs[action]) / max(chance, 2.0**-53)
+
+
+@inline
+def choose_linear(ledger: Ledger, ticket: int) -> int:
+    return _draw_softmax(ledger, ticket, vector(ledger, OWN), 1.0)
+
+
+@inline
+def update_linear(ledger: Ledger, payoffs: Pointer) -> None:
+    """weight *= 1 - step * (best payoff - payoff), kept as a logarithm so that no weight is lost to underflow."""
+    own, best = vector(ledger, OWN), maximum(payoffs, ledger.width)
+    step = min(step_at(ledger, ledger.rounds), 0.5 / ledger.spread)
+    for start in range(0, ledger.width, LANES):
+        store(own, start, load(own, start) + log_one_minus(smaller(step * (best - load(payoffs, start)), 0.5)))
+
+
+@inline
+def choose_perturbed(ledger: Ledger, ticket: int) -> int:
+    """The best of step * score + Exp(1) noise, found as the best of its exponential: weight / uniform."""
+    step, perturbed, top = step_at(ledger, ledger.rounds + 1), vector(ledger, CUMULATIVE), filled(NEVER)
+    for start in range(0, ledger.width, LANES):
+        lanes = exp(step * (load(vector(ledger, SCORES), start) - ledger.leader)) / uniforms(ticket, start)
+        store(perturbed, start, lanes)
+        top = larger(top, lanes)
+    return first_reaching(perturbed, ledger.width, largest(top))
+
+
+@inline
+def choose_by_regret(ledger: Ledger, ticket: int) -> int:
+    return _draw_excess(ledger, ticket, vector(ledger, SCORES), ledger.earned)
+
+
+@inline
+def choose_by_floored_regret(ledger: Ledger, ticket: int) -> int:
+    return _draw_excess(ledger, ticket, vector(ledger, OWN), 0.0)
+
+
+@inline
+def update_floored_regret(ledger: Ledger, payoffs: Pointer) -> None:
+    own, earned = vector(ledger, OWN), payoffs[ledger.action]
+    for start in range(0, ledger.width, LANES):
+        store(own, start, larger(load(own, start) + (load(payoffs, start) - earned), 0.0))
+
+
+@inline
+def choose_leader(ledger: Ledger, ticket: int) -> int:
+    """A random first move, then the first of the best replies to the past. Rounding does not break their ties."""
+    if ledger.rounds == 0:
+        return int(uniform(ticket, 0) * ledger.actions)
+    return first_reaching(vector(ledger, SCORES), ledger.width, ledger.leader - 1e-9 * ledger.spread)
+
+
+@inline
+def choose_as_told(ledger: Ledger, ticket: int) -> int:
+    return ledger.action
+
+
+@inline
+def keep_payoffs(ledger: Ledger, payoffs: Pointer) -> None:
+    for start in range(0, ledger.width, LANES):
+        store(vector(ledger, OWN), start, load(payoffs, start))
+
+
+class Rule(NamedTuple):
+    choose: Any
+    update: Any
+    vectors: Callable[[int], int] = lambda actions: 1
+
+
+RULES = {
+    "hedge": Rule(hedge.choose, hedge.update),
+    "expected-hedge": Rule(choose_by_own_scores, update_expected),
+    "optimistic-hedge": Rule(choose_by_own_scores, update_optimistic),
+    "linear-weights": Rule(choose_linear, update_linear),
+    "perturbed-leader": Rule(choose_perturbed, update_nothing),
+    "exp3": Rule(choose_by_own_scores, update_exp3),
+    "regret-matching": Rule(choose_by_regret, update_nothing),
+    "regret-matching-plus": Rule(choose_by_floored_regret, update_floored_regret),
+    "fictitious-play": Rule(choose_leader, update_nothing),
+    "swap-regret": Rule(swap.choose, swap.update, swap.vectors),
+    "black-box": Rule(choose_as_told, keep_payoffs),
+}
+
+
+@cache
+def compiled_rule(name: str) -> tuple[Compiled, Compiled]:
+    """`choose(ledger's address, ticket)` and `update(ledger's address, payoffs' address)` as machine code."""
+    choose_step, update_step, _ = RULES[name]
+
+    def choose(ledger: int, ticket: int) -> int:
+        return choose_step(ledger_at(ledger, 0), ticket)
+
+    def update(ledger: int, payoffs: int) -> int:
+        update_step(ledger_at(ledger, 0), floats(payoffs))
+        return 0
+
+    return compiled(choose, name), compiled(update, name)
+
+
+def book(ledger: int, payoffs: int) -> int:
+    observe(ledger_at(ledger, 0), floats(payoffs))
+    return 0
+
+
+def ledger_size(learner: Learner, actions: int) -> int:
+    return HEADER + (OWN + RULES[learner.name].vectors(actions)) * width_for(actions)
+
+
+def new_ledger(learner: Learner, actions: int) -> np.ndarray:
+    return blank_ledger(actions, ledger_size(learner, actions))
+
+
+def set_scale(memory: np.ndarray, learner: Learner, spread: float, highest: float, rounds: float) -> None:
+    """Fit the step to the payoffs and to the planned `rounds`. Payoffs that never differ suit any step."""
+    header = header_of(memory)
+    header["spread"], header["highest"] = spread if spread > 1e-290 else 1.0, highest
+    if isinstance(learner, FiniteLearner):
+        header["first_step"] = learner.first_step(max(header["actions"], 2)) / header["spread"]
+        header["horizon"] = math.ceil(rounds) if learner.schedule == "fixed" else 0

@@ -1,0 +1,57 @@
+"""The scale of a learner's step: the widest gap between her best and her worst action, over her rivals' actions.
+
+An auction has too many profiles to visit, so one rival's bid at a time is moved to where it widens the gap most. That
+is exact for two bidders. For more it may find less, which makes the step larger and leaves the regret vanishing.
+"""
+
+from cajole.learning.no_regret.compiler import inline
+from cajole.learning.no_regret.feedback import hurdle, standing, write_payoffs
+from cajole.learning.no_regret.lanes import (
+    LANES,
+    filled,
+    first_lanes,
+    floats,
+    integers,
+    larger,
+    largest,
+    load,
+    reader,
+    record_type,
+    where,
+)
+from cajole.learning.no_regret.ledger import ledger_at
+from cajole.learning.no_regret.numerics import NEVER
+from cajole.learning.no_regret.records import Arena, arena_at, seat_at
+
+MOST_BIDS_TRIED = 1024
+
+# Try each of the rival's `bids`, to make `best_weight * best payoff - worst_weight * worst payoff` larger than `widest`.
+MOVE = record_type("player rival bids", "best_weight worst_weight widest")
+_move_at = reader(MOVE)
+
+
+@inline
+def _extremes(arena: Arena, address: int, player: int) -> tuple[float, float]:
+    seat = seat_at(arena.seats, player)
+    write_payoffs(arena, address, seat, hurdle(arena, player, seat, standing(arena)))
+    actions, best, worst_negated = ledger_at(seat.ledger, 0).actions, filled(NEVER), filled(NEVER)
+    for start in range(0, actions, LANES):
+        lanes = load(floats(arena.payoffs), start)
+        best = larger(best, lanes)
+        worst_negated = larger(worst_negated, where(first_lanes(actions - start), 0.0 - lanes, NEVER))
+    return largest(best), -largest(worst_negated)
+
+
+def widen(address: int, move_address: int) -> int:
+    """Leave the rival at her widest bid, and return whether it is wider than any before."""
+    arena, move = arena_at(address, 0), _move_at(move_address, 0)
+    profile, tried, widened = integers(arena.profile), min(move.bids, MOST_BIDS_TRIED), 0
+    kept = profile[move.rival]
+    for index in range(tried):
+        profile[move.rival] = index * (move.bids - 1) // max(tried - 1, 1)
+        best, worst = _extremes(arena, address, move.player)
+        gap = move.best_weight * best - move.worst_weight * worst
+        if gap > move.widest + 1e-12 * abs(move.widest):
+            kept, move.widest, widened = profile[move.rival], gap, 1
+    profile[move.rival] = kept
+    return widened
