@@ -17,13 +17,17 @@ from cajole.errors import InputError, SolverError
 from cajole.games.finite import FiniteGame
 
 MOST_PROFILES = 1_100_000
-MOST_ENTRIES = 30_000_000
+MOST_ENTRIES = 3_000_000
 ENTRIES_OF_A_SMALL_PROGRAM = 4000
 ENTRIES_WORTH_KEEPING = 10_000
 LEAST_BATCH = 20
 # What regret costs, in ranges of the objective per range of payoffs, until the program holds an equilibrium.
 OPENING_PRICE = 30.0
 ACCURACY = 1e-7
+
+
+class TooLargeError(InputError):
+    """A program is past a stated limit. Simulation may still answer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +61,9 @@ class CoarseCorrelated:
 
     def __init__(self, game: FiniteGame) -> None:
         if not fits(game.shape):
-            raise InputError(
+            raise TooLargeError(
                 f"this game has {math.prod(game.shape):,} profiles, and correlated equilibria are computed for up to "
-                f"{MOST_PROFILES:,}. Use fewer actions."
+                f"{MOST_PROFILES:,}."
             )
         self.game = game
         # Regret ignores whatever a player gets regardless of her own action, so her unit does too.
@@ -153,7 +157,10 @@ class CoarseCorrelated:
             self._add_rows(rows)
             self._add_profiles(profiles, costs)
             if len(self._rows) * len(self._profiles) > MOST_ENTRIES:
-                raise SolverError("the equilibria of this game mix too many profiles to be computed.")
+                raise TooLargeError(
+                    f"the equilibria of this game mix so many actions that their program passes the limit of "
+                    f"{MOST_ENTRIES:,} entries."
+                )
 
     def _add_rows(self, rows: np.ndarray) -> None:
         regret = -np.eye(self._players)[self._deviations.owners[rows]]

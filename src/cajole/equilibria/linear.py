@@ -56,9 +56,9 @@ class LinearProgram:
         entries = _sparse(np.empty((count, 0)) if matrix is None else matrix)
         _check(self._highs.addCols(count, *_vectors(count, costs, lower, upper), *entries))
 
-    def add_rows(self, matrix: Any, lower: Any, upper: Any) -> None:
-        """Append constraints, from a dense array or a SciPy CSR array."""
-        count = matrix.shape[0]
+    def add_rows(self, matrix: np.ndarray, lower: Any, upper: Any) -> None:
+        """Append constraints."""
+        count = len(matrix)
         _check(self._highs.addRows(count, *_vectors(count, lower, upper), *_sparse(matrix)))
 
     def set_costs(self, costs: np.ndarray) -> None:
@@ -106,9 +106,7 @@ def _vectors(count: int, *values: Any) -> list[np.ndarray]:
     return [np.full(count, value, dtype=float) for value in values]
 
 
-def _sparse(matrix: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    if not isinstance(matrix, np.ndarray):
-        return matrix.nnz, matrix.indptr[:-1].astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+def _sparse(matrix: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     lines, places = matrix.nonzero()
     starts = np.searchsorted(lines, np.arange(len(matrix)))
     return len(lines), starts.astype(np.int32), places.astype(np.int32), matrix[lines, places]

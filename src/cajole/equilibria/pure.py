@@ -10,6 +10,11 @@ def regrets(payoffs: np.ndarray) -> np.ndarray:
     return np.array([table.max(axis=player, keepdims=True) - table for player, table in enumerate(payoffs)])
 
 
+def is_nash(game: FiniteGame) -> np.ndarray:
+    """For each profile, whether nobody gains by changing her action alone. The test is exact."""
+    return ~regrets(game.comparable).any(axis=0)
+
+
 def pure_nash(game: FiniteGame) -> list[tuple[int, ...]]:
-    """The profiles at which nobody gains by changing her action alone, as 0-based indices in lexicographic order."""
-    return [tuple(profile) for profile in np.argwhere(~regrets(game.comparable).any(axis=0)).tolist()]
+    """The pure Nash equilibria, as 0-based indices in lexicographic order."""
+    return [tuple(profile) for profile in np.argwhere(is_nash(game)).tolist()]

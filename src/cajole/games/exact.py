@@ -4,6 +4,7 @@ import math
 import re
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,19 @@ def whole(numbers: np.ndarray) -> tuple[np.ndarray, int]:
     return np.array([numerators[entry] for entry in entries], dtype=object).reshape(numbers.shape), common
 
 
+def integers(numbers: np.ndarray) -> np.ndarray:
+    """Integers in the same proportions as these integers or fractions."""
+    common = math.lcm(*{number.denominator for number in numbers.flat})
+    return _each(int, numbers * common)
+
+
+def pivot(tableau: np.ndarray, row: int, column: int, previous: int) -> np.ndarray:
+    """A step of Gauss-Jordan elimination that stays in integers: the `previous` pivot divides every new entry."""
+    result = (tableau * tableau[row, column] - np.multiply.outer(tableau[:, column], tableau[row])) // previous
+    result[row] = tableau[row]
+    return result
+
+
 def spell(number: Any) -> str:
     """`number` as text that loses no digit: an integer, a decimal or a ratio."""
     if isinstance(number, float):
@@ -72,7 +86,7 @@ def spell(number: Any) -> str:
 
 def spelled(numbers: np.ndarray) -> np.ndarray:
     """An array of the `spell`ings of `numbers`."""
-    return _each(spell, numbers.astype(object))
+    return _each(lru_cache(1024, typed=True)(spell), numbers.astype(object))
 
 
 def _ratio(number: Any) -> tuple[int, int]:
