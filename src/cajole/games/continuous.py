@@ -12,15 +12,17 @@ import numpy as np
 
 from cajole.engine.checks import as_array, settle
 from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
+from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError, at, choose, unknown
 from cajole.games.formula import Formula
 from cajole.games.sets import MOST_COORDINATES, ActionSet, Box
 
 Expression = str | Callable[..., Any]
-"""A formula, or a function whose arguments are named after coordinates, players, parameters or `x`, the whole profile."""
+"""A formula, or a function with arguments named after coordinates, players, parameters or `x`, the whole profile."""
 
 PROFILE = "x"
 PROBES = 8
+COORDINATES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,11 +121,11 @@ class ContinuousGame:
 
     def objectives(self, profile: Any) -> Any:
         """Each player's cost or payoff, with the sign that it was written in, for numbers or symbols."""
-        return self._evaluate(self._objectives, profile, len(self.players))
+        return self._evaluate(self._objectives, profile)
 
     def measure(self, profile: Any) -> Any:
         """The values of `quantities`, in their order."""
-        return self._evaluate(self._quantities, profile, len(self.quantities))
+        return self._evaluate(self._quantities, profile)
 
     def project(self, profile: Any) -> Any:
         """The nearest profile in which every action lies in its set."""
@@ -132,23 +134,38 @@ class ContinuousGame:
         )
 
     def check_defined(self, profile: np.ndarray) -> np.ndarray:
-        """The objectives and then the quantities at `profile`, or an error that gives the point where one has no value."""
-        point = ", ".join(f"{name} = {value:.6g}" for name, value in zip(self.coordinates[:12], profile, strict=False))
-        advice = f"at {point}{', ...' * (self.dimension > 12)}. Narrow the action sets, or define it there."
+        """The objectives and then the quantities at `profile`, or an error that gives the point."""
         try:
             with np.errstate(all="ignore"):
-                values = np.concatenate([self.objectives(profile), self.measure(profile)])
+                values = self._evaluate([*self._objectives, *self._quantities], profile)
         except InputError:
             raise
         except (ArithmeticError, ValueError) as error:
-            raise InputError(f"an objective fails ({error}) {advice}") from error
-        for index in np.flatnonzero(~np.isfinite(values)):
-            kinds = [
-                f"the {'cost' if sign > 0 else 'payoff'} of {name}"
-                for name, sign in zip(self.names, self.signs, strict=True)
-            ]
-            raise InputError(f"{[*kinds, *self.quantities][index]} is undefined {advice}")
-        return values
+            raise self._undefined(f"an objective fails ({error})", profile) from error
+        if np.isfinite(values).all():
+            return values
+        kinds = [f"the {self.objective_name(player)} of {name}" for player, name in enumerate(self.names)]
+        raise self._undefined(f"{[*kinds, *self.quantities][np.argmin(np.isfinite(values))]} is undefined", profile)
+
+    def objective_name(self, player: int) -> str:
+        return "cost" if self.signs[player] > 0 else "payoff"
+
+    def _undefined(self, what: str, profile: np.ndarray) -> InputError:
+        pairs = zip(self.coordinates[:COORDINATES_SHOWN], profile, strict=False)
+        point = ", ".join(f"{name} = {value:.6g}" for name, value in pairs) + ", ..." * (
+            len(profile) > COORDINATES_SHOWN
+        )
+        return InputError(f"{what} at {point}. Narrow the action sets, or define it there.")
+
+    @cached_property
+    def probed(self) -> tuple[np.ndarray, np.ndarray]:
+        """A few fixed profiles, and the objectives and quantities at each."""
+        centre = np.concatenate([actions.centre for actions in self.sets])
+        span = np.concatenate([actions.upper - actions.lower for actions in self.sets])
+        offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (PROBES, len(centre)))
+        # Pulled towards the centre, since an objective may have no value on the very edge, where nobody plays.
+        points = np.array([centre + 0.98 * (self.project(centre + span * offset) - centre) for offset in offsets])
+        return points, np.array([self.check_defined(point) for point in points])
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -156,25 +173,22 @@ class ContinuousGame:
 
         A trace counts only if it agrees with the functions themselves at several points.
         """
-        import casadi
-
-        centre = np.concatenate([actions.centre for actions in self.sets])
-        if is_symbolic([centre, *self.parameters.values()]):
+        if is_symbolic(
+            [
+                *(actions.centre for actions in self.sets),
+                *(actions.inner_radius for actions in self.sets),
+                *self.parameters.values(),
+            ]
+        ):
             return None
-        span = np.concatenate([actions.upper - actions.lower for actions in self.sets])
-        points = [
-            centre + span * offset for offset in np.random.default_rng(0).uniform(-0.49, 0.49, (PROBES, len(centre)))
-        ]
-        # Pulled towards the centre, since an objective may have no value on the very edge, where nobody plays.
-        points = [centre + 0.98 * (self.project(point) - centre) for point in points]
-        expected = np.array([self.check_defined(point) for point in points])
+        points, expected = self.probed
         profile = symbols("x", self.dimension)
         try:
             self.project(profile)
             traced = np.concatenate([lift(self.objectives(profile)), lift(self.measure(profile))])
         except Exception as error:  # Whatever stops a user's function here, it ran on plain numbers just above.
             return reason_untraceable(error)
-        found = casadi.Function("game", [profile.column], [traced.column])(np.transpose(points)).full().T
+        found = vectorised(profile, traced)(points)
         if (np.abs(found - expected) <= 1e-8 * np.abs(expected).max(axis=0)).all():
             return None
         return "its trace disagrees with the function itself, as when it is random or keeps state"
@@ -191,7 +205,7 @@ class ContinuousGame:
 
     def _bind_objectives(self) -> list["_Bound"]:
         if joint := self.costs or self.payoffs:
-            return [self._bind(joint, "the objectives")]
+            return [self._bind(joint, "the objectives", len(self.players))]
         return [
             self._bind(player.payoff if player.cost is None else player.cost, f"the objective of {player.name}")
             for player in self.players
@@ -200,16 +214,16 @@ class ContinuousGame:
     def _bind_quantities(self) -> list["_Bound"]:
         return [self._bind(expression, f"the quantity {name}") for name, expression in self.quantities.items()]
 
-    def _bind(self, expression: Any, what: str) -> "_Bound":
+    def _bind(self, expression: Any, what: str, size: int = 1) -> "_Bound":
         with at(what):
             if isinstance(expression, str):
                 formula, known = Formula(expression), {*self.coordinates, *self.parameters}
-                bound = _Bound(what, sorted(formula.names), lambda **values: formula.evaluate(values))
+                bound = _Bound(what, size, sorted(formula.names), lambda **values: formula.evaluate(values))
             elif callable(expression):
                 known = {*self._places, *self.parameters}
                 arguments = inspect.signature(expression).parameters.values()
                 wanted = [item.name for item in arguments if item.name in known or item.default is item.empty]
-                bound = _Bound(what, wanted, expression)
+                bound = _Bound(what, size, wanted, expression)
             else:
                 raise InputError(f"expected a formula in quotes or a function, got {expression!r:.60}.")
             for name in bound.names:
@@ -217,7 +231,7 @@ class ContinuousGame:
                     raise unknown("name", name, sorted(known))
         return bound
 
-    def _evaluate(self, functions: Sequence["_Bound"], profile: Any, count: int) -> Any:
+    def _evaluate(self, functions: Sequence["_Bound"], profile: Any) -> Any:
         profile = profile if isinstance(profile, Symbolic) else stack(profile)
         values = dict(self.parameters)
         results = []
@@ -227,10 +241,8 @@ class ContinuousGame:
                     values[name] = profile[self._places[name]]
             # Copies, so that a function that changes its arguments harms nobody else.
             result = stack(function.call(**{name: values[name].copy() for name in function.names}))
-            if result.size != count // len(functions):
-                raise InputError(
-                    f"{function.what} must be {count // len(functions)} number(s), got shape {result.shape}."
-                )
+            if result.size != function.size:
+                raise InputError(f"{function.what} must be {function.size} number(s), got shape {result.shape}.")
             results.append(result.ravel())
         return np.concatenate(results) if results else np.zeros(0)
 
@@ -240,6 +252,7 @@ class _Bound:
     """A formula or function with the names that it reads."""
 
     what: str
+    size: int
     names: Sequence[str]
     call: Callable[..., Any]
 

@@ -73,7 +73,7 @@ class BanditLearner(ABC):
 
     @abstractmethod
     def step(self, state: State, direction: Any, cost: Any, turn: Turn) -> State:
-        """Learn from the `cost` seen after playing `action + radius * direction`."""
+        """Learn from the `cost` seen after playing `action + radius * direction`. The new action is then projected."""
 
     def memory(self, lag: int, coordinates: range) -> Any:
         """The share of a coupling that works although the leak is `lag` rounds old, for each coordinate or for all."""
@@ -81,8 +81,8 @@ class BanditLearner(ABC):
 
 
 def descend(action: Any, signal: Any, direction: Any, step_size: Any, turn: Turn) -> Any:
-    """A projected step against the gradient estimate `dimension / radius * signal * direction`."""
-    return turn.project(action - (step_size * (turn.dimension / turn.radius) * signal) * direction)
+    """A step against the gradient estimate `dimension / radius * signal * direction`."""
+    return action - (step_size * (turn.dimension / turn.radius) * signal) * direction
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,41 @@
+"""Compiled code kept between processes. A cache that is damaged, full or read-only costs time only."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from cajole.errors import InputError
+from cajole.results import writing
+
+MOST_FILES = 2_000
+
+
+def folder() -> Path:
+    """`CAJOLE_CACHE`, or the user's cache folder."""
+    return Path(os.environ.get("CAJOLE_CACHE") or platformdirs.user_cache_dir("cajole")) / "kernels"
+
+
+def cached(key: str, build: Callable[[], bytes]) -> bytes:
+    """What `build` returns, which `key` must determine."""
+    path = folder() / hashlib.sha256(key.encode()).hexdigest()
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if _seal(path, stored[32:]) == stored[:32]:
+            return stored[32:]
+    code = build()
+    with contextlib.suppress(OSError, InputError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with writing(path, overwrite=True) as draft:
+            draft.write_bytes(_seal(path, code) + code)
+        if len(files := list(path.parent.iterdir())) > MOST_FILES:
+            for old in sorted(files, key=lambda file: file.stat().st_mtime)[: MOST_FILES // 2]:
+                old.unlink()
+    return code
+
+
+def _seal(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + code).digest()

@@ -1,0 +1,134 @@
+"""Runs a program on the processor's vector units, on all cores."""
+
+import ctypes
+import itertools
+import math
+import threading
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from cajole.engine import compiler
+from cajole.engine.batch import Batch
+from cajole.engine.lower import ARGUMENTS, Lowering
+from cajole.engine.program import Program
+from cajole.engine.threads import Hardware, run_jobs
+
+SLICE = 10**9
+"""Instructions times runs in one call of a kernel: some tens of milliseconds."""
+
+JOBS_PER_WORKER = 32
+
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 5, ctypes.c_void_p)
+_libraries = itertools.count()
+
+
+@cache
+def host() -> compiler.Target:
+    return compiler.Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+def object_files(lowering: Lowering, target: compiler.Target) -> list[bytes]:
+    """Code for `run(ARGUMENTS, first lane, end lane, scratch)`."""
+    frame = f"alloca [{lowering.frame_bytes} x i8], align 64" if lowering.inlined else "getelementptr i8, ptr %scratch"
+    entry = f"""
+        define void @run({ARGUMENTS.replace("ptr", "ptr noalias")}, i64 %first, i64 %end, ptr %scratch) nounwind {{
+        start:
+          %frame = {frame}
+          br label %vector
+        vector:
+          %lane = phi i64 [%first, %start], [%next, %vector]
+          call void @advance({ARGUMENTS}, i64 %lane, ptr %frame)
+          %next = add i64 %lane, {lowering.width}
+          %more = icmp slt i64 %next, %end
+          br i1 %more, label %vector, label %stop
+        stop:
+          ret void
+        }}"""
+    return [target.compile([source], optimise=lowering.inlined) for source in lowering.modules(entry)]
+
+
+class Kernel:
+    """A program as machine code in this process."""
+
+    def __init__(self, lowering: Lowering, target: compiler.Target) -> None:
+        self.frame_bytes = lowering.frame_bytes
+        builder = llvm.JITLibraryBuilder().add_current_process().export_symbol("run")
+        for code in object_files(lowering, target):
+            builder.add_object_img(code)
+        with compiler.lock:
+            self._library = builder.link(_linker(), f"kernel{next(_libraries)}")
+        self.run = _SIGNATURE(self._library["run"])
+
+
+@cache
+def _linker() -> llvm.LLJIT:
+    return llvm.create_lljit_compiler()
+
+
+@lru_cache(maxsize=16)
+def _kernel(program: Program, width: int, precision: str, target: compiler.Target) -> Kernel:
+    return Kernel(Lowering(program, width, precision), target)
+
+
+def vector_width(program: Program, runs: int, hardware: Hardware, target: compiler.Target) -> int:
+    """Two registers' worth of runs hide the latency of a round, if there are enough runs to keep every core busy."""
+    features = target.features.split(",")
+    register = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+    lanes = register // np.dtype(hardware.precision).itemsize
+    return 2 * lanes if runs > lanes * hardware.workers else lanes
+
+
+class Workspace:
+    """A batch laid out for its kernel, in whole vectors, with room for `marks` records."""
+
+    def __init__(self, program: Program, batch: Batch, marks: int, hardware: Hardware) -> None:
+        self.width = vector_width(program, batch.runs, hardware, host())
+        self.kernel = _kernel(program, self.width, hardware.precision, host())
+        self.runs, self.stride = batch.runs, math.ceil(batch.runs / self.width) * self.width
+        self.memory, self.streams, self.numbers = batch.padded(self.stride)
+        self.records = np.empty((marks, len(program.observed) + len(program.summed), self.stride))
+        self.due = np.zeros(marks + 1, np.int64)
+        self._addresses = [
+            array.ctypes.data for array in (self.memory, self.streams, self.numbers, self.records, self.due)
+        ]
+        self._local = threading.local()
+
+    def run(self, done: int, until: int, mark: int, first: int, end: int) -> None:
+        """Play the rounds after `done` in lanes `first` to `end`, where the next record is number `mark`."""
+        if not hasattr(self._local, "scratch"):
+            self._local.scratch = np.empty(self.kernel.frame_bytes + 64, np.uint8)
+            self._local.aligned = -(-self._local.scratch.ctypes.data // 64) * 64
+        *arrays, records, due = self._addresses
+        rest = records + mark * self.records.strides[0], due + mark * self.due.itemsize
+        self.kernel.run(*arrays, *rest, done, until, self.stride, first, end, self._local.aligned)
+
+    def play(self, round: int) -> None:
+        """Play one round in all lanes, and make it the first record."""
+        self.due[0] = round
+        self.run(int(round) - 1, int(round), 0, 0, self.stride)
+
+    def batch(self, done: int) -> Batch:
+        return Batch(self.memory[:, : self.runs], self.streams[:, : self.runs], self.numbers[:, : self.runs], done)
+
+
+def advance(
+    program: Program, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str
+) -> tuple[Batch, np.ndarray]:
+    """Run up to the last of `marks`. Returns the new batch, and the records by mark, row and run."""
+    space, until = Workspace(program, batch, len(marks), hardware), int(marks[-1])
+    space.due[:-1] = marks
+
+    def job(first: int, end: int) -> Iterator[float]:
+        step = max(1, SLICE // (len(program.instructions) * (end - first)))
+        for done in range(batch.done, until, step):
+            stop = min(done + step, until)
+            space.run(done, stop, int(np.searchsorted(marks, done, side="right")), first, end)
+            yield (stop - done) * (end - first)
+
+    share = space.width * math.ceil(space.stride / space.width / (JOBS_PER_WORKER * hardware.workers))
+    jobs = [job(first, min(first + share, space.stride)) for first in range(0, space.stride, share)]
+    run_jobs(jobs, hardware.workers, label, space.stride * (until - batch.done))
+    return space.batch(until), space.records[..., : batch.runs]

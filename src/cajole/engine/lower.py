@@ -1,0 +1,294 @@
+"""Lowering: a traced round becomes LLVM IR that advances a vector of runs through many rounds.
+
+The same IR serves the CPU, where a lane is a run, and the GPU, where a thread is one. Everything that outlives a piece
+of the round lives in a slot of a frame. A short round is one piece, inlined, and LLVM keeps its frame in registers. A
+long one is cut into pieces that compile apart, since compile time grows faster than the length of straight-line code.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cajole.engine import elementary
+from cajole.engine.lanes import Lanes, Writer
+from cajole.engine.program import LEAVES, Program, operands
+from cajole.engine.random import STREAM_WORDS
+
+LONGEST_INLINED = 700
+PIECE = 250
+PIECES_PER_MODULE = 16
+
+ARGUMENTS = "ptr %memory, ptr %streams, ptr %numbers, ptr %records, ptr %marks, i64 %done, i64 %until, i64 %stride"
+"""Arrays have a row for each quantity and a column for each run. `memory` holds the state and then the sums. After
+each round in `marks`, which ends in a 0, what is observed and the sums go to the next rows of `records`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lowering:
+    """The IR of `program`, for vectors of `width` runs."""
+
+    program: Program
+    width: int
+    precision: str
+
+    @property
+    def inlined(self) -> bool:
+        return len(self.program.instructions) <= LONGEST_INLINED
+
+    @property
+    def frame_bytes(self) -> int:
+        return 8 * self.width * (self._starts["shared"] + len(self._shared))
+
+    def modules(self, entry: str) -> Iterator[str]:
+        """Modules to link. The last defines `@advance(ARGUMENTS, i64 %lane, ptr %frame)` and the caller's `entry`."""
+        declarations: set[str] = set()
+        functions: list[str] = []
+        called: set[str] = set()
+        pieces = self._pieces
+        for number, positions in enumerate(pieces):
+            functions.append(self._piece(number, positions, Writer(self.width, self.precision, declarations)))
+            if len(functions) == PIECES_PER_MODULE:
+                yield "\n".join([*sorted(declarations), *functions])
+                called |= declarations
+                declarations, functions = set(), []
+        defined = [f"@piece{number}(" for number in range(len(pieces) - len(functions), len(pieces))]
+        declarations |= {f"declare void @piece{number}(ptr, i64)" for number in range(len(pieces))}
+        for name, function in elementary.FUNCTIONS.items():
+            if any(f"@cajole_{name}(" in line for line in called | declarations):
+                functions.append(self._elementary(name, function, Writer(self.width, self.precision, declarations)))
+                defined.append(f"@cajole_{name}(")
+        functions.append(self._advance(Writer(self.width, self.precision, declarations)))
+        foreign = [line for line in sorted(declarations) if not any(name in line for name in defined)]
+        yield "\n".join([*foreign, *functions, entry, '!0 = distinct !{!0, !{!"llvm.loop.unroll.full"}}'])
+
+    @cached_property
+    def _pieces(self) -> list[range]:
+        size = len(self.program.instructions)
+        step = size if self.inlined else PIECE
+        return [range(start, min(start + step, size)) for start in range(0, size, step)]
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        """The parts of the frame, in order. `next` is the state being built while the old one is still read."""
+        program = self.program
+        return {
+            "stream": STREAM_WORDS,
+            "state": len(program.state),
+            "next": len(program.state),
+            "summed": len(program.summed),
+            "observed": len(program.observed),
+            "number": program.numbers,
+            "word": (program.draws + 1) // 2,
+            "shared": 0,
+        }
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        sizes = list(self._sizes.values())
+        return {part: sum(sizes[:rank]) for rank, part in enumerate(self._sizes)}
+
+    @cached_property
+    def _shared(self) -> dict[int, int]:
+        """A slot for each value that a later piece reads."""
+        instructions = self.program.instructions
+        read_later = {
+            read
+            for piece in self._pieces
+            for position in piece
+            for read in operands(instructions[position])
+            if read < piece.start and instructions[read][0] not in LEAVES
+        }
+        return {position: slot for slot, position in enumerate(sorted(read_later))}
+
+    @cached_property
+    def _destinations(self) -> dict[int, list[tuple[str, int]]]:
+        destinations: dict[int, list[tuple[str, int]]] = {key: [("shared", slot)] for key, slot in self._shared.items()}
+        program = self.program
+        for part, positions in (("next", program.state), ("observed", program.observed), ("summed", program.summed)):
+            for index, position in enumerate(positions):
+                destinations.setdefault(position, []).append((part, index))
+        return destinations
+
+    @property
+    def _linkage(self) -> tuple[str, str]:
+        return ("internal", "alwaysinline nounwind") if self.inlined else ("", "noinline nounwind")
+
+    def _slot(self, writer: Writer, part: str, index: int | str) -> str:
+        kind = f"[{8 * self.width} x i8]"
+        start = writer.emit("ptr", f"getelementptr {kind}, ptr %frame, i64 {self._starts[part]}").name
+        return writer.emit("ptr", f"getelementptr {kind}, ptr {start}, i64 {index}").name
+
+    def _piece(self, number: int, positions: range, writer: Writer) -> str:
+        instructions, values = self.program.instructions, dict[int, Lanes]()
+
+        def value(position: int) -> Lanes:
+            if position not in values:
+                name, payload = instructions[position][:2]
+                if name not in LEAVES:
+                    name, payload = "shared", self._shared[position]
+                values[position] = self._leaf(writer, name, payload)
+            return values[position]
+
+        for position in positions:
+            name, *reads = instructions[position]
+            if name not in LEAVES:
+                values[position] = _operate(writer, name, [value(read) for read in reads])
+            for part, index in self._destinations.get(position, ()):
+                result, address = value(position).as_real(), self._slot(writer, part, index)
+                # Sums are float64 at any precision, since a float32 one stops growing after some millions of rounds.
+                if part == "summed":
+                    result = writer.load("double", address) + result.cast("fpext", "double")
+                writer.store(result, address)
+        return self._define(f"void @piece{number}(ptr noalias %frame, i64 %round)", writer, "ret void")
+
+    def _leaf(self, writer: Writer, name: str, payload: Any) -> Lanes:
+        if name == "constant":
+            return writer.constant(payload)
+        if name == "uniform":
+            return _uniform(writer.load("i64", self._slot(writer, "word", payload // 2)), low_half=payload % 2)
+        if name != "round":
+            return writer.load(writer.real, self._slot(writer, name, payload))
+        round = writer.emit(writer.real, f"sitofp i64 %round to {writer.real}")
+        if self.width == 1:
+            return round
+        kind = writer.type(writer.real)
+        first = writer.emit(writer.real, f"insertelement {kind} poison, {writer.real} {round.name}, i32 0")
+        return writer.emit(writer.real, f"shufflevector {first}, {kind} poison, {writer.type('i32')} zeroinitializer")
+
+    def _elementary(self, name: str, function: Callable[[Lanes], Lanes], writer: Writer) -> str:
+        argument = Lanes(writer, "%x", writer.real)
+        return self._define(
+            f"{writer.type(writer.real)} @cajole_{name}({argument})", writer, f"ret {function(argument)}"
+        )
+
+    def _define(self, signature: str, writer: Writer, last: str) -> str:
+        linkage, attributes = self._linkage
+        return "\n".join([f"define {linkage} {signature} {attributes} {{", *writer.lines, last, "}"])
+
+    def _advance(self, writer: Writer) -> str:
+        sizes, real, emit = self._sizes, writer.real, writer.lines.append
+
+        def each(part: str) -> Iterator[str]:
+            """Repeat the body of a Python loop for each index of a part."""
+            if sizes[part]:
+                label = f"each{len(writer.lines)}"
+                emit(f"br label %{label}.start\n{label}.start:\nbr label %{label}\n{label}:")
+                emit(f"%{label}.at = phi i64 [0, %{label}.start], [%{label}.next, %{label}]")
+                yield f"%{label}.at"
+                emit(
+                    f"%{label}.next = add i64 %{label}.at, 1\n%{label}.over = icmp eq i64 %{label}.next, {sizes[part]}"
+                )
+                unroll = ", !llvm.loop !0" * self.inlined
+                emit(f"br i1 %{label}.over, label %{label}.end, label %{label}{unroll}\n{label}.end:")
+
+        def cell(array: str, first_row: int | str, index: str) -> str:
+            row = writer.emit("i64", f"add i64 {first_row}, {index}").name
+            start = writer.emit("i64", f"mul i64 {row}, %stride").name
+            offset = writer.emit("i64", f"add i64 {start}, %lane").name
+            return writer.emit("ptr", f"getelementptr i64, ptr {array}, i64 {offset}").name
+
+        def fetch(part: str, element: str, array: str, first_row: int = 0) -> None:
+            for index in each(part):
+                found = writer.load("i64" if element == "i64" else "double", cell(array, first_row, index))
+                writer.store(found.cast("fptrunc", element), self._slot(writer, part, index))
+
+        def keep(part: str, element: str, array: str, first_row: int | str = 0) -> None:
+            for index in each(part):
+                held = writer.load(element, self._slot(writer, part, index))
+                writer.store(held if element == "i64" else held.cast("fpext", "double"), cell(array, first_row, index))
+
+        carried = [("stream", "i64", "%streams", 0), ("state", real, "%memory", 0)]
+        carried.append(("summed", "double", "%memory", sizes["state"]))
+        for part in [*carried, ("number", real, "%numbers", 0)]:
+            fetch(*part)
+        emit("br label %ready\nready:\nbr label %play\nplay:")
+        emit("%before = phi i64 [%done, %ready], [%round, %played]\n%mark = phi i64 [0, %ready], [%marked, %played]")
+        emit("%round = add i64 %before, 1")
+        for index in each("word"):
+            stream = [self._slot(writer, "stream", word) for word in range(STREAM_WORDS)]
+            writer.store(_next_word(writer, stream), self._slot(writer, "word", index))
+        for number in range(len(self._pieces)):
+            emit(f"call void @piece{number}(ptr %frame, i64 %round)")
+        for index in each("state"):
+            writer.store(writer.load(real, self._slot(writer, "next", index)), self._slot(writer, "state", index))
+        emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
+        emit("%now = icmp eq i64 %due, %round\n%rare = call i1 @llvm.expect.i1(i1 %now, i1 false)")
+        writer.declarations.add("declare i1 @llvm.expect.i1(i1, i1)")
+        emit("br i1 %rare, label %record, label %played\nrecord:")
+        emit(f"%row = mul i64 %mark, {sizes['observed'] + sizes['summed']}\n%sums = add i64 %row, {sizes['observed']}")
+        keep("observed", real, "%records", "%row")
+        keep("summed", "double", "%records", "%sums")
+        emit("br label %played\nplayed:\n%one = zext i1 %now to i64\n%marked = add i64 %mark, %one")
+        emit("%more = icmp slt i64 %round, %until\nbr i1 %more, label %play, label %finish\nfinish:")
+        for part in carried:
+            keep(*part)
+        head = f"define internal void @advance({ARGUMENTS}, i64 %lane, ptr noalias %frame) alwaysinline nounwind {{"
+        return "\n".join([head, *writer.lines, "ret void", "}"])
+
+
+def _next_word(writer: Writer, stream: list[str]) -> Lanes:
+    """One step of SFC64, as NumPy's generator of that name takes it."""
+    a, b, c, counter = (writer.load("i64", address) for address in stream)
+    word = a + b + counter
+    following = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1
+    for value, address in zip(following, stream, strict=True):
+        writer.store(value, address)
+    return word
+
+
+def _uniform(word: Lanes, *, low_half: bool) -> Lanes:
+    """Half a word as the mantissa of a number in [1, 2), moved to the middle of its step in (0, 1)."""
+    writer, places = word.writer, word.writer.limits.nmant
+    kept = min(32, places)
+    shift = places - (32 if low_half else 64)
+    mantissa = (word << shift if shift > 0 else word >> -shift).cast("trunc", writer.bits) & (
+        2**kept - 1
+    ) << places - kept
+    return (mantissa | writer.constant(1.0).bit_pattern()).from_bit_pattern() - (1 - 2.0 ** -(kept + 1))
+
+
+def _extreme(first: Lanes, second: Lanes, beats: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
+    # A NaN in the second operand survives, as in the processor's own instruction. So a constant goes first.
+    if second.known is not None:
+        first, second = second, first
+    return first.writer.select(beats(first, second), first, second)
+
+
+_ON_REALS: dict[str, Callable[..., Lanes]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "fabs": operator.abs,
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": lambda x, y: x.equals(y),
+    "ne": lambda x, y: x.differs(y),
+    "pow": elementary.power,
+    "constpow": elementary.power,
+    "sq": lambda x: x * x,
+    "twice": lambda x: x + x,
+    "inv": lambda x: 1.0 / x,
+    "fmin": lambda x, y: _extreme(x, y, operator.lt),
+    "fmax": lambda x, y: _extreme(x, y, operator.gt),
+    "sign": lambda x: x.writer.select(x > 0.0, 1.0, x.writer.select(x < 0.0, -1.0, x)),
+    "multiply_add": lambda x, y, z: x.writer.multiply_add(x, y, z),
+    "multiply_subtract": lambda x, y, z: x.writer.multiply_add(x, y, -z),
+    "subtract_product": lambda x, y, z: x.writer.multiply_add(-x, y, z),
+}
+_ON_TRUTHS: dict[str, Callable[..., Lanes]] = {"and": operator.and_, "or": operator.or_, "not": lambda x: x ^ True}
+
+
+def _operate(writer: Writer, name: str, inputs: list[Lanes]) -> Lanes:
+    if name in _ON_TRUTHS:
+        return _ON_TRUTHS[name](*(value.as_truth() for value in inputs))
+    if name in ("select", "if_else_zero"):
+        chosen, otherwise, *_ = *(value.as_real() for value in inputs[1:]), 0.0
+        return writer.select(inputs[0].as_truth(), chosen, otherwise)
+    reals = [value.as_real() for value in inputs]
+    if name in _ON_REALS:
+        return _ON_REALS[name](*reals)
+    return writer.call(f"cajole_{name}" if name in elementary.FUNCTIONS else f"llvm.{name}", *reals)
