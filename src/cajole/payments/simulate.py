@@ -7,6 +7,7 @@ from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.learning.no_regret.layout import Layout
 from cajole.learning.no_regret.learner import BlackBox
+from cajole.learning.no_regret.ledger import HEADER, PLAYED, width_for
 from cajole.learning.no_regret.records import aligned
 from cajole.learning.no_regret.runs import Stretch
 from cajole.payments.scenario import PaymentScenario
@@ -90,8 +91,10 @@ def _variables(
         payoffs[..., transfer.payee] += amounts[..., index]
         transfers[:, transfer.payer, transfer.payee] += amounts[:, -1, index]
     marginals = np.zeros((runs, players, max(game.shape)))
-    for player, (first, actions) in enumerate(zip(layout.counts, game.shape, strict=False)):
-        marginals[:, player, :actions] = state[:, first : first + actions] / marks[-1]
+    for player, roles in enumerate(layout.roles):
+        for role in roles:
+            first = role["offset"] + HEADER + PLAYED * width_for(role["actions"])
+            marginals[:, player, : role["actions"]] += state[:, first : first + role["actions"]] / marks[-1]
     variables = {
         "round": (("round",), marks),
         "player": (("player",), np.array(game.players)),

@@ -31,9 +31,9 @@ def _write_belief(arena: Arena, player: int) -> None:
     seat, belief = seat_at(arena.seats, player), _belief(arena, player)
     ledger = ledger_at(seat.ledger, 0)
     for start in range(0, arena.width, LANES):
-        if seat.expects and start < ledger.width:
+        if seat.expects and start < ledger.live:
             below = load(vector(ledger, CUMULATIVE), start) * (1 / ledger.total)
-            store(belief, start, where(first_lanes(ledger.actions - 1 - start), below, 1.0))
+            store(belief, start, where(first_lanes(min(ledger.actions, ledger.live) - 1 - start), below, 1.0))
         else:
             store(belief, start, where(first_lanes(ledger.action - start), 0.0, 1.0))
 

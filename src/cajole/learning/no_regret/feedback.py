@@ -12,6 +12,7 @@ from cajole.learning.no_regret.lanes import (
     larger,
     largest,
     load,
+    opaque,
     shifted,
     store,
     where,
@@ -25,7 +26,7 @@ LAST_RANK = (1 << RANK_BITS) - 1
 _FACTOR_BYTES = FACTOR.itemsize
 
 Standing = tuple[int, int, int, int]
-Hurdle = tuple[int, float, float, float]
+Hurdle = tuple[int, float, float]
 
 
 @inline
@@ -44,11 +45,11 @@ def standing(arena: Arena) -> Standing:
 
 @inline
 def hurdle(arena: Arena, player: int, seat: Seat, bids: Standing) -> Hurdle:
-    """Her lowest sure winning bid, her chance one tick below it, her gain per unit of slope, and the second price."""
+    """Her lowest sure winning bid, her chance one tick below it, and her gain per unit of slope."""
     top, second, at_top, at_second = bids
     actions = ledger_at(seat.ledger, 0).actions
     if not arena.is_auction:
-        return actions, 0.0, 0.0, 0.0
+        return actions, 0.0, 0.0
     rival = top ^ ((top ^ second) & -(top & LAST_RANK == LAST_RANK - player))
     ticks, chance = rival >> RANK_BITS, 0.0
     threshold = (rival + player + 1) >> RANK_BITS
@@ -56,9 +57,8 @@ def hurdle(arena: Arena, player: int, seat: Seat, bids: Standing) -> Hurdle:
         is_top = integers(arena.profile)[player] == top >> RANK_BITS
         tied = at_top - is_top if ticks == top >> RANK_BITS else at_second
         threshold, chance = ticks + 1, (arena.reserve_ticks <= ticks < actions) / (tied + 1)
-    price = floats(arena.prices)[ticks]
-    gain = role_at(seat.role, 0).value - price if arena.second_price else 1.0
-    return min(max(threshold, arena.reserve_ticks), actions), chance, gain, price
+    gain = role_at(seat.role, 0).value - floats(arena.prices)[ticks] if arena.second_price else 1.0
+    return min(max(threshold, arena.reserve_ticks), actions), chance, gain
 
 
 @inline
@@ -70,7 +70,7 @@ def look_up(arena: Arena, arena_address: int, term: Term, index: int) -> Pointer
         return floats(arena.stack)
     for position in range(factor.axis_count):
         axis = axis_at(factor.axes, position)
-        offset += axis.stride * integers(arena.profile)[axis.player]
+        offset += opaque(axis.stride * integers(arena.profile)[axis.player])
     return shifted(floats(factor.table), offset)
 
 
@@ -95,7 +95,7 @@ def add_term(
 @inline
 def write_payoffs(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> None:
     """Write the payoff of each of her actions to the arena's `payoffs`."""
-    threshold, chance, gain, _ = to_win
+    threshold, chance, gain = to_win
     ledger, payoffs = ledger_at(seat.ledger, 0), floats(arena.payoffs)
     static, slope = vector(ledger, STATIC), vector(ledger, SLOPE)
     for start in range(0, ledger.width, LANES):
@@ -109,24 +109,25 @@ def write_payoffs(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> Non
 
 
 @inline
-def book_lazily(arena: Arena, address: int, seat: Seat, to_win: Hurdle, won: float) -> None:
-    """Hedge's update without a pass over her actions. `won` is what the auction gave her."""
-    threshold, chance, gain, _ = to_win
+def book_lazily(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> None:
+    """Hedge's update without a pass over her actions. What she earns from her static row and the auction is left out."""
+    threshold, chance, gain = to_win
     ledger, role = ledger_at(seat.ledger, 0), role_at(seat.role, 0)
-    static, best, earned = vector(ledger, STATIC), 0.0, 0.0
+    best = 0.0
     if arena.is_auction:
         raise_from(ledger, threshold, gain)
-        best = max(floats(role.before)[threshold], floats(role.after)[threshold] + gain * arena.second_price)
-        earned = won + static[ledger.action]
+        best = max(
+            floats(role.before)[threshold], floats(role.after)[threshold] + (gain if arena.second_price else 0.0)
+        )
         if arena.random_ties:
             tie = max(threshold - 1, 0)
             share = chance * gain * vector(ledger, SLOPE)[tie]
             vector(ledger, SCORES)[tie] += share
-            best = max(best, static[tie] + share)
+            best = max(best, vector(ledger, STATIC)[tie] + share)
     for index in range(seat.term_count):
         most, got = add_term(arena, address, term_at(seat.terms, index), 1.0, ledger, vector(ledger, SCORES))
-        best, earned = best + most, earned + got
+        best += most
+        ledger.earned += got
     ledger.ceiling += best
-    ledger.earned += earned
     ledger.rounds += 1
     ledger.lazy_rounds += 1

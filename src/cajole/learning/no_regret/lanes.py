@@ -18,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 8
 
 _DOUBLE, _WORD, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
-_FLOATS, _WORDS = ir.VectorType(_DOUBLE, LANES), ir.VectorType(_WORD, LANES)
+FLOATS, WORDS, _BITS = (ir.VectorType(element, LANES) for element in (_DOUBLE, _WORD, ir.IntType(1)))
 
 
 class _VectorType(types.Type):
@@ -29,13 +29,14 @@ class _VectorType(types.Type):
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, _FLOATS if kind.name == "Lanes" else ir.VectorType(ir.IntType(1), LANES))
+        super().__init__(manager, kind, {"Lanes": FLOATS, "Words": WORDS, "Mask": _BITS}[kind.name])
 
 
 Lanes: Any = _VectorType("Lanes")
+Words: Any = _VectorType("Words")
 Mask: Any = _VectorType("Mask")
 Pointer: Any = types.CPointer(types.float64)
-_WORD_POINTER = types.CPointer(types.int64)
+Integers: Any = types.CPointer(types.int64)
 
 
 def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -43,6 +44,8 @@ def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], A
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            # Most loops here turn once or twice, so unrolling them would only lengthen their preambles.
+            builder.function.attributes.add("optsize")
             triples = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0], parameters, strict=True)
             return emit(builder, *(_convert(context, builder, *triple) for triple in triples))
 
@@ -83,14 +86,14 @@ def _operator(functions: list[Any], result: Any, emit: Callable[..., Any]) -> No
 
     for function in functions:
         type_callable(function)(lambda context: lambda left, right: result if Lanes in (left, right) else None)
-        for left, right in [(_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)]:
-            lower_builtin(function, left, right)(generate)
+        for kinds in [(_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)]:
+            lower_builtin(function, *kinds)(generate)
 
 
-_FUSED = ("contract",)
-_operator([operator.add, operator.iadd], Lanes, lambda builder, x, y: builder.fadd(x, y, flags=_FUSED))
-_operator([operator.sub], Lanes, lambda builder, x, y: builder.fsub(x, y, flags=_FUSED))
-_operator([operator.mul, operator.imul], Lanes, lambda builder, x, y: builder.fmul(x, y, flags=_FUSED))
+FUSED = ("contract",)
+_operator([operator.add, operator.iadd], Lanes, lambda builder, x, y: builder.fadd(x, y, flags=FUSED))
+_operator([operator.sub], Lanes, lambda builder, x, y: builder.fsub(x, y, flags=FUSED))
+_operator([operator.mul, operator.imul], Lanes, lambda builder, x, y: builder.fmul(x, y, flags=FUSED))
 _operator([operator.truediv], Lanes, lambda builder, x, y: builder.fdiv(x, y))
 _operator([operator.lt], Mask, lambda builder, x, y: builder.fcmp_ordered("<", x, y))
 _operator([operator.le], Mask, lambda builder, x, y: builder.fcmp_ordered("<=", x, y))
@@ -107,13 +110,13 @@ last = primitive(types.float64, Lanes)(lambda builder, lanes: builder.extract_el
 @primitive(Lanes, Lanes)
 def indices(builder: Any, start: Any) -> Any:
     """start, start + 1, ..."""
-    return builder.fadd(start, _FLOATS([float(lane) for lane in range(LANES)]))
+    return builder.fadd(start, FLOATS([float(lane) for lane in range(LANES)]))
 
 
 @primitive(Mask, types.int64)
 def first_lanes(builder: Any, count: Any) -> Any:
     """True in the lanes below `count`, which may be any integer."""
-    return builder.icmp_signed("<", _WORDS(list(range(LANES))), splat(builder, count))
+    return builder.icmp_signed("<", WORDS(list(range(LANES))), splat(builder, count))
 
 
 @primitive(types.int64, Mask)
@@ -124,30 +127,33 @@ def count(builder: Any, mask: Any) -> Any:
 @primitive(Lanes, Lanes)
 def running_sums(builder: Any, lanes: Any) -> Any:
     for distance in (1, 2, 4):
-        order = [lane - distance if lane >= distance else LANES for lane in range(LANES)]
-        lanes = builder.fadd(lanes, _shuffle(builder, lanes, _FLOATS([0.0] * LANES), order))
+        # A shift that fills with zeros would become an instruction that stalls on AMD processors.
+        turned = _shuffle(builder, lanes, lanes, [(lane - distance) % LANES for lane in range(LANES)])
+        reached = _BITS([int(lane >= distance) for lane in range(LANES)])
+        lanes = builder.select(reached, builder.fadd(lanes, turned), lanes)
     return lanes
-
-
-@primitive(Lanes, Lanes)
-def low_bits_as_exponent(builder: Any, lanes: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(lanes, _WORDS), _WORDS([52] * LANES)), _FLOATS)
 
 
 @primitive(Lanes, Pointer, types.int64)
 def load(builder: Any, pointer: Any, start: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(pointer, [start]), _FLOATS.as_pointer()), align=8)
+    return builder.load(builder.bitcast(builder.gep(pointer, [start]), FLOATS.as_pointer()), align=8)
 
 
 @primitive(types.none, Pointer, types.int64, Lanes)
 def store(builder: Any, pointer: Any, start: Any, lanes: Any) -> Any:
-    builder.store(lanes, builder.bitcast(builder.gep(pointer, [start]), _FLOATS.as_pointer()), align=8)
+    builder.store(lanes, builder.bitcast(builder.gep(pointer, [start]), FLOATS.as_pointer()), align=8)
     return cgutils.voidptr_t(None)
 
 
 floats = primitive(Pointer, types.int64)(lambda builder, address: builder.inttoptr(address, _DOUBLE.as_pointer()))
-integers = primitive(_WORD_POINTER, types.int64)(lambda builder, address: builder.inttoptr(address, _WORD.as_pointer()))
+integers = primitive(Integers, types.int64)(lambda builder, address: builder.inttoptr(address, _WORD.as_pointer()))
 shifted = primitive(Pointer, Pointer, types.int64)(lambda builder, pointer, count: builder.gep(pointer, [count]))
+
+
+@primitive(types.int64, types.int64)
+def opaque(builder: Any, value: Any) -> Any:
+    """`value`, hidden from the optimiser, which would turn a loop of one or two look-ups into slow gathers."""
+    return builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [value], side_effect=False)
 
 
 @primitive(types.int64, types.int64, types.int64, types.int64)
@@ -156,11 +162,22 @@ def call(builder: Any, address: Any, first: Any, second: Any) -> Any:
     return builder.call(builder.inttoptr(address, ir.FunctionType(_WORD, [_WORD] * 2).as_pointer()), [first, second])
 
 
-def record_type(integers: str, floats: str = "", size: int | None = None) -> np.dtype:
+def record_type(integers: str, floats: str = "") -> np.dtype:
     """A record of 64-bit fields. Addresses are integers."""
     fields = dict.fromkeys(integers.split(), "i8") | dict.fromkeys(floats.split(), "f8")
-    layout: Any = {"names": list(fields), "formats": list(fields.values()), "itemsize": size or 8 * len(fields)}
-    return np.dtype(layout, align=True)
+    return np.dtype(list(fields.items()), align=True)
+
+
+def copier(record: np.dtype) -> Any:
+    """The kernel function that copies the record at an address. The optimiser knows that no store changes a copy."""
+    stored = ir.ArrayType(ir.IntType(8), record.itemsize)
+
+    def emit(builder: Any, address: Any) -> Any:
+        words = ir.ArrayType(_WORD, len(record))
+        copy = cgutils.alloca_once_value(builder, builder.load(builder.inttoptr(address, words.as_pointer())))
+        return builder.bitcast(copy, stored.as_pointer())
+
+    return primitive(numba.from_dtype(record), types.int64)(emit)
 
 
 def reader(record: np.dtype) -> Any:

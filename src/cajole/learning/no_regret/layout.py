@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, cycle
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,6 @@ class Layout:
         self.width = width_for(max(game.shape))
         self.has_joint = math.prod(game.shape) <= MOST_JOINT_PROFILES and players <= 32
         self.total_count = 2 * players + 1 + len(transfers)
-        self.counts = list(accumulate(game.shape, initial=self.total_count))
         self.roles = self._roles()
         self.start = aligned(self.roles[-1][-1]["end"])
         self.net = _net_payoffs(game, transfers) if isinstance(game, FiniteGame) else None
@@ -51,7 +50,7 @@ class Layout:
 
     def _roles(self) -> list[list[Record]]:
         """Each player's ledgers, one for each value that she may have."""
-        game, end, roles = self.game, width_for(self.counts[-1]), []
+        game, end, roles = self.game, width_for(self.total_count), []
         for player, learner in enumerate(self.learners):
             draws = [(0.0, 1.0, game.shape[player])]
             if isinstance(game, Auction):
@@ -91,7 +90,6 @@ class Layout:
             "terms": self.heap.records(TERM, terms),
             "term_count": len(terms),
             "rivals": {rival for term in terms for rival in term["rival_list"]},
-            "counts": self.counts[player],
             "joint_stride": math.prod(shape[player + 1 :]) if self.has_joint else 0,
         }
 

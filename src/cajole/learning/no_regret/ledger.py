@@ -19,7 +19,7 @@ from numba import types
 from cajole.learning.no_regret.compiler import inline
 from cajole.learning.no_regret.lanes import (
     LANES,
-    Lanes,
+    Integers,
     Pointer,
     count,
     filled,
@@ -35,16 +35,20 @@ from cajole.learning.no_regret.lanes import (
     store,
     where,
 )
-from cajole.learning.no_regret.numerics import NEVER
+from cajole.learning.no_regret.numerics import NEVER, exp, ticket_for
 
 Ledger = Any
 LEDGER = record_type(
-    "width actions rounds lazy_rounds action horizon expiry patience",
-    "first_step spread highest earned leader ceiling total",
-    size=128,
+    "width actions key rounds lazy_rounds action horizon expiry patience drawn_from drawn_until spares live",
+    "first_step spread highest earned wins spent leader ceiling total",
 )
-HEADER = LEDGER.itemsize // 8
-SCORES, STATIC, SLOPE, FINE, COARSE, CUMULATIVE, BLOCK_ENDS, OWN = range(8)
+# The record is followed by Hedge's points, an action and a depth each, and then by the vectors.
+POINTS = 24
+_FIELDS = LANES * math.ceil(len(LEDGER) / LANES)
+HEADER = _FIELDS + 2 * POINTS
+SCORES, STATIC, SLOPE, FINE, COARSE, PLAYED, BLOCK_ENDS, CUMULATIVE, OWN = range(9)
+# A weight of e^-45 times the largest is far below what a 53-bit random number can pick.
+NEGLIGIBLE = -45.0
 
 ledger_at = reader(LEDGER)
 
@@ -58,14 +62,13 @@ def blank_ledger(actions: int, size: int) -> np.ndarray:
     """The memory of a learner that has not played yet."""
     memory = np.zeros(size)
     header_of(memory)["width"], header_of(memory)["actions"] = width_for(actions), actions
-    for padded in (SCORES, STATIC, OWN):
-        vectors_of(memory)[padded, actions:] = NEVER
-    vectors_of(memory)[BLOCK_ENDS] = np.inf
+    vectors = vectors_of(memory)
+    vectors[SCORES, actions:] = vectors[STATIC, actions:] = vectors[OWN : OWN + 1, actions:] = NEVER
     return memory
 
 
 def header_of(memory: np.ndarray) -> Any:
-    return memory[:HEADER].view(LEDGER)[0]
+    return memory[: len(LEDGER)].view(LEDGER)[0]
 
 
 def vectors_of(memory: np.ndarray) -> np.ndarray:
@@ -75,8 +78,24 @@ def vectors_of(memory: np.ndarray) -> np.ndarray:
 @primitive(Pointer, numba.from_dtype(LEDGER), types.int64)
 def vector(builder: Any, ledger: Any, index: Any) -> Any:
     width = builder.load(builder.bitcast(ledger, index.type.as_pointer()))
+    width.set_metadata("invariant.load", builder.module.add_metadata([]))
     offset = builder.add(index.type(HEADER), builder.mul(index, width))
     return builder.gep(builder.bitcast(ledger, ir.DoubleType().as_pointer()), [offset])
+
+
+@primitive(Integers, numba.from_dtype(LEDGER))
+def point_actions(builder: Any, ledger: Any) -> Any:
+    return builder.gep(builder.bitcast(ledger, ir.IntType(64).as_pointer()), [ir.IntType(64)(_FIELDS)])
+
+
+@primitive(Pointer, numba.from_dtype(LEDGER))
+def point_depths(builder: Any, ledger: Any) -> Any:
+    return builder.gep(builder.bitcast(ledger, ir.DoubleType().as_pointer()), [ir.IntType(64)(_FIELDS + POINTS)])
+
+
+@inline
+def ticket_of(ledger: Ledger) -> int:
+    return ticket_for(ledger.key, ledger.rounds)
 
 
 @inline
@@ -104,8 +123,12 @@ def raise_from(ledger: Ledger, threshold: int, amount: float) -> None:
     fine, coarse, block = vector(ledger, FINE), vector(ledger, COARSE), threshold >> 3
     blocks = ledger.width >> 3
     store(fine, block * LANES, load(fine, block * LANES) + where(first_lanes(threshold & 7), 0.0, amount))
-    for start in range(0, blocks, LANES):
+    start = 0
+    while True:
         store(coarse, start, load(coarse, start) + where(first_lanes(block + 1 - start), 0.0, amount))
+        start += LANES
+        if start >= blocks:
+            return
 
 
 @inline
@@ -129,25 +152,43 @@ def write_scores(ledger: Ledger, scores: Pointer) -> float:
 
 
 @inline
-def weigh(ledger: Ledger, start: int, weights: Lanes, before: float) -> float:
-    """Set the weights of the actions from `start` on, given the sum of those `before`; return the new sum."""
-    sums = running_sums(weights)
-    store(vector(ledger, CUMULATIVE), start, sums + before)
-    after = last(sums) + before
-    vector(ledger, BLOCK_ENDS)[start >> 3] = after
-    return after
+def write_exponentials(ledger: Ledger, scores: Pointer, top: float, step: float) -> None:
+    """Weigh each action by exp(step * (score - top)). Blocks of negligible weight, often most of them, cost little."""
+    weights, live = vector(ledger, CUMULATIVE), 0
+    for start in range(0, ledger.width, LANES):
+        exponents = step * (load(scores, start) - top)
+        if count(exponents <= NEGLIGIBLE) < LANES:
+            store(weights, start, where(exponents <= NEGLIGIBLE, 0.0, exp(exponents)))
+            live = start + LANES
+        else:
+            store(weights, start, 0.0)
+    ledger.live = live
+
+
+@inline
+def accumulate(ledger: Ledger) -> None:
+    """Turn the weights of the first `live` actions, which hold them all, into running sums."""
+    weights, ends, total = vector(ledger, CUMULATIVE), vector(ledger, BLOCK_ENDS), 0.0
+    for start in range(0, ledger.live, LANES):
+        sums = running_sums(load(weights, start))
+        store(weights, start, sums + total)
+        ends[start >> 3] = total = last(sums) + total
+    ledger.total = total
 
 
 @inline
 def action_at(ledger: Ledger, position: float) -> int:
     """The action whose share of the weights holds `position`. Near positions give near actions."""
-    block, blocks = 0, ledger.width >> 3
-    for start in range(0, blocks, LANES):
-        block += count(load(vector(ledger, BLOCK_ENDS), start) <= position)
-    first = min(block, blocks - 1) * LANES
-    return min(first + count(load(vector(ledger, CUMULATIVE), first) <= position), ledger.actions - 1)
+    block, last_block, start = 0, (ledger.live >> 3) - 1, 0
+    while start < last_block:
+        ends = where(first_lanes(last_block - start), load(vector(ledger, BLOCK_ENDS), start), math.inf)
+        block += count(ends <= position)
+        start += LANES
+    within = count(load(vector(ledger, CUMULATIVE), block * LANES) <= position)
+    return min(block * LANES + min(within, LANES - 1), ledger.actions - 1)
 
 
 @inline
 def weight_before(ledger: Ledger, action: int) -> float:
-    return vector(ledger, CUMULATIVE)[max(action - 1, 0)] * min(action, 1)
+    """Before action 0 lies the end of BLOCK_ENDS, which stays zero."""
+    return vector(ledger, CUMULATIVE)[action - 1]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.learning.no_regret.lanes import reader, record_type
+from cajole.learning.no_regret.lanes import copier, reader, record_type
 
 Arena = Seat = Term = Any
 
@@ -18,7 +18,7 @@ ARENA = record_type(
     "least_amount",
 )
 # A player. `role` and `ledger` belong to the value that she holds this round.
-SEAT = record_type("lazy expects choose update roles role_count terms term_count counts joint_stride key role ledger")
+SEAT = record_type("lazy expects choose update roles role_count terms term_count joint_stride key role ledger")
 # A player with one of her values. `before[k]` is her best static payoff below action k, and `after[k]` her best payoff
 # from k on if she wins there (leaving out the gain in a second-price auction, where it does not depend on her bid).
 ROLE = record_type("offset before after", "value cumulative_chance")
@@ -33,6 +33,7 @@ OPERATION = record_type("code slot length left_mask right_mask player values", "
 
 arena_at, seat_at, role_at, term_at = map(reader, (ARENA, SEAT, ROLE, TERM))
 factor_at, axis_at, operation_at = map(reader, (FACTOR, AXIS, OPERATION))
+copy_of_arena = copier(ARENA)
 ROLE_BYTES = ROLE.itemsize
 
 

@@ -1,6 +1,6 @@
 """The learning rules. Each is a pair of steps on a ledger, which simulations and ask/tell agents both call.
 
-`choose(ledger, ticket)` gives an action. `update(ledger, payoffs)` follows once `observe` has booked the round.
+`choose(ledger)` gives an action. `update(ledger, payoffs)` follows once `observe` has booked the round.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from cajole.learning.no_regret import hedge, swap
 from cajole.learning.no_regret.compiler import Compiled, compiled, inline
-from cajole.learning.no_regret.lanes import LANES, Pointer, filled, floats, larger, largest, load, smaller, store
+from cajole.learning.no_regret.lanes import LANES, Pointer, count, filled, floats, larger, largest, load, smaller, store
 from cajole.learning.no_regret.learner import FiniteLearner, Learner
 from cajole.learning.no_regret.ledger import (
     CUMULATIVE,
@@ -20,42 +20,49 @@ from cajole.learning.no_regret.ledger import (
     OWN,
     SCORES,
     Ledger,
+    accumulate,
     action_at,
     blank_ledger,
     header_of,
     ledger_at,
     observe,
     step_at,
+    ticket_of,
     vector,
-    weigh,
     weight_before,
     width_for,
+    write_exponentials,
 )
-from cajole.learning.no_regret.numerics import NEVER, exp, first_reaching, log_one_minus, maximum, uniform, uniforms
+from cajole.learning.no_regret.numerics import draws_of, first_reaching, log, maximum, uniform, uniforms
 
 
 @inline
-def _draw_softmax(ledger: Ledger, ticket: int, scores: Pointer, step: float) -> int:
-    top, total = maximum(scores, ledger.width), 0.0
-    for start in range(0, ledger.width, LANES):
-        total = weigh(ledger, start, exp(step * (load(scores, start) - top)), total)
-    ledger.total = total
-    return action_at(ledger, uniform(ticket, 0) * total)
+def _draw_softmax(ledger: Ledger, scores: Pointer, step: float) -> int:
+    write_exponentials(ledger, scores, maximum(scores, ledger.width), step)
+    accumulate(ledger)
+    return action_at(ledger, uniform(ticket_of(ledger), 0) * ledger.total)
 
 
 @inline
-def _draw_excess(ledger: Ledger, ticket: int, scores: Pointer, level: float) -> int:
+def _draw_excess(ledger: Ledger, scores: Pointer, level: float) -> int:
     """In proportion to each score's excess over `level`, or uniformly if there is none."""
-    total, position = 0.0, uniform(ticket, 0)
+    position, weights, live = uniform(ticket_of(ledger), 0), vector(ledger, CUMULATIVE), 0
     for start in range(0, ledger.width, LANES):
-        total = weigh(ledger, start, larger(load(scores, start) - level, 0.0), total)
-    return action_at(ledger, position * total) if total > 0 else int(position * ledger.actions)
+        excess = larger(load(scores, start) - level, 0.0)
+        store(weights, start, excess)
+        if count(0.0 < excess):
+            live = start + LANES
+    if live == 0:
+        return int(position * ledger.actions)
+    ledger.live = live
+    accumulate(ledger)
+    return action_at(ledger, position * ledger.total)
 
 
 @inline
-def choose_by_own_scores(ledger: Ledger, ticket: int) -> int:
+def choose_by_own_scores(ledger: Ledger) -> int:
     """Hedge on scores of the rule's own making."""
-    return _draw_softmax(ledger, ticket, vector(ledger, OWN), step_at(ledger, ledger.rounds + 1))
+    return _draw_softmax(ledger, vector(ledger, OWN), step_at(ledger, ledger.rounds + 1))
 
 
 @inline
@@ -87,8 +94,8 @@ def update_exp3(ledger: Ledger, payoffs: Pointer) -> None:
 
 
 @inline
-def choose_linear(ledger: Ledger, ticket: int) -> int:
-    return _draw_softmax(ledger, ticket, vector(ledger, OWN), 1.0)
+def choose_linear(ledger: Ledger) -> int:
+    return _draw_softmax(ledger, vector(ledger, OWN), 1.0)
 
 
 @inline
@@ -97,28 +104,29 @@ def update_linear(ledger: Ledger, payoffs: Pointer) -> None:
     own, best = vector(ledger, OWN), maximum(payoffs, ledger.width)
     step = min(step_at(ledger, ledger.rounds), 0.5 / ledger.spread)
     for start in range(0, ledger.width, LANES):
-        store(own, start, load(own, start) + log_one_minus(smaller(step * (best - load(payoffs, start)), 0.5)))
+        store(own, start, load(own, start) + log(1.0 - smaller(step * (best - load(payoffs, start)), 0.5)))
 
 
 @inline
-def choose_perturbed(ledger: Ledger, ticket: int) -> int:
+def choose_perturbed(ledger: Ledger) -> int:
     """The best of step * score + Exp(1) noise, found as the best of its exponential: weight / uniform."""
-    step, perturbed, top = step_at(ledger, ledger.rounds + 1), vector(ledger, CUMULATIVE), filled(NEVER)
-    for start in range(0, ledger.width, LANES):
-        lanes = exp(step * (load(vector(ledger, SCORES), start) - ledger.leader)) / uniforms(ticket, start)
-        store(perturbed, start, lanes)
-        top = larger(top, lanes)
-    return first_reaching(perturbed, ledger.width, largest(top))
+    write_exponentials(ledger, vector(ledger, SCORES), ledger.leader, step_at(ledger, ledger.rounds + 1))
+    weights, live, ticket, top = vector(ledger, CUMULATIVE), ledger.live, ticket_of(ledger), filled(0.0)
+    for start in range(0, live, LANES):
+        perturbed = load(weights, start) / uniforms(draws_of(ticket, start))
+        store(weights, start, perturbed)
+        top = larger(top, perturbed)
+    return first_reaching(weights, live, largest(top))
 
 
 @inline
-def choose_by_regret(ledger: Ledger, ticket: int) -> int:
-    return _draw_excess(ledger, ticket, vector(ledger, SCORES), ledger.earned)
+def choose_by_regret(ledger: Ledger) -> int:
+    return _draw_excess(ledger, vector(ledger, SCORES), ledger.earned)
 
 
 @inline
-def choose_by_floored_regret(ledger: Ledger, ticket: int) -> int:
-    return _draw_excess(ledger, ticket, vector(ledger, OWN), 0.0)
+def choose_by_floored_regret(ledger: Ledger) -> int:
+    return _draw_excess(ledger, vector(ledger, OWN), 0.0)
 
 
 @inline
@@ -129,15 +137,15 @@ def update_floored_regret(ledger: Ledger, payoffs: Pointer) -> None:
 
 
 @inline
-def choose_leader(ledger: Ledger, ticket: int) -> int:
+def choose_leader(ledger: Ledger) -> int:
     """A random first move, then the first of the best replies to the past. Rounding does not break their ties."""
     if ledger.rounds == 0:
-        return int(uniform(ticket, 0) * ledger.actions)
+        return int(uniform(ticket_of(ledger), 0) * ledger.actions)
     return first_reaching(vector(ledger, SCORES), ledger.width, ledger.leader - 1e-9 * ledger.spread)
 
 
 @inline
-def choose_as_told(ledger: Ledger, ticket: int) -> int:
+def choose_as_told(ledger: Ledger) -> int:
     return ledger.action
 
 
@@ -154,7 +162,7 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "hedge": Rule(hedge.choose, hedge.update),
+    "hedge": Rule(hedge.choose, hedge.update, lambda actions: 0),
     "expected-hedge": Rule(choose_by_own_scores, update_expected),
     "optimistic-hedge": Rule(choose_by_own_scores, update_optimistic),
     "linear-weights": Rule(choose_linear, update_linear),
@@ -170,11 +178,11 @@ RULES = {
 
 @cache
 def compiled_rule(name: str) -> tuple[Compiled, Compiled]:
-    """`choose(ledger's address, ticket)` and `update(ledger's address, payoffs' address)` as machine code."""
+    """`choose(ledger's address, 0)` and `update(ledger's address, payoffs' address)` as machine code."""
     choose_step, update_step, _ = RULES[name]
 
-    def choose(ledger: int, ticket: int) -> int:
-        return choose_step(ledger_at(ledger, 0), ticket)
+    def choose(ledger: int, _: int) -> int:
+        return choose_step(ledger_at(ledger, 0))
 
     def update(ledger: int, payoffs: int) -> int:
         update_step(ledger_at(ledger, 0), floats(payoffs))

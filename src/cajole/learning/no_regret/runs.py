@@ -46,7 +46,7 @@ class Stretch:
         compiled(rounds.play)
         jobs = [self._ask_and_tell(desk) if slow else self._slices(desk, batches) for desk in desks]
         run_jobs(jobs, len(desks), "Simulating", runs * (int(self.marks[-1]) - self.start))
-        if np.isnan(self.state).any():
+        if not np.isfinite(self.history).all():
             raise InputError("a payment is undefined at some bids. Make its formula a number at every profile.")
         return np.sum([desk.joint for desk in desks], axis=0)
 

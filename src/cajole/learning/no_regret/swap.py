@@ -10,7 +10,7 @@ import math
 from cajole.errors import InputError
 from cajole.learning.no_regret.compiler import inline
 from cajole.learning.no_regret.lanes import LANES, Pointer, filled, larger, largest, load, store, summed, where
-from cajole.learning.no_regret.ledger import CUMULATIVE, OWN, Ledger, action_at, vector, weigh
+from cajole.learning.no_regret.ledger import CUMULATIVE, OWN, Ledger, accumulate, action_at, ticket_of, vector
 from cajole.learning.no_regret.numerics import first_reaching, uniform
 
 MOST_ACTIONS = 4001
@@ -24,14 +24,16 @@ def vectors(actions: int) -> int:
 
 
 @inline
-def choose(ledger: Ledger, ticket: int) -> int:
-    chances, total = vector(ledger, CHANCES), 0.0
+def choose(ledger: Ledger) -> int:
+    chances = vector(ledger, CHANCES)
     if ledger.rounds == 0:
         for action in range(ledger.actions):
             chances[action] = 1 / ledger.actions
     for start in range(0, ledger.width, LANES):
-        total = weigh(ledger, start, load(chances, start), total)
-    return action_at(ledger, uniform(ticket, 0) * total)
+        store(vector(ledger, CUMULATIVE), start, load(chances, start))
+    ledger.live = ledger.width
+    accumulate(ledger)
+    return action_at(ledger, uniform(ticket_of(ledger), 0) * ledger.total)
 
 
 @inline
