@@ -1,0 +1,120 @@
+"""The first-price auction with continuous bids, when the strongest bidder pays the runner-up to bid low.
+
+Lemmas 1 and 2, Observation 1 and Appendix B of Kolumbus, Halpern and Tardos.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cajole.errors import InputError
+
+_SERIES_BELOW = 0.05
+_SERIES_TERMS = 14
+
+
+@dataclass(frozen=True)
+class FirstPriceEquilibrium:
+    """The mixed equilibrium when the bidder of value `high` pays `payment` (eta) if that of value `low` bids `floor`.
+
+    `floor` is the lowest price worth defending: the reserve, or the third value if that is higher. Both bidders have
+    an atom there, and the payer wins that tie.
+    """
+
+    high: float
+    low: float
+    payment: float
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.floor < self.low <= self.high < math.inf:
+            raise InputError(
+                f"the closed form needs two values above the reserve and the third value, but the top two are "
+                f"{self.high:g} and {self.low:g}, over a floor of {self.floor:g}."
+            )
+        if not 0 < self.payment < self.low - self.floor:
+            raise InputError(
+                f"the closed form needs a payment above 0 and below {self.low - self.floor:g}, got {self.payment:g}."
+            )
+
+    @property
+    def highest_bid(self) -> float:
+        """The payee would rather take the payment than win at more than this."""
+        return self.low - self.payment
+
+    def payer_cdf(self, bids: ArrayLike) -> np.ndarray:
+        """The chance that the payer bids at most `bids` (F1)."""
+        return self._cdf(self.low, bids)
+
+    def payee_cdf(self, bids: ArrayLike) -> np.ndarray:
+        """The chance that the payee bids at most `bids` (G2)."""
+        return self._cdf(self.high, bids)
+
+    def _cdf(self, rival_value: float, bids: ArrayLike) -> np.ndarray:
+        # Each bidder mixes so that her rival gains the same from every bid.
+        bids = np.asarray(bids, dtype=float)
+        share = (rival_value - self.highest_bid) / (rival_value - np.minimum(bids, self.highest_bid))
+        return np.where(bids < self.floor, 0.0, share)
+
+    @property
+    def payer_payoff(self) -> float:
+        return self.high - self.low + self.payment * ((self.highest_bid - self.floor) / (self.high - self.floor))
+
+    @property
+    def payee_payoff(self) -> float:
+        return self.payment
+
+    @property
+    def payee_win_rate(self) -> float:
+        """The share of auctions that the lower value wins (W2)."""
+        margin = (self.high - self.highest_bid) / (self.high - self.floor)
+        width = (self.highest_bid - self.floor) / (self.high - self.floor)
+        odds = (self.highest_bid - self.floor) / self.payment
+        gap = (self.high - self.low) / (self.high - self.floor)
+        return width * (1 - margin * odds * _log_remainder(gap * odds))
+
+    @property
+    def welfare_loss(self) -> float:
+        """The share of the item's value that is lost because the wrong bidder wins."""
+        return (1 - self.low / self.high) * self.payee_win_rate
+
+    @property
+    def revenue(self) -> float:
+        return self.high * (1 - self.welfare_loss) - self.payer_payoff - self.payee_payoff
+
+
+def _log_remainder(z: float) -> float:
+    """(z - log(1 + z)) / z^2, which cancels as the two values meet."""
+    if z < _SERIES_BELOW:
+        return sum((-z) ** k / (k + 2) for k in range(_SERIES_TERMS))
+    return (1 - math.log1p(z) / z) / z
+
+
+def first_price_equilibrium(
+    values: Sequence[float], payment: float | None = None, *, reserve: float = 0.0
+) -> FirstPriceEquilibrium:
+    """The equilibrium for any number of `values`, in any order. `payment` defaults to the payer's best.
+
+    The best is half of what the second value exceeds the floor by.
+
+    >>> first_price_equilibrium([1.0, 0.5]).payer_payoff
+    0.5625
+    """
+    if len(values) < 2 or not all(math.isfinite(value) for value in (*values, reserve)):
+        raise InputError(f"the closed form needs two or more finite values and a finite reserve, got {list(values)}.")
+    high, low, *others = sorted(map(float, values), reverse=True)
+    floor = max(reserve, *others, 0.0)
+    return FirstPriceEquilibrium(high, low, (low - floor) / 2 if payment is None else payment, floor)
+
+
+def equal_bids_revenue(equilibrium: FirstPriceEquilibrium) -> float:
+    """The revenue if both bidders place the same bid, drawn from the payer's distribution.
+
+    With values (1, 1) and a payment of 1/e this is the collusive coarse correlated equilibrium of Observation 1. It
+    shares its marginals with the paid equilibrium, whose independent bids give the seller more.
+    """
+    spread = (equilibrium.low - equilibrium.floor) / equilibrium.payment
+    return equilibrium.highest_bid - equilibrium.payment * math.log(spread)
