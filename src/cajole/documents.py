@@ -1,6 +1,7 @@
 """Documents: scenarios as the nested dictionaries that their files hold."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,10 +10,16 @@ import tomli_w
 
 PYTHON_MARK = "<python "
 
+_ENTRY = re.compile(r" +([^\s\[\]{].*),\n")
+_INNERMOST_LIST = re.compile(rf"\[\n((?:{_ENTRY.pattern})++) *\]")
+
 
 def as_toml(document: Mapping[str, Any]) -> str:
     """`document` as TOML. A function or a user's class cannot be written down, so only its name is."""
-    return tomli_w.dumps(_storable(document))
+    # tomli_w gives every entry of a list a line of its own, which buries a pair of bounds.
+    return _INNERMOST_LIST.sub(
+        lambda found: f"[{', '.join(_ENTRY.findall(found[1]))}]", tomli_w.dumps(_storable(document))
+    )
 
 
 def settings(instance: Any) -> dict[str, Any]:

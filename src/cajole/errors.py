@@ -18,6 +18,10 @@ class InputError(CajoleError, ValueError):
     """The input is malformed, inconsistent or past a stated limit."""
 
 
+class UnknownName(InputError):
+    """A key or name is none of the valid ones."""
+
+
 class SolverError(CajoleError, RuntimeError):
     """A solver did not reach an answer that can be trusted."""
 
@@ -28,7 +32,7 @@ def at(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"{place}: {error}",)
+        error.args = (f"{place}: {error}" if str(place) else str(error),)
         raise
 
 
@@ -43,7 +47,7 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     if options:
         more = ", ..." if len(options) > MOST_NAMES_LISTED else "."
         message += f" Choose from: {', '.join(options[:MOST_NAMES_LISTED])}{more}"
-    return InputError(message)
+    return UnknownName(message)
 
 
 def choose(what: str, name: str, options: Mapping[str, T]) -> T:

@@ -24,3 +24,8 @@ def task(label: str, total: float) -> AbstractContextManager[Advance]:
     """Announce `total` units of work; call what this yields with each amount done."""
     listener = _listener.get()
     return listener(label, total) if listener else nullcontext(lambda done: None)
+
+
+def part_of(advance: Advance, amount: float) -> AbstractContextManager[None]:
+    """Count each task started inside as `amount` of an outer task, instead of showing it."""
+    return listening(lambda label, total: nullcontext(lambda done: advance(amount * done / total)))

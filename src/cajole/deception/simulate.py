@@ -48,6 +48,11 @@ class DeceptionSimulation(Recording):
         return len(self["run"])
 
     @property
+    def resumable(self) -> bool:
+        """False if an agent kept its state to itself."""
+        return bool(self["state_memory"].size)
+
+    @property
     def slow_path(self) -> str | None:
         """Why the runs went round by round through Python, or None if they were compiled."""
         return self.attributes.get("slow_path")

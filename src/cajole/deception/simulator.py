@@ -48,6 +48,8 @@ class Simulator:
         """The kernel's inputs at points of the family: their values, then any default steps."""
         if not self._default_steps:
             return values
+        if not len(values):
+            return np.zeros((0, values.shape[1] + self.scenario.game.dimension + 1))
         from cajole.deception.steps import default_schedules
 
         return np.column_stack([values, *default_schedules(replace(self.family, values=values))])

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 
 from cajole.engine.checks import as_number
-from cajole.errors import InputError, unknown
+from cajole.errors import InputError, at, unknown
 
 Number = Annotated[Any, PlainValidator(lambda value: as_number(value, "the value"))]
 """A finite number or, in a sweep, the symbol that stands for one."""
@@ -41,7 +41,8 @@ def validate(schema: type[S], document: Any) -> S:
     place = [str(part) for part in fault["loc"]]
     match fault["type"]:
         case "extra_forbidden":
-            cause = str(unknown("key", place.pop(), _keys_at(schema, place)))
+            with at(".".join(place[:-1])):
+                raise unknown("key", place[-1], _keys_at(schema, place[:-1]))
         case "missing":
             cause = f"the key {place.pop()!r} is missing. Add it."
         case "value_error":
@@ -50,7 +51,8 @@ def validate(schema: type[S], document: Any) -> S:
             cause = f"expected a table of keys, got {fault['input']!r:.60}."
         case _:
             cause = f"{fault['msg'].replace('Input should be', 'expected')}, got {fault['input']!r:.60}."
-    raise InputError(f"{'.'.join(place)}: {cause}" if place else cause)
+    with at(".".join(place)):
+        raise InputError(cause)
 
 
 def _keys_at(schema: type[Section], place: list[str]) -> list[str]:

@@ -2,6 +2,8 @@
 
 import io
 import re
+import sys
+from collections.abc import Sequence
 
 import rich.box
 import rich.table
@@ -9,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from cajole.report.page import Claim, Table, page_of
+from cajole.report.page import Claim, Table, Verdict, page_of
 from cajole.results import Result
 
 MOST_ROWS = 30
@@ -43,6 +45,23 @@ def show(result: Result, console: Console) -> None:
         console.print(text(section.heading, "bold underline"))
         for block in section.blocks:
             console.print(Padding(_render(block), (0, 0, 0, 2), expand=False))
+
+
+def show_verdicts(audits: Sequence[tuple[str, Result | Exception]]) -> None:
+    """Print a line for each of several games."""
+    console = console_for_output()
+    table = rich.table.Table("game", "verdict", "", box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.columns[0].overflow = "fold"
+    for game, result in audits:
+        verdict = page_of(result).verdict if isinstance(result, Result) else Verdict("error", str(result), "danger")
+        if verdict:
+            table.add_row(text(game), text(verdict.word, _STYLES[verdict.tone]), text(verdict.sentence))
+    console.print(table)
+
+
+def console_for_output() -> Console:
+    """Standard output, at the terminal's width if it has one."""
+    return Console() if sys.stdout.isatty() else Console(width=WIDTH)
 
 
 def as_text(result: Result) -> str:

@@ -1,0 +1,3 @@
+from cajole.cli import main
+
+main()

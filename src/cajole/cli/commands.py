@@ -1,0 +1,169 @@
+"""One function for each command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cajole
+from cajole import progress
+from cajole.cli import options
+from cajole.cli.output import command, complain, exit_status, present, print_json, write_report
+from cajole.errors import CajoleError, InputError, choose
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _file(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(cajole.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print it.")] = False,
+) -> None:
+    """Stress-test markets and games played by learning agents. Try: cajole audit resource-allocation"""
+
+
+@app.command()
+def audit(
+    games: options.Games,
+    rounds: options.Rounds = None,
+    runs: options.Runs = None,
+    seed: options.Seed = None,
+    learner: options.Learner = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+    certificate: Annotated[Path | None, _file("FILE.json", "For a finite game: what `cajole verify` checks.")] = None,
+    paid_game: Annotated[Path | None, _file("FILE.nfg", "For a finite game: the game under the best policy.")] = None,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Who can steer the learners, what it gains them, who pays, and what stops it."""
+    settings: dict[str, Any] = {"rounds": rounds, "runs": runs, "seed": seed, "learner": learner}
+    with command(certificate, paid_game, report, overwrite=overwrite):
+        if len(games) > 1:
+            if certificate or paid_game:
+                raise InputError("--certificate and --paid-game are about one game. Audit it alone.")
+            _audit_each(games, settings | {"threads": threads, "device": device}, json, report, overwrite)
+            return
+        scenario = cajole.load(games[0], **settings)
+        if (certificate or paid_game) and not isinstance(scenario.game, cajole.FiniteGame):
+            raise InputError("--certificate and --paid-game are for finite games. Leave them out.")
+        result = cajole.audit(scenario, threads=threads, device=device)
+        if certificate:
+            cajole.write_certificate(result.certificate(), certificate, overwrite=overwrite)
+        if paid_game:
+            cajole.write_nfg(result.paid_game(), paid_game, overwrite=overwrite)
+        present(result, as_json=json, report=report, overwrite=overwrite)
+
+
+def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: Path | None, overwrite: bool) -> None:
+    """A bad game does not stop the rest, and shows in the exit status."""
+    outcomes: list[Any] = []
+    with progress.task("Auditing", len(games)) as advance:
+        for game in games:
+            try:
+                outcomes.append(cajole.audit(game, **settings))
+            except CajoleError as error:
+                outcomes.append(error)
+            advance(1)
+    errors = [outcome for outcome in outcomes if isinstance(outcome, CajoleError)]
+    if report and len(errors) < len(games):
+        write_report([outcome for outcome in outcomes if outcome not in errors], report, overwrite)
+    pairs = list(zip(games, outcomes, strict=True))
+    if json:
+        print_json([{"game": game, **({"error": str(one)} if one in errors else one.to_json())} for game, one in pairs])
+    else:
+        from cajole.report.terminal import show_verdicts
+
+        show_verdicts(pairs)
+    for error in errors:
+        complain(error)
+    raise typer.Exit(max(map(exit_status, errors), default=0))
+
+
+@app.command()
+def solve(game: options.Game, learner: options.Learner = None, json: options.Json = False) -> None:
+    """The equilibria and bounds, without simulation."""
+    with command():
+        present(cajole.solve(game, learner=learner), as_json=json)
+
+
+@app.command()
+def simulate(
+    game: options.Game,
+    rounds: options.Rounds = None,
+    runs: options.Runs = None,
+    seed: options.Seed = None,
+    learner: options.Learner = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+    precision: options.Precision = "float64",
+    out: Annotated[Path | None, _file("FILE.nc", "Save the runs. The same command goes on after a crash.")] = None,
+    extend: Annotated[bool, typer.Option("--extend", help="Carry the runs in --out on to more --rounds.")] = False,
+    log: Annotated[Path | None, _file("FILE.csv", "Write each round of the first run, for `cajole detect`.")] = None,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """What the learners do in the scenario as written."""
+    with command(None if extend else out, log, report, overwrite=overwrite):
+        if extend and not out:
+            raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
+        scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
+        if log:
+            cajole.write_log(scenario, log, overwrite=overwrite)
+        hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
+        result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
+        present(result, as_json=json, report=report, overwrite=overwrite)
+
+
+@app.command()
+def sweep(
+    game: options.Game,
+    vary: Annotated[list[str], _file("PATH=START:STOP:COUNT", "A key of the scenario and its values, or PATH=a,b,c.")],
+    out: Annotated[Path, _file("FILE.nc", "Where the result goes. The same command goes on after a crash.")],
+    csv: Annotated[Path | None, _file("FILE.csv", "Also write a row for each point.")] = None,
+    rounds: options.Rounds = None,
+    runs: options.Runs = None,
+    seed: options.Seed = None,
+    learner: options.Learner = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+    precision: options.Precision = "float64",
+    scheduler: Annotated[str | None, _file("ADDRESS", "Run on the Dask cluster with this scheduler.")] = None,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Theory and simulation over a grid of settings."""
+    with command(csv, report, overwrite=overwrite):
+        scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
+        hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
+        result = cajole.sweep(scenario, options.axes(vary), out=out, overwrite=overwrite, cluster=scheduler, **hardware)
+        if csv:
+            result.save_csv(csv, overwrite=overwrite)
+        present(result, as_json=json, report=report, overwrite=overwrite)
+
+
+@app.command()
+def examples(name: options.Example = None, json: options.Json = False) -> None:
+    """List the built-in examples, or print one as a scenario to edit."""
+    with command():
+        texts = cajole.example_scenarios()
+        descriptions = {example: text.partition("\n")[0].lstrip("# ") for example, text in texts.items()}
+        if json:
+            print_json({"name": name, "scenario": choose("example", name, texts)} if name else descriptions)
+        elif name:
+            print(choose("example", name, texts), end="")
+        else:
+            for example, description in descriptions.items():
+                print(f"{example:<{max(map(len, texts)) + 2}}{description}")

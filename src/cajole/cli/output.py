@@ -1,0 +1,103 @@
+"""What every command does around its work: progress, errors, exit status, and printing."""
+
+import json
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+from rich.console import Console
+
+from cajole import progress
+from cajole.errors import CajoleError, InputError
+
+if TYPE_CHECKING:
+    from cajole.results import Result
+
+QUIET_SECONDS = 0.5
+"""Work shorter than this shows no progress."""
+
+LOGGED_SECONDS = 10.0
+"""How often progress is reported where standard error is not a terminal."""
+
+
+@contextmanager
+def command(*outputs: Path | None, overwrite: bool = False) -> Iterator[None]:
+    """Run a command's body. The files that it will write are checked first, so that no work is lost."""
+    try:
+        paths = [path for path in outputs if path]
+        if paths:
+            from cajole.results import check_writable
+
+            if len({path.resolve() for path in paths}) < len(paths):
+                raise InputError("two outputs have the same file name. Give each its own.")
+            for path in paths:
+                check_writable(path, overwrite=overwrite)
+        with progress.listening(_shown):
+            yield
+    except BrokenPipeError:
+        raise
+    except (CajoleError, OSError, MemoryError, KeyboardInterrupt) as error:
+        complain(error)
+        raise typer.Exit(exit_status(error)) from None
+
+
+def exit_status(error: BaseException) -> int:
+    return 2 if isinstance(error, InputError) else 1
+
+
+def complain(error: BaseException) -> None:
+    from cajole.report.terminal import text
+
+    words = {KeyboardInterrupt: "stopped.", MemoryError: "out of memory."}.get(type(error), str(error))
+    Console(stderr=True, soft_wrap=True).print(text("error: ", "bold red") + text(words))
+
+
+def present(result: "Result", *, as_json: bool, report: Path | None = None, overwrite: bool = False) -> None:
+    """Write the report, if one is wanted, and print the result."""
+    if report:
+        write_report([result], report, overwrite)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        from cajole.report.terminal import console_for_output, show
+
+        show(result, console_for_output())
+
+
+def write_report(results: list["Result"], path: Path, overwrite: bool) -> None:
+    from cajole.report.html import write_report
+
+    write_report(results, path, command=shlex.join(["cajole", *sys.argv[1:]]), overwrite=overwrite)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, allow_nan=False, indent=2 if sys.stdout.isatty() else None))
+
+
+@contextmanager
+def _shown(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """The outermost task's progress on standard error, as one line that rewrites itself on a terminal."""
+    live, started, done = sys.stderr.isatty(), time.monotonic(), 0.0
+    due, shown = started + (QUIET_SECONDS if live else LOGGED_SECONDS), False
+
+    def advance(amount: float) -> None:
+        nonlocal done, due, shown
+        done, now = done + amount, time.monotonic()
+        if now >= due and done and total:
+            share, due, shown = min(done / total, 1.0), now + (0.1 if live else LOGGED_SECONDS), True
+            line = (
+                f"{label} {'#' * round(24 * share):.<24} {share:4.0%}, {(now - started) * (1 / share - 1):,.0f} s left"
+            )
+            print(f"\r\x1b[K{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
+
+    try:
+        with progress.listening(None):
+            yield advance
+    finally:
+        if live and shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

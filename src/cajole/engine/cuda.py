@@ -1,0 +1,131 @@
+"""Runs a program on an NVIDIA GPU: a thread is a run, with its state in registers for many rounds a launch."""
+
+import ctypes
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from cajole import progress
+from cajole.engine.batch import Batch
+from cajole.engine.compiler import Target
+from cajole.engine.lower import ARGUMENTS, Lowering
+from cajole.engine.program import Program
+from cajole.engine.threads import Hardware
+from cajole.errors import CajoleError, InputError
+
+TARGET = Target("nvptx64-nvidia-cuda", "sm_70")
+"""The driver compiles PTX for the card at hand, so the oldest supported one serves all."""
+
+WARP = 32
+LAUNCH_SECONDS = 0.1
+"""Launches grow to about this length: long beside their overhead, and short beside a person's patience."""
+
+
+def ptx(program: Program, precision: str) -> str:
+    """The kernel `run(ARGUMENTS)`, for a number of threads that equals the stride. This needs no GPU."""
+    lowering = Lowering(program, 1, precision)
+    registers = {"block": "ctaid", "size": "ntid", "thread": "tid"}
+    reads = "\n".join(f"%{name} = call i32 @llvm.nvvm.read.ptx.sreg.{code}.x()" for name, code in registers.items())
+    entry = "\n".join(f"declare i32 @llvm.nvvm.read.ptx.sreg.{code}.x()" for code in registers.values())
+    entry += f"""
+        define ptx_kernel void @run({ARGUMENTS.replace("ptr", "ptr noalias")}) nounwind {{
+          %frame = alloca [{lowering.frame_bytes} x i8], align 8
+          {reads}
+          %first = mul i32 %block, %size
+          %index = add i32 %first, %thread
+          %lane = zext i32 %index to i64
+          call void @advance({ARGUMENTS}, i64 %lane, ptr %frame)
+          ret void
+        }}"""
+    return TARGET.compile(list(lowering.modules(entry)), optimise=True).decode()
+
+
+def advance(
+    program: Program, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str
+) -> tuple[Batch, np.ndarray]:
+    """Run up to the last of `marks`. Returns the new batch, and the records by mark, row and run."""
+    # A few runs are spread over the multiprocessors a warp at a time.
+    block = WARP if batch.runs < 1 << 14 else 4 * WARP
+    blocks, done, until = math.ceil(batch.runs / block), batch.done, int(marks[-1])
+    memory, streams, numbers = batch.padded(blocks * block)
+    records = np.zeros((len(marks), len(program.observed) + len(program.summed), blocks * block))
+    arrays = memory, streams, numbers, records, np.append(marks, 0).astype(np.int64)
+    with _opened() as card, progress.task(label, until - done) as advance:
+        kernel, addresses, rounds = card.load(ptx(program, hardware.precision)), list(map(card.upload, arrays)), 16
+        while done < until:
+            stop, mark = min(done + rounds, until), int(np.searchsorted(marks, done, side="right"))
+            rest = addresses[3] + mark * records.strides[0], addresses[4] + mark * 8
+            started = time.perf_counter()
+            card.launch(kernel, blocks, block, (*addresses[:3], *rest, done, stop, blocks * block))
+            rounds *= 4 if time.perf_counter() - started < LAUNCH_SECONDS / 4 else 1
+            advance(stop - done)
+            done = stop
+        for index in (0, 1, 3):
+            card.download(arrays[index], addresses[index])
+    runs = slice(batch.runs)
+    return Batch(memory[:, runs], streams[:, runs], batch.numbers, until), records[..., runs]
+
+
+def check_available() -> None:
+    """Raise the error that a simulation would, if there is no GPU to run on."""
+    with _opened():
+        pass
+
+
+class _Card:
+    """The first GPU, through the driver. What it allocates is freed with `resources`."""
+
+    def __init__(self, driver: Any, resources: ExitStack) -> None:
+        self.driver, self.resources = driver, resources
+        try:
+            self._call("cuInit", 0)
+            device = self._call("cuDeviceGet", 0)
+        except RuntimeError as error:
+            raise InputError(f"no NVIDIA GPU can be used here ({error}). Leave out --device cuda.") from None
+        # The context is retained for the life of the process, since making it anew takes a good part of a second.
+        self._call("cuCtxPushCurrent", self._call("cuDevicePrimaryCtxRetain", device))
+        resources.callback(driver.cuCtxPopCurrent)
+
+    def load(self, source: str) -> Any:
+        module = self._call("cuModuleLoadData", source.encode() + b"\0")
+        self.resources.callback(self.driver.cuModuleUnload, module)
+        return self._call("cuModuleGetFunction", module, b"run")
+
+    def upload(self, array: np.ndarray) -> int:
+        address = self._call("cuMemAlloc", max(array.nbytes, 8))
+        self.resources.callback(self.driver.cuMemFree, address)
+        if array.nbytes:
+            self._call("cuMemcpyHtoD", address, array.ctypes.data, array.nbytes)
+        return int(address)
+
+    def download(self, array: np.ndarray, address: int) -> None:
+        self._call("cuMemcpyDtoH", array.ctypes.data, address, array.nbytes)
+
+    def launch(self, kernel: Any, blocks: int, threads: int, arguments: tuple[int, ...]) -> None:
+        parameters = arguments, (ctypes.c_ulonglong,) * len(arguments)
+        self._call("cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, 0, parameters, 0)
+        self._call("cuCtxSynchronize")
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        status, *results = getattr(self.driver, name)(*arguments)
+        if status != self.driver.CUresult.CUDA_SUCCESS:
+            raise _DriverError(f"{name} failed on the GPU with {status.name}")
+        return results[0] if results else None
+
+
+class _DriverError(CajoleError, RuntimeError):
+    """The driver refused a call."""
+
+
+@contextmanager
+def _opened() -> Iterator[_Card]:
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        raise InputError("the GPU needs the cuda extra. In a clone of cajole, run: pip install '.[cuda]'") from None
+    with ExitStack() as resources:
+        yield _Card(driver, resources)

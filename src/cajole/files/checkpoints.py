@@ -1,0 +1,47 @@
+"""Long simulations that survive a crash."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cajole import progress
+from cajole.errors import at
+from cajole.files.saved import open_result
+
+CHECKPOINT_SECONDS = 20.0
+"""The most work that a crash should lose."""
+
+QUICKEST_SAVED = 1.0
+FIRST_ROUNDS = 1_000
+GROWTH = 30
+
+
+def checkpoint_of(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")
+
+
+def simulate_with_checkpoints(simulate: Callable[..., Any], rounds: int, out: Path, resume: Any) -> Any:
+    """Call `simulate(until=, resume=)` in stretches, saving each beside `out` and starting from what is saved there."""
+    checkpoint = checkpoint_of(out)
+    if checkpoint.exists():
+        resume = open_result(checkpoint)
+        with at(f"cannot go on from {checkpoint} (delete it to start afresh)"):
+            simulate(until=min(resume.rounds, rounds), resume=resume)
+    stretch, done = FIRST_ROUNDS, resume.rounds if resume else 0
+    with progress.task("Simulating", rounds) as advance:
+        advance(done)
+        while True:
+            started, until = time.perf_counter(), min(done + stretch, rounds)
+            with progress.part_of(advance, until - done):
+                resume = simulate(until=until, resume=resume)
+            if until == rounds:
+                return resume
+            if not resume.resumable:
+                resume, done, stretch = None, 0, rounds
+                continue
+            seconds, done = time.perf_counter() - started, until
+            if seconds >= min(QUICKEST_SAVED, CHECKPOINT_SECONDS):
+                resume.save(checkpoint, overwrite=True)
+            # The floor keeps a slow start, such as compiling a large game, from shrinking the stretches to nothing.
+            stretch = max(FIRST_ROUNDS, int(stretch * min(GROWTH, CHECKPOINT_SECONDS / seconds)))

@@ -1,0 +1,49 @@
+"""The page of a simulation of bandit learners."""
+
+import numpy as np
+
+from cajole.deception.simulate import DeceptionSimulation, halfway
+from cajole.report.page import Claim, Page, Section, Table, estimate, number
+from cajole.results import standard_error
+
+
+def page(result: DeceptionSimulation) -> Page:
+    late = f"rounds {halfway(result['round']) + 1:,} to {result.rounds:,}"
+    kinds = np.where(result["sign"] > 0, "cost", "payoff")
+    objectives = zip(result["player"], kinds, _estimates(result.realised_objectives), strict=True)
+    outcome = [Table(["player", "objective", "realised"], list(objectives), f"Means over {late}.")]
+    if len(result["measure"]):
+        quantities = zip(result["measure"], _estimates(result.realised_quantities), strict=True)
+        outcome.append(Table(["quantity", "realised"], list(quantities)))
+    spreads = map(number, result.final_actions.std(axis=0), [2] * len(result["coordinate"]))
+    actions = zip(result["owner"], result["coordinate"], _estimates(result.final_actions), spreads, strict=True)
+    settled = [Table(["player", "coordinate", "last iterate", "spread of runs"], list(actions))]
+    if len(result["leak"]):
+        settled.append(
+            Table(["leak", "last gain"], list(zip(result["leak"], _estimates(result["gain"][:, -1]), strict=True)))
+        )
+    learners = zip(result["player"], result["learner"], map(number, result["radius"]), result["defence"], strict=True)
+    method: list[Claim | Table] = [
+        Claim(
+            "estimated",
+            f"Figures are means ± standard errors over {result.runs:,} run(s) of {result.rounds:,} rounds, "
+            f"seed {result.attributes['seed']}. They describe these rounds, which may end short of the rest point.",
+        ),
+        Table(["player", "learner", "radius", "defence"], list(learners)),
+    ]
+    if result.slow_path:
+        method.append(Claim("estimated", f"This took the slow path, round by round, because {result.slow_path}."))
+    sections = [
+        Section("outcome", "What the players get", outcome),
+        Section("evidence", "Where the learners ended", settled),
+        Section("assumptions", "How it was simulated", method),
+    ]
+    return Page(
+        f"Simulation: {result.attributes['title'] or 'a continuous game'}",
+        sections,
+        scenario=result.attributes["scenario"],
+    )
+
+
+def _estimates(samples: np.ndarray) -> list[str]:
+    return list(map(estimate, samples.mean(axis=0), standard_error(samples)))

@@ -1,0 +1,78 @@
+"""The page of a sweep."""
+
+from collections import Counter
+
+import numpy as np
+
+from cajole.report.page import Claim, Page, Section, Table, estimate, number
+from cajole.sweeps.result import Sweep
+
+# Each simulated figure, and the theory that may stand beside it.
+_FIGURES = {
+    "objective": ("deceptive_objective", "nash_objective"),
+    "quantity": ("deceptive_quantity", "nash_quantity"),
+    "revenue": ("predicted_revenue",),
+    "payoffs": ("predicted_payoffs",),
+}
+
+
+def page(result: Sweep) -> Page:
+    columns = result.columns()
+    statuses = Counter(columns["status"].tolist())
+    tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    axes = [[path, f"{len(result[path]):,}", _span(result[path])] for path in result.paths]
+    evidence: list[Claim | Table] = [
+        Claim(
+            "estimated",
+            "Simulated figures are means ± standard errors over runs. All points share their random numbers.",
+        ),
+        Table(["varied", "values", "from"], axes, f"{len(columns['status']):,} points: {tally}."),
+    ]
+    sections = [
+        Section("outcome", "The extremes over the grid", [_extremes(result, columns)]),
+        Section("evidence", "The grid", evidence),
+    ]
+    examples = [np.argmax(columns["status"] == status) for status in statuses if status != "ok"]
+    if examples:
+        rows = [
+            [columns["status"][point], _place(result, columns, point), columns["reason"][point]] for point in examples
+        ]
+        sections.append(
+            Section("assumptions", "Points without a full answer", [Table(["status", "first at", "reason"], rows)])
+        )
+    return Page(
+        f"Sweep: {result.attributes['title'] or 'a scenario'}", sections, scenario=result.attributes["scenario"]
+    )
+
+
+def _extremes(result: Sweep, columns: dict[str, np.ndarray]) -> Table:
+    rows = []
+    for column, values in columns.items():
+        figure, dot, entry = column.partition(".")
+        if figure not in _FIGURES or column in result.paths or np.isnan(values).all():
+            continue
+        theories = [columns[name + dot + entry] for name in _FIGURES[figure] if name + dot + entry in columns]
+        errors = columns[f"{figure}_error{dot}{entry}"]
+        for word, point in (("lowest", np.nanargmin(values)), ("highest", np.nanargmax(values))):
+            theory = number(theories[0][point]) if theories else "-"
+            found = estimate(values[point], errors[point])
+            rows.append([_title(result, figure, entry), word, found, theory, _place(result, columns, point)])
+    return Table(["figure", "", "simulated", "equilibrium", "at"], rows)
+
+
+def _title(result: Sweep, figure: str, entry: str) -> str:
+    if figure == "objective":
+        return f"{'cost' if result['sign'][result['player'] == entry][0] > 0 else 'payoff'} of {entry}"
+    return f"payoff of {entry}" if figure == "payoffs" else entry or figure
+
+
+def _place(result: Sweep, columns: dict[str, np.ndarray], point: np.intp) -> str:
+    return ", ".join(f"{path} = {_shown(columns[path][point])}" for path in result.paths)
+
+
+def _span(values: np.ndarray) -> str:
+    return f"{_shown(values[0])} to {_shown(values[-1])}" if values.dtype.kind == "f" else ", ".join(map(str, values))
+
+
+def _shown(value: np.generic) -> str:
+    return number(float(value)) if isinstance(value, np.floating) else str(value)

@@ -1,0 +1,134 @@
+"""How a sweep is cut into shards. The cut depends on the study alone, so any machine may compute any shard."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cajole.api import Scenario
+from cajole.deception.scenario import DeceptionScenario, Family
+from cajole.deception.simulate import fingerprint
+from cajole.deception.simulator import Simulator
+from cajole.engine.checks import deferring
+from cajole.engine.symbolic import Symbolic, lift, symbols
+from cajole.engine.threads import Hardware
+from cajole.errors import InputError, UnknownName
+from cajole.files.scenario import from_document
+from cajole.payments.scenario import PaymentScenario
+from cajole.results import FORMAT_VERSION
+from cajole.sweeps.grid import edited
+
+SHARD_WORK = 2 * 10**9
+"""Rounds times runs times coordinates in a shard: a few seconds of one core."""
+
+FEWEST_LANES, MOST_LANES, GPU_LANES = 128, 1 << 15, 1 << 18
+FINITE_SHARD_ROUNDS = 10**8
+MOST_FINITE_POINTS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A scenario's document and its grid.
+
+    The paths in `inputs` become inputs of one kernel, with their points side by side in its lanes. Each combination of
+    the other paths is a group with a kernel of its own; without inputs, every point is run by itself. Points are counted
+    with the inputs changing fastest, and a shard is `shard_size` of them in a row, within one group.
+    """
+
+    document: Mapping[str, Any]
+    axes: Mapping[str, np.ndarray]
+    inputs: tuple[str, ...]
+    shard_size: int
+    digest: str
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        return (*(path for path in self.axes if path not in self.inputs), *self.inputs)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.axes[path]) for path in self.paths)
+
+    @cached_property
+    def shards(self) -> list[range]:
+        points = math.prod(self.shape)
+        group = math.prod(len(self.axes[path]) for path in self.inputs) if self.inputs else points
+        return [
+            range(start, min(start + self.shard_size, first + group))
+            for first in range(0, points, group)
+            for start in range(first, first + group, self.shard_size)
+        ]
+
+    def values(self, points: Any) -> dict[str, Any]:
+        """The value of each path at a point, or at each of several."""
+        indices = np.unravel_index(points, self.shape)
+        return {path: self.axes[path][index] for path, index in zip(self.paths, indices, strict=True)}
+
+    def scenario(self, point: int) -> Scenario:
+        return from_document(edited(self.document, self.values(point)), Path())
+
+    def family(self, point: int) -> tuple[DeceptionScenario, Symbolic, Symbolic]:
+        """The group of a point as one scenario, the symbols in it, and whether their values are feasible."""
+        return _with_symbols(self.document, self.values(point), self.inputs)
+
+
+def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Plan:
+    inputs: tuple[str, ...] = ()
+    if isinstance(scenario, PaymentScenario):
+        from cajole.payments.simulate import DEFAULT_ROUNDS, DEFAULT_RUNS
+
+        work = (scenario.rounds or DEFAULT_ROUNDS) * (scenario.runs or DEFAULT_RUNS)
+        identity, size = scenario.toml(), min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
+    else:
+        simulator = Simulator(Family(scenario), hardware)
+        scenario = replace(scenario, rounds=simulator.rounds, runs=simulator.runs)
+        if not simulator.slow_path:
+            inputs = tuple(path for path, values in axes.items() if _can_be_input(scenario.document(), path, values))
+        lanes = np.clip(SHARD_WORK // (simulator.rounds * scenario.game.dimension), FEWEST_LANES, MOST_LANES)
+        identity = f"{fingerprint(simulator)} {simulator.rounds}"
+        size = (GPU_LANES if hardware.device == "cuda" else int(lanes)) // simulator.runs if inputs else 1
+    document = scenario.document()
+    _check_names(document, axes)
+    grid = [(path, values.tolist()) for path, values in axes.items()]
+    digest = hashlib.sha256(repr((FORMAT_VERSION, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
+    return Plan(document, axes, inputs, max(size, 1), digest)
+
+
+def _with_symbols(
+    document: Mapping[str, Any], values: Mapping[str, Any], inputs: tuple[str, ...]
+) -> tuple[Any, Symbolic, Symbolic]:
+    unknowns = symbols("varied", len(inputs))
+    with deferring() as conditions:
+        scenario = from_document(edited(document, {**values, **dict(zip(inputs, unknowns, strict=True))}), Path())
+    return scenario, unknowns, np.all(lift([1.0, *conditions]))  # type: ignore[return-value]
+
+
+def _can_be_input(document: Mapping[str, Any], path: str, values: np.ndarray) -> bool:
+    """Whether a symbol can stand at `path`. It cannot for a count, say, or where a user's code branches on it."""
+    if values.dtype.kind not in "iuf":
+        return False
+    try:
+        scenario, unknowns, _ = _with_symbols(document, {}, (path,))
+        Simulator(Family(scenario, unknowns, np.zeros((0, 1))), Hardware())
+    except Exception:  # Any real fault comes up again when the points are built one by one.
+        return False
+    return True
+
+
+def _check_names(document: Mapping[str, Any], axes: Mapping[str, np.ndarray]) -> None:
+    """Refuse a misspelt path or choice now, since it would otherwise read as so many infeasible points."""
+    first = {path: values[0] for path, values in axes.items()}
+    names = [{path: value} for path, values in axes.items() if values.dtype.kind == "U" for value in values]
+    for change in [{}, *names]:
+        changed = edited(document, first | change)
+        try:
+            from_document(changed, Path())
+        except UnknownName:
+            raise
+        except InputError:
+            continue

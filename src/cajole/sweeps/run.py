@@ -1,0 +1,119 @@
+"""Runs a sweep, doing only what an earlier attempt left undone."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from cajole import progress
+from cajole.api import Source, hardware_for, load
+from cajole.documents import as_toml
+from cajole.engine.threads import Hardware
+from cajole.errors import InputError
+from cajole.files.saved import open_result
+from cajole.results import Variables, check_recorded_bytes, check_writable
+from cajole.sweeps.grid import as_axes
+from cajole.sweeps.plan import Plan, plan_sweep
+from cajole.sweeps.result import Sweep
+from cajole.sweeps.shards import INFEASIBLE, POINT, compute_shard, gather
+from cajole.sweeps.store import ShardStore
+
+
+def sweep(
+    game: Source,
+    vary: Mapping[str, Any],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    device: str = "cpu",
+    precision: str = "float64",
+    cluster: Any = None,
+    **settings: Any,
+) -> Sweep:
+    """Theory and simulation at every point of a grid, such as `vary={"leaks.0.gain": [0, 0.5, 1]}`.
+
+    Every point gets the same random numbers. With `out`, each shard is saved as it finishes, and the same call after a
+    crash does only the rest. `cluster` is the address of a Dask scheduler, a Dask client, or any executor.
+    """
+    scenario = load(game, **settings)
+    hardware = Hardware(threads, device, precision) if cluster else hardware_for(scenario, threads, device, precision)
+    plan = plan_sweep(scenario, as_axes(vary), hardware)
+    store = None if out is None else ShardStore(Path(f"{os.fspath(out)}.shards"), plan.digest)
+    if out is not None and store:
+        if not overwrite and (finished := _finished(Path(out), plan)):
+            store.clear()
+            return finished
+        check_writable(out, overwrite=overwrite)
+        store.prepare()
+    points = math.prod(plan.shape)
+    with progress.task("Sweeping", points) as advance:
+        variables = gather(_shards(plan, hardware, cluster, store, advance), points)
+    if (variables["status"][1] == INFEASIBLE).all():
+        if store:
+            store.clear()
+        raise InputError(f"no point of the grid is feasible. At the first: {variables['reason'][1][0]}")
+    attributes = {"scenario": as_toml(plan.document), "title": scenario.title, "seed": scenario.seed}
+    result = Sweep(_on_grid(plan, variables), {**attributes, "fingerprint": plan.digest})
+    if out is not None and store:
+        result.save(out, overwrite=overwrite)
+        store.clear()
+    return result
+
+
+def _finished(out: Path, plan: Plan) -> Sweep | None:
+    """The result in `out`, if it is that of this very sweep."""
+    try:
+        found = open_result(out) if out.is_file() else None
+    except InputError:
+        return None
+    return found if isinstance(found, Sweep) and found.attributes["fingerprint"] == plan.digest else None
+
+
+def _shards(
+    plan: Plan, hardware: Hardware, cluster: Any, store: ShardStore | None, advance: Callable[[float], None]
+) -> Iterator[tuple[slice, Variables]]:
+    def placed(index: int, variables: Variables) -> tuple[slice, Variables]:
+        points = plan.shards[index]
+        per_point = sum(values.nbytes for dims, values in variables.values() if dims[0] == POINT and dims[1:]) / len(
+            points
+        )
+        check_recorded_bytes(per_point * math.prod(plan.shape))
+        advance(len(points))
+        return slice(points.start, points.stop), variables
+
+    missing = []
+    for index in range(len(plan.shards)):
+        if saved := store and store.read(index):
+            yield placed(index, saved)
+        else:
+            missing.append(index)
+    if cluster:
+        from cajole.sweeps.cluster import compute_on
+
+        computed = compute_on(cluster, plan, missing, hardware)
+    else:
+        computed = ((index, compute_shard(plan, plan.shards[index], hardware)) for index in missing)
+    for index, variables in computed:
+        if store:
+            store.write(index, variables)
+        yield placed(index, variables)
+
+
+def _on_grid(plan: Plan, variables: Variables) -> Variables:
+    """The variables with a dimension for each path, in the user's order, in place of `point`."""
+    order = [plan.paths.index(path) for path in plan.axes]
+    arranged = {path: ((path,), values) for path, values in plan.axes.items()}
+    # Sorted, so that the file does not depend on which shard came first.
+    return arranged | {
+        name: (dims, values)
+        if dims[0] != POINT
+        else (
+            (*plan.axes, *dims[1:]),
+            values.reshape(plan.shape + values.shape[1:]).transpose(
+                *order, *range(len(order), len(order) + len(dims) - 1)
+            ),
+        )
+        for name, (dims, values) in sorted(variables.items())
+    }

@@ -1,0 +1,170 @@
+"""Computes one shard of a sweep: simulation and theory at each of its points."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from cajole.deception.equilibrium import family_equilibria
+from cajole.deception.scenario import DeceptionScenario, Family
+from cajole.deception.simulate import halfway
+from cajole.deception.simulator import Simulator
+from cajole.engine.threads import Hardware
+from cajole.engine.vectorise import vectorised
+from cajole.errors import CajoleError, InputError
+from cajole.results import Variables, recorded_rounds, standard_error
+from cajole.sweeps.plan import GPU_LANES, MOST_LANES, Plan
+
+OK, INFEASIBLE, FAILED = "ok", "infeasible", "failed"
+POINT = "point"
+MOST_PROFILES = 20_000
+"""The largest finite game whose equilibrium bounds are computed at every point."""
+
+_ENTRIES = {"action": "coordinate", "objective": "player", "quantity": "measure"}
+
+
+def compute_shard(plan: Plan, points: range, hardware: Hardware) -> Variables:
+    """Arrays whose first dimension is `point`, and the labels of their other dimensions."""
+    waiting, parts = np.array(points), []
+    if plan.inputs:
+        try:
+            together, variables = _side_by_side(plan, waiting, hardware)
+            parts.append((waiting[together] - points.start, variables))
+            waiting = waiting[~together]
+        except InputError:
+            pass  # Each point says for itself what is wrong with it.
+    parts += [([point - points.start], _alone(plan, point, hardware)) for point in waiting]
+    return gather(parts, len(points))
+
+
+def gather(parts: Iterable[tuple[Any, Variables]], size: int) -> Variables:
+    """Join the variables of several sets of points. What a point lacks is NaN."""
+    whole: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
+    for rows, variables in parts:
+        for name, (dims, values) in variables.items():
+            if dims[0] != POINT:
+                if not np.array_equal(whole.setdefault(name, (dims, values))[1], values):
+                    raise InputError(f"the {name}s differ between points. Vary only what keeps them the same.")
+                continue
+            if name not in whole:
+                text = values.dtype.kind in "UO"
+                whole[name] = (
+                    dims,
+                    np.full((size, *values.shape[1:]), "" if text else np.nan, object if text else float),
+                )
+            whole[name][1][rows] = values
+    return whole
+
+
+def _status(statuses: Any, reasons: Any) -> Variables:
+    return {"status": ((POINT,), np.array(statuses, object)), "reason": ((POINT,), np.array(reasons, object))}
+
+
+def _alone(plan: Plan, point: int, hardware: Hardware) -> Variables:
+    try:
+        scenario = plan.scenario(point)
+    except InputError as error:
+        return _status([INFEASIBLE], [str(error)])
+    try:
+        if isinstance(scenario, DeceptionScenario):
+            family = Family(scenario)
+            return _continuous(Simulator(family, hardware), family)
+        return _finite(scenario, hardware)
+    except CajoleError as error:
+        if hardware.device != "cpu" and not isinstance(error, InputError):
+            raise
+        return _status([FAILED], [str(error)])
+
+
+@lru_cache(maxsize=2)
+def _group(plan: Plan, first_point: int, hardware: Hardware) -> tuple[Simulator, Any]:
+    scenario, unknowns, feasible = plan.family(first_point)
+    return Simulator(Family(scenario, unknowns, np.zeros((0, unknowns.size))), hardware), vectorised(unknowns, feasible)
+
+
+def _side_by_side(plan: Plan, points: np.ndarray, hardware: Hardware) -> tuple[np.ndarray, Variables]:
+    """Which of the points are feasible, and the variables of those."""
+    group = int(np.prod([len(plan.axes[path]) for path in plan.inputs]))
+    simulator, feasible = _group(plan, int(points[0]) // group * group, hardware)
+    values = np.column_stack([plan.values(points)[path] for path in plan.inputs]).astype(float)
+    together = feasible(values) == 1
+    return together, _continuous(
+        simulator, replace(simulator.family, values=values[together])
+    ) if together.any() else {}
+
+
+def _continuous(simulator: Simulator, family: Family) -> Variables:
+    game = family.scenario.game
+    labels = {"coordinate": game.coordinates, "player": game.names, "measure": list(game.quantities)}
+    variables = {name: ((name,), np.array(names, str)) for name, names in labels.items()}
+    variables["sign"] = ("player",), game.signs
+    for name, (mean, error) in _moments(_samples(simulator, family)).items():
+        variables |= {name: ((POINT, _ENTRIES[name]), mean), f"{name}_error": ((POINT, _ENTRIES[name]), error)}
+    defined = np.isfinite(variables["objective"][1]).all(axis=1)
+    for name in _ENTRIES:
+        variables[name][1][~defined] = variables[f"{name}_error"][1][~defined] = np.nan
+    solved = np.ones(len(defined), bool)
+    if all(defence.surviving is not None for defence in family.scenario.defences):
+        for name, values in family_equilibria(family).items():
+            kind = name.rpartition("_")[2]
+            if kind == "converged":
+                solved &= values
+            else:
+                variables[name] = (POINT, _ENTRIES[kind]) if kind in _ENTRIES else (POINT,), values
+    undefined = "an objective has no value at a played action. Simulate this point to see where."
+    reasons = np.where(defined, np.where(solved, "", "simulated, but no equilibrium was found."), undefined)
+    return {**variables, **_status(np.where(defined & solved, OK, FAILED), reasons)}
+
+
+def _samples(simulator: Simulator, family: Family) -> Iterator[dict[str, np.ndarray]]:
+    """The last iterate and the realised means by point, run and entry, for as many runs at a time as fill the lanes."""
+    numbers, rounds = simulator.numbers_at(family.values), simulator.rounds
+    middle = halfway(recorded_rounds(rounds))
+    at_once = max(1, (MOST_LANES if simulator.hardware.device == "cpu" else GPU_LANES) // len(numbers))
+    for first in range(0, simulator.runs, at_once):
+        runs = range(first, min(first + at_once, simulator.runs))
+        _, records = simulator.advance(
+            simulator.start(runs, numbers), np.array([middle, rounds] if middle else [rounds])
+        )
+        samples = {"action": records["action"][:, -1]}
+        for name in ("objective", "quantity"):
+            samples[name] = (records[name][:, -1] - (records[name][:, 0] if middle else 0)) / (rounds - middle)
+        yield {name: values.reshape(len(numbers), len(runs), values.shape[-1]) for name, values in samples.items()}
+
+
+def _moments(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The mean over runs and its standard error, without keeping the runs."""
+    totals: dict[str, tuple[int, Any, Any]] = {}
+    with np.errstate(all="ignore"):
+        for batch in batches:
+            for name, values in batch.items():
+                count, mean, squares = totals.get(name, (0, 0.0, 0.0))
+                more, shift = values.shape[1], values.mean(axis=1) - mean
+                squares = squares + more * (values.var(axis=1) + shift**2 * count / (count + more))
+                totals[name] = count + more, mean + shift * (more / (count + more)), squares
+        return {name: (mean, np.sqrt(squares / count / (count - 1))) for name, (count, mean, squares) in totals.items()}
+
+
+def _finite(scenario: Any, hardware: Hardware) -> Variables:
+    from cajole.equilibria.correlated import CoarseCorrelated
+    from cajole.payments.auctions import predict
+    from cajole.payments.simulate import simulate_payments
+
+    found: dict[str, tuple[tuple[str, ...], Any]] = {}
+    for name, (dims, values) in simulate_payments(scenario, hardware).outcomes().items():
+        found |= {name: (dims[1:], values.mean(axis=0)), f"{name}_error": (dims[1:], standard_error(values))}
+    if prediction := predict(scenario):
+        found |= {
+            f"predicted_{name}": (found[name][0], getattr(prediction, name))
+            for name in ("payoffs", "revenue", "win_rates")
+        }
+    if np.prod(scenario.game.shape, dtype=float) <= MOST_PROFILES and not getattr(
+        scenario.game, "has_random_values", False
+    ):
+        lowest, highest = CoarseCorrelated(scenario.table()).payoff_ranges().T
+        found |= {"cce_lowest_payoffs": (("player",), lowest), "cce_highest_payoffs": (("player",), highest)}
+    variables = {name: ((POINT, *dims), np.asarray(values)[None]) for name, (dims, values) in found.items()}
+    labels = {name: ((name,), np.array(scenario.game.players)) for name in ("player", "payer", "payee")}
+    return {**labels, **variables, **_status([OK], [""])}
