@@ -72,7 +72,9 @@ def upper_bound(game: FiniteGame, payer: int | str, cap: float | None = None) ->
     payoffs = game.payoffs.copy()
     payoffs[payer] = 0
     allowance = np.inf if cap is None else cap
-    return CoarseCorrelated(FiniteGame(payoffs)).maximize_with_regret(game.payoffs[payer], 1.0, allowance)
+    bound = CoarseCorrelated(FiniteGame(payoffs)).maximize_with_regret(game.payoffs[payer], 1.0, allowance)
+    bound.weights[FixedDeviations(payoffs).owners == payer] = 0
+    return bound
 
 
 def checked_policy(game: FiniteGame, payer: int, payments: Any) -> np.ndarray:
