@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from cajole.errors import InputError, at, choose
 from cajole.files.schema import Number, Section, SimulationSection, validate
@@ -15,7 +15,7 @@ from cajole.payments.scenario import PaymentScenario
 
 class _RandomValue(Section):
     values: list[Number]
-    probabilities: list[Number] = []
+    probabilities: tuple[Number, ...] = ()
 
 
 class _Auction(Section):
@@ -48,10 +48,10 @@ class _Learning(Section):
 class _File(Section):
     title: str = ""
     cap: Number = None
-    parameters: dict[str, Number] = {}
+    parameters: dict[str, Number] = Field(default_factory=dict)
     auction: _Auction | None = None
     game: _Game | None = None
-    payments: list[_Payment] = []
+    payments: list[_Payment] = Field(default_factory=list)
     learning: _Learning = _Learning()
     simulation: SimulationSection = SimulationSection()
 

@@ -70,7 +70,7 @@ class Transfer:
             self.amount = self._checked_tree(Formula(payment.amount))
         else:
             self.amount = _checked_array(payment.amount, game.shape)
-        self.check(_profiles_to_check(game.shape, self.players))
+        self.checked_amounts(_profiles_to_check(game.shape, self.players))
 
     @cached_property
     def players(self) -> list[int]:
@@ -96,8 +96,8 @@ class Transfer:
         """What a formula reads for each action of `player`."""
         return self.game.bids[player] if isinstance(self.game, Auction) else np.arange(self.game.shape[player]) * 1.0
 
-    def check(self, profiles: Profiles) -> None:
-        """Refuse an amount that is negative or undefined at any of `profiles`."""
+    def checked_amounts(self, profiles: Profiles) -> np.ndarray:
+        """The amounts at `profiles`, refused if any is negative or undefined."""
         amounts, *actions = np.broadcast_arrays(self.amounts(profiles), *(profiles[i] for i in self.players))
         wrong = ~((amounts >= -self.resolution) & (amounts <= MOST_MONEY))
         if wrong.any():
@@ -110,6 +110,7 @@ class Transfer:
                 f"the amount is {amounts.flat[first]:g}{' at ' + where if where else ''}, and must be a number from 0 "
                 f"to {MOST_MONEY:g}. Money that flows back is a payment of its own; max(0, ...) cuts off the rest."
             )
+        return amounts
 
     def _checked_tree(self, formula: Formula) -> ast.expr:
         for name in sorted(formula.names - self.variables.keys() - self.constants.keys()):
@@ -159,8 +160,7 @@ def net_table(table: FiniteGame, checked: Sequence[Transfer]) -> FiniteGame:
     payoffs, profiles = table.payoffs.copy(), np.indices(table.shape, sparse=True)
     for number, transfer in enumerate(checked, 1):
         with at(f"payment {number}"):
-            transfer.check(profiles)
-        amounts = transfer.amounts(profiles)
+            amounts = transfer.checked_amounts(profiles)
         payoffs[transfer.payer] -= amounts
         payoffs[transfer.payee] += amounts
     return FiniteGame(payoffs, table.players, table.actions, table.title)

@@ -13,7 +13,7 @@ from cajole.games.auction import MOST_MONEY, Auction, RandomValue
 from cajole.games.exact import spelled
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, net_table, transfers
-from cajole.learning.no_regret.learner import Learner, as_learner
+from cajole.learning.no_regret.learner import BlackBox, Learner, as_learner
 
 SIMULATION_KEYS = ("rounds", "runs", "seed", "record")
 
@@ -54,6 +54,10 @@ class PaymentScenario:
             payments=payments,
             transfers=tuple(transfers(self.game, payments, parameters)),
         )
+
+    @property
+    def has_black_box(self) -> bool:
+        return any(isinstance(learner, BlackBox) for learner in self.learners)
 
     def table(self, paid: bool = True) -> FiniteGame:
         """The payoff table, net of the payments or without them."""

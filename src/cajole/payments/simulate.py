@@ -6,8 +6,7 @@ from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.learning.no_regret.layout import Layout
-from cajole.learning.no_regret.learner import BlackBox
-from cajole.learning.no_regret.ledger import HEADER, PLAYED, width_for
+from cajole.learning.no_regret.ledger import HEADER, PLAYED, STATE_FORMAT, width_for
 from cajole.learning.no_regret.records import aligned
 from cajole.learning.no_regret.runs import Stretch
 from cajole.payments.scenario import PaymentScenario
@@ -17,13 +16,11 @@ from cajole.results import Recording, Variables, check_recorded_bytes, recorded_
 DEFAULT_ROUNDS = 100_000
 DEFAULT_RUNS = 8
 DEFAULT_SLOW_ROUNDS = 10_000
-# The layout of `state_memory`, which only a version with the same layout can go on from.
-STATE_FORMAT = 1
 
 
 def simulate_payments(
     scenario: PaymentScenario,
-    hardware: Hardware = Hardware(),  # noqa: B008
+    hardware: Hardware = Hardware(),
     *,
     until: int | None = None,
     resume: Recording | None = None,
@@ -33,10 +30,10 @@ def simulate_payments(
         raise InputError("finite games and auctions run on the CPU. Leave out --device cuda.")
     if hardware.precision != "float64":
         raise InputError("finite games and auctions run in float64. Leave out the precision.")
-    boxes = [learner for learner in scenario.learners if isinstance(learner, BlackBox)]
-    if any(box.agent is None for box in boxes):
-        raise InputError("a black-box learner is a Python object, which no file holds. Pass the agent as a learner.")
-    rounds, runs = scenario.rounds or (DEFAULT_SLOW_ROUNDS if boxes else DEFAULT_ROUNDS), scenario.runs or DEFAULT_RUNS
+    rounds, runs = (
+        scenario.rounds or (DEFAULT_SLOW_ROUNDS if scenario.has_black_box else DEFAULT_ROUNDS),
+        scenario.runs or DEFAULT_RUNS,
+    )
     if until is not None and not 1 <= until <= rounds:
         raise InputError(f"until must be a round from 1 to {rounds:,}, got {until}.")
     marks = recorded_rounds(until or rounds, scenario.record)
@@ -64,7 +61,7 @@ def simulate_payments(
 
 
 def _check_resumable(scenario: PaymentScenario, earlier: Recording, attributes: Attributes) -> None:
-    if any(isinstance(learner, BlackBox) for learner in scenario.learners):
+    if scenario.has_black_box:
         raise InputError("a run with a black-box agent cannot be resumed, since a result does not hold its state.")
     if earlier.attributes.get("state_format") != STATE_FORMAT or "state_memory" not in earlier.variables:
         raise InputError("this result holds no state that this version of cajole can go on from. Start afresh.")
@@ -102,6 +99,7 @@ def _variables(
         "welfare": (("run",), gross[:, -1].sum(1) + revenue[:, -1, 0]),
         "transfers": (("run", "payer", "payee"), transfers),
         "cce_gap": (("run",), np.maximum(regret[:, -1].max(1), 0)),
+        "spread": (("player",), np.array(layout.spreads)),
         "marginals": (("run", "player", "action"), marginals),
         "regret": (("run", "round", "player"), regret),
         "payoffs_so_far": (("run", "round", "player"), payoffs),

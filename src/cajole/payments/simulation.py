@@ -49,6 +49,16 @@ class PaymentSimulation(Recording):
         reader = importlib.import_module("cajole.files.payment_scenario")
         return reader.payment_scenario(tomllib.loads(self.attributes["scenario"]), Path())
 
+    @property
+    def rounds(self) -> int:
+        """How many rounds have been played."""
+        return int(self.attributes["rounds"])
+
+    @property
+    def resumable(self) -> bool:
+        """A result does not hold the state of a user's own agent."""
+        return not self.scenario.has_black_box
+
     def outcomes(self) -> Variables:
         """The headline figures of each run."""
         figures = {name: self.variables[name] for name in OUTCOMES if name in self.variables}
@@ -63,6 +73,6 @@ class PaymentSimulation(Recording):
             "learners": [
                 {**one.settings(), "no_regret": one.no_regret, "mean_based": one.mean_based} for one in learners
             ],
-            "slow_path": any(learner.name == "black-box" for learner in learners),
+            "slow_path": self.scenario.has_black_box,
             **{name: self.attributes[name] for name in ("rounds", "runs", "seed")},
         }

@@ -43,10 +43,14 @@ class Layout:
         self.seats, self.rivals = records(SEAT, seats), [seat["rivals"] for seat in seats]
         self.fields = self._fields()
         desk = Desk(self)
+        self.spreads = [0.0] * players
         for player, roles in enumerate(self.roles):
             for index, role in enumerate(roles):
-                scale = self._scale(desk, player, index)
-                set_scale(self.start[role["offset"] : role["end"]], learners[player], *scale, rounds * role["chance"])
+                gap, highest = self._scale(desk, player, index)
+                set_scale(
+                    self.start[role["offset"] : role["end"]], learners[player], gap, highest, rounds * role["chance"]
+                )
+                self.spreads[player] = max(self.spreads[player], gap)
 
     def _roles(self) -> list[list[Record]]:
         """Each player's ledgers, one for each value that she may have."""

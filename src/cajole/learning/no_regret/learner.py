@@ -1,7 +1,9 @@
 """The learners of finite games and auctions: their names, their guarantees and their step sizes."""
 
+import copy
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -98,9 +100,12 @@ class AskTell(Protocol):
 
 @dataclass(frozen=True)
 class BlackBox:
-    """A user's own agent, of which theory knows nothing. Each run plays a fresh copy of it."""
+    """A user's own agent, of which theory knows nothing, or a function `(actions, seed)` that makes one.
 
-    agent: AskTell | None = None
+    Each run plays a new agent or a copy. Copies share any seed, so the function is the way to independent runs.
+    """
+
+    agent: AskTell | Callable[[int, int], AskTell] | None = field(default=None, hash=False)
     name = "black-box"
     no_regret = False
     mean_based = False
@@ -112,20 +117,34 @@ class BlackBox:
     def settings(self) -> dict[str, Any]:
         return {"name": self.name}
 
+    def new_agent(self, actions: int, seed: int) -> AskTell:
+        if isinstance(self.agent, AskTell) and not isinstance(self.agent, type):
+            return copy.deepcopy(self.agent)
+        if not callable(self.agent):
+            raise InputError(
+                "a black-box learner is a Python object, which no file holds. Pass the agent as a learner."
+            )
+        made = self.agent(actions, seed)
+        if not isinstance(made, AskTell):
+            raise InputError(
+                f"the function given as a learner must return an agent with ask() and tell(), got {made!r:.60}."
+            )
+        return made
+
 
 Learner = FiniteLearner | BlackBox
 
 
-def as_learner(given: str | dict[str, Any] | Learner | AskTell) -> Learner:
+def as_learner(given: Any) -> Learner:
     """The learner for a name, for settings such as `{"name": "hedge", "step": 4}`, or for an ask/tell object."""
     if isinstance(given, str):
         given = {"name": given}
-    if isinstance(given, dict):
+    if isinstance(given, Mapping):
         for key in given.keys() - vars(FiniteLearner()).keys():
             raise unknown("key", key, vars(FiniteLearner()))
         return BlackBox() if given == BlackBox().settings() else FiniteLearner(**given)
     if isinstance(given, Learner):
         return given
-    if isinstance(given, AskTell) and not isinstance(given, type):
+    if isinstance(given, AskTell) or callable(given):
         return BlackBox(given)
     raise InputError(f"a learner is a name, a FiniteLearner, or an object with ask() and tell(), got {given!r:.60}.")

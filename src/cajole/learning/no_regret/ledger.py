@@ -37,6 +37,9 @@ from cajole.learning.no_regret.lanes import (
 )
 from cajole.learning.no_regret.numerics import NEVER, exp, ticket_for
 
+# Saved states are copies of this memory, so any change to its layout needs a new number.
+STATE_FORMAT = 1
+
 Ledger = Any
 LEDGER = record_type(
     "width actions key rounds lazy_rounds action horizon expiry patience drawn_from drawn_until spares live",

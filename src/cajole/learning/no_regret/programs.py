@@ -40,11 +40,9 @@ _CALLS = {
     "cos": COS,
     "tanh": TANH,
 }
-_CODES = {
-    **{ast.Add: ADD, ast.Sub: SUBTRACT, ast.Mult: MULTIPLY, ast.Div: DIVIDE, ast.Pow: POWER},
-    **{ast.UAdd: ADD, ast.USub: SUBTRACT, ast.Not: EQUAL, ast.And: AND, ast.Or: OR},
-    **{ast.Eq: EQUAL, ast.NotEq: UNEQUAL, ast.Lt: LESS, ast.Gt: LESS, ast.LtE: AT_MOST, ast.GtE: AT_MOST},
-}
+_CODES: dict[type, int] = {ast.Add: ADD, ast.Sub: SUBTRACT, ast.Mult: MULTIPLY, ast.Div: DIVIDE, ast.Pow: POWER}
+_CODES |= {ast.UAdd: ADD, ast.USub: SUBTRACT, ast.Not: EQUAL, ast.And: AND, ast.Or: OR}
+_CODES |= {ast.Eq: EQUAL, ast.NotEq: UNEQUAL, ast.Lt: LESS, ast.Gt: LESS, ast.LtE: AT_MOST, ast.GtE: AT_MOST}
 
 
 def assemble(tree: ast.expr, transfer: Transfer, own: int | None, heap: Heap) -> list[dict[str, Any]]:

@@ -25,7 +25,6 @@ from cajole.learning.no_regret.ledger import (
     blank_ledger,
     header_of,
     ledger_at,
-    observe,
     step_at,
     ticket_of,
     vector,
@@ -188,12 +187,9 @@ def compiled_rule(name: str) -> tuple[Compiled, Compiled]:
         update_step(ledger_at(ledger, 0), floats(payoffs))
         return 0
 
-    return compiled(choose, name), compiled(update, name)
-
-
-def book(ledger: int, payoffs: int) -> int:
-    observe(ledger_at(ledger, 0), floats(payoffs))
-    return 0
+    for step in (choose, update):
+        step.__qualname__ = f"{step.__name__}_{name.replace('-', '_')}"
+    return compiled(choose), compiled(update)
 
 
 def ledger_size(learner: Learner, actions: int) -> int:

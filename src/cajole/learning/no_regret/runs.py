@@ -1,10 +1,8 @@
 """Play many runs on many threads, in slices short enough for progress and Ctrl-C."""
 
-import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -73,7 +71,7 @@ class Stretch:
             arena["has_suspect"] = False
             for number, transfer in enumerate(self.layout.transfers, 1):
                 with at(f"payment {number}"):
-                    transfer.check(desk.suspect.tolist())
+                    transfer.checked_amounts(desk.suspect.tolist())
 
     def _ask_and_tell(self, desk: Desk) -> Iterator[float]:
         """Round by round. Each run has its own copy of a user's agent for each value that the player may have."""
@@ -81,7 +79,10 @@ class Stretch:
         for run in range(len(self.state)):
             guests = {
                 int(desk.seats[player]["roles"]) + index * ROLE.itemsize: _Guest(
-                    self.layout.game.players[player], box.agent, self.state[run, role["offset"] : role["end"]]
+                    self.layout.game.players[player],
+                    box,
+                    self.state[run, role["offset"] : role["end"]],
+                    [self.seed, run, player, index],
                 )
                 for player, box in boxes.items()
                 for index, role in enumerate(self.layout.roles[player])
@@ -101,9 +102,10 @@ class Stretch:
 class _Guest:
     """A user's agent, and the ledger through which the kernel takes its action and leaves its payoffs."""
 
-    def __init__(self, player: str, agent: Any, memory: np.ndarray) -> None:
-        self.player, self.agent, self.header = player, copy.deepcopy(agent), header_of(memory)
+    def __init__(self, player: str, box: BlackBox, memory: np.ndarray, stream: list[int]) -> None:
+        self.player, self.header = player, header_of(memory)
         self.payoffs = vectors_of(memory)[OWN, : self.header["actions"]]
+        self.agent = box.new_agent(len(self.payoffs), int(np.random.SeedSequence(stream).generate_state(1)[0]))
 
     def ask(self) -> None:
         action = self.agent.ask()

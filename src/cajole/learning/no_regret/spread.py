@@ -25,7 +25,7 @@ from cajole.learning.no_regret.records import Arena, arena_at, seat_at
 
 MOST_BIDS_TRIED = 1024
 
-# Try each of the rival's `bids`, to make `best_weight * best payoff - worst_weight * worst payoff` larger than `widest`.
+# Try each of the rival's `bids`, to raise `best_weight * best payoff - worst_weight * worst payoff` over `widest`.
 MOVE = record_type("player rival bids", "best_weight worst_weight widest")
 _move_at = reader(MOVE)
 

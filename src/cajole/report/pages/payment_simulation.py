@@ -1,0 +1,120 @@
+"""The page of a simulation of a finite game or an auction."""
+
+import numpy as np
+
+from cajole.games.auction import Auction
+from cajole.games.finite import FiniteGame
+from cajole.learning.no_regret.learner import BlackBox
+from cajole.payments.auctions import predict
+from cajole.payments.simulation import PaymentSimulation
+from cajole.report.page import Claim, Page, Section, Table, estimate, number
+from cajole.results import standard_error
+
+MOST_PLAYS_LISTED = 3
+LEAST_SHARE_LISTED = 0.01
+
+Blocks = list[str | Claim | Table]
+
+
+def page(result: PaymentSimulation) -> Page:
+    scenario = result.scenario
+    game = scenario.game
+    name = f"a {game.format} auction" if isinstance(game, Auction) else game.title or "a finite game"
+    sections = [Section("outcome", "What the players get", _outcome(result))]
+    if scenario.payments:
+        sections.append(Section("steering", "Who pays whom", [_transfers(result)]))
+    sections += [
+        Section("evidence", "What the learners played", _play(result) + _theory(result)),
+        Section("assumptions", "How it was simulated", _method(result)),
+    ]
+    return Page(f"Simulation: {scenario.title or name}", sections, scenario=result.attributes["scenario"])
+
+
+def _estimate(samples: np.ndarray) -> str:
+    return estimate(samples.mean(), float(standard_error(samples)))
+
+
+def _each(samples: np.ndarray) -> list[str]:
+    return [_estimate(column) for column in samples.T]
+
+
+def _outcome(result: PaymentSimulation) -> Blocks:
+    columns = {"player": list(result["player"]), "payoff": _each(result["payoffs"])}
+    if result.scenario.payments:
+        columns |= {"paid": _each(result["transfers"].sum(2)), "received": _each(result["transfers"].sum(1))}
+    total = f"Together the players get {_estimate(result['welfare'])} a round."
+    if isinstance(result.scenario.game, Auction):
+        columns["share of rounds won"] = _each(result["win_rates"])
+        total = (
+            f"The seller takes {_estimate(result['revenue'])} a round, "
+            f"of the {_estimate(result['welfare'])} that the item is worth to its buyers."
+        )
+    rows = list(zip(*columns.values(), strict=True))
+    return [total, Table(list(columns), rows, "Means per round. Payoffs are net of payments.")]
+
+
+def _transfers(result: PaymentSimulation) -> Table:
+    amounts, names = result["transfers"], result["player"]
+    pairs = dict.fromkeys((transfer.payer, transfer.payee) for transfer in result.scenario.transfers)
+    largest_first = sorted(pairs, key=lambda pair: -amounts[:, *pair].mean())
+    rows = [(names[payer], names[payee], _estimate(amounts[:, payer, payee])) for payer, payee in largest_first]
+    return Table(["payer", "payee", "a round"], rows)
+
+
+def _play(result: PaymentSimulation) -> Blocks:
+    game, marginals = result.scenario.game, result["marginals"].mean(0)
+    columns = {"player": list(result["player"])}
+    if isinstance(game, Auction):
+        columns["mean bid"] = _each(result["marginals"] @ result["bid"])
+    columns["played most"] = [_commonest(game, player, shares) for player, shares in enumerate(marginals)]
+    columns["regret a round"] = _each(result["regret"][:, -1])
+    return [
+        Table(list(columns), list(zip(*columns.values(), strict=True))),
+        Claim(
+            "estimated",
+            f"By keeping to one action throughout, no player would have gained more than {_estimate(result['cce_gap'])} "
+            "a round. That is how far the play is from a coarse correlated equilibrium.",
+        ),
+    ]
+
+
+def _commonest(game: Auction | FiniteGame, player: int, shares: np.ndarray) -> str:
+    order = np.argsort(-shares, kind="stable")[:MOST_PLAYS_LISTED]
+    listed = [action for action in order if shares[action] >= LEAST_SHARE_LISTED] or [order[0]]
+    labels = [number(game.bids[player][a]) if isinstance(game, Auction) else game.actions[player][a] for a in listed]
+    return ", ".join(f"{label} ({shares[action]:.1%})" for label, action in zip(labels, listed, strict=True))
+
+
+def _theory(result: PaymentSimulation) -> Blocks:
+    prediction = predict(result.scenario)
+    if prediction is None:
+        return []
+    payoffs = zip(result["player"], _each(result["payoffs"]), prediction.payoffs, strict=True)
+    rows = [("revenue", _estimate(result["revenue"]), number(prediction.revenue))]
+    rows += [(f"payoff of {name}", simulated, number(predicted)) for name, simulated, predicted in payoffs]
+    caption = f"Theory: {prediction.source}. It is a limit, which a finite run on a grid of bids only nears."
+    return [Table(["figure", "simulated", "long-run theory"], rows, caption)]
+
+
+def _method(result: PaymentSimulation) -> Blocks:
+    scenario, runs = result.scenario, result.attributes["runs"]
+    errors = f"means ± standard errors over {runs:,} runs" if runs > 1 else "from one run, so without error bars,"
+    blocks: Blocks = [f"Figures are {errors} of {result.rounds:,} rounds, the first included; seed {scenario.seed}."]
+    if isinstance(auction := scenario.game, Auction):
+        blocks.append(
+            f"Bids are multiples of {auction.tick:g} up to {'the highest' if auction.overbidding else 'her own'} value "
+            f"for each bidder, and the reserve is {auction.reserve:g}. A tie goes to "
+            f"{'the lowest-numbered bidder' if auction.ties == 'first' else 'a bidder drawn at random'}."
+            + (" Values are drawn afresh each round, with a learner for each." if auction.has_random_values else "")
+        )
+    for learner in dict.fromkeys(scenario.learners):
+        names = [name for name, own in zip(result["player"], scenario.learners, strict=True) if own == learner]
+        who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {learner}."
+        if isinstance(learner, BlackBox):
+            blocks.append(Claim("unknown", f"{who} It took the slow path, round by round, and has no guarantee."))
+        elif not learner.no_regret:
+            blocks.append(Claim("unknown", f"{who} It can keep regret, so no guarantee about no-regret play applies."))
+        else:
+            kind = "mean-based" if learner.mean_based else "not known to be mean-based, as the first-price theory needs"
+            blocks.append(Claim("proved", f"{who} Its regret vanishes in the long run, and it is {kind}."))
+    return blocks
