@@ -6,6 +6,9 @@ from .deception.defences import Defence as Defence
 from .deception.defences import Delay as Delay
 from .deception.defences import Mask as Mask
 from .deception.defences import Refresh as Refresh
+from .deception.detection.detector import DecoyDetector as DecoyDetector
+from .deception.detection.detector import Detector as Detector
+from .deception.detection.result import Detection as Detection
 from .deception.gains import GainRule as GainRule
 from .deception.gains import Optimiser as Optimiser
 from .deception.gains import Regulator as Regulator
