@@ -1,0 +1,153 @@
+"""The Nash equilibrium, and the deceptive one, on the whole sets or the shrunken ones."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from cajole.deception.field import Model
+from cajole.deception.injection import Gains, Injection, injection_of
+from cajole.deception.scenario import DeceptionScenario, Family
+from cajole.equilibria.region import pick
+from cajole.equilibria.variational import Solution
+from cajole.errors import SolverError
+
+REPLY_ROUNDS = 4
+REPLY_BUDGET = 200_000
+"""How many coordinates of profiles the search for a better reply may evaluate, beyond its minimum."""
+
+
+def solve_equilibria(
+    model: Model,
+    directions: np.ndarray | None = None,
+    factors: np.ndarray | None = None,
+    start: np.ndarray | None = None,
+) -> Solution:
+    """Where the field vanishes or points out of the sets, for each point. Factors of zero or less have no solution."""
+    start = (
+        model.region.centre if start is None else np.atleast_2d(np.where(np.isnan(start), model.region.centre, start))
+    )
+    count = max(len(part) for part in (model.values, start, directions, factors) if part is not None)
+    start = np.broadcast_to(start, (count, len(model.owners)))
+    feasible = np.arange(count) if factors is None else np.flatnonzero((factors > 0).all(axis=1) & np.ones(count, bool))
+    solution = Solution.failed(*start.shape)
+    if not feasible.size:
+        return solution
+    return solution.mended(feasible, model.inequality(directions, factors).solve(start[feasible], feasible))
+
+
+@lru_cache(maxsize=4)
+def nash_equilibrium(model: Model) -> Solution:
+    """A stationary profile from which no player was found to gain by leaving alone."""
+    return confirm_nash(model, solve_equilibria(model))
+
+
+def require_nash(model: Model) -> np.ndarray:
+    """The Nash equilibrium of a single game, or an error that says why none was found."""
+    solution = nash_equilibrium(model)
+    if solution.converged[0]:
+        return solution.actions[0]
+    stationary = solve_equilibria(model)
+    if stationary.converged[0]:
+        pairs = zip(model.game.coordinates[:6], stationary.actions[0], strict=False)
+        where = ", ".join(f"{name} = {value:.6g}" for name, value in pairs) + ", ..." * (len(model.owners) > 6)
+        raise SolverError(
+            f"no Nash equilibrium was found. Every slope is zero or blocked at {where}, but a player gains by leaving "
+            "it, so her cost is not convex in her own action and the game may have none. Simulate it instead."
+        )
+    raise SolverError(
+        f"no Nash equilibrium was found (least residual {stationary.residuals[0]:.1e}). The solver needs smooth costs "
+        "that give the same value each time: round off kinks from abs, min and max, or simulate the game instead."
+    )
+
+
+def confirm_nash(model: Model, solution: Solution) -> Solution:
+    """`solution` with each profile that is no best reply solved again from the better replies, or else given up."""
+    doubtful = np.flatnonzero(solution.converged)
+    for attempt in range(REPLY_ROUNDS + 1):
+        if not doubtful.size:
+            break
+        replies = better_replies(model.take(doubtful), solution.actions[doubtful])
+        left = (replies != solution.actions[doubtful]).any(axis=1)
+        doubtful, replies = doubtful[left], replies[left]
+        if doubtful.size and attempt < REPLY_ROUNDS:
+            solution = solution.mended(doubtful, model.inequality().solve(replies, doubtful))
+            doubtful = doubtful[solution.converged[doubtful]]
+    return solution.mended(doubtful, Solution.failed(len(doubtful), len(model.owners)))
+
+
+def better_replies(model: Model, actions: np.ndarray) -> np.ndarray:
+    """`actions`, with the first player who can gain by leaving alone moved to the best reply that was tried."""
+    players, region = len(model.game.players), model.region
+    budget = REPLY_BUDGET if model.exact else REPLY_BUDGET // 100
+    far = region.scatter(int(np.clip(budget // (actions.size * players), 6, 512))) - actions[:, None]
+    # Short moves find a maximum, the least curved direction finds a saddle, and long moves find a deeper minimum.
+    soft = _softest_directions(model, actions)[:, None] * np.array([0.02, -0.02, 0.3, -0.3, 2, -2])[:, None]
+    tried = region.project(actions[:, None] + np.concatenate([far, 0.2 * far[:, ::2], soft], axis=1))
+    tried += 1e-9 * (pick(region.centre, slice(None), 3) - tried)
+    everyone = np.arange(players)
+    with np.errstate(all="ignore"):
+        costs = np.stack([
+            model.replies(actions, everyone, np.broadcast_to(other[:, None], (len(other), players, other.shape[1])))
+            for other in tried.swapaxes(0, 1)
+        ])  # fmt: skip
+        level = model.costs(actions)
+        gains = np.nan_to_num(level - costs, nan=0.0, posinf=0.0, neginf=0.0)
+    tempted = gains.max(axis=0) > 1e-7 * np.median(np.abs(gains), axis=0) + 1e-13 * np.abs(level)
+    points, first = np.arange(len(actions)), tempted.argmax(axis=1)
+    moving = tempted.any(axis=1)[:, None] & (model.owners == first[:, None])
+    return np.where(moving, tried[points, gains.argmax(axis=0)[points, first]], actions)
+
+
+def deceptive_equilibria(scenario: DeceptionScenario, gains: Gains | None = None, *, shrunk: bool = False) -> Solution:
+    """The deceptive equilibrium that is reached from Nash, under each row of `gains` or the scenario's own."""
+    injection = injection_of(scenario)
+    return solve_deceptive(injection, injection.pack(gains), injection.model, shrunk=shrunk)
+
+
+def solve_deceptive(injection: Injection, gains: np.ndarray, model: Model, *, shrunk: bool = False) -> Solution:
+    """The same for packed gains."""
+    count = max(len(gains), len(model.values))
+    if not injection.known:
+        return Solution.failed(count, len(model.owners))
+    factors = injection.factors(gains, model) if shrunk else None
+    start = np.broadcast_to(nash_equilibrium(model).actions, (count, len(model.owners)))
+    return solve_equilibria(model, injection.directions(gains, model), factors, start)
+
+
+def family_equilibria(family: Family) -> dict[str, np.ndarray]:
+    """By point: `nash_action`, `_objective`, `_quantity`, `_residual` and `_converged`, and the same for `deceptive`.
+
+    Values are NaN where the solver failed. A regulated gain is taken where it comes to rest.
+    """
+    from cajole.deception.rest_point import resting_gains
+
+    injection = Injection(family)
+    model = injection.model
+    solutions = {
+        "nash": nash_equilibrium(model),
+        "deceptive": solve_deceptive(injection, resting_gains(injection), model),
+    }
+    found = {}
+    for name, solution in solutions.items():
+        lost = np.where(solution.converged, 0.0, np.nan)[:, None]
+        found |= {
+            f"{name}_action": solution.actions,
+            f"{name}_objective": model.objectives(solution.actions) + lost,
+            f"{name}_quantity": model.quantities(solution.actions) + lost,
+            f"{name}_residual": solution.residuals,
+            f"{name}_converged": solution.converged,
+        }
+    return found
+
+
+def _softest_directions(model: Model, actions: np.ndarray) -> np.ndarray:
+    """For each player, the direction in which her own cost curves least, as long as her set is wide."""
+    units = np.broadcast_to(model.region.units, actions.shape)
+    directions = units.copy()
+    wide = [own for own in model.game.slices if own.stop - own.start > 1]
+    if wide:
+        jacobian = np.nan_to_num(model.jacobian(actions), posinf=0.0, neginf=0.0)
+        for own in wide:
+            hessian = jacobian[:, own, own] * units[:, own, None] * units[:, None, own]
+            directions[:, own] *= np.linalg.eigh(hessian).eigenvectors[..., 0]
+    return directions

@@ -1,0 +1,225 @@
+"""A game's derivatives, and from them the field that its learners descend: the deceptive pseudogradient.
+
+Couplings enter as `directions`, a matrix whose row i is how the whole profile moves when coordinate i is dithered. The
+field's entry i is the slope of its owner's cost along that row. So one trace serves every gain and every pair.
+"""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import casadi
+import numpy as np
+
+from cajole.deception.scenario import Family
+from cajole.engine.symbolic import Symbolic, lift, symbols
+from cajole.equilibria.region import ALL, Batched, Region, Rows, pick
+from cajole.equilibria.variational import BATCH_ENTRIES, TOLERANCE, Inequality
+from cajole.games.continuous import ContinuousGame
+
+MOST_GROUPS = 64
+GROUP_INSTRUCTIONS = 250
+NUDGE = 1e-12
+
+
+class Model:
+    """A game known only by its values. Derivatives are finite differences that stay inside the action sets.
+
+    Profiles come in batches, with points first. `step` is the width of a difference, as a share of the set.
+    """
+
+    exact = False
+    tolerance = 1e-7
+
+    def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray, step: float = 2e-5) -> None:
+        self.game, self.parameters, self.values, self.step = game, parameters, values, step
+        self.region = Region(game.sets, parameters, values, traced=self.exact)
+        self.owners = self.region.owners
+
+    def take(self, rows: Rows) -> Self:
+        """The model at some of its points."""
+        other = copy.copy(self)
+        other.values, other.region = pick(self.values, rows), self.region.take(rows)
+        return other
+
+    def objectives(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        """Each player's cost or payoff, with the sign that it was written in."""
+        return self._outcomes(actions)[..., : len(self.game.players)]
+
+    def quantities(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        return self._outcomes(actions)[..., len(self.game.players) :]
+
+    def costs(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        return self.game.signs * self.objectives(actions, rows)
+
+    def replies(self, actions: np.ndarray, players: np.ndarray, others: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        """Points by k: the cost of `players[k]` if she alone leaves `actions` for her part of `others[:, k]`."""
+        size = max(1, BATCH_ENTRIES // actions.size)
+        costs = []
+        for first in range(0, len(players), size):
+            movers = players[first : first + size]
+            profiles = np.where(self.owners == movers[:, None], others[:, first : first + size], actions[:, None])
+            costs.append(self.costs(profiles, rows)[:, np.arange(len(movers)), movers])
+        return np.concatenate(costs, axis=1)
+
+    def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        """Points by players by coordinates: the gradient of each cost."""
+        # Each difference is centred a little way inside, and two of them extrapolate back to the profile itself.
+        near, far = (self._differences(self.costs, actions, rows, self.step * depth) for depth in (1, 2))
+        return (2 * near - far).swapaxes(1, 2)
+
+    def field(self, actions: np.ndarray, directions: np.ndarray | None = None, rows: Rows = ALL) -> np.ndarray:
+        gradients = self.gradients(actions, rows)
+        if directions is None:
+            return gradients[:, self.owners, np.arange(len(self.owners))]
+        return np.einsum("pij,pij->pi", gradients[:, self.owners], pick(directions, rows, 3))
+
+    def jacobian(self, actions: np.ndarray, directions: np.ndarray | None = None, rows: Rows = ALL) -> np.ndarray:
+        """The field's Jacobian: entry (i, j) is the slope of the field's entry i in coordinate j."""
+        return self.bend(
+            actions, self.owners, np.eye(len(self.owners))[None] if directions is None else directions, rows
+        )
+
+    def bend(self, actions: np.ndarray, players: np.ndarray, directions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        """Row k is the Hessian of the cost of `players[k]` times row k of `directions`."""
+        step = max(self.step, 5e-4)
+
+        def slopes(profiles: np.ndarray, rows: Rows) -> np.ndarray:
+            return self._differences(self.costs, profiles, rows, step)
+
+        hessians = self._differences(slopes, actions, rows, step)
+        return np.einsum("pjlk,pkl->pkj", hessians[..., players], pick(directions, rows, 3))
+
+    def directions(self, couplings: Mapping[tuple[int, int], Any]) -> np.ndarray:
+        """The directions for matrices K by (mover, learner). A matrix may have a first axis of points."""
+        count = max((len(matrix) for matrix in couplings.values() if np.ndim(matrix) == 3), default=1)
+        directions = np.tile(np.eye(len(self.owners)), (count, 1, 1))
+        for (mover, learner), matrix in couplings.items():
+            directions[:, self.game.slices[learner], self.game.slices[mover]] += np.swapaxes(matrix, -1, -2)
+        return directions
+
+    def inequality(self, directions: np.ndarray | None = None, factors: np.ndarray | None = None) -> Inequality:
+        """The problem whose solution is the equilibrium, on sets shrunk by `factors` (points by players)."""
+        return Inequality(
+            lambda actions, rows: self.field(actions, directions, rows),
+            lambda actions, rows: self.jacobian(actions, directions, rows),
+            self.region if factors is None else self.region.shrunk(factors),
+            self.tolerance,
+        )
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether every cost is known to have a constant Hessian."""
+        return False
+
+    def _outcomes(self, actions: np.ndarray) -> np.ndarray:
+        known = np.isfinite(actions).all(axis=-1)
+        outcomes = np.full((*known.shape, len(self.game.players) + len(self.game.quantities)), np.nan)
+        for index in zip(*np.nonzero(known), strict=True):
+            outcomes[index] = self.game.check_defined(actions[index])
+        return outcomes
+
+    def _differences(
+        self, function: Callable[..., np.ndarray], actions: np.ndarray, rows: Rows, step: float
+    ) -> np.ndarray:
+        """Central differences of `function` in each coordinate, along a new axis after those that count profiles."""
+        centre, units = (pick(part, rows, actions.ndim) for part in (self.region.centre, self.region.units))
+        inside = actions + 1.01 * step * (centre - actions)
+        moves = step * units[..., None] * np.eye(len(self.owners))
+        change = function(inside[..., None, :] + moves, rows) - function(inside[..., None, :] - moves, rows)
+        return change / (2 * step * units.reshape(units.shape + (1,) * (change.ndim - units.ndim)))
+
+
+class TracedModel(Model):
+    """A game traced once, with exact derivatives.
+
+    Players are differentiated in groups: a row of the Jacobian then costs only its group's share of the game, while
+    what all players have in common, such as a market's total, is traced only once for each group.
+    """
+
+    exact = True
+    tolerance = TOLERANCE
+
+    def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> None:
+        super().__init__(game, parameters, values)
+        self._profile = symbols("x", game.dimension)
+        self._traced = Symbolic(casadi.cse(lift(game.objectives(self._profile)).column), (len(game.players),))
+        self._objectives = Batched([self._profile, parameters], self._traced)
+        self._quantities = Batched([self._profile, parameters], game.measure(self._profile))
+        costs = self._traced * game.signs
+        count = min(MOST_GROUPS, len(costs), 1 + casadi.n_nodes(costs.column) // GROUP_INSTRUCTIONS)
+        shares = np.array_split(np.arange(len(costs)), count)
+        self._groups = [_Group(costs[players], players[0], self._profile, parameters) for players in shares]
+
+    def objectives(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        return self._objectives(actions, pick(self.values, rows, actions.ndim))
+
+    def quantities(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        return self._quantities(actions, pick(self.values, rows, actions.ndim))
+
+    def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        def exactly(profiles: np.ndarray) -> np.ndarray:
+            inputs = profiles[:, None], pick(self.values, rows, 3)
+            return np.concatenate([group.gradient(*inputs, group.choices) for group in self._groups], axis=1)
+
+        return self._finite(exactly, actions, rows)
+
+    def bend(self, actions: np.ndarray, players: np.ndarray, directions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        def exactly(profiles: np.ndarray) -> np.ndarray:
+            inputs, along = (profiles[:, None], pick(self.values, rows, 3)), pick(directions, rows, 3)
+            bent = np.empty((max(len(profiles), len(along)), len(players), len(self.owners)))
+            for group in self._groups:
+                mine = np.flatnonzero((group.first <= players) & (players < group.first + len(group.choices)))
+                bent[:, mine] = group.bend(*inputs, group.choices[players[mine] - group.first], along[:, mine])
+            return bent
+
+        return self._finite(exactly, actions, rows)
+
+    @cached_property
+    def quadratic(self) -> bool:
+        if not all(group.constant for group in self._groups):
+            return False
+        # A kink, as in abs(x), leaves no trace in second derivatives.
+        ends = self.region.scatter(16)[0]
+        outer, middle = self.costs(ends[None])[0], self.costs((ends + ends[::-1])[None] / 2)[0]
+        thirds = [self.costs((ends + share * (ends[::-1] - ends))[None])[0] for share in (1 / 3, 2 / 3)]
+        cubic = outer - 3 * thirds[0] + 3 * thirds[1] - outer[::-1]
+        return bool((np.abs(cubic) <= 1e-12 * np.maximum(np.abs(outer), np.abs(middle)).max(axis=0)).all())
+
+    def _finite(self, derivative: Callable[[np.ndarray], np.ndarray], actions: np.ndarray, rows: Rows) -> np.ndarray:
+        """`derivative`, taken a hair inside where it has no value on the boundary, as that of sqrt(x) at zero."""
+        values = derivative(actions)
+        lost = ~np.isfinite(values)
+        if lost.any():
+            values = np.where(lost, derivative(actions + NUDGE * (pick(self.region.centre, rows) - actions)), values)
+        return values
+
+
+class _Group:
+    """The gradient, and the Hessian times a direction, of whichever of some costs a row of `choices` picks."""
+
+    def __init__(self, costs: Symbolic, first: int, profile: Symbolic, parameters: Symbolic) -> None:
+        self.first, self.choices = first, np.eye(len(costs))
+        choice, direction = symbols("choice", len(costs)), symbols("direction", len(profile))
+        gradient = casadi.densify(casadi.jtimes(costs.column, profile.column, choice.column, True))
+        bend = casadi.densify(casadi.jtimes(gradient, profile.column, direction.column))
+        self.constant = not casadi.depends_on(bend, profile.column)
+        self.gradient = Batched([profile, parameters, choice], Symbolic(gradient, profile.shape))
+        self.bend = Batched([profile, parameters, choice, direction], Symbolic(bend, profile.shape))
+
+
+@lru_cache(maxsize=4)
+def model_of(game: ContinuousGame) -> Model:
+    """The model of a game of plain numbers. Those of the last few games are kept."""
+    return _build(game, symbols("none", 0), np.zeros((1, 0)))
+
+
+@lru_cache(maxsize=1)
+def model_of_family(family: Family) -> Model:
+    game = family.scenario.game
+    return _build(game, family.symbols, family.values) if family.symbols.size else model_of(game)
+
+
+def _build(game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> Model:
+    return (Model if game.obstacle else TracedModel)(game, parameters, values)

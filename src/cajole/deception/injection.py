@@ -1,0 +1,207 @@
+"""What a scenario's leaks do under any gains: to the learners' field, to their sets, and to what is played."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from cajole.deception.field import Model, model_of_family
+from cajole.deception.leaks import is_present
+from cajole.deception.loop import DeceptionLoop
+from cajole.deception.scenario import DeceptionScenario, Family
+from cajole.deception.seat import Seat
+from cajole.engine.checks import settle
+from cajole.engine.random import Random, SymbolicRandom
+from cajole.engine.symbolic import Symbolic, Untraceable, lift, symbols
+from cajole.equilibria.region import Batched, side_by_side, tabulate
+from cajole.learning.bandit import TwoPoint
+
+Gains = Sequence[Sequence[Any]]
+"""For each point, a gain for each leak: a number or a matrix."""
+
+ROUNDS_SAMPLED = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Samples of play, in mirrored pairs, by point, sample, round of a cycle and coordinate.
+
+    `offsets` lead from the iterates to what is played; each learner multiplies her cost by her part of `directions`.
+    """
+
+    offsets: np.ndarray
+    directions: np.ndarray
+
+
+class Injection:
+    """The leaks of a family, traced once with their gains as data.
+
+    A row of `gains` holds each leak's gain as a flattened matrix. `model` is the family's, or some rows of it.
+    """
+
+    def __init__(self, family: Family) -> None:
+        self.family, self.scenario, self.model = family, family.scenario, model_of_family(family)
+        self._sizes = [self.scenario.shape(leak)[0] for leak in self.scenario.leaks]
+        self._starts = np.cumsum([0, *(size**2 for size in self._sizes)])
+        self._gains = symbols("gain", self._starts[-1])
+
+    def table(self, expression: Any) -> np.ndarray:
+        """Numbers of the scenario, at each point of the family."""
+        return tabulate(expression, self.family.symbols, self.family.values)
+
+    def pack(self, gains: Gains | None = None) -> np.ndarray:
+        """Rows of gains; by default the scenario's own."""
+        if gains is None:
+            return self.table(self._flattened(self.scenario.gains))
+        return np.array([self._flattened(row) for row in gains])
+
+    def unpack(self, gains: Any) -> list[Any]:
+        """Each leak's matrices, from rows of gains."""
+        pairs = zip(self._starts, self._sizes, strict=False)
+        return [gains[..., first : first + size**2].reshape(*gains.shape[:-1], size, size) for first, size in pairs]
+
+    @property
+    def known(self) -> bool:
+        """Whether the couplings are known: a user's own defence need not say what survives it."""
+        return self._couplings is not None
+
+    def directions(self, gains: np.ndarray, model: Model) -> np.ndarray | None:
+        """The `directions` of the learners' field, or None if that is the honest one."""
+        if not self._couplings:
+            return None
+        return model.directions({pair: matrix(gains, model.values) for pair, matrix in self._couplings.items()})
+
+    def factors(self, gains: np.ndarray, model: Model) -> np.ndarray:
+        """Points by players: what each set is shrunk by. A gain is feasible if all are above zero."""
+        norms = [np.linalg.norm(matrix, 2, axis=(1, 2))[:, None] for matrix in self.unpack(np.nan_to_num(gains))]
+        return 1 - self._reaches(side_by_side(gains[:, :0], *norms), model.values) / model.region.inner_radii
+
+    def radii(self, model: Model) -> np.ndarray:
+        """Points by players."""
+        return tabulate(self.scenario.radii, self.family.symbols, model.values)
+
+    def probes(self, gains: np.ndarray, model: Model, samples: int) -> Probes:
+        """Quadrature nodes, the same for every gain, so that whatever is averaged over them is smooth in it."""
+        play, draws = self._play
+        nodes = np.repeat(_nodes(samples // 2, draws + 1), 2, axis=0)
+        mirror = np.resize([1.0, -1.0], (len(nodes), 1))
+        played = play(gains[:, None], model.values[:, None], mirror, nodes)
+        return Probes(played[:, :, 0], played[:, :, 1])
+
+    def _flattened(self, gains: Sequence[Any]) -> Any:
+        pairs = zip(gains, self._sizes, strict=True)
+        return np.concatenate([[], *((gain if np.ndim(gain) else gain * np.eye(size)).ravel() for gain, size in pairs)])
+
+    @cached_property
+    def _couplings(self) -> dict[tuple[int, int], Batched] | None:
+        scenario = copy.copy(self.scenario)
+        settle(scenario, gains=self.unpack(self._gains))
+        couplings, inputs = scenario.couplings(), [self._gains, self.family.symbols]
+        return None if couplings is None else {pair: Batched(inputs, matrix) for pair, matrix in couplings.items()}
+
+    @cached_property
+    def _reaches(self) -> Batched:
+        norms = symbols("norm", len(self._sizes))
+        return Batched([norms, self.family.symbols], self.scenario.reaches_at(list(norms)))
+
+    @cached_property
+    def _play(self) -> tuple[Any, int]:
+        """Play as a function of gains, values, a mirror's sign and uniform numbers; and how many of those it draws."""
+        frozen = _FrozenLoop(self.scenario, [lambda _: 0.0] * len(self.scenario.learners))
+        mirror, when = symbols("mirror"), symbols("when")
+        random = _Mirrored(SymbolicRandom(), mirror)
+        try:
+            played = lift(frozen.cycle(self.unpack(self._gains), when, random))
+        except Untraceable:
+            return self._play_plainly(frozen), 1
+        drawn = np.concatenate([when.ravel(), *random.source.drawn])
+        return Batched([self._gains, self.family.symbols, mirror, drawn], played), drawn.size - 1
+
+    def _play_plainly(self, frozen: "_FrozenLoop") -> Any:
+        def play(gains: np.ndarray, _: np.ndarray, mirror: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+            return np.array([
+                [
+                    frozen.cycle(self.unpack(row), when, _Mirrored(_Seeded(int(seed * 2**52)), sign))
+                    for (sign,), (when, seed) in zip(mirror, nodes, strict=True)
+                ]
+                for (row,) in gains
+            ])  # fmt: skip
+
+        return play
+
+
+@lru_cache(maxsize=8)
+def injection_of(scenario: DeceptionScenario) -> Injection:
+    """That of a single scenario. Those of the last few are kept."""
+    return Injection(Family(scenario))
+
+
+class _FrozenLoop(DeceptionLoop):
+    """The loop with nobody learning, run until delayed and echoed leaks have all arrived."""
+
+    def cycle(self, gains: Sequence[Any], when: Any, random: "_Mirrored") -> list[list[Any]]:
+        """The offsets and the directions over one cycle of rounds, which starts at an odd round chosen by `when`."""
+        scenario, seats = self.scenario, self.seats
+        length = 2 if any(isinstance(learner, TwoPoint) for learner in scenario.learners) else 1
+        waits: dict[int, int] = {}
+        for leak in (scenario.leaks[number] for number in scenario.order):
+            deceiver, victim = scenario.ends(leak)
+            before = waits.get(victim, 0) if leak.source == "played" else 0
+            waits[deceiver] = max(waits.get(deceiver, 0), before + seats[victim].defence.lag + is_present(leak.echo))
+        rounds = length * (1 + math.ceil(max(waits.values(), default=0) / length))
+        first = length * np.floor(when * ROUNDS_SAMPLED) + 1
+        memories: Any = [seat.init(0 * seat.actions.centre) for seat in seats]
+        links, played, aimed = self.first_links(), [], []
+        for count in range(rounds):
+            turns = [seat.turn(first + count, lambda point: point, random.source) for seat in seats]
+            memories, dithers, directions = zip(*map(Seat.explore, seats, memories, turns), strict=True)
+            seen = [[random.sign_flip * part for part in parts] for parts in (dithers, directions)]
+            links, offsets = self.inject(links, gains, *seen, random)
+            played.append(np.concatenate([r * offset for r, offset in zip(scenario.radii, offsets, strict=True)]))
+            aimed.append(np.concatenate(seen[1]))
+            if count + 1 < rounds:
+                memories = list(map(Seat.learn, seats, memories, directions, [0.0] * len(seats), turns))
+        return [played[-length:], aimed[-length:]]
+
+
+class _Mirrored(Random):
+    """Another source's draws, with a leak's noise turned over along with the dithers."""
+
+    def __init__(self, source: Any, sign_flip: Symbolic | float) -> None:
+        self.source, self.sign_flip = source, sign_flip
+
+    def _draw(self, count: int) -> Any:
+        return self.source.uniform(count)
+
+    def truncated_normal(self, count: int) -> Any:
+        return self.sign_flip * super().truncated_normal(count)
+
+
+class _Seeded(Random):
+    def __init__(self, seed: int) -> None:
+        self._generator = np.random.default_rng(seed)
+
+    def _draw(self, count: int) -> np.ndarray:
+        return self._generator.random(count)
+
+
+@lru_cache(maxsize=8)
+def _nodes(count: int, dimension: int) -> np.ndarray:
+    """A rank-1 lattice, whose generator is built one component at a time; past a few dozen, a Latin hypercube."""
+    random, index = np.random.default_rng(0), np.arange(count)
+    columns, product = [], np.ones(count)
+    candidates = np.flatnonzero(np.gcd(index, count) == 1)
+    for axis in range(dimension):
+        if axis >= 40:
+            columns.append(random.permutation(count))
+            continue
+        tried = random.choice(candidates, 32)[:, None] * index % count
+        kernels = product * (1 + 2 * ((tried / count) ** 2 - tried / count + 1 / 6))
+        best = kernels.sum(axis=1).argmin()
+        product = kernels[best]
+        columns.append((tried[best] + random.integers(count)) % count)
+    return (np.transpose(columns) + 0.5) / count

@@ -1,0 +1,134 @@
+"""Where the iterates really converge: the zero of the dither-averaged field on the shrunken sets."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cajole.deception.equilibrium import solve_deceptive
+from cajole.deception.field import Model
+from cajole.deception.gains import Regulator
+from cajole.deception.injection import Gains, Injection, Probes, injection_of
+from cajole.deception.scenario import DeceptionScenario
+from cajole.equilibria.region import Region, Rows, pick
+from cajole.equilibria.variational import Inequality, Solution
+from cajole.games.sets import Box
+
+SAMPLES = 4096
+SAMPLE_ENTRIES = 1 << 21
+GAIN_STEP = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """By point: the iterate, the `objectives` at it, and the objectives and quantities `realised` by what is played.
+
+    NaN where the gains are infeasible or the solver failed.
+    """
+
+    actions: np.ndarray
+    objectives: np.ndarray
+    realised: np.ndarray
+    quantities: np.ndarray
+    residuals: np.ndarray
+    converged: np.ndarray
+
+
+def rest_points(scenario: DeceptionScenario, gains: Gains | None = None, samples: int | None = None) -> Rest:
+    """The rest point under each row of `gains`, or the scenario's own. More `samples` make the averages finer."""
+    injection = injection_of(scenario)
+    return solve_rest(injection, injection.pack(gains), injection.model, samples)
+
+
+def default_samples(model: Model) -> int:
+    """Fewer for a large game, and for one that is evaluated in Python."""
+    return int(np.clip(SAMPLES * 32 // len(model.owners), 512, SAMPLES)) if model.exact else 256
+
+
+def solve_rest(injection: Injection, gains: np.ndarray, model: Model, samples: int | None = None) -> Rest:
+    """The same for packed gains."""
+    samples = samples or default_samples(model)
+    count, size = max(len(gains), len(model.values)), max(1, SAMPLE_ENTRIES // (samples * len(model.owners)))
+    starts = solve_deceptive(injection, gains, model, shrunk=True).actions
+    batches = [slice(first, first + size) for first in range(0, count, size)]
+    parts = [_solve(injection, pick(gains, rows), model.take(rows), starts[rows], samples) for rows in batches]
+    return Rest(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def estimator_weights(injection: Injection, model: Model) -> np.ndarray:
+    """By coordinate, what a learner multiplies her cost and direction by: her dimension over her radius."""
+    sizes = np.bincount(model.owners)
+    return (sizes / injection.radii(model))[:, model.owners]
+
+
+def resting_gains(injection: Injection) -> np.ndarray:
+    """The scenario's packed gains, with each regulated one where it rests: on its target as realised, or at a limit.
+
+    They are NaN at points where no such gain was found.
+    """
+    scenario, model, gains = injection.scenario, injection.model, injection.pack()
+    regulated = [(place, leak) for place, leak in enumerate(scenario.leaks) if isinstance(leak.gain, Regulator)]
+    if not (regulated and injection.known):
+        return gains
+    rules = [leak.gain for _, leak in regulated]
+    deceivers = [scenario.game.index(leak.deceiver) for _, leak in regulated]
+    rates, targets, starts = (
+        injection.table([getattr(rule, name) for rule in rules]) for name in ("rate", "target", "start")
+    )
+    spread = injection.pack([[float(place == other) for other in range(len(scenario.leaks))] for place, _ in regulated])
+    fixed = gains * ~spread.any(axis=0)
+    # A gain whose limits coincide still needs a box.
+    limits = Box([rule.lowest - 1e-12 for rule in rules], [rule.highest for rule in rules])
+    region = Region([limits], model.parameters, model.values, traced=True)
+
+    def drift(values: np.ndarray, rows: Rows) -> np.ndarray:
+        realised = solve_rest(injection, pick(fixed, rows) + values @ spread, model.take(rows)).realised[:, deceivers]
+        return -pick(rates, rows) * model.game.signs[deceivers] * (realised - pick(targets, rows))
+
+    def slopes(values: np.ndarray, rows: Rows) -> np.ndarray:
+        steps = GAIN_STEP * pick(region.units, rows) * np.where(values > pick(region.centre, rows), -1, 1)
+        here = drift(values, rows)
+        moved = [(drift(values + steps * axis, rows) - here) / (steps @ axis)[:, None] for axis in np.eye(len(rules))]
+        return np.stack(moved, axis=-1)
+
+    starts = np.broadcast_to(starts, (len(model.values), len(rules)))
+    return fixed + Inequality(drift, slopes, region, 1e-7, 40).solve(starts, restarts=0).actions @ spread
+
+
+def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.ndarray, samples: int) -> Rest:
+    solution, rows = Solution.failed(*starts.shape), np.zeros(0, int)
+    factors, probes = injection.factors(gains, model), injection.probes(gains, model, samples)
+    if injection.known:
+        rows = np.flatnonzero(np.broadcast_to((factors > 0).all(axis=1), len(starts)))
+    if rows.size:
+        problem = _averaged(
+            model, injection.directions(gains, model), factors, probes, estimator_weights(injection, model)
+        )
+        starts = np.where(np.isnan(starts), model.region.centre, starts)
+        solution = solution.mended(rows, problem.solve(starts[rows], rows, restarts=1))
+    played, lost = solution.actions[:, None, None] + probes.offsets, np.where(solution.converged, 0.0, np.nan)[:, None]
+    realised, quantities = (
+        measure(played).mean(axis=(1, 2)) + lost for measure in (model.objectives, model.quantities)
+    )
+    objectives = model.objectives(solution.actions) + lost
+    return Rest(solution.actions, objectives, realised, quantities, solution.residuals, solution.converged)
+
+
+def _averaged(
+    model: Model, directions: np.ndarray | None, factors: np.ndarray, probes: Probes, weights: np.ndarray
+) -> Inequality:
+    """The problem for the mean of the gradient estimates.
+
+    The part of a cost that is linear in the offsets gives the deceptive field exactly, and mirrored samples cancel the
+    quadratic part, so that quadrature meets only what is left.
+    """
+    plain = model.inequality(directions, factors)
+    offsets, aims = (part.reshape(len(part), -1, part.shape[-1]) for part in (probes.offsets, probes.directions))
+    sampled = weights[..., None] * (aims.mT @ offsets) / offsets.shape[1]
+    missing = (np.eye(len(model.owners)) if directions is None else directions) - sampled
+
+    def field(actions: np.ndarray, rows: Rows) -> np.ndarray:
+        costs = model.costs(actions[:, None] + pick(offsets, rows, 3), rows)
+        estimates = np.einsum("psi,psi->pi", (costs - costs[:, :1])[..., model.owners], pick(aims, rows, 3))
+        return pick(weights, rows) * estimates / offsets.shape[1] + model.field(actions, missing, rows)
+
+    return replace(plain, field=field, tolerance=max(1e-8, model.tolerance), iterations=60)

@@ -1,0 +1,142 @@
+"""How an equilibrium answers a small push: local stability, Theorem 2's test and Theorem 3's sensitivities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cajole.deception.equilibrium import require_nash, solve_equilibria
+from cajole.deception.field import Model
+from cajole.deception.gains import GainRule
+from cajole.deception.injection import injection_of
+from cajole.deception.leaks import operator_norm
+from cajole.deception.scenario import DeceptionScenario
+from cajole.equilibria.stability import decay_rates, flow_matrix
+from cajole.equilibria.variational import solve_linear
+from cajole.errors import InputError
+
+GRID = 16
+ZOOMS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """What one leak does at the Nash equilibrium, for each unit of a small gain.
+
+    `externality` is what it adds to the victim's gradient. If that is zero the game is `immune` to every scalar gain on
+    this leak (Theorem 2); if the victim's cost ignores the deceiver there, it is `immune_to_matrices` as well.
+    `actions` and `objectives` are slopes in the gain (Theorem 3), with binding constraints held. They are `one_sided`
+    if a constraint only just binds, and NaN if the equilibrium is degenerate.
+    """
+
+    externality: np.ndarray
+    immune: bool
+    immune_to_matrices: bool
+    actions: np.ndarray
+    objectives: np.ndarray
+    one_sided: bool
+
+
+def response(model: Model, actions: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
+    """The matrix that turns a small vector added to the field into the move of the equilibrium at `actions`."""
+    linear, units = model.inequality(directions).linearise(actions[None]), model.region.units[0]
+    free = model.region.times_slope(np.diag(units)[None], linear.outside)
+    return -solve_linear(linear.slope.mT, free.mT)[0].T * linear.steps / units
+
+
+def is_stable(model: Model, actions: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
+    """By point, whether learners with steps that suit their own curvature return to `actions` from nearby."""
+    field, jacobian = model.field(actions, directions), model.jacobian(actions, directions)
+    units = model.region.units
+    floor = 1e-6 * np.maximum(np.abs(jacobian * units[:, None]).max(axis=2), np.abs(field)) / units
+    curvatures = model.region.largest_by_set(np.maximum(np.abs(np.einsum("pii->pi", jacobian)), floor))
+    steps = 1 / np.where(curvatures > 0, curvatures, 1.0)
+    rates = decay_rates(flow_matrix(jacobian, steps, model.region, actions, field))
+    return rates.real.min(axis=1) > 10 * model.tolerance * np.abs(rates).max(axis=1)
+
+
+def unit_directions(scenario: DeceptionScenario, leak: int) -> np.ndarray:
+    """The directions with that leak alone, at a gain of size 1: the number, or its own matrix scaled."""
+    injection = injection_of(scenario)
+    directions = injection.directions(injection.pack([_alone(scenario, leak)]), injection.model)
+    if directions is None:
+        raise InputError("a defence does not say how much of a leak survives it. Set its `surviving`.")
+    return directions
+
+
+def feasible_gain(scenario: DeceptionScenario, leak: int) -> float:
+    """The size of gain at which that leak alone leaves its deceiver no room."""
+    deceiver, _ = scenario.ends(scenario.leaks[leak])
+    idle, unit = (
+        scenario.reaches_at(gains)[deceiver] for gains in ([0.0] * len(scenario.leaks), _alone(scenario, leak))
+    )
+    return float((scenario.game.sets[deceiver].inner_radius - idle) / (unit - idle)) if unit > idle else np.inf
+
+
+def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
+    """Theorems 2 and 3 for the leak of that number, judged alone."""
+    model, (deceiver, victim) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
+    nash, slices = require_nash(model), scenario.game.slices
+    units, linear = model.region.units[0], model.inequality().linearise(nash[None])
+    gradients, honest = model.gradients(nash[None])[0], model.field(nash[None])[0]
+    push = np.einsum("ij,ij->i", gradients[model.owners], unit_directions(scenario, leak)[0] - np.eye(len(nash)))
+    moves = response(model, nash) @ push
+
+    # A slope counts as zero against how much the victim's own slope changes across her set.
+    negligible = 100 * model.tolerance * (units**2 / linear.steps[0])[slices[victim]].min()
+    crossed = np.abs(gradients[victim] * units)[slices[deceiver]].max()
+    outward = 1e-6 * (nash - model.region.centre[0])
+    cut = model.region.project((nash + outward)[None])[0] - nash - outward
+    pressed = model.region.largest_by_set(np.abs(linear.steps * honest) / units)[0] > 1e-6
+    return Sensitivity(
+        externality=push[slices[victim]],
+        immune=bool(np.abs(push * units).max() <= negligible),
+        immune_to_matrices=bool(crossed <= negligible),
+        actions=moves + 0.0,
+        objectives=scenario.game.signs * (gradients @ moves) + 0.0,
+        one_sided=bool(((np.abs(cut) > 1e-9 * units) & ~pressed).any()),
+    )
+
+
+def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float, float]:
+    """The range of feasible gains, from zero out, whose stable deceptive equilibrium suits the deceiver better than Nash.
+
+    It is (0, 0) if no small gain does.
+    """
+    model, (deceiver, _) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
+    nash, identity, limit = require_nash(model), np.eye(len(model.owners)), feasible_gain(scenario, leak)
+    slope = unit_directions(scenario, leak) - identity
+    before = model.costs(nash[None])[0, deceiver]
+    scale = np.abs(model.gradients(nash[None])[0, deceiver] * model.region.units).max()
+
+    def profitable(gains: np.ndarray) -> np.ndarray:
+        directions = identity + gains[:, None, None] * slope
+        found = solve_equilibria(model, directions, start=nash)
+        good = before - model.costs(found.actions)[:, deceiver] > model.tolerance * scale + 1e-13 * abs(before)
+        if good.any():
+            good[good] = is_stable(model, found.actions[good], directions[good])
+        return good
+
+    return (0.0, 0.0) if np.isinf(limit) else (extent(profitable, -limit), extent(profitable, limit))
+
+
+def extent(holds: Callable[[np.ndarray], np.ndarray], limit: float, zooms: int = ZOOMS) -> float:
+    """How far from zero towards `limit` a condition on a batch of gains stays true, by ever finer grids."""
+    near, far = 0.0, limit
+    for zoom in range(zooms):
+        grid = np.linspace(near, far, GRID + 1)
+        held = holds(grid[1:])
+        if held.all():
+            return float(far)
+        near, far = grid[held.argmin()], grid[held.argmin() + 1]
+        if near == 0 and zoom == 2:
+            break
+    return float(near) + 0.0
+
+
+def _alone(scenario: DeceptionScenario, leak: int) -> list[Any]:
+    gain = scenario.leaks[leak].gain
+    shaped = not isinstance(gain, GainRule) and np.ndim(gain) and np.any(gain)
+    unit = gain / operator_norm(gain) if shaped else 1.0
+    return [unit if other == leak else 0.0 for other in range(len(scenario.leaks))]

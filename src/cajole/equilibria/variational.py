@@ -1,0 +1,198 @@
+"""Variational inequalities: the profile from which a field points nowhere but out of the region.
+
+The solver is Newton's method on the normal map `z - P(z) + S F(P(z))`, whose root projects to the solution, so the field
+is only ever evaluated inside the region. `S` divides each row by its own curvature, which makes every decision free of
+units. Where a Newton step fails, it is damped into an implicit step of the learners' own flow.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.equilibria.region import ALL, Region, Rows, pick
+
+TOLERANCE = 1e-10
+MOST_ITERATIONS = 150
+ROUNDING = 1e-15
+LEAST_DAMPING = 1e-13
+BATCH_ENTRIES = 1 << 19
+
+Evaluator = Callable[[np.ndarray, Rows], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Points by coordinates, NaN where the solver failed.
+
+    A residual is the length of a projected step against the field, sized by the curvature, as a share of the set.
+    """
+
+    actions: np.ndarray
+    residuals: np.ndarray
+    converged: np.ndarray
+
+    @staticmethod
+    def failed(points: int, coordinates: int) -> "Solution":
+        return Solution(np.full((points, coordinates), np.nan), np.full(points, np.inf), np.zeros(points, bool))
+
+    def mended(self, rows: np.ndarray, other: "Solution") -> "Solution":
+        """This solution with `rows` taken from `other`."""
+        parts = [part.copy() for part in vars(self).values()]
+        for part, replacement in zip(parts, vars(other).values(), strict=True):
+            part[rows] = replacement
+        return Solution(*parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Inequality:
+    """A `field` and its `jacobian` (which may be approximate), as functions of profiles and the points they belong to."""
+
+    field: Evaluator
+    jacobian: Evaluator
+    region: Region
+    tolerance: float = TOLERANCE
+    iterations: int = MOST_ITERATIONS
+
+    def solve(self, starts: np.ndarray, rows: np.ndarray | None = None, *, restarts: int = 2) -> Solution:
+        """Solve the points `rows` (by default, all) from `starts`; those that fail, again from elsewhere."""
+        rows = np.arange(len(starts)) if rows is None else rows
+        solution = self._solve_in_batches(starts, rows, descending=True)
+        for attempt in range(restarts):
+            failed = np.flatnonzero(~solution.converged)
+            if not failed.size:
+                break
+            others = self.region.scatter(restarts, rows[failed])[:, attempt] if attempt else starts[failed]
+            others = np.broadcast_to(others, starts[failed].shape)
+            solution = solution.mended(failed, self._solve_in_batches(others, rows[failed], descending=attempt > 0))
+        return solution
+
+    def linearise(self, actions: np.ndarray, rows: Rows = ALL) -> "Linearisation":
+        """The normal map around `actions`."""
+        field, jacobian = self.field(actions, rows), self.jacobian(actions, rows)
+        steps = _steps(field, jacobian, self.region, rows)
+        outside = actions - steps * field
+        return Linearisation(steps, outside, _normal_slope(steps[..., None] * jacobian, outside, self.region, rows))
+
+    def _solve_in_batches(self, starts: np.ndarray, rows: np.ndarray, *, descending: bool) -> Solution:
+        size = max(1, BATCH_ENTRIES // starts.shape[1] ** 2)
+        with np.errstate(all="ignore"):
+            batches = [
+                _Newton(self, starts[first : first + size], rows[first : first + size], descending).run()
+                for first in range(0, len(rows), size)
+            ]
+        actions, residuals = map(np.concatenate, zip(*batches, strict=True))
+        converged = residuals <= self.tolerance
+        return Solution(np.where(converged[:, None], actions, np.nan), residuals, converged)
+
+
+@dataclass(frozen=True, eq=False)
+class Linearisation:
+    """The diagonal of S, the point z that projects to the solution, and the normal map's Jacobian there."""
+
+    steps: np.ndarray
+    outside: np.ndarray
+    slope: np.ndarray
+
+
+class _Newton:
+    """The points of one batch that are still at work. Each array in `state` has a row for each of them."""
+
+    def __init__(self, problem: Inequality, starts: np.ndarray, rows: np.ndarray, descending: bool) -> None:
+        self.problem, self.region, self.descending = problem, problem.region, descending
+        self.actions = self.region.project(starts, rows)
+        self.residuals = np.full(len(rows), np.inf)
+        count, size = starts.shape
+        self.state = {
+            "place": np.arange(count),
+            "rows": rows,
+            "inside": self.actions.copy(),
+            "normal": np.zeros((count, size)),
+            "field": problem.field(self.actions, rows),
+            "steps": np.ones((count, size)),
+            "scaled": np.zeros((count, size, size)),
+            "damping": np.full(count, LEAST_DAMPING),
+            "allowed": np.zeros(count),
+            "moved": np.ones(count, bool),
+        }
+
+    def run(self) -> tuple[np.ndarray, np.ndarray]:
+        """The best profile seen for each point, and its residual."""
+        for _ in range(self.problem.iterations):
+            self._retire()
+            if not self.state["place"].size:
+                break
+            self._try_step()
+        return self.actions, self.residuals
+
+    def _retire(self) -> None:
+        """Linearise where the last step was taken, and drop the points that are solved or lost."""
+        state, region = self.state, self.region
+        moved = np.flatnonzero(state["moved"])
+        if moved.size:
+            rows, inside, field = (state[name][moved] for name in ("rows", "inside", "field"))
+            jacobian = self.problem.jacobian(inside, rows)
+            steps = _steps(field, jacobian, region, rows)
+            scaled = steps[..., None] * jacobian
+            if self.descending:
+                # Newton's method is drawn to a player's worst reply as much as to her best, unless it sees her as convex.
+                own = np.einsum("pii->pi", scaled)
+                np.abs(own, out=own)
+            state["steps"][moved], state["scaled"][moved] = steps, scaled
+        rows, inside, place = state["rows"], state["inside"], state["place"]
+        gap = inside - region.project(inside - state["steps"] * state["field"], rows)
+        residuals = np.abs(gap / pick(region.units, rows)).max(axis=1)
+        # Within the tolerance, go on only while steps still gain digits quickly.
+        best = self.residuals[place]
+        stalled = (np.minimum(best, residuals) <= self.problem.tolerance) & ~(residuals < 0.01 * best)
+        better = residuals < best
+        self.actions[place[better]], self.residuals[place[better]] = inside[better], residuals[better]
+        going = (residuals > ROUNDING) & ~stalled & (state["damping"] < 1e9)
+        if not going.all():
+            self.state = {name: values[going] for name, values in state.items()}
+
+    def _try_step(self) -> None:
+        state, region = self.state, self.region
+        rows, steps, damping = state["rows"], state["steps"], state["damping"][:, None]
+        units = pick(region.units, rows)
+        outside = state["inside"] + steps * state["normal"]
+        error = steps * (state["normal"] + state["field"]) / units
+        slope = _normal_slope(state["scaled"], outside, region, rows)
+        np.einsum("pii->pi", slope)[:] += damping
+        move = -solve_linear(slope, error[..., None])[..., 0]
+        outside = outside + units * np.nan_to_num(move, nan=0.0, posinf=0.0, neginf=0.0)
+        inside = region.project(outside, rows)
+        field = self.problem.field(inside, rows)
+        new_error = (outside - inside + steps * field) / units
+        before, after, surprise = (np.linalg.norm(v, axis=1) for v in (error, new_error, new_error + damping * move))
+        # The error may rise for a few steps, as it does while Newton's method sorts out which constraints bind.
+        allowed = np.maximum(state["allowed"], before)
+        taken = ((after < 0.9 * allowed) | (surprise < 0.5 * before)) & np.isfinite(move).all(axis=1)
+        for name, values in {"inside": inside, "normal": (outside - inside) / steps, "field": field}.items():
+            state[name][taken] = values[taken]
+        eased = np.maximum(state["damping"] * np.minimum(0.4, after / before), LEAST_DAMPING)
+        state["damping"] = np.where(taken, eased, np.maximum(4 * state["damping"], 0.02))
+        state["allowed"], state["moved"] = np.where(taken, 0.4, 0.0) * allowed, taken
+
+
+def solve_linear(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`np.linalg.solve` over a batch, with NaN in place of an error where a matrix is singular."""
+    try:
+        return np.linalg.solve(matrices, right)
+    except np.linalg.LinAlgError:
+        singular = ~(np.linalg.slogdet(matrices).sign != 0)[:, None, None]
+        return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(right.shape[1]), matrices), right))
+
+
+def _steps(field: np.ndarray, jacobian: np.ndarray, region: Region, rows: Rows) -> np.ndarray:
+    """For each row of the field, the step that undoes its largest change across one set. A flat row gets a long one."""
+    units = pick(region.units, rows)
+    change = np.maximum((np.abs(jacobian) * units[:, None]).max(axis=2), 1e-3 * np.abs(field))
+    stiffness = region.largest_by_set(change / units)
+    return 1 / np.where(stiffness < 1e-290, 1.0, stiffness)
+
+
+def _normal_slope(scaled: np.ndarray, outside: np.ndarray, region: Region, rows: Rows) -> np.ndarray:
+    """The normal map's Jacobian, with actions in the region's units."""
+    identity, units = np.eye(outside.shape[1]), pick(region.units, rows)
+    return region.times_slope(scaled * (units[:, None] / units[..., None]) - identity, outside, rows) + identity
