@@ -62,7 +62,7 @@ class PrisonersDilemma:
         return [policy if player == own else NOTHING for player in range(2)]
 
     def blocking_holds(self, payer: int | str, margin: float) -> bool:
-        """Whether `payer` still prefers to defect after a full refund, which makes the profile a `margin`-equilibrium."""
+        """Whether `payer` still prefers to defect after a full refund: then the profile is a `margin`-equilibrium."""
         own = player_index(self.game, payer)
         return self.reward[own] < self.temptation[own] - self.punishment - margin
 

@@ -20,15 +20,13 @@ TARGETS_TRIED = 3
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """All that one player pays. With `refund`, she also pays back whatever the others offer her."""
+    """All that one player pays."""
 
     name: str
     payments: Sequence[Payment] = ()
-    refund: bool = False
 
 
 NOTHING = Policy("pay nothing")
-REFUND = Policy("refund everything", refund=True)
 
 
 @dataclass(frozen=True, eq=False)

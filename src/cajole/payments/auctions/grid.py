@@ -31,7 +31,7 @@ class GridEquilibrium:
 
 
 def grid_equilibria(auction: Auction, payment: float | None = None) -> list[GridEquilibrium]:
-    """The equilibrium under the paper's policy or, if there is a segment of them, its two ends (the payer's best first).
+    """The equilibrium under the paper's policy or, of a segment of them, the two ends (the payer's best first).
 
     There is a segment when the payee's highest useful bid lies on the grid. `payment` defaults to the paper's.
     """

@@ -78,12 +78,14 @@ def auction_families(auction: Auction, payer: int) -> list[PolicyFamily]:
         ranges = {"floor": (0.0, 0.9), "reward": (0.0, 1.0), "penalty": (0.0, 1.0)}
         return [PolicyFamily("reward and commitment", partial(_commitment, auction, payer), ranges, starts)]
 
-    # From the paper's flat payment towards the ramp of slope 1, which attains the upper bound in its best equilibrium.
+    # From the paper's flat payment towards the ramp of slope 1, which attains the upper bound in its best equilibrium;
+    # and a small offer, for rivals who are many or often weak.
     starts = [{"offer": 0.5 + slope / 8, "slope": slope, "knee": 0.5} for slope in (0, 0.5, 0.85)]
+    starts.append({"offer": 0.1, "slope": 0, "knee": 0.5})
     ranges = {"offer": (0.0, 1.0), "slope": (0.0, 1.0), "knee": (0.0, 1.0)}
     ramp = partial(_ramp, auction, payer)
     if auction.has_random_values:
-        starts = [{**start, "offer": start["offer"] / 2, "floor": floor} for floor in (0, 0.3) for start in starts[:2]]
+        starts = [{**start, "floor": 0} for start in starts]
         return [PolicyFamily("ramp", ramp, {**ranges, "floor": (0.0, 0.9)}, starts)]
     # Each rival who is paid lowers the floor to the next rival's value.
     floors = {max(lowest, bid_at_least(auction, value)) for value in (*rival_values[1:], 0.0)}
@@ -113,12 +115,13 @@ def _commitment(auction: Auction, payer: int, floor: float, reward: float, penal
     """Theorem 1's policy for a finite horizon. The shares are squared, since small amounts need the finest steps."""
     bid, stakes = _floor_and_stakes(auction, payer, floor)
     top = auction.bids[payer][-1]
-    fine = round(penalty**2, 4) * top / max(len(stakes), 1)
-    binding = f" + {fine:.10g} * (b{payer + 1} < {_bid(top)})" if fine else ""
-    amounts = {
-        rival: f"{round(reward**2, 4) * stake:.10g} * (b{rival + 1} <= {_bid(bid)}){binding}"
-        for rival, stake in stakes.items()
-    }
+    overbid = max(top - top_values(auction)[payer], 0)
+    fine = (overbid + round(penalty**2, 4) * top) / max(len(stakes), 1)
+    binding = f" + {fine:.4g} * (b{payer + 1} < {_bid(top)})" if fine else ""
+    amounts = {}
+    for rival, stake in stakes.items():
+        forgone = max(bid + stake - top, 0)  # By not outbidding the payer.
+        amounts[rival] = f"{forgone + round(reward**2, 4) * stake:.6g} * (b{rival + 1} <= {_bid(bid)}){binding}"
     return _payments(payer, amounts)
 
 

@@ -38,7 +38,7 @@ def bid_at_least(auction: Auction, amount: float) -> float:
 
 
 def top_two(auction: Auction) -> tuple[int, int, float]:
-    """The strongest bidder, the runner-up, and the lowest bid that meets the reserve and that nobody else can gain at."""
+    """The strongest bidder, the runner-up, and the lowest bid that reaches the reserve and all other values."""
     values = fixed_values(auction)
     strongest, runner_up, *others = by_strength(auction)
     floor = bid_at_least(auction, max(auction.reserve, *values[others], 0.0))

@@ -1,0 +1,136 @@
+"""The audit of an auction: who gains by paying rivals' learners, and what that costs the seller."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from cajole import progress
+from cajole.engine.threads import Hardware
+from cajole.errors import InputError
+from cajole.games.auction import FORMATS, Auction
+from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
+from cajole.payments.auctions.policies import paper_policy
+from cajole.payments.auctions.prediction import predict
+from cajole.payments.auctions.risk import Design, Risk, usual_reserves
+from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
+from cajole.payments.certificates import FOR_SOME, UNKNOWN
+from cajole.payments.scenario import PaymentScenario
+from cajole.payments.simulate import simulate_payments
+from cajole.payments.simulation import PaymentSimulation
+from cajole.payments.tuning import TRIALS, PolicyTrial, figures, with_enough_runs
+from cajole.results import Result
+
+# The other designs each get this share of the trials; more with random values, where no theory says where to start.
+SIDE_SHARE = 0.1
+SIDE_SHARE_IF_RANDOM = 0.4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AuctionAudit(Result):
+    """All simulations use the scenario's learners, rounds, runs and seed.
+
+    `paper` and `best` are the strongest bidder's policies. `challenger` is the runner-up's best, tried where she has
+    a chance. `stated` has the scenario's own payments, if any. `risks` has a row for each format and reserve.
+    """
+
+    kind = "auction_audit"
+
+    scenario: PaymentScenario
+    auction: Auction
+    bounds: AuctionBounds
+    baseline: PaymentSimulation
+    stated: PaymentSimulation | None
+    paper: PolicyTrial
+    best: PolicyTrial
+    challenger: PolicyTrial | None
+    risks: Sequence[Risk]
+
+    @property
+    def threats(self) -> list[PolicyTrial]:
+        """The policies that profit their payers against these learners, the greatest gain first."""
+        profitable = [trial for trial in (self.best, self.paper, self.challenger) if trial and trial.is_profitable]
+        return sorted(profitable, key=lambda trial: -trial.gains[:, trial.payer].mean())
+
+    @property
+    def verdict(self) -> str:
+        """The proved verdict. Where that is unknown, no-regret learners that a policy profits from settle it."""
+        if self.bounds.verdict == UNKNOWN and self._is_shown_by_simulation:
+            return FOR_SOME
+        return self.bounds.verdict
+
+    @property
+    def _is_shown_by_simulation(self) -> bool:
+        return bool(self.threats) and all(learner.no_regret for learner in self.scenario.learners)
+
+    @property
+    def why_no_paper_policy(self) -> str:
+        """Empty if the paper has a policy for this auction."""
+        try:
+            paper_policy(self.auction)
+        except NoClosedForm as reason:
+            return str(reason)
+        return ""
+
+    def summary(self) -> dict[str, Any]:
+        bounds = asdict(self.bounds)
+        return {
+            "verdict": self.verdict,
+            "proved": bounds.pop("verdict") != UNKNOWN,
+            "needs_selection": bounds.pop("needs_selection") and not self._is_shown_by_simulation,
+            "profitable_against_these_learners": bool(self.threats),
+            "baseline": {**figures(self.baseline), "theory": _theory(self.baseline)},
+            "stated": self.stated and {**figures(self.stated), "theory": _theory(self.stated)},
+            "paper_policy": {
+                **self.paper.summary(),
+                "theory": _theory(self.paper.simulation),
+                "does_not_apply": self.why_no_paper_policy or None,
+            },
+            "best_policy": self.best.summary(),
+            "challenger_policy": self.challenger and self.challenger.summary(),
+            "bounds": bounds,
+            "risks": list(map(asdict, self.risks)),
+            **{name: self.baseline.attributes[name] for name in ("rounds", "runs", "seed")},
+        }
+
+
+def _theory(simulation: PaymentSimulation) -> dict[str, Any] | None:
+    prediction = predict(simulation.scenario)
+    return prediction.summary() if prediction else None
+
+
+def audit_auction(
+    scenario: PaymentScenario,
+    hardware: Hardware = Hardware(),
+    *,
+    reserves: Sequence[float] | None = None,
+    trials: int = TRIALS,
+) -> AuctionAudit:
+    """Bound what payments can do, search `trials` policies, and compare both formats at each of `reserves`."""
+    auction = scenario.game
+    if not isinstance(auction, Auction):
+        raise InputError("this audit is for auctions, and the scenario has a finite game. Use audit().")
+    levels = sorted({auction.reserve, *(usual_reserves(auction) if reserves is None else reserves)})
+    variants = [replace(auction, format=format, reserve=level) for format in FORMATS for level in levels]
+    side_trials = math.ceil(trials * (SIDE_SHARE_IF_RANDOM if auction.has_random_values else SIDE_SHARE))
+    scenario = with_enough_runs(scenario)
+
+    design = Design(scenario, auction, hardware)
+    stated = simulate_payments(scenario, hardware) if scenario.payments else None
+    paper, best = design.paper_and_best(trials)
+    strongest, *others = by_strength(auction)
+    # At first price, a bidder who cannot match the strongest would have to pay her more than winning is worth.
+    has_a_chance = others and (auction.format == "second-price" or auction.shape[others[0]] >= auction.shape[strongest])
+    challenger = design.searched(others[0], [], math.ceil(trials / 2)) if has_a_chance else None
+
+    risks = []
+    with progress.task("comparing formats and reserves", len(variants)) as advance, progress.listening(None):
+        for variant in variants:
+            if variant == auction:
+                risks.append(design.risk([paper, best, *filter(None, [challenger])]))
+            else:
+                other = Design(scenario, variant, hardware)
+                risks.append(other.risk(other.paper_and_best(side_trials)))
+            advance(1)
+    bounds = auction_bounds(auction, scenario.cap)
+    return AuctionAudit(scenario, auction, bounds, design.baseline, stated, paper, best, challenger, risks)

@@ -1,0 +1,115 @@
+"""What can be proved about an auction, for all no-regret learners at once."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.equilibria.correlated import TooLargeError
+from cajole.errors import SolverError
+from cajole.games.auction import Auction
+from cajole.games.finite import MOST_PLAYERS
+from cajole.payments.auctions.rivalry import by_strength, gain_from_winning, top_values
+from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.verdict import stability
+
+MOST_PROFILES = 600_000
+# The first-price programs grow with the number of bids that are contested, and pass some seconds here.
+MOST_CONTESTED_BIDS = 301
+PAYERS_TRIED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class AuctionBounds:
+    """The verdict, and each bidder's payoffs behind it. NaN stands for a bound that is lacking; `lacking` says why.
+
+    Unpaid, her payoff lies between `low` and `high`; it is `settled` in one pure equilibrium. Some policy earns her
+    `guaranteed`, up to a margin as small as she likes, and none earns her more than `upper_bound`.
+    """
+
+    verdict: str
+    needs_selection: bool
+    low: np.ndarray
+    high: np.ndarray
+    settled: np.ndarray
+    guaranteed: np.ndarray
+    upper_bound: np.ndarray
+    lacking: str
+
+
+def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
+    """Bounds from the payoff table if it is small, and otherwise those that the auction's rules give directly."""
+    if auction.has_random_values:
+        return _without_table(auction, cap, "with random values the auction has no payoff table")
+    profiles = math.prod(auction.shape)
+    if profiles > MOST_PROFILES or len(auction.shape) > MOST_PLAYERS:
+        size = f"{profiles:,}" if profiles < 1e9 else f"about 10^{math.log10(profiles):.0f}"
+        return _without_table(auction, cap, f"the auction has {size} bid profiles, and the limit is {MOST_PROFILES:,}")
+    if auction.format == "first-price" and sorted([0, *auction.shape])[-2] > MOST_CONTESTED_BIDS:
+        return _without_table(auction, cap, f"two bidders have more than the limit of {MOST_CONTESTED_BIDS} bids each")
+    try:
+        found = stability(auction.table(), cap, starts=0)
+    except (SolverError, TooLargeError) as error:
+        return _without_table(auction, cap, str(error).rstrip("."))
+    rows = [(player.low, player.high, player.guaranteed, player.upper_bound) for player in found.players]
+    low, high, guaranteed, upper_bound = np.array(rows).T
+    settled = _settled_payoffs(auction)
+    return AuctionBounds(found.verdict, found.needs_selection, low, high, settled, guaranteed, upper_bound, "")
+
+
+def _without_table(auction: Auction, cap: float | None, lacking: str) -> AuctionBounds:
+    unknown = np.full(len(auction.shape), np.nan)
+    if auction.has_random_values:
+        return AuctionBounds(UNKNOWN, False, unknown, unknown, unknown, unknown, unknown, lacking)
+    # Nobody can keep more than her value less the lowest price; a bid of 0 keeps her from losing anything.
+    upper_bound = np.maximum(top_values(auction) - auction.reserve, 0)
+    settled, guaranteed = _settled_payoffs(auction), np.zeros(len(auction.shape))
+    # Lemma 4's fines are at most twice the range of the payoffs, which overbidding can double.
+    if cap is None or cap > 2 * auction.highest_value * (1 + auction.overbidding):
+        for payer in by_strength(auction)[:PAYERS_TRIED]:
+            guaranteed[payer] = _bought_payoff(auction, payer)
+    if sum(count > auction.reserve_ticks for count in auction.shape) <= 1:
+        verdict = STABLE  # Whoever can win has no rival, and her learner finds the lowest price by itself.
+    elif guaranteed.sum() > upper_bound.max() + auction.resolution:
+        verdict = UNSTABLE  # No outcome gives all of them what each could get alone.
+    elif (guaranteed > settled + auction.resolution).any():
+        verdict = FOR_SOME
+    else:
+        verdict = UNKNOWN
+    return AuctionBounds(verdict, False, unknown, unknown, settled, guaranteed, upper_bound, lacking)
+
+
+def _bought_payoff(auction: Auction, payer: int) -> float:
+    """Lemma 4 for the outcomes where the payer wins and all others bid 0: each is paid what she could win instead."""
+    ticks = np.arange(max(auction.reserve_ticks, 1), auction.shape[payer])
+    price = auction.prices[ticks] if auction.format == "first-price" else auction.reserve
+    rivals = (rival for rival in range(len(auction.shape)) if rival != payer)
+    bribes = sum((gain_from_winning(auction, rival, payer, ticks) for rival in rivals), np.zeros(len(ticks)))
+    return float((top_values(auction)[payer] - price - bribes).max(initial=0.0))
+
+
+def _settled_payoffs(auction: Auction) -> np.ndarray:
+    """The payoffs of a pure equilibrium in which all but the strongest bid their values; NaN if none is found.
+
+    Of several, this is the one that leaves the strongest bidder least.
+    """
+    values, strongest = top_values(auction), by_strength(auction)[0]
+    truthful = np.floor(values / auction.tick + 1e-9).astype(int)
+    to_beat = max(np.delete(truthful, strongest).max(initial=0), auction.reserve_ticks)
+    for bid in (truthful[strongest], to_beat + 1, to_beat):
+        ticks = np.where(np.arange(len(values)) == strongest, min(bid, truthful[strongest]), truthful)
+        chances, price = auction.sale(list(ticks))
+        payoffs = chances * (values - price)
+        if all(
+            _best_reply(auction, ticks, bidder) <= payoff + auction.resolution for bidder, payoff in enumerate(payoffs)
+        ):
+            return payoffs + 0.0
+    return np.full(len(values), np.nan)
+
+
+def _best_reply(auction: Auction, ticks: np.ndarray, bidder: int) -> float:
+    """The most that `bidder` can make against the others' `ticks`: she loses, matches or just beats the highest."""
+    highest = np.delete(ticks, bidder).max(initial=0)
+    replies = np.minimum([0, highest, highest + 1, auction.reserve_ticks], auction.shape[bidder] - 1)
+    chances, price = auction.sale([replies if other == bidder else bid for other, bid in enumerate(ticks)])
+    return float((chances[bidder] * (top_values(auction)[bidder] - price)).max())

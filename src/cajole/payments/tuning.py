@@ -1,0 +1,198 @@
+"""Searching for the payments that serve one player best against given learners, by simulation.
+
+Every candidate meets the same random numbers, so that a few runs rank them. Each new leader is checked on other
+numbers, and the winner is measured on a third set, which took no part in choosing it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from cajole import progress
+from cajole.engine.threads import Hardware
+from cajole.errors import InputError
+from cajole.games.auction import Auction
+from cajole.games.payment import Payment, player_index
+from cajole.payments.auctions.policies import auction_families
+from cajole.payments.families import NOTHING, Policy, PolicyFamily, table_families
+from cajole.payments.profiles import payments_of, stated_profile, switched
+from cajole.payments.scenario import PaymentScenario
+from cajole.payments.simulate import simulate_payments
+from cajole.payments.simulation import PaymentSimulation
+from cajole.results import Result, standard_error
+
+TRIALS = 60
+MOST_TRIALS = 100_000
+TRIAL_RUNS = 2
+CHECK_RUNS = 4
+FIRST_STRIDE = 0.15
+# The chance that noise alone passes for a gain, or hides one: that of three standard errors of a normal.
+LEVEL = 0.00135
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolicyTrial(Result):
+    """One player's policy beside her paying nothing, simulated on the same random numbers. `payer` counts from 0."""
+
+    kind = "policy_trial"
+
+    payer: int
+    policy: Policy
+    simulation: PaymentSimulation
+    baseline: PaymentSimulation
+
+    @property
+    def gains(self) -> np.ndarray:
+        """What the policy adds to each player's payoff, by run and player."""
+        return self.simulation["payoffs"] - self.baseline["payoffs"]
+
+    @property
+    def is_profitable(self) -> bool:
+        """Whether the payer gains by more than noise and rounding explain."""
+        gains = self.gains[:, self.payer]
+        return bool(gains.mean() > margin_of_error(gains) + 1e-9 * np.abs(self.baseline["payoffs"]).max())
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            **figures(self.simulation),
+            "name": self.policy.name,
+            "payer": self.simulation.scenario.game.players[self.payer],
+            "payments": self.simulation.scenario.document().get("payments", []),
+            "gain": self.gains[:, self.payer].mean(),
+            "gain_error": standard_error(self.gains[:, self.payer]),
+            "profitable": self.is_profitable,
+        }
+
+
+def figures(simulation: PaymentSimulation) -> dict[str, Any]:
+    """The means of a simulation's headline figures, and their standard errors."""
+    outcomes = {name: runs for name, (_, runs) in simulation.outcomes().items()}
+    errors = {name: standard_error(runs) for name, runs in outcomes.items()}
+    return {**{name: runs.mean(0) for name, runs in outcomes.items()}, "standard_errors": errors}
+
+
+def margin_of_error(samples: np.ndarray) -> np.ndarray:
+    """How far the mean over runs may lie from the truth, by Student's t."""
+    from scipy.special import stdtrit
+
+    return stdtrit(len(samples) - 1, 1 - LEVEL) * standard_error(samples)
+
+
+def tune_policy(
+    scenario: PaymentScenario,
+    payer: int | str,
+    families: Sequence[PolicyFamily] | None = None,
+    *,
+    trials: int = TRIALS,
+    hardware: Hardware = Hardware(),
+) -> PolicyTrial:
+    """The best policy found for `payer` (a name, or a number from 1) in about `trials` simulations.
+
+    It replaces her payments in `scenario`; other players keep theirs. `families` default to ones that suit the game.
+    """
+    scenario, index = with_enough_runs(scenario), player_index(scenario.game, payer)
+    families = default_families(scenario, index) if families is None else families
+    policy = best_policy(scenario, index, families, [], trials, hardware)
+    baseline = simulate_policy(scenario, index, NOTHING, hardware)
+    return PolicyTrial(index, policy, simulate_policy(scenario, index, policy, hardware), baseline)
+
+
+def with_enough_runs(scenario: PaymentScenario) -> PaymentScenario:
+    """With fewer runs than this, hardly any gain could be told from noise, and a threat would pass unseen."""
+    return replace(scenario, runs=scenario.runs and max(scenario.runs, CHECK_RUNS))
+
+
+def default_families(scenario: PaymentScenario, payer: int) -> list[PolicyFamily]:
+    """The families that are searched for the player of index `payer` when the user names none."""
+    if isinstance(scenario.game, Auction):
+        return auction_families(scenario.game, payer)
+    return table_families(_paying(scenario, payer, NOTHING).table(), payer, scenario.cap)
+
+
+def best_policy(
+    scenario: PaymentScenario,
+    payer: int,
+    families: Sequence[PolicyFamily],
+    known: Sequence[Policy],
+    trials: int,
+    hardware: Hardware,
+) -> Policy:
+    """The best of `families`, `known` policies and paying nothing, chosen without the scenario's own seed."""
+    record = -math.inf
+
+    @cache
+    def payoffs(policy: Policy, stage: int, runs: int) -> np.ndarray:
+        trial = replace(on_fresh_numbers(scenario, stage), runs=runs)
+        with progress.listening(None):
+            return simulate_policy(trial, payer, policy, hardware)["payoffs"][:, payer]
+
+    def score(policy: Policy) -> float:
+        # Policies that set the learners cycling have lucky runs, so a new record must survive more of them.
+        nonlocal record
+        runs = payoffs(policy, 1, TRIAL_RUNS)
+        if runs.min() > record:
+            runs = np.append(runs, payoffs(policy, 2, CHECK_RUNS))
+        cautious = runs.mean() - runs.std()
+        record = max(record, cautious)
+        return cautious
+
+    finalists = [*known, *climb(families, score, trials)[:1]]
+    if not finalists:
+        return NOTHING
+    return max([NOTHING, *finalists], key=lambda policy: payoffs(policy, 2, CHECK_RUNS).mean())
+
+
+def on_fresh_numbers(scenario: PaymentScenario, stage: int) -> PaymentScenario:
+    """`scenario` with a seed of its own for each stage of a search."""
+    seed = int(np.random.SeedSequence([scenario.seed, stage]).generate_state(1, np.uint64)[0]) >> 1
+    return replace(scenario, seed=seed, record=None)
+
+
+def climb(families: Sequence[PolicyFamily], score: Callable[[Policy], float], trials: int) -> list[Policy]:
+    """The members of `families` that were tried, best first.
+
+    A third of the trials are spread over the families. Nelder and Mead's method spends the rest near the best of those;
+    it only compares scores, so their unit does not matter.
+    """
+    from scipy.optimize import minimize
+
+    if not 1 <= trials <= MOST_TRIALS:
+        raise InputError(f"trials must be between 1 and {MOST_TRIALS:,}, got {trials}.")
+    tried: dict[tuple[Payment, ...], tuple[float, Policy, PolicyFamily, np.ndarray]] = {}
+    generator = np.random.default_rng(0)
+
+    def loss(shares: np.ndarray, family: PolicyFamily) -> float:
+        policy = family.member(shares)
+        if (key := tuple(policy.payments)) not in tried:
+            tried[key] = -score(policy), policy, family, shares.copy()
+            advance(1)
+        return tried[key][0]
+
+    with progress.task("searching for a policy", trials) as advance:
+        for family in families:
+            count = max(trials // (3 * len(families)) - len(family.starts), 0 if family.starts else 1)
+            strata = generator.permuted(np.tile(np.arange(count) + 0.5, (len(family.ranges), 1)), axis=1).T
+            for shares in [*map(family.shares, family.starts), *(strata / max(count, 1))]:
+                loss(shares, family)
+        # A simplex can collapse on a ridge or on noise, so it restarts from the best point, smaller each time.
+        for stride in (FIRST_STRIDE, FIRST_STRIDE / 2, FIRST_STRIDE / 4):
+            if tried and len(tried) < trials:
+                _, _, family, start = min(tried.values(), key=lambda entry: entry[0])
+                simplex = np.vstack([start, start + np.diag(np.where(start + stride > 1, -stride, stride))])
+                stops = {"maxfev": trials - len(tried), "xatol": stride / 20, "fatol": math.inf}
+                options = {"initial_simplex": simplex, "adaptive": len(start) > 4, **stops}
+                minimize(loss, start, (family,), "Nelder-Mead", bounds=[(0, 1)] * len(start), options=options)
+    return [policy for _, policy, _, _ in sorted(tried.values(), key=lambda entry: entry[0])]
+
+
+def _paying(scenario: PaymentScenario, payer: int, policy: Policy) -> PaymentScenario:
+    """`scenario` with `policy` in place of the payments of the player of index `payer`."""
+    return replace(scenario, payments=payments_of(scenario, switched(stated_profile(scenario), payer, policy)))
+
+
+def simulate_policy(scenario: PaymentScenario, payer: int, policy: Policy, hardware: Hardware) -> PaymentSimulation:
+    return simulate_payments(_paying(scenario, payer, policy), hardware)

@@ -1,0 +1,141 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cajole.errors import InputError
+from cajole.games.auction import Auction
+from cajole.games.payment import Payment
+from cajole.payments.auctions import bounds
+from cajole.payments.auctions.audit import audit_auction
+from cajole.payments.auctions.bounds import auction_bounds
+from cajole.payments.buying import outcome_values
+from cajole.payments.dilemma import FIGURE_1
+from cajole.payments.scenario import PaymentScenario
+
+
+def quick(auction, **settings):
+    return audit_auction(PaymentScenario(auction, **{"rounds": 3000, **settings}), reserves=[], trials=8)
+
+
+@pytest.fixture(scope="module")
+def first_price():
+    scenario = PaymentScenario(Auction([1, 0.5]), [Payment(1, 2, "0.1 * (b2 == 0)")])
+    return audit_auction(scenario, reserves=[0.25, 0.5], trials=20)
+
+
+def test_the_paper_s_policy_takes_most_of_the_first_price_revenue(first_price):
+    found = json.loads(json.dumps(first_price.to_json(), allow_nan=False))
+    assert (found["verdict"], found["proved"]) == ("unstable-for-some-learners", True)
+    assert found["baseline"]["revenue"] == pytest.approx(0.5, abs=0.01)
+    assert found["stated"]["revenue"] == pytest.approx(0.268, abs=0.01)
+    assert found["paper_policy"]["revenue"] == pytest.approx(0.097951, abs=0.003)
+    assert found["paper_policy"]["theory"]["payoffs"] == [0.5625, 0.25]
+    assert 0.6 <= found["best_policy"]["payoffs"][0] <= found["bounds"]["upper_bound"][0]
+    assert found["bounds"]["upper_bound"][0] == pytest.approx(0.687138, abs=1e-6)
+
+
+def test_a_reserve_protects_at_least_itself(first_price):
+    assert [(risk.format, risk.reserve) for risk in first_price.risks] == [
+        (format, reserve) for format in ("first-price", "second-price") for reserve in (0, 0.25, 0.5)
+    ]
+    for risk in first_price.risks:
+        assert risk.paid[0] >= risk.reserve - 0.001
+        assert risk.at_risk[0] == pytest.approx(risk.unpaid[0] - risk.paid[0])
+        assert (risk.payer is None) == (risk.reserve == 0.5)
+
+
+def test_the_page_gives_the_money_and_marks_its_claims(first_price):
+    page = " ".join(str(first_price).split())
+    for words in ("revenue goes from 0.49", "under the paper's policy", "[proved]", "[estimated]", "lowest-numbered"):
+        assert words in page
+
+
+def test_the_second_price_baseline_is_what_learners_do_and_not_the_textbook():
+    found = quick(Auction([1, 0.5], "second-price", tick=0.05, overbidding=True), rounds=20_000)
+    assert found.verdict == "unstable"
+    assert 0.2 < found.baseline["revenue"].mean() < 0.45
+    assert found.paper.simulation["revenue"].mean() < 0.01
+    assert found.challenger.gains[:, 1].mean() > 0.4
+
+
+def test_without_overbidding_theorem_1_holds_only_for_some_learners():
+    assert auction_bounds(Auction([1, 0.4], "second-price", tick=0.05)).verdict == "unstable-for-some-learners"
+
+
+def test_a_strong_runner_up_can_buy_the_second_price_auction():
+    found = quick(Auction([1, 0.8], "second-price", tick=0.05), rounds=20_000)
+    assert 0.5 < found.challenger.simulation["payoffs"][:, 1].mean() <= 0.6 + 0.01
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e15])
+def test_units_and_the_order_of_bidders_change_nothing_that_matters(unit):
+    found = quick(Auction([0.2 * unit, 0.6 * unit, unit], tick=0.02 * unit, ties="random"), rounds=20_000)
+    assert found.verdict == "unstable-for-some-learners"
+    assert (found.best.payer, found.paper.is_profitable) == (2, True)
+    assert found.paper.simulation["revenue"].mean() / unit == pytest.approx(0.28, abs=0.04)
+
+
+def test_random_values_are_audited_by_simulation_alone():
+    found = quick(Auction([{0.6: 0.5, 1: 0.5}, {0.3: 0.5, 0.7: 0.5}], tick=0.05), rounds=20_000)
+    summary = found.to_json()
+    assert (summary["verdict"], summary["proved"]) == ("unstable-for-some-learners", False)
+    assert summary["paper_policy"]["revenue"] == summary["baseline"]["revenue"] > summary["best_policy"]["revenue"]
+    assert "stay the same" in summary["paper_policy"]["does_not_apply"]
+    assert "lacks all bounds" in str(found)
+
+
+def test_a_gain_against_learners_with_regret_settles_nothing():
+    found = quick(Auction([{0.6: 0.5, 1: 0.5}, 0.5], tick=0.05), learners="fictitious-play")
+    assert found.verdict == "unknown"
+    assert "known to be no-regret" in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize("auction", [Auction([1]), Auction([1, 0.3], reserve=0.5), Auction([1, 0.5], reserve=2)])
+def test_with_nobody_to_pay_the_auction_is_stable(auction):
+    found = quick(auction)
+    assert (found.verdict, found.threats) == ("stable", [])
+    assert "STABLE" in str(found)
+
+
+def test_ten_bidders_with_1001_bids_are_audited_without_a_table():
+    found = quick(Auction(np.linspace(1, 0.55, 10), "second-price", 0.001, overbidding=True), rounds=200, runs=1)
+    assert (found.verdict, found.to_json()["runs"]) == ("unstable", 4)
+    assert "10^30 bid profiles" in found.bounds.lacking
+    assert found.to_json()["bounds"]["low"] == [None] * 10
+    assert "all 9 payments" in str(found)
+
+
+def test_no_policy_passes_the_cap():
+    found = quick(Auction([1, 0.5], tick=0.05), cap=0.1)
+    for trial in (found.paper, found.best):
+        scenario = trial.simulation.scenario
+        assert (scenario.table().payoffs[1] - scenario.table(paid=False).payoffs[1]).max() <= 0.1 + 1e-12
+
+
+@given(
+    st.lists(st.integers(0, 100), min_size=1, max_size=3),
+    st.sampled_from(["first-price", "second-price"]),
+    st.sampled_from([0, 0, 0.2, 0.47]),
+    st.sampled_from(["first", "random"]),
+    st.booleans(),
+)
+def test_bounds_without_a_table_never_contradict_those_with_one(cents, format, reserve, ties, overbidding):
+    auction = Auction([value / 100 for value in cents], format, 0.1, reserve, ties, overbidding)
+    exact, direct, table = auction_bounds(auction), bounds._without_table(auction, None, ""), auction.table()
+    for bidder, settled in enumerate(direct.settled):
+        assert direct.guaranteed[bidder] <= max(outcome_values(table, bidder).max(), 0) + 1e-9
+        assert direct.upper_bound[bidder] >= exact.upper_bound[bidder] - 1e-7
+        assert math.isnan(settled) or exact.low[bidder] - 1e-7 <= settled <= exact.high[bidder] + 1e-7
+    stronger = {"unstable-for-some-learners": "unstable", "unknown": exact.verdict}
+    assert exact.verdict in (direct.verdict, stronger.get(direct.verdict))
+
+
+def test_bad_input_is_refused_before_any_work():
+    with pytest.raises(InputError, match="for auctions"):
+        audit_auction(PaymentScenario(FIGURE_1.game))
+    with pytest.raises(InputError, match="reserve"):
+        audit_auction(PaymentScenario(Auction([1, 0.5]), rounds=10**11), reserves=[-1])
