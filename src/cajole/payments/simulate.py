@@ -46,7 +46,7 @@ def simulate_payments(
     figures = {"seed": scenario.seed, "rounds": int(marks[-1]), "runs": runs, "planned_rounds": rounds}
     attributes = Attributes(scenario, **figures, state_format=STATE_FORMAT)
     if resume is None:
-        start, joint, state[:] = 0, 0.0, layout.start
+        start, joint, state[:] = 0, np.zeros(1), layout.start
     else:
         _check_resumable(scenario, resume, attributes)
         start, joint, state[:] = (

@@ -17,20 +17,21 @@ from numba.core import ccallback, compiler, serialize
 
 from cajole.engine.cache import cached
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-inline: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-outline: Any = numba.njit(forceinline=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_KERNELS_ONLY: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+inline: Any = numba.njit(forceinline=True, **_KERNELS_ONLY)
+outline: Any = numba.njit(forceinline=False, **_KERNELS_ONLY)
 
 
 class Compiled(ccallback.CFunc):
     """Numba's own cache misses edits to the functions that a kernel calls, and fails on a damaged or read-only file."""
 
-    def _compile_uncached(self) -> Any:
+    def _compile_uncached(self: Any) -> Any:
         context, fresh = self._targetdescr.target_context, []
         context.refresh()
 
         def build() -> bytes:
-            fresh.append(super(Compiled, self)._compile_uncached())
+            fresh.append(self._compiler.compile(self._sig.args, self._sig.return_type))
             return serialize.dumps(fresh[0]._reduce())
 
         name = self._pyfunc.__module__, self._pyfunc.__qualname__

@@ -110,7 +110,7 @@ def write_payoffs(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> Non
 
 @inline
 def book_lazily(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> None:
-    """Hedge's update without a pass over her actions. What she earns from her static row and the auction is left out."""
+    """Hedge's update without a pass over her actions. It leaves static payoffs and wins out of `earned`."""
     threshold, chance, gain = to_win
     ledger, role = ledger_at(seat.ledger, 0), role_at(seat.role, 0)
     best = 0.0

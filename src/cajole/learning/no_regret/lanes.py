@@ -173,7 +173,7 @@ def copier(record: np.dtype) -> Any:
     stored = ir.ArrayType(ir.IntType(8), record.itemsize)
 
     def emit(builder: Any, address: Any) -> Any:
-        words = ir.ArrayType(_WORD, len(record))
+        words = ir.ArrayType(_WORD, record.itemsize // 8)
         copy = cgutils.alloca_once_value(builder, builder.load(builder.inttoptr(address, words.as_pointer())))
         return builder.bitcast(copy, stored.as_pointer())
 

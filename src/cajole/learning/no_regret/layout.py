@@ -114,7 +114,7 @@ class Layout:
         terms = [tabulator.total_of_table(table, player) for player, table in enumerate(tables)]
         for slot, transfer in enumerate(self.transfers, 2 * players + 1):
             terms += tabulator.total_of_transfer(transfer, slot)
-        fields = {
+        fields: Record = {
             "players": players,
             "width": self.width,
             "terms": self.heap.records(TERM, terms),

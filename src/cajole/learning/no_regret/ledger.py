@@ -47,7 +47,7 @@ LEDGER = record_type(
 )
 # The record is followed by Hedge's points, an action and a depth each, and then by the vectors.
 POINTS = 24
-_FIELDS = LANES * math.ceil(len(LEDGER) / LANES)
+_FIELDS = LANES * math.ceil(LEDGER.itemsize / 8 / LANES)
 HEADER = _FIELDS + 2 * POINTS
 SCORES, STATIC, SLOPE, FINE, COARSE, PLAYED, BLOCK_ENDS, CUMULATIVE, OWN = range(9)
 # A weight of e^-45 times the largest is far below what a 53-bit random number can pick.
@@ -71,7 +71,7 @@ def blank_ledger(actions: int, size: int) -> np.ndarray:
 
 
 def header_of(memory: np.ndarray) -> Any:
-    return memory[: len(LEDGER)].view(LEDGER)[0]
+    return memory[: LEDGER.itemsize // 8].view(LEDGER)[0]
 
 
 def vectors_of(memory: np.ndarray) -> np.ndarray:

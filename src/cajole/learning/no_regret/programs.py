@@ -52,6 +52,7 @@ def assemble(tree: ast.expr, transfer: Transfer, own: int | None, heap: Heap) ->
     width = LANES if own is None else width_for(transfer.game.shape[own])
     # A long sum is a deep tree, so it is walked with a list and not by recursion.
     pending: list[Any] = [tree]
+    operation: dict[str, Any]
     while pending:
         match item := pending.pop():
             case ast.Name(id=name) if name in transfer.variables:

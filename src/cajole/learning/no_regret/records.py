@@ -1,12 +1,14 @@
 """How a game is laid out for the kernels. Fields that name an array hold its address."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from cajole.learning.no_regret.lanes import copier, reader, record_type
 
-Arena = Seat = Term = Any
+Arena: TypeAlias = Any
+Seat: TypeAlias = Any
+Term: TypeAlias = Any
 
 # One thread's view of a simulation: the game, where its runs are kept, the stretch to play, and scratch space.
 ARENA = record_type(

@@ -49,7 +49,7 @@ def _draw_excess(ledger: Ledger, scores: Pointer, level: float) -> int:
     for start in range(0, ledger.width, LANES):
         excess = larger(load(scores, start) - level, 0.0)
         store(weights, start, excess)
-        if count(0.0 < excess):
+        if count(excess <= 0.0) < LANES:
             live = start + LANES
     if live == 0:
         return int(position * ledger.actions)

@@ -72,7 +72,7 @@ def _play(result: PaymentSimulation) -> Blocks:
         Table(list(columns), list(zip(*columns.values(), strict=True))),
         Claim(
             "estimated",
-            f"By keeping to one action throughout, no player would have gained more than {_estimate(result['cce_gap'])} "
+            f"By keeping to one action, no player would have gained more than {_estimate(result['cce_gap'])} "
             "a round. That is how far the play is from a coarse correlated equilibrium.",
         ),
     ]

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from cajole import Auction, FiniteGame, InputError, Payment, PaymentScenario, draw_values, paid, play_round
+
+GAME = FiniteGame(np.arange(12.0).reshape(2, 2, 3), ["row", "column"])
+AUCTION = Auction([1, 0.55], tick=0.1)
+
+
+@pytest.mark.parametrize("amount", ["bonus * (a2 == 1)", [[0, 2, 0]], [[0, 2, 0], [0, 2, 0]]])
+def test_a_payment_moves_money_and_makes_none(amount):
+    net = paid(GAME, [Payment("row", 2, amount)], {"bonus": 2})
+    assert (net.payoffs - GAME.payoffs).tolist() == [[[0, -2, 0]] * 2, [[0, 2, 0]] * 2]
+
+
+@pytest.mark.parametrize("scale", [1, 1e-12, 1e15])
+def test_sums_of_bids_compare_as_ticks_in_any_unit(scale):
+    auction = Auction([scale, scale], tick=0.1 * scale)
+    (transfer,) = PaymentScenario(auction, [Payment(1, 2, f"b1 + b2 == {0.3 * scale}")]).transfers
+    first, second = np.indices(auction.shape)
+    assert np.array_equal(transfer.amounts([first, second]), first + second == 3)
+
+
+def test_a_round_is_a_slice_of_the_paid_table():
+    scenario = PaymentScenario(AUCTION, [Payment(1, 2, "(b2 == 0) * (v1 - b1) / 4")])
+    played, net = play_round(scenario, [3, 0]), scenario.table().payoffs
+    assert played.payoffs == pytest.approx([0.525, 0.175])
+    assert played.counterfactuals[0] == pytest.approx(net[0, :, 0])
+    assert played.counterfactuals[1] == pytest.approx(net[1, 3])
+    with pytest.raises(InputError, match="bidder 2 must be between 0 and 5"):
+        play_round(scenario, [3, 6])
+
+
+def test_a_round_with_random_values_needs_them():
+    scenario = PaymentScenario(Auction([{0.2: 0.5, 1.0: 0.5}, 0.5], tick=0.1))
+    values = draw_values(scenario.game, np.random.default_rng(0))
+    assert play_round(scenario, [2, 1], values).payoffs == pytest.approx([values[0] - 0.2, 0])
+    with pytest.raises(InputError, match="draw_values"):
+        play_round(scenario, [2, 1])
+
+
+@pytest.mark.parametrize(
+    ("game", "payment", "message"),
+    [
+        (GAME, Payment(1, "row", 1), "both payer and payee"),
+        (GAME, Payment(0, 1, 1), "numbered from 1 to 2"),
+        (GAME, Payment("row", "colum", 1), "Did you mean 'column'"),
+        (GAME, Payment(1, 2, -1), "the amount is -1"),
+        (GAME, Payment(1, 2, np.nan), "finite"),
+        (GAME, Payment(1, 2, [1, 2, 3]), r"shape \(3,\), and the game \(2, 3\)"),
+        (GAME, Payment(1, 2, "a2 == 3"), "a2 is never 3"),
+        (GAME, Payment(1, 2, "b1"), "unknown name 'b1'"),
+        (AUCTION, Payment(1, 2, "0.3 - b1"), "is -0.1 at b1 = 0.4"),
+        (AUCTION, Payment(1, 2, "1 / b2"), "is inf at b2 = 0"),
+        (AUCTION, Payment(1, 2, "9**9**9**9"), "is inf"),
+        (AUCTION, Payment(1, 2, "b2 == v2"), "b2 is never 0.55"),
+        (AUCTION, Payment(1, 2, "b3"), "unknown name 'b3'"),
+        (Auction([1] * 4, tick=0.001), Payment(1, 2, "b1 + b2 + b3 - b4"), "the amount is -"),
+    ],
+)
+def test_refusals(game, payment, message):
+    with pytest.raises(InputError, match=f"^payment 1: .*{message}"):
+        PaymentScenario(game, [payment])

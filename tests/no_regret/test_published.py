@@ -1,0 +1,120 @@
+"""Simulated auctions against the closed forms, and against figures from an independent simulation."""
+
+import numpy as np
+import pytest
+
+import cajole
+from cajole import Auction, FiniteLearner, Payment, PaymentScenario
+from cajole.payments.simulate import simulate_payments
+
+# Values 1 and 1/2, and a payment of 1/4, with continuous bids.
+PAYOFFS, LOW_WIN_RATE, REVENUE = (0.5625, 0.25), 0.179098831, 0.097950585
+
+
+def cdf_gaps(result):
+    """For each run and bidder, the bids' distribution function less the theory's."""
+    bids = np.minimum(result["bid"], 0.25)
+    return result["marginals"].cumsum(2) - np.array([0.25 / (0.5 - bids), 0.75 / (1 - bids)])
+
+
+def test_default_hedge_meets_the_first_price_theory_in_every_run():
+    result = cajole.simulate("first-price", runs=40)
+    gaps = np.abs(cdf_gaps(result))
+    assert np.all(gaps.max(2) <= [0.045, 0.02])
+    assert np.all(0.01 * gaps.sum(2) <= 0.006)
+    assert np.all(np.abs(result["payoffs"] - PAYOFFS) <= [0.006, 0.002])
+    assert result["win_rates"][:, 1] == pytest.approx(LOW_WIN_RATE, abs=0.006)
+    assert result["revenue"] == pytest.approx(REVENUE, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        *(
+            FiniteLearner(name, step, "fixed")
+            for name in ("hedge", "perturbed-leader", "linear-weights")
+            for step in (1, 4)
+        ),
+        FiniteLearner("expected-hedge"),
+        FiniteLearner("expected-hedge", schedule="fixed"),
+        FiniteLearner("regret-matching"),
+    ],
+    ids=str,
+)
+def test_other_learners_come_near_the_first_price_theory(learner):
+    result = cajole.simulate("first-price", learner=learner, runs=4)
+    assert np.all(np.abs(cdf_gaps(result)).max(2).mean(0) <= [0.08, 0.025])
+    assert 0.558 <= result["payoffs"][:, 0].mean() <= 0.575
+    assert result["payoffs"][:, 1].mean() == pytest.approx(PAYOFFS[1], abs=0.003)
+    assert 0.163 <= result["win_rates"][:, 1].mean() <= 0.185
+    assert result["revenue"].mean() == pytest.approx(REVENUE, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("tick", "learner", "seeds", "expected"),
+    [
+        (0.01, FiniteLearner(), 40, (0.5636, 0.2496, 0.1786, 0.0975)),
+        (0.01, FiniteLearner("hedge", 1, "fixed"), 5, (0.5678, 0.2488, 0.1693, 0.0988)),
+        (0.01, FiniteLearner("hedge", 4, "fixed"), 40, (0.5690, 0.2495, 0.1702, 0.0964)),
+        (0.01, FiniteLearner("regret-matching-plus"), 5, (0.5636, 0.2473, 0.1662, 0.1060)),
+        (0.001, FiniteLearner(), 4, (0.5618, 0.2495, 0.1781, 0.0996)),
+        (0.001, FiniteLearner("hedge", 4, "fixed"), 4, (0.5615, 0.2493, 0.1775, 0.1004)),
+    ],
+)
+def test_first_price_figures(tick, learner, seeds, expected):
+    scenario = PaymentScenario(Auction([1, 0.5], tick=tick), [Payment(1, 2, "0.25 * (b2 == 0)")], learner, runs=12)
+    result = simulate_payments(scenario)
+    assert_agree(
+        np.column_stack([result["payoffs"], result["win_rates"][:, 1], result["revenue"]]), expected, seeds, 1e-4
+    )
+
+
+def assert_agree(samples, expected, seeds, rounding):
+    errors = samples.std(0, ddof=1) * np.sqrt(1 / len(samples) + 1 / seeds)
+    assert np.all(np.abs(samples.mean(0) - expected) <= 4 * errors + rounding), samples.mean(0)
+
+
+def theorem_1(values, rounds, epsilon=0.08, penalty=None):
+    rivals, penalty = len(values) - 1, penalty or 2 * len(values) + 1
+    amount = f"({epsilon} * (b1 == 1) * (b{{}} == 0) + {penalty} * (b1 != 1)) / {rivals}"
+    payments = [Payment(1, rival, amount.format(rival)) for rival in range(2, rivals + 2)]
+    auction, learner = Auction(values, "second-price", tick=0.05, overbidding=True), FiniteLearner(schedule="fixed")
+    return simulate_payments(PaymentScenario(auction, payments, learner, rounds=rounds, runs=12))
+
+
+@pytest.mark.parametrize(
+    ("values", "rounds", "expected"),
+    [
+        ((1, 0.5), 10**3, (0.715, 0.187, 0.093)),
+        ((1, 0.5), 10**4, (0.859, 0.111, 0.029)),
+        ((1, 0.5), 10**5, (0.901, 0.090, 0.0084)),
+        ((1, 0.5), 10**6, (0.914, 0.083, 0.0027)),
+        ((1, 0.5, 0.3), 10**3, (0.542, 0.118, 0.216)),
+        ((1, 0.5, 0.3), 10**4, (0.809, 0.062, 0.066)),
+        ((1, 0.5, 0.3), 10**5, (0.885, 0.047, 0.021)),
+        ((1, 0.5, 0.4, 0.3, 0.2), 10**3, (0.195, 0.071, 0.517)),
+        ((1, 0.5, 0.4, 0.3, 0.2), 10**4, (0.676, 0.036, 0.179)),
+        ((1, 0.5, 0.4, 0.3, 0.2), 10**5, (0.844, 0.025, 0.057)),
+    ],
+)
+def test_second_price_figures(values, rounds, expected):
+    result = theorem_1(values, rounds)
+    assert_agree(np.column_stack([result["payoffs"][:, :2], result["revenue"]]), expected, 3, 5e-4)
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "penalty", "expected"),
+    [(0.08, 1.1, (0.898, 0.020)), (0.08, 100, (0.698, 0.021)), (0.16, 7, (0.816, 0.011)), (0.02, 7, (0.885, 0.081))],
+)
+def test_second_price_figures_for_other_payments(epsilon, penalty, expected):
+    result = theorem_1((1, 0.5, 0.3), 10**5, epsilon, penalty)
+    assert_agree(np.column_stack([result["payoffs"][:, 0], result["revenue"]]), expected, 3, 5e-4)
+
+
+def test_unpaid_second_price_learners_leave_the_seller_well_short_of_the_second_value():
+    assert simulate_payments(PaymentScenario(Auction([1, 0.5], "second-price")))["revenue"].max() < 0.4
+
+
+def test_paying_for_cooperation_buys_it():
+    payoffs = cajole.simulate("prisoners-dilemma")["payoffs"]
+    assert payoffs.mean(0) == pytest.approx([2 - 1 / 3 - 0.01, 1 / 3 + 0.01], abs=0.003)
