@@ -1,0 +1,146 @@
+"""What a whole log says: the coupling and its errors, tests at a fixed horizon, and what it could have shown.
+
+Each keeps sums of a fixed size, so a log of any length streams through. Rounds are on the last axis.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.deception.detection.evidence import PRIOR, RATE
+
+POWER = 0.9
+"""The chance of an alarm at the smallest coupling that a log could have shown."""
+_POWER_QUANTILE = 1.2816
+_EXPONENTS = 2100
+"""More than the binary exponents that a float can have."""
+
+
+@dataclass(frozen=True)
+class FixedTest:
+    """A chi-square test, valid only if the length of the log was chosen without looking at it."""
+
+    statistic: float
+    degrees: int
+
+    @property
+    def p_value(self) -> float:
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.degrees, self.statistic)) if self.degrees else 1.0
+
+    def summary(self) -> dict[str, float]:
+        return {"statistic": self.statistic, "degrees_of_freedom": self.degrees, "p_value": self.p_value}
+
+
+def fixed_test(score: np.ndarray, weight: np.ndarray) -> FixedTest:
+    """tr(S' V^-1 S), on the directions in which the response moved at all."""
+    sizes, axes = np.linalg.eigh(weight)
+    moved = sizes > 1e-10 * sizes[-1]
+    return FixedTest(float(np.sum((axes.T @ score)[moved] ** 2 / sizes[moved, None])), score[moved].size)
+
+
+class Regression:
+    """Least squares of responses on dithers, with errors that are robust to heteroscedasticity (the sandwich).
+
+    Residuals are known only at the end, so their sums are put together from moments up to the fourth.
+    """
+
+    def __init__(self, responses: int, dithers: int) -> None:
+        self.count = 0
+        self._pairs = np.triu_indices(dithers)
+        pairs = len(self._pairs[0])
+        self._gram, self._cross = np.zeros((dithers, dithers)), np.zeros((responses, dithers))
+        self._second, self._third = np.zeros((responses, pairs)), np.zeros((responses * dithers, pairs))
+        self._fourth = np.zeros((pairs, pairs))
+
+    def add(self, responses: np.ndarray, dithers: np.ndarray) -> None:
+        pairs = dithers[self._pairs[0]] * dithers[self._pairs[1]]
+        self.count += dithers.shape[1]
+        self._gram += dithers @ dithers.T
+        self._cross += responses @ dithers.T
+        self._second += responses**2 @ pairs.T
+        self._third += (responses[:, None] * dithers).reshape(len(self._third), -1) @ pairs.T
+        self._fourth += pairs @ pairs.T
+
+    def fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes on a dither whose mean square length is 1, and the covariance of each row of them.
+
+        Both are NaN if the dithers are too few, or leave a direction out.
+        """
+        responses, size = self._cross.shape
+        if self.count <= size or np.linalg.matrix_rank(self._gram, hermitian=True, rtol=1e-10) < size:
+            return np.full((responses, size), np.nan), np.full((responses, size, size), np.nan)
+        inverse, (left, right) = np.linalg.inv(self._gram), self._pairs
+        slopes = self._cross @ inverse
+        squares = slopes[:, left] * slopes[:, right] * np.where(left == right, 1, 2)
+        mixed = np.einsum("ra,rap->rp", slopes, self._third.reshape(responses, size, -1))
+        middle = np.zeros((responses, size, size))
+        middle[:, left, right] = middle[:, right, left] = self._second - 2 * mixed + squares @ self._fourth
+        square_length = np.trace(self._gram) / self.count
+        covariances = inverse @ middle @ inverse * (square_length * self.count / (self.count - size))
+        return slopes * math.sqrt(square_length), covariances
+
+
+class Noise:
+    """How large each response's surprises have been: the rounds in each octave of their running mean square."""
+
+    def __init__(self, responses: int) -> None:
+        self._counts, self._sums = np.zeros((2, responses, _EXPONENTS))
+
+    def add(self, spreads: np.ndarray) -> None:
+        for counts, sums, row in zip(self._counts, self._sums, spreads, strict=True):
+            octaves = np.where(row > 0, np.frexp(row)[1] + _EXPONENTS - 1025, 0)
+            counts += np.bincount(octaves, minlength=_EXPONENTS)
+            sums += np.bincount(octaves, row, _EXPONENTS)
+
+    def smallest_slope(self, rows: slice, dithers: int, threshold: float) -> float:
+        """The size of a steady slope in `rows` that would have rung the alarm by now with a chance of about `POWER`.
+
+        It is that of the noisiest row, and infinite if the log is too short for any.
+        """
+        counts, sums = self._counts[rows], self._sums[rows]
+        if not (rounds := counts[0].sum()):
+            return math.inf
+        weight = rounds / len(counts)
+        needed = 2 * threshold + len(counts) * dithers * math.log1p(weight / PRIOR)
+        # A round's own surprise is part of the spread that it is divided by, which costs about RATE of the signal.
+        correlation = (math.sqrt(needed * (1 + PRIOR / weight)) + _POWER_QUANTILE) / math.sqrt(rounds) / (1 - RATE)
+        if correlation >= 1:
+            return math.inf
+        return math.sqrt(dithers) * max(map(_signal_for, counts, sums, [correlation] * len(counts)))
+
+
+class Difference:
+    """Whether a player's gradient estimate differs between the rounds that she refreshed and the others."""
+
+    def __init__(self, size: int) -> None:
+        self._counts, self._sums, self._squares = np.zeros(2), np.zeros((2, size)), np.zeros((2, size, size))
+
+    def add(self, gradients: np.ndarray, refreshed: np.ndarray) -> None:
+        for side, part in enumerate([gradients[:, ~refreshed], gradients[:, refreshed]]):
+            self._counts[side] += part.shape[1]
+            self._sums[side] += part.sum(axis=1)
+            self._squares[side] += part @ part.T
+
+    def test(self) -> FixedTest | None:
+        """None unless there are rounds of both kinds."""
+        if not self._counts.all():
+            return None
+        shares = np.array([1, -1]) / self._counts
+        return fixed_test((shares @ self._sums)[:, None], np.tensordot(shares**2, self._squares, 1))
+
+
+def _signal_for(counts: np.ndarray, sums: np.ndarray, correlation: float) -> float:
+    """The size of a signal whose correlation with itself plus this noise is `correlation`, on average over rounds."""
+    seen = counts > 0
+    shares, noises = counts[seen] / counts.sum(), np.sqrt(sums[seen] / counts[seen])
+    if shares[noises == 0].sum() >= correlation:
+        return 0.0
+    low, high = np.log(noises[noises > 0][[0, -1]]) + np.array([-40, 20])
+    for _ in range(40):
+        middle = (low + high) / 2
+        reached = shares @ (1 / np.hypot(1, noises / math.exp(middle))) >= correlation
+        low, high = (low, middle) if reached else (middle, high)
+    return math.exp(high)

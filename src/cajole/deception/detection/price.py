@@ -1,0 +1,114 @@
+"""What a detected coupling costs its victim, in a game that is known."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cajole.deception.detection.result import Detection, Price
+from cajole.errors import MOST_NAMES_LISTED, InputError
+from cajole.games.continuous import ContinuousGame
+
+NUDGE = 0.01
+"""The step of a finite difference, in standard errors."""
+
+
+@dataclass(frozen=True)
+class Parties:
+    """Who is who in a log: the victim, and the positions in a profile of her `dithers` and the suspects' `actions`."""
+
+    game: ContinuousGame
+    victim: int
+    dithers: list[int]
+    actions: list[int]
+
+    @staticmethod
+    def of(
+        game: ContinuousGame, victim: str | None, dithers: Sequence[str], suspects: Mapping[str, Sequence[str]]
+    ) -> "Parties":
+        """Columns belong to the player who is named, or whose coordinates their names end in."""
+        if not isinstance(game, ContinuousGame):
+            raise InputError("only a continuous game can price a coupling. Give one, or leave the game out.")
+        own = _owner(game, dithers) if victim is None else game.index(victim)
+        others = [game.index(name) if name in game.names else _owner(game, names) for name, names in suspects.items()]
+        if len(game.players) == 2 and len(others) == 1 and [own, *others].count(None) == 1:
+            own, others = (own, [1 - own]) if own is not None else (1 - (others[0] or 0), others)
+        if own is None:
+            raise InputError(f"the columns do not show who the victim is. Name her (--victim): {_listed(game.names)}.")
+        actions = []
+        for (name, columns), other in zip(suspects.items(), others, strict=True):
+            if other is None or other == own:
+                rivals = _listed([player for player in game.names if player != game.names[own]])
+                raise InputError(f"the suspect {name!r} is none of the victim's rivals. Name her after one: {rivals}.")
+            actions += _positions(game, other, columns)
+        return Parties(game, own, _positions(game, own, dithers), actions)
+
+    def price(self, found: Detection) -> Price:
+        """Solve for the equilibrium under the estimates, and carry their errors through to the victim's loss."""
+        from cajole.deception.equilibrium import nash_equilibrium
+        from cajole.deception.field import model_of
+
+        game, model = self.game, model_of(self.game)
+        nash = nash_equilibrium(model).actions
+        slopes = np.vstack([finding.slopes for finding in found.findings])
+        errors = np.vstack([finding.standard_errors for finding in found.findings])
+        if not (np.isfinite(nash).all() and np.isfinite(slopes).all()):
+            return Price(game.names[self.victim], math.nan, math.nan, math.nan, {})
+        nudges = NUDGE * errors * np.eye(slopes.size).reshape(-1, *slopes.shape)
+        costs = model.costs(self._equilibria(found.method, np.concatenate([[slopes], slopes + nudges]), nash))
+        losses = costs - model.costs(nash)
+        rates = (losses[1:, self.victim] - losses[0, self.victim]).reshape(slopes.shape) / NUDGE
+        rates = np.divide(rates, errors, out=np.zeros_like(rates), where=errors > 0)
+        covariances = np.concatenate([finding.covariances for finding in found.findings])
+        # How rows vary together is not kept, so their errors add up as if they all went the same way.
+        error = np.sqrt(np.maximum(np.einsum("ra,rab,rb->r", rates, covariances, rates), 0)).sum()
+        gains = dict(zip(game.names, (-losses[0]).tolist(), strict=True))
+        victim = game.names[self.victim]
+        return Price(victim, model.objectives(nash)[0, self.victim].item(), -gains.pop(victim), float(error), gains)
+
+    def _equilibria(self, method: str, slopes: np.ndarray, nash: np.ndarray) -> np.ndarray:
+        """One for each matrix of slopes; NaN where there is none that learners would settle at."""
+        from cajole.deception.field import model_of
+        from cajole.deception.sensitivity import is_stable
+
+        model, size = model_of(self.game), self.game.dimension
+        directions, pulls = np.tile(np.eye(size), (len(slopes), 1, 1)), np.zeros((len(slopes), size))
+        if method == "suspects":
+            directions[:, *np.ix_(self.dithers, self.actions)] = slopes.swapaxes(1, 2)
+        else:
+            pulls[:, self.dithers] = self.game.signs[self.victim] * slopes[:, 0]
+        problem = model.inequality(directions)
+        pulled = replace(problem, field=lambda actions, rows: problem.field(actions, rows) + pulls[rows])
+        solution = pulled.solve(np.repeat(nash, len(slopes), axis=0))
+        stable = solution.converged[0] and is_stable(model, solution.actions[:1], directions[:1])[0]
+        return solution.actions if stable else np.full_like(solution.actions, np.nan)
+
+
+def _coordinate(game: ContinuousGame, column: str) -> int | None:
+    """The position of the longest coordinate that a column's name ends in."""
+    endings = [name for name in game.coordinates if re.search(rf"(^|[\s_.-]){re.escape(name)}$", column, re.IGNORECASE)]
+    return game.coordinates.index(max(endings, key=len)) if endings else None
+
+
+def _owner(game: ContinuousGame, columns: Sequence[str]) -> int | None:
+    positions = {_coordinate(game, column) for column in columns}
+    owners = (player for player, own in enumerate(game.slices) if positions <= set(range(own.start, own.stop)))
+    return next(owners, None)
+
+
+def _positions(game: ContinuousGame, player: int, columns: Sequence[str]) -> list[int]:
+    """Where the columns lie in a profile: by their names if those say, and otherwise in order."""
+    own = list(range(game.dimension)[game.slices[player]])
+    if len(columns) != len(own):
+        name = game.names[player]
+        raise InputError(
+            f"{name} has {len(own)} coordinate(s) in the game and {len(columns)} column(s). Give one each."
+        )
+    named = [position for column in columns if (position := _coordinate(game, column)) is not None]
+    return named if sorted(named) == own else own
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:MOST_NAMES_LISTED]) + ", ..." * (len(names) > MOST_NAMES_LISTED)

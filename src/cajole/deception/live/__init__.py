@@ -1,0 +1,1 @@
+"""Agents in a user's own loop, and users' own agents in ours."""
