@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from cajole.equilibria.dominance import undominated_actions
 from cajole.equilibria.polytopes import Corner, corners, mixture
 from cajole.equilibria.pure import pure_nash
 from cajole.errors import InputError
-from cajole.games.exact import integers
+from cajole.games.exact import integers, spell
 from cajole.games.finite import FiniteGame
 
 MOST_ACTIONS = 150
@@ -63,6 +65,19 @@ class NashEquilibria:
             for columns in shared
             if columns
         )
+
+    def summary(self) -> dict[str, Any]:
+        equilibria = [
+            {
+                "strategies": [list(map(float, strategy)) for strategy in strategies],
+                "exact": [list(map(spell, strategy)) for strategy in strategies],
+                "payoffs": list(map(float, payoffs)),
+            }
+            for strategies, payoffs in zip(self.equilibria, self.payoffs, strict=True)
+        ]
+        places = {equilibrium: place for place, equilibrium in enumerate(self.equilibria)}
+        subsets = [sorted(places[pair] for pair in product(*subset)) for subset in self.subsets]
+        return {"complete": self.complete, "equilibria": equilibria, "subsets": subsets}
 
 
 def extreme_nash(game: FiniteGame, *, time_limit: float = 30.0) -> NashEquilibria:

@@ -71,6 +71,8 @@ class Certificate:
     exact: bool
     players: Sequence[PlayerClaims]
     witness: Shortfall | Gain | None
+    intact: bool = True
+    """False if it comes from a file that does not match its checksum."""
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,8 @@ def verify(certificate: Certificate) -> Verification:
     checks = list(_rules(certificate))
     if all(check.holds for check in checks):
         checks += _Proof(certificate).checks()
+    if not certificate.intact:
+        checks.append(Check("The file matches its checksum. (Remove that to have an edited file judged.)", False))
     return Verification(certificate, checks)
 
 

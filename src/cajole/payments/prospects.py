@@ -53,7 +53,7 @@ class Prospects:
     def is_optimal(self) -> bool:
         """Whether no policy guarantees more, but for the margin that makes incentives strict."""
         reach = self.guaranteed if self.policy.target is None else self.guaranteed + self._margins
-        return self.upper_bound <= reach + self.tolerance
+        return bool(self.upper_bound <= reach + self.tolerance)
 
     @property
     def _margins(self) -> float:

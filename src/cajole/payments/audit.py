@@ -1,0 +1,216 @@
+"""The audit of a finite game: the verdict for all learners, its proof, and what the scenario's own learners do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cajole import progress
+from cajole.engine.threads import Hardware
+from cajole.equilibria.correlated import TooLargeError
+from cajole.equilibria.pure import regrets
+from cajole.errors import InputError
+from cajole.games.finite import FiniteGame
+from cajole.games.payment import Payment
+from cajole.payments.buying import outcome_values, stake
+from cajole.payments.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate
+from cajole.payments.certify import certify
+from cajole.payments.families import Policy
+from cajole.payments.guarantees import Guarantee, with_policy
+from cajole.payments.prospects import TOLERANCE, best_purchase
+from cajole.payments.scenario import PaymentScenario
+from cajole.payments.simulate import simulate_payments
+from cajole.payments.simulation import PaymentSimulation
+from cajole.payments.tuning import PolicyTrial, figures, margin_of_error
+from cajole.payments.verdict import Somewhere, Stability, stability
+from cajole.results import Result
+
+# Unpaid runs may end at different equilibria, so telling a gain from luck takes more runs than a simulation has.
+DEFAULT_RUNS = 24
+DEFAULT_ROUNDS = 20_000
+MOST_PAYERS_SIMULATED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmation:
+    """A policy's guarantee in the long run, beside its simulation."""
+
+    policy: Guarantee
+    trial: PolicyTrial
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FiniteAudit(Result):
+    """`theory` and `proof` are None if the game is too large for them, and `lacking` then says so.
+
+    `baseline` is the scenario without its payments, and `stated` the scenario with them, if it has any.
+    """
+
+    kind: ClassVar[str] = "finite_audit"
+
+    scenario: PaymentScenario
+    game: FiniteGame
+    theory: Stability | None
+    proof: Certificate | None
+    lacking: str
+    baseline: PaymentSimulation
+    stated: PaymentSimulation | None
+    confirmations: Sequence[Confirmation]
+
+    @property
+    def verdict(self) -> str:
+        return self.theory.verdict if self.theory else UNKNOWN
+
+    @property
+    def no_regret(self) -> bool:
+        """Whether the theory covers the scenario's own learners."""
+        return all(learner.no_regret for learner in self.scenario.learners)
+
+    @cached_property
+    def policies(self) -> list[Guarantee | None]:
+        """Each player's best policy. Without the theory, it is the one simulated, if any was."""
+        if self.theory:
+            return [player.policy for player in self.theory.players]
+        tried = {each.policy.payer: each.policy for each in self.confirmations}
+        return [tried.get(player) for player in range(len(self.game.shape))]
+
+    @cached_property
+    def leading(self) -> Guarantee | None:
+        """The policy that best shows the verdict: the one that gains its payer most."""
+        if not self.theory:
+            return self.confirmations[0].policy if self.confirmations else None
+        players = [player for player in self.theory.players if player.payments.any()]
+        best = max(
+            players,
+            key=lambda each: each.guaranteed - (each.high if self.verdict == UNSTABLE else each.low),
+            default=None,
+        )
+        return best and best.policy
+
+    @property
+    def basis(self) -> str:
+        """The result that the verdict rests on. Lemmas and theorems are those of Kolumbus, Halpern and Tardos."""
+        if self.verdict == STABLE:
+            return "the upper bound on what any policy can earn, which meets each player's worst equilibrium"
+        if self.verdict == UNKNOWN or self.theory is None:
+            return ""
+        if self.theory.needs_selection or self.leading is None:
+            return "Definition 1, with learners that take a payment as the signal to change equilibrium"
+        if (target := self.leading.target) is None:
+            return "a policy found by linear programming, which goes beyond the paper's pure outcomes"
+        temptations = regrets(self.game.comparable)[:, *target]
+        if not temptations.any():
+            return "Theorem 4 and Corollary 1, as corrected: the payer buys a pure Nash equilibrium"
+        if len(target) == 2 and not temptations[1 - self.leading.payer]:
+            return "Theorem 6, as corrected: payments commit the payer's agent like a Stackelberg leader"
+        if self.game.welfare[target] == self.game.welfare.max():
+            return "Theorem 3, as corrected, and Lemma 5: the payer buys the outcome of highest welfare"
+        return "Lemmas 4 and 5: the payer buys a pure outcome that is worth more to her than it costs"
+
+    @cached_property
+    def own_learners(self) -> tuple[str, str]:
+        """Definition 1 for the scenario's learners: "unstable", "stable" or "unknown", and on what ground."""
+        if any(each.trial.is_profitable for each in self.confirmations):
+            return UNSTABLE, "simulation"
+        if not self.no_regret or not self.theory:
+            return UNKNOWN, ""
+        if self.verdict in (STABLE, UNSTABLE):
+            return self.verdict, "proof"
+        payoffs = self.baseline["payoffs"]
+        for player, most in zip(self.theory.players, payoffs.mean(0) + margin_of_error(payoffs), strict=True):
+            if player.guaranteed > np.clip(most, player.low, player.high) + player.tolerance:
+                return UNSTABLE, "guarantee"
+        return UNKNOWN, ""
+
+    def certificate(self) -> Certificate:
+        """What `verify` checks."""
+        if self.proof is None:
+            raise InputError(f"there is no certificate, because {self.lacking}")
+        return self.proof
+
+    def paid_game(self, payer: int | str | None = None) -> FiniteGame:
+        """The game under a player's best policy or, by default, under the one behind the verdict."""
+        witness = self.theory and self.theory.witness
+        if payer is None and isinstance(witness, Somewhere) and witness.payments is not None:
+            return with_policy(self.game, witness.player, witness.payments)
+        policy = self.leading if payer is None else self.policies[self.game.index(payer)]
+        return with_policy(self.game, policy.payer, policy.payments) if policy else self.game
+
+    def summary(self) -> dict[str, Any]:
+        players = [
+            {"name": name, "guaranteed": each and each.value, "upper_bound": None, "payments": each and each.payments}
+            for name, each in zip(self.game.players, self.policies, strict=True)
+        ]
+        without = {"verdict": UNKNOWN, "needs_selection": False, "cap": self.scenario.cap, "players": players}
+        return {
+            **(self.theory.summary() if self.theory else without),
+            "shape": self.game.shape,
+            "basis": self.basis,
+            "certified": self.proof and ("exactly" if self.proof.exact else "up to tolerance"),
+            "lacking": self.lacking,
+            "own_learners": dict(zip(("verdict", "ground"), self.own_learners, strict=True), no_regret=self.no_regret),
+            "baseline": figures(self.baseline),
+            "stated": self.stated and figures(self.stated),
+            "trials": [{**each.trial.summary(), "guaranteed": each.policy.value} for each in self.confirmations],
+            **{name: self.baseline.attributes[name] for name in ("rounds", "runs", "seed")},
+        }
+
+
+def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> FiniteAudit:
+    """Audit the scenario's game, as it is without the scenario's payments."""
+    game, theory, lacking = scenario.table(paid=False), None, ""
+    scenario = replace(scenario, rounds=scenario.rounds or DEFAULT_ROUNDS, runs=scenario.runs or DEFAULT_RUNS)
+    unpaid = replace(scenario, payments=())
+    baseline = simulate_payments(unpaid, hardware)
+    stated = simulate_payments(scenario, hardware) if scenario.payments else None
+    try:
+        theory = stability(game, scenario.cap)
+    except TooLargeError as error:
+        lacking = str(error)
+    policies, confirmations = _policies_to_try(game, theory, baseline), []
+    with progress.task("Trying policies on the learners", len(policies)) as advance, progress.listening(None):
+        for policy in policies:
+            named = _as_policy(game, policy)
+            simulation = simulate_payments(replace(unpaid, payments=named.payments), hardware)
+            confirmations.append(Confirmation(policy, PolicyTrial(policy.payer, named, simulation, baseline)))
+            advance(1)
+    confirmations.sort(key=lambda each: -each.trial.gains[:, each.policy.payer].mean())
+    return FiniteAudit(scenario, game, theory, theory and certify(theory), lacking, baseline, stated, confirmations)
+
+
+def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: PaymentSimulation) -> list[Guarantee]:
+    """The policies of the players with most to gain, with margins that the learners can notice in the time they have.
+
+    A margin m costs m a round, and about 1 / (m^2 T) more while it goes unnoticed, so T^(-1/3) is near the best.
+    """
+    scenario, earned = baseline.scenario, baseline["payoffs"].mean(0)
+    margin, covered = baseline.attributes["rounds"] ** (-1 / 3), all(each.no_regret for each in scenario.learners)
+    hopes = [outcome_values(game, player).max() for player in range(len(game.shape))]
+    if theory:
+        hopes = [max(hope, player.guaranteed) for hope, player in zip(hopes, theory.players, strict=True)]
+    policies: list[Guarantee | None] = []
+    for payer in np.argsort(earned - hopes)[:MOST_PAYERS_SIMULATED].tolist():
+        noise = TOLERANCE * stake(game, payer)
+        own = theory.players[payer] if theory else None
+        # What no-regret learners earn beyond the range of the equilibria fades with time.
+        settled = np.clip(earned[payer], own.low, own.high) if own and covered else earned[payer]
+        bought = best_purchase(game, payer, settled + noise, margin, scenario.cap)
+        if own and own.payments.any():
+            policies += [own.policy] if own.policy.target is None else []
+            bought = (
+                bought
+                or (own.policy.target and best_purchase(game, payer, own.low + noise, margin, scenario.cap))
+                or None
+            )
+        policies.append(bought)
+    return [policy for policy in policies if policy and policy.payments.any()]
+
+
+def _as_policy(game: FiniteGame, policy: Guarantee) -> Policy:
+    payer = game.players[policy.payer]
+    payments = [
+        Payment(payer, payee, paid) for payee, paid in zip(game.players, policy.payments, strict=True) if paid.any()
+    ]
+    return Policy("mixed target" if policy.target is None else f"buy {game.label(policy.target)}", payments)
