@@ -80,9 +80,7 @@ from .payments.auctions.first_price import first_price_equilibrium as first_pric
 from .payments.auctions.grid import grid_equilibria as grid_equilibria
 from .payments.auctions.policies import first_price_policy as first_price_policy
 from .payments.auctions.policies import second_price_policy as second_price_policy
-from .payments.auctions.prediction import Prediction as Prediction
-from .payments.auctions.prediction import closed_form as closed_form
-from .payments.auctions.prediction import predict as predict
+from .payments.auctions.prediction import auction_prediction as auction_prediction
 from .payments.auctions.rivalry import NoClosedForm as NoClosedForm
 from .payments.buying import buy_outcome as buy_outcome
 from .payments.buying import comparative_regret as comparative_regret
