@@ -1,0 +1,123 @@
+"""The audit of a continuous game: who can steer whom, whether simulation confirms it, and what stops it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cajole import progress
+from cajole.deception.audit_blind import simulated_survey, simulated_threat
+from cajole.deception.audit_defences import TRIED, DefenceTrial, try_defence
+from cajole.deception.audit_result import DeceptionAudit
+from cajole.deception.audit_trials import Evidence, Trial, missing_theory, run_trial, settled_leaks, weigh
+from cajole.deception.channel import Attack, Channel
+from cajole.deception.equilibrium import require_nash
+from cajole.deception.field import model_of
+from cajole.deception.gains import GainRule
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.threats import Survey, ring, survey, threat_of
+from cajole.engine.threads import Hardware
+from cajole.errors import InputError
+
+MOST_PLAYERS = 300
+MOST_SIMULATED_LEAKS = 30
+LARGE_GAME, LARGE_GAME_RUNS = 40, 24
+"""From this many coordinates on, a scenario that names no number of runs gets fewer than usual."""
+
+
+def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()) -> DeceptionAudit:
+    """Judge the stated leaks or, if there are none, a perfect leak between each ordered pair of players."""
+    lacking = missing_theory(scenario)
+    # Whatever refuses the scenario comes before the first simulation.
+    _check_size(scenario, lacking)
+    if not lacking:
+        require_nash(model_of(scenario.game))
+        if scenario.runs is None and scenario.game.dimension >= LARGE_GAME:
+            scenario = replace(scenario, runs=LARGE_GAME_RUNS)
+
+    stated = run_trial(scenario, hardware)
+    # All trials have one length, even if only a leak's own code puts the scenario on the slow path.
+    scenario = replace(scenario, rounds=stated.simulation.rounds, runs=stated.simulation.runs)
+    honest = run_trial(replace(scenario, leaks=()), hardware) if scenario.leaks else replace(stated, scenario=scenario)
+    gains = [leak.gain for leak in settled_leaks(scenario, stated.simulation)]
+    audit = DeceptionAudit(scenario, honest, stated if scenario.leaks else None)
+    if not lacking:
+        return _with_theory(audit, survey(scenario, gains), hardware)
+    if len(scenario.game.players) == 1:
+        return audit
+
+    threats, channel, found = simulated_survey(scenario, honest, gains, hardware)
+    evidence = weigh(honest, run_trial(channel.at(found.gain), hardware))
+    worst_case, defences = simulated_threat(honest, evidence.trial), _defend(honest, evidence, hardware)
+    return replace(audit, threats=threats, worst_case=worst_case, evidence=[evidence], defences=defences)
+
+
+def _check_size(scenario: DeceptionScenario, lacking: str | None) -> None:
+    players = len(scenario.game.players)
+    count = len(scenario.leaks) or players * (players - 1)
+    if lacking and count > MOST_SIMULATED_LEAKS:
+        raise InputError(
+            f"{lacking}, so the audit is by simulation, which takes up to {MOST_SIMULATED_LEAKS} leaks or pairs of "
+            f"players, and here are {count:,}. State the leaks to be judged."
+        )
+    if not scenario.leaks and players > MOST_PLAYERS:
+        raise InputError(f"an audit of all pairs takes up to {MOST_PLAYERS} players. State the leaks to be judged.")
+
+
+def _with_theory(audit: DeceptionAudit, found: Survey, hardware: Hardware) -> DeceptionAudit:
+    audit, honest = replace(audit, threats=found.threats), audit.honest
+    if not found.attacks:
+        harmless = (
+            replace(found.threats[0], gain=0.0, benefit=0.0, realised_benefit=0.0, victim_benefit=0.0)
+            if found.threats
+            else None
+        )
+        probe = run_trial(_probing(audit.scenario), hardware) if found.immunity else None
+        return replace(audit, worst_case=harmless, immunity=found.immunity, probe=probe)
+
+    evidence: list[Evidence] = []
+    for channel, gain in _candidates(found):
+        evidence.append(weigh(honest, run_trial(channel.at(gain), hardware)))
+        if evidence[-1].confirmed:
+            break
+    defences = _defend(honest, evidence[-1] if evidence[-1].confirmed else evidence[0], hardware)
+    channel, attack = found.attacks[0]
+    worst_case = threat_of(channel, attack, "searched")
+    return replace(audit, worst_case=worst_case, strongest=attack, evidence=evidence, defences=defences)
+
+
+def _candidates(found: Survey) -> Iterator[tuple[Channel, Any]]:
+    """The strongest attack; then, since learners may settle sooner under them, a milder one and the runner-up."""
+    channel, attack = found.attacks[0]
+    yield channel, attack.leak.gain
+    milder: Attack = channel.attack(attack.leak.gain / 2)
+    if milder.realised_benefit > channel.negligible:
+        yield channel, milder.leak.gain
+    for channel, attack in found.attacks[1:2]:
+        yield channel, attack.leak.gain
+
+
+def _defend(honest: Trial, evidence: Evidence, hardware: Hardware) -> list[DefenceTrial]:
+    trials = []
+    with progress.task("Trying defences", len(TRIED)) as advance:
+        for defence in TRIED:
+            trials.append(try_defence(defence, honest, evidence.trial, evidence.confirmed, hardware))
+            advance(1)
+    return trials
+
+
+def _probing(scenario: DeceptionScenario) -> DeceptionScenario:
+    """An attack on every victim at once, which learners must be seen to withstand before they are called immune."""
+    if len(scenario.game.players) == 1:
+        return scenario
+    probing = scenario if scenario.leaks else ring(scenario, 0.0)
+    deceivers = [leak.deceiver for leak in probing.leaks]
+    leaks = []
+    for leak in probing.leaks:
+        if isinstance(leak.gain, GainRule) or not np.any(leak.gain):
+            channel = Channel(scenario, leak)
+            unit_coupling = scenario.radii[channel.victim] / scenario.radii[channel.deceiver]
+            leak = replace(leak, gain=min(unit_coupling, channel.limit / (4 * deceivers.count(leak.deceiver))))
+        leaks.append(leak)
+    return replace(probing, leaks=leaks)

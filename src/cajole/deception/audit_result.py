@@ -1,0 +1,155 @@
+"""What an audit of a continuous game found, and the verdict that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from cajole.deception.audit_defences import DefenceTrial
+from cajole.deception.audit_trials import Evidence, Trial, missing_theory, settled_leaks
+from cajole.deception.channel import Attack, Channel
+from cajole.deception.constants import Monotonicity, monotonicity
+from cajole.deception.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.field import model_of
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.steering import Outcome, joint_optimum
+from cajole.deception.strongest import GainCurve, trace_curve
+from cajole.deception.threats import Threat
+from cajole.errors import SolverError
+from cajole.results import Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DeceptionAudit(Result):
+    """The `threats`, worst first, and the `worst_case`: the `strongest` attack found, with any feasible gain.
+
+    Trials: `honest` has no leaks and `stated` has the scenario's own. `evidence` begins with the worst case and goes on
+    to milder attacks until one is confirmed. Where theory finds `immunity`, the learners face a `probe` instead.
+    """
+
+    scenario: DeceptionScenario
+    honest: Trial
+    stated: Trial | None
+    threats: Sequence[Threat] = ()
+    worst_case: Threat | None = None
+    strongest: Attack | None = None
+    evidence: Sequence[Evidence] = ()
+    defences: Sequence[DefenceTrial] = ()
+    immunity: Literal["closed", "stuck"] | None = None
+    probe: Trial | None = None
+
+    kind = "deception_audit"
+
+    @property
+    def verdict(self) -> Literal["exploitable", "immune", "inconclusive"]:
+        if any(evidence.confirmed for evidence in self.evidence):
+            return "exploitable"
+        withstood = self.probe and self.probe.predicted and self.probe.agreement() == "agrees"
+        return "immune" if withstood else "inconclusive"
+
+    @property
+    def recommended(self) -> list[str]:
+        """The defences that were seen to work."""
+        return [tried.defence.name for tried in self.defences if tried.outcome == "works"]
+
+    @property
+    def missing_theory(self) -> str | None:
+        """Why the audit rests on simulation alone, if it does."""
+        return missing_theory(self.scenario)
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """The equilibria `nash`, `stated` and `worst_case`, where there are any. Without theory, mean final iterates."""
+        model = model_of(self.scenario.game)
+        if self.missing_theory:
+            trials = {
+                "nash": self.honest,
+                "stated": self.stated,
+                "worst_case": self.evidence and self.evidence[0].trial,
+            }
+            return {name: Outcome.at(model, trial.mean_actions) for name, trial in trials.items() if trial}
+        points = {"nash": require_nash(model)}
+        if self.stated:
+            points["stated"] = deceptive_equilibria(self._settled).actions[0]
+        if self.strongest:
+            points["worst_case"] = self.strongest.actions
+        return {name: Outcome.at(model, actions) for name, actions in points.items()}
+
+    @cached_property
+    def joint_optimum(self) -> Outcome | None:
+        """What a cartel would choose, if the objectives are all payoffs and the point is found."""
+        if self.missing_theory or (self.scenario.game.signs > 0).any():
+            return None
+        try:
+            return joint_optimum(self.scenario.game)
+        except SolverError:
+            return None
+
+    @cached_property
+    def monotonicity(self) -> dict[str, Monotonicity]:
+        """For each of `outcomes`, whether learners are sure to reach it from every start. Empty without theory."""
+        if self.missing_theory:
+            return {}
+        model = model_of(self.scenario.game)
+        scenarios = {"nash": self.honest.scenario, "stated": self._settled}
+        if self.strongest:
+            scenarios["worst_case"] = replace(self.scenario, leaks=[self.strongest.leak])
+        return {
+            name: monotonicity(model, model.directions(scenarios[name].couplings() or {})) for name in self.outcomes
+        }
+
+    @cached_property
+    def curve(self) -> GainCurve | None:
+        """Outcomes against a scalar gain, for the worst case's leak. It is computed when first asked for."""
+        return trace_curve(Channel(self.scenario, self.strongest.leak)) if self.strongest else None
+
+    def summary(self) -> dict[str, Any]:
+        game, simulation = self.scenario.game, self.honest.simulation
+        outcomes = self.outcomes | ({"joint_optimum": self.joint_optimum} if self.joint_optimum else {})
+        trials = {"honest": self.honest, "stated": self.stated, "probe": self.probe}
+        return {
+            "verdict": self.verdict,
+            "threats": [vars(threat) for threat in self.threats],
+            "worst_case": self.worst_case and vars(self.worst_case),
+            "outcomes": {name: self._named(outcome) for name, outcome in outcomes.items()},
+            "guarantee": {name: "global" if found.holds else "local" for name, found in self.monotonicity.items()},
+            "trials": {name: self._trial(trial) for name, trial in trials.items() if trial},
+            "evidence": [
+                self._trial(each.trial)
+                | {"agreement": each.agreement, "benefit": vars(each.benefit), "confirmed": each.confirmed}
+                for each in self.evidence
+            ],
+            "defences": [
+                {"defence": tried.defence.name, "outcome": tried.outcome, "adapted": tried.adapted}
+                | {"remains": vars(tried.remains), "benefit": vars(tried.benefit)}
+                for tried in self.defences
+            ],
+            "recommended": self.recommended,
+            "missing_theory": self.missing_theory,
+            "radii": dict(zip(game.names, self.scenario.radii, strict=True)),
+            "rounds": simulation.rounds,
+            "runs": simulation.runs,
+            "seed": self.scenario.seed,
+        }
+
+    @property
+    def _settled(self) -> DeceptionScenario:
+        leaks = settled_leaks(self.scenario, self.stated.simulation) if self.stated else ()
+        return replace(self.scenario, leaks=leaks)
+
+    def _named(self, outcome: Outcome) -> dict[str, dict[str, float]]:
+        game = self.scenario.game
+        labels = {"actions": game.coordinates, "objectives": game.names, "quantities": game.quantities}
+        return {key: dict(zip(names, np.ravel(getattr(outcome, key)), strict=True)) for key, names in labels.items()}
+
+    def _trial(self, trial: Trial) -> dict[str, Any]:
+        simulated = trial.simulation.summary()
+        leaks = settled_leaks(trial.scenario, trial.simulation)
+        return {
+            "leaks": [{"deceiver": leak.deceiver, "victim": leak.victim, "gain": leak.gain} for leak in leaks],
+            "predicted": trial.predicted and self._named(trial.predicted),
+            "simulated": {key: simulated[key] for key in ("actions", "objectives", "quantities", "standard_errors")},
+            "agreement": trial.predicted and trial.agreement(),
+        }

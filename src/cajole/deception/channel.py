@@ -1,0 +1,146 @@
+"""A channel: one leak with its gain left open, judged alone. Searches for the strongest deceiver work on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cajole.deception.equilibrium import require_nash, solve_equilibria
+from cajole.deception.field import Model, model_of
+from cajole.deception.leaks import Leak
+from cajole.deception.rest_point import Rest, default_samples, rest_points
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.sensitivity import feasible_gain, is_stable
+from cajole.errors import InputError
+
+MARGIN = 0.999
+"""The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""
+SEARCH_SAMPLES = 512
+"""Quadrature while searching. It is coarse, but the same for every gain, so it hardly moves the best one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attack:
+    """A `leak` with its gain, and what follows if it is the only one.
+
+    `actions` and `objectives` are those of the deceptive equilibrium, where the deceiver is better off than at Nash by
+    `benefit`. `realised` are the objectives at the played actions, once learners rest; `realised_benefit` compares hers
+    with honest play, so it counts the price of injecting. What a solver could not find is NaN.
+    """
+
+    leak: Leak
+    coupling: np.ndarray
+    actions: np.ndarray
+    objectives: np.ndarray
+    quantities: np.ndarray
+    realised: np.ndarray
+    benefit: float
+    realised_benefit: float
+
+
+class Channel:
+    """`leak` in `scenario`, whatever its gain and the other leaks. Through a `perfect` one she may watch any direction."""
+
+    def __init__(self, scenario: DeceptionScenario, leak: Leak, *, perfect: bool = False) -> None:
+        self.leak, self.perfect = replace(leak, gain=0.0), perfect
+        self.scenario = replace(scenario, leaks=[self.leak])
+        self.deceiver, self.victim = self.scenario.ends(leak)
+        self.shape = self.scenario.shape(leak)
+        self.sign = scenario.game.signs[self.deceiver]
+
+    @classmethod
+    def between(cls, scenario: DeceptionScenario, deceiver: str, victim: str) -> Self:
+        """The leak that the scenario states between these players, or else a perfect one."""
+        for leak in scenario.leaks:
+            if (leak.deceiver, leak.victim) == (deceiver, victim):
+                return cls(scenario, leak)
+        return cls(scenario, Leak(deceiver, victim, 0.0), perfect=True)
+
+    @property
+    def model(self) -> Model:
+        return model_of(self.scenario.game)
+
+    @cached_property
+    def limit(self) -> float:
+        """The size of the largest gain that keeps the deceiver's play inside her set."""
+        limit = feasible_gain(self.scenario, 0)
+        return MARGIN * limit if np.isfinite(limit) else 0.0
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """The coupling K that a gain of 1 makes, defences included."""
+        small = min(1.0, self.limit) or 1.0
+        couplings = self.at(small).couplings()
+        if couplings is None:
+            raise InputError(f"the defence of {self.leak.victim} does not say what survives it. Set its `surviving`.")
+        return couplings[self.deceiver, self.victim] / small
+
+    @cached_property
+    def negligible(self) -> float:
+        """A change in the deceiver's objective too small to tell from rounding."""
+        costs = self.model.costs(self.model.region.scatter(16)[0])[:, self.deceiver]
+        costs = costs[np.isfinite(costs)]
+        return float(10 * self.model.tolerance * np.ptp(costs) + 1e-13 * np.abs(costs).max())
+
+    @cached_property
+    def honest_cost(self) -> float:
+        """The deceiver's realised cost when she injects nothing."""
+        return float(self.sign * self.rests([0.0]).realised[0, self.deceiver])
+
+    def at(self, gain: Any) -> DeceptionScenario:
+        return replace(self.scenario, leaks=[replace(self.leak, gain=gain)])
+
+    def facing(self, coupling: np.ndarray) -> Self:
+        """The channel turned to see what `coupling` needs, where it is perfect but narrower than the victim."""
+        if not self.perfect or self.shape[0] >= self.shape[1]:
+            return self
+        watched = np.linalg.svd(coupling)[2][: self.shape[0]]
+        return type(self)(self.scenario, replace(self.leak, matrix=watched), perfect=True)
+
+    def couplings(self, gains: Sequence[Any] | np.ndarray) -> np.ndarray:
+        """K for each of `gains`: all numbers, or all matrices."""
+        gains = np.asarray(gains, float)
+        return gains @ self.unit if gains.ndim == 3 else gains[:, None, None] * self.unit
+
+    def directions(self, couplings: np.ndarray) -> np.ndarray:
+        return self.model.directions({(self.deceiver, self.victim): couplings})
+
+    def equilibria(self, couplings: np.ndarray) -> np.ndarray:
+        """The deceptive equilibrium under each of `couplings`."""
+        return solve_equilibria(self.model, self.directions(couplings), start=require_nash(self.model)).actions
+
+    def stable(self, actions: np.ndarray, couplings: np.ndarray) -> np.ndarray:
+        """Whether learners that are near each of `actions` stay there. NaN actions are not stable."""
+        stable = np.isfinite(actions).all(axis=1)
+        if stable.any():
+            stable[stable] = is_stable(self.model, actions[stable], self.directions(couplings[stable]))
+        return stable
+
+    def rests(self, gains: Sequence[Any] | np.ndarray, samples: int | None = SEARCH_SAMPLES) -> Rest:
+        return rest_points(self.scenario, [[gain] for gain in gains], samples)
+
+    def realised_costs(self, gains: np.ndarray) -> np.ndarray:
+        """The deceiver's cost as realised under each of `gains`; infinite if infeasible, or if learners do not rest."""
+        rests = self.rests(gains)
+        reached = rests.converged & self.stable(rests.actions, self.couplings(gains))
+        return np.where(reached, self.sign * rests.realised[:, self.deceiver], np.inf)
+
+    def attack(self, gain: Any, *, fine: bool = False) -> Attack:
+        """What follows from one gain. With `fine`, realised values get about one more digit."""
+        model, coupling = self.model, self.couplings([gain])
+        samples = default_samples(model) * (4 if fine else 1)
+        actions, (honest, realised) = self.equilibria(coupling), self.rests([0.0, gain], samples).realised
+        objectives = model.objectives(actions)[0]
+        before = model.objectives(require_nash(model)[None])[0]
+        return Attack(
+            replace(self.leak, gain=gain),
+            coupling[0],
+            actions[0],
+            objectives,
+            model.quantities(actions)[0],
+            realised,
+            float(self.sign * (before - objectives)[self.deceiver]) + 0.0,
+            float(self.sign * (honest - realised)[self.deceiver]) + 0.0,
+        )

@@ -1,0 +1,58 @@
+"""Minimisers for functions that are cheap in batches, have kinks, and are infinite where they have no value."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+BatchCost = Callable[[np.ndarray], np.ndarray]
+
+ZOOMS, ZOOM_POINTS = 4, 8
+DIFFERENCE = 1e-7
+PATIENCE = 5
+STEPS = 2.0 * 0.5 ** np.arange(10)
+
+
+def zoom(cost: BatchCost, grid: np.ndarray, values: np.ndarray) -> float:
+    """The minimum near the best of a sorted `grid`, by finer and finer grids between that point's neighbours."""
+    for _ in range(ZOOMS):
+        best = int(np.argmin(values))
+        around = slice(max(best - 1, 0), best + 2)
+        finer = np.linspace(grid[around][0], grid[around][-1], ZOOM_POINTS + 2)[1:-1]
+        grid, first = np.unique(np.concatenate([grid[around], finer]), return_index=True)
+        values = np.concatenate([values[around], cost(finer)])[first]
+    return float(grid[np.argmin(values)])
+
+
+def descend(cost: BatchCost, start: np.ndarray, scale: float, iterations: int, enough: float) -> np.ndarray:
+    """A local minimum by BFGS, from a `start` of any shape where the cost is finite. `scale` is a sensible move.
+
+    It stops when three steps together gain less than `enough`. Each line search is one batch of steps, which copes
+    with the kinks that make the usual one give up: the best gain often lies just where a constraint begins to bind.
+    """
+
+    def at(points: np.ndarray) -> np.ndarray:
+        return cost(scale * points.reshape(len(points), *start.shape))
+
+    def slope(point: np.ndarray) -> np.ndarray:
+        ahead, behind = at(point + DIFFERENCE * np.concatenate([identity, -identity])).reshape(2, -1)
+        known = np.isfinite(ahead) & np.isfinite(behind)
+        return (np.where(known, ahead, 0.0) - np.where(known, behind, 0.0)) / (2 * DIFFERENCE)
+
+    point, identity = start.ravel() / scale, np.eye(start.size)
+    values, gradient = [at(point[None])[0]], slope(point)
+    inverse = identity * (0.25 / (np.linalg.norm(gradient) or 1.0))
+    for _ in range(iterations):
+        if not gradient.any() or (len(values) > PATIENCE and values[-PATIENCE - 1] - values[-1] < enough):
+            break
+        moves = -STEPS[:, None] * (inverse @ gradient)
+        tried = at(point + moves)
+        gaining = tried < values[-1]
+        move = moves[np.argmax(gaining)] if gaining.any() else moves[-1]
+        change = slope(point + move) - gradient
+        values.append(tried[np.argmax(gaining)] if gaining.any() else values[-1])
+        if gaining.any():
+            point, gradient = point + move, gradient + change
+        if (bend := move @ change) > 0:
+            mix = identity - np.outer(move, change) / bend
+            inverse = mix @ inverse @ mix.T + np.outer(move, move) / bend
+    return scale * point.reshape(start.shape)

@@ -1,0 +1,159 @@
+"""The strongest deceiver: the gain that serves her best once the price of injecting and her shrunken set are counted.
+
+Only gains at which learners come to a stable rest are considered. Scalar gains are searched over their whole feasible
+range; matrices by a local search, so what it finds is a floor under the worst case.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.deception.channel import Attack, Channel
+from cajole.deception.constants import monotonicity
+from cajole.deception.equilibrium import require_nash
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.search import descend, zoom
+from cajole.deception.sensitivity import response
+from cajole.engine.checks import as_positive
+
+SLIGHT_COUPLING = 0.02
+CURVE_POINTS = 40
+MATRIX_EVALUATIONS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class GainCurve:
+    """Outcomes against a scalar gain. The first axis of each array runs over `gains`, and what has no value is NaN.
+
+    `actions`, `objectives` and `quantities` are at the deceptive equilibrium, and `realised` objectives at the rest
+    point. Learners stay near a `stable` equilibrium, and reach a `guaranteed` one from every start.
+    """
+
+    deceiver: str
+    victim: str
+    gains: np.ndarray
+    actions: np.ndarray
+    objectives: np.ndarray
+    quantities: np.ndarray
+    realised: np.ndarray
+    stable: np.ndarray
+    guaranteed: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class BestCoupling:
+    """A `coupling` K, and the deceptive equilibrium under it."""
+
+    coupling: np.ndarray
+    actions: np.ndarray
+    objectives: np.ndarray
+
+
+def best_scalar_gain(scenario: DeceptionScenario, deceiver: str, victim: str) -> Attack:
+    """The best number for the gain of the leak between these players, or of a perfect one if none is stated."""
+    channel = Channel.between(scenario, deceiver, victim)
+    return channel.attack(search_scalars(channel), fine=True)
+
+
+def best_matrix_gain(scenario: DeceptionScenario, deceiver: str, victim: str) -> Attack:
+    """The best matrix found for that gain. It is never worse than the best number."""
+    channel = Channel.between(scenario, deceiver, victim)
+    return search_matrices(channel, channel.attack(search_scalars(channel), fine=True))
+
+
+def best_coupling(scenario: DeceptionScenario, deceiver: str, victim: str, norm: float) -> BestCoupling:
+    """The K of at most this operator norm whose deceptive equilibrium is best for the deceiver. Injecting is free here."""
+    channel = Channel.between(scenario, deceiver, victim)
+    coupling = _search_couplings(channel, as_positive(norm, "norm"), 200)
+    actions = channel.equilibria(coupling[None])
+    return BestCoupling(coupling, actions[0], channel.model.objectives(actions)[0])
+
+
+def gain_curve(scenario: DeceptionScenario, deceiver: str, victim: str) -> GainCurve:
+    """Outcomes over the feasible range of scalar gains, at points that crowd around zero."""
+    return trace_curve(Channel.between(scenario, deceiver, victim))
+
+
+def trace_curve(channel: Channel, points: int = CURVE_POINTS) -> GainCurve:
+    model, gains = channel.model, gain_grid(channel, points)
+    couplings = channel.couplings(gains)
+    actions = channel.equilibria(couplings)
+    return GainCurve(
+        channel.leak.deceiver,
+        channel.leak.victim,
+        gains,
+        actions,
+        model.objectives(actions),
+        model.quantities(actions),
+        channel.rests(gains, None).realised,
+        channel.stable(actions, couplings),
+        np.array([monotonicity(model, channel.directions(coupling)).holds for coupling in couplings]),
+    )
+
+
+def gain_grid(channel: Channel, points: int) -> np.ndarray:
+    """Zero and `points` gains on each side: evenly spaced where the coupling is slight, by ratios further out."""
+    strongest = channel.limit * np.linalg.norm(channel.unit, 2)
+    stretch = np.arcsinh(max(strongest / (points * SLIGHT_COUPLING), 20.0))
+    return channel.limit * np.sinh(stretch * np.arange(-points, points + 1) / points) / np.sinh(stretch)
+
+
+def search_scalars(channel: Channel) -> float:
+    """The best scalar gain, or 0 if none helps."""
+    if not channel.unit.any():
+        return 0.0
+    grid = gain_grid(channel, 12)
+    gain = zoom(channel.realised_costs, grid, channel.realised_costs(grid))
+    return gain if channel.realised_costs(np.array([gain]))[0] < channel.honest_cost - channel.negligible else 0.0
+
+
+def search_matrices(channel: Channel, scalar: Attack) -> Attack:
+    """The best matrix gain that is found from two starts, the best `scalar` and a coupling of rank one; or `scalar`."""
+    size = channel.shape[0]
+    if channel.shape == (1, 1) or not channel.unit.any():
+        return scalar
+    norm = np.linalg.norm(scalar.coupling, 2) or min(1.0, channel.limit * np.linalg.norm(channel.unit, 2) / 2)
+    coupling = _search_couplings(channel, float(norm), 10)
+    faced = channel.facing(coupling)
+    aimed = coupling @ np.linalg.pinv(faced.unit)
+    # The best coupling may need what this leak does not show, so the steepest of those it allows is tried too.
+    steepest = _steepest(faced) @ faced.unit.T
+    sizes = gain_grid(faced, 12)[13:, None, None]
+    shapes = [shape / np.linalg.norm(shape, 2) for shape in (aimed, steepest) if shape.any()]
+    starts = np.concatenate([[scalar.leak.gain * np.eye(size)], *(sizes * shape for shape in shapes)])
+    costs = faced.realised_costs(starts)
+    start = starts[np.argmin(costs)]
+    if not (np.isfinite(costs.min()) and start.any()):
+        return scalar
+    iterations = max(2, MATRIX_EVALUATIONS // (2 * size**2 + 12))
+    enough = 1e-4 * abs(channel.honest_cost - costs.min())
+    gain = descend(faced.realised_costs, start, float(np.linalg.norm(start, 2)), iterations, enough)
+    found = faced.attack(gain, fine=True)
+    return found if found.realised_benefit > scalar.realised_benefit + channel.negligible else scalar
+
+
+def _steepest(channel: Channel) -> np.ndarray:
+    """The change of K that lowers the deceiver's cost fastest at Nash, were the victim free to leave her bounds."""
+    model, slices = channel.model, channel.scenario.game.slices
+    nash = require_nash(model)
+    gradients = model.gradients(nash[None])[0]
+    leverage = gradients[channel.victim, slices[channel.deceiver]]
+    worth = (gradients[channel.deceiver] @ response(model, nash))[slices[channel.victim]]
+    return -np.outer(leverage, worth if worth.any() else -gradients[channel.deceiver, slices[channel.victim]])
+
+
+def _search_couplings(channel: Channel, norm: float, iterations: int) -> np.ndarray:
+    """Only K^T times one gradient matters, so a best K has rank one, and the Frobenius ball can stand for the other."""
+
+    def wrapped(matrices: np.ndarray) -> np.ndarray:
+        return norm * matrices * np.sinc(np.linalg.norm(matrices, axis=(-2, -1), keepdims=True) / np.pi)
+
+    def costs(matrices: np.ndarray) -> np.ndarray:
+        couplings = wrapped(matrices)
+        actions = channel.equilibria(couplings)
+        return np.where(channel.stable(actions, couplings), channel.model.costs(actions)[:, channel.deceiver], np.inf)
+
+    shapes = [_steepest(channel), *np.random.default_rng(0).normal(size=(8, *channel.shape))]
+    shapes = [shape / np.linalg.norm(shape) for shape in shapes if shape.any()]
+    starts = np.array([length * shape for shape in shapes for length in (-1.4, -0.4, 0.0, 0.1, 0.4, 1.4)])
+    return wrapped(descend(costs, starts[np.argmin(costs(starts))], 1.0, iterations, channel.negligible))

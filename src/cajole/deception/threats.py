@@ -1,0 +1,188 @@
+"""Who can steer whom: a threat for each leak or pair of players, the strongest deceiver, and whether there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import Any, Literal
+
+import casadi
+import numpy as np
+
+from cajole import progress
+from cajole.deception.channel import Attack, Channel
+from cajole.deception.equilibrium import require_nash
+from cajole.deception.field import model_of
+from cajole.deception.leaks import Leak
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.screen import screen
+from cajole.deception.strongest import gain_grid, search_matrices, search_scalars
+from cajole.engine.symbolic import lift, symbols
+from cajole.games.sets import Box
+
+ALL_SEARCHED = 30
+SCREENED_THEN_SEARCHED = 3
+MATRIX_SEARCHES = 2
+TRACE = 1e-9
+
+Basis = Literal["stated", "searched", "screened", "closed", "simulated"]
+
+
+@dataclass(frozen=True, eq=False)
+class Threat:
+    """What one deceiver does to one victim with `gain`. Each benefit is positive for a player who is better off.
+
+    `benefit` and `victim_benefit` compare the deceptive equilibrium with Nash; `realised_benefit` compares played
+    outcomes. By its `basis` the gain was stated, searched in full, screened with all pairs at once or found by
+    simulation; or the leak is closed, so that no gain has any effect.
+    """
+
+    deceiver: str
+    victim: str
+    gain: Any
+    benefit: float
+    realised_benefit: float
+    victim_benefit: float
+    basis: Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`threats`, worst first, and the `attacks` found that help their deceiver, with their channels, strongest first.
+
+    `immunity` is "closed" if every leak is, and "stuck" if some are open but no gain was found to move the equilibrium.
+    """
+
+    threats: Sequence[Threat]
+    attacks: Sequence[tuple[Channel, Attack]]
+    immunity: Literal["closed", "stuck"] | None
+
+
+def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
+    """Judge each stated leak alone at its gain, or else every ordered pair; and search for the strongest deceiver."""
+    dependent = _dependence(scenario)
+    if scenario.leaks:
+        channels = [Channel(scenario, leak) for leak in scenario.leaks]
+        threats = [
+            threat_of(each, each.attack(gain), "stated") for each, gain in zip(channels, stated_gains, strict=True)
+        ]
+        channels = [each for each in channels if dependent[each.deceiver, each.victim] and each.unit.any()]
+        attacks, searched_all = _search(channels), True
+    else:
+        threats, channels, searched_all = _survey_pairs(scenario, dependent)
+        attacks = _search(channels)
+        threats += [threat_of(*found, "searched") for found in attacks]
+
+    attacks = sorted((found for found in attacks if found[1].realised_benefit > 0), key=_strength, reverse=True)
+    for place, (channel, attack) in enumerate(attacks[:MATRIX_SEARCHES]):
+        if not (channel.perfect and channel.shape[0] != channel.shape[1]):
+            attacks[place] = channel, search_matrices(channel, attack)
+    if not attacks:
+        attacks = [(channel, search_matrices(channel, channel.attack(0.0))) for channel in channels]
+    attacks = sorted((found for found in attacks if found[1].realised_benefit > 0), key=_strength, reverse=True)
+
+    immunity: Literal["closed", "stuck"] | None = None
+    if not attacks and searched_all and not _moved_together(scenario):
+        immunity = "closed" if not channels else "stuck" if all(map(_is_stuck, channels)) else None
+    return Survey(worst_first(threats), attacks, immunity)
+
+
+def threat_of(channel: Channel, attack: Attack, basis: Basis) -> Threat:
+    model, leak = channel.model, attack.leak
+    changes = model.costs(require_nash(model)[None])[0] - model.game.signs * attack.objectives
+    gain = attack.leak.gain @ leak.transform(channel.shape) if channel.perfect and np.ndim(leak.gain) else leak.gain
+    return Threat(
+        leak.deceiver, leak.victim, gain, attack.benefit, attack.realised_benefit, changes[channel.victim], basis
+    )
+
+
+def worst_first(threats: Sequence[Threat]) -> list[Threat]:
+    return sorted(threats, key=lambda threat: np.inf if np.isnan(threat.benefit) else -threat.benefit)
+
+
+def ring(scenario: DeceptionScenario, gain: float) -> DeceptionScenario:
+    """The scenario with a perfect leak from each player to the one before her."""
+    names = scenario.game.names
+    return replace(scenario, leaks=[Leak(names[place - 1], victim, gain) for place, victim in enumerate(names)])
+
+
+def _strength(found: tuple[Channel, Attack]) -> float:
+    return float(np.nan_to_num(found[1].benefit, nan=-np.inf))
+
+
+def _survey_pairs(scenario: DeceptionScenario, dependent: np.ndarray) -> tuple[list[Threat], list[Channel], bool]:
+    """The threats that need no search, the channels that do, and whether those are all that are open."""
+    game, names = scenario.game, scenario.game.names
+    if len(names) == 1:
+        return [], [], True
+    surviving = np.zeros(len(names))
+    for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
+        surviving[victim] = (
+            matrix.flat[np.abs(matrix).argmax()] * scenario.radii[victim] / scenario.radii[mover] / TRACE
+        )
+    open_pairs = [(d, v) for d, v in permutations(range(len(names)), 2) if dependent[d, v] and surviving[v]]
+    closed = sorted(set(permutations(range(len(names)), 2)) - set(open_pairs))
+    threats = [Threat(names[d], names[v], 0.0, 0.0, 0.0, 0.0, "closed") for d, v in closed]
+    searched = open_pairs
+    if len(open_pairs) > ALL_SEARCHED and game.dimension == len(names):
+        found = np.stack(list(vars(screen(scenario, surviving)).values()), axis=-1)
+        # A pair that the screen could not judge comes first, to be searched.
+        ranked = sorted(open_pairs, key=lambda pair: -np.nan_to_num(found[pair][1], nan=np.inf))
+        count = SCREENED_THEN_SEARCHED if found[ranked[0]][1] else ALL_SEARCHED
+        searched, figures = ranked[:count], found.tolist()
+        threats += [Threat(names[d], names[v], *figures[d][v], "screened") for d, v in ranked[count:]]  # type: ignore[call-arg]
+    channels = [Channel.between(scenario, names[d], names[v]) for d, v in searched]
+    return threats, channels, len(searched) == len(open_pairs)
+
+
+def _search(channels: Sequence[Channel]) -> list[tuple[Channel, Attack]]:
+    """The best scalar gain for each channel; for a perfect one between different dimensions, the best matrix."""
+    attacks = []
+    with progress.task("Searching gains", len(channels)) as advance:
+        for channel in channels:
+            attack = channel.attack(search_scalars(channel))
+            uneven = channel.perfect and channel.shape[0] != channel.shape[1]
+            attacks.append((channel, search_matrices(channel, attack) if uneven else attack))
+            advance(1)
+    return attacks
+
+
+def _dependence(scenario: DeceptionScenario) -> np.ndarray:
+    """By deceiver and victim, whether the victim's objective reads the deceiver's action at all."""
+    game, owners = scenario.game, model_of(scenario.game).owners
+    profile = symbols("x", game.dimension)
+    players, coordinates = casadi.jacobian_sparsity(lift(game.objectives(profile)).column, profile.column).get_triplet()
+    dependent = np.zeros((len(game.players), len(game.players)), bool)
+    dependent[owners[coordinates], players] = True
+    return dependent
+
+
+def _moved_together(scenario: DeceptionScenario) -> bool:
+    """Whether the stated leaks reach a victim through one another, as none does alone: by way of played actions."""
+    direct = set(map(scenario.ends, scenario.leaks))
+    traced = replace(scenario, leaks=[replace(leak, gain=TRACE) for leak in scenario.leaks])
+    return any(matrix.any() for ends, matrix in (traced.couplings() or {}).items() if ends not in direct)
+
+
+def _is_stuck(channel: Channel) -> bool:
+    """Whether Nash stays an equilibrium under every feasible gain, and the only one found under a sample of them."""
+    model, game = channel.model, channel.scenario.game
+    nash, own, room = require_nash(model), game.slices[channel.victim], game.sets[channel.victim]
+    units, gradient = model.region.units[0], model.gradients(nash[None])[0, channel.victim]
+    seen = channel.unit if not channel.perfect else np.linalg.norm(channel.unit, 2) * np.ones((1, room.dimension))
+    # The most that a gain can add to each entry of her gradient. Beyond a box, the corners must enclose all of those.
+    reach = channel.limit * np.linalg.norm(gradient[game.slices[channel.deceiver]]) * np.linalg.norm(seen, axis=0)
+    forces = np.diag(reach) * (1 if isinstance(room, Box) else room.dimension)
+    steps = model.inequality().linearise(nash[None]).steps[0, own]
+    for force in (*forces, *-forces):
+        if (np.abs(room.project(nash[own] - steps * (gradient[own] + force)) - nash[own]) > 1e-7 * units[own]).any():
+            return False
+    # A gain that leaves Nash in place can still make it repel, or open another equilibrium.
+    turns = np.linalg.qr(np.random.default_rng(0).normal(size=(4, channel.shape[0], channel.shape[0])))[0]
+    gains = [size * turn for size in gain_grid(channel, 3) for turn in (np.eye(channel.shape[0]), *turns)]
+    couplings = channel.couplings(gains)
+    problem = model.inequality(channel.directions(couplings))
+    for start in model.region.scatter(8)[0]:
+        found = problem.solve(np.tile(start, (len(gains), 1))).actions
+        if ((np.abs(found - nash) > 1e-5 * units).any(axis=1) & channel.stable(found, couplings)).any():
+            return False
+    return bool(channel.stable(np.tile(nash, (len(gains), 1)), couplings).all())

@@ -1,0 +1,169 @@
+"""The page of a continuous game's audit: the verdict, the money, and who can steer whom."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from cajole.deception.audit_result import DeceptionAudit
+from cajole.deception.threats import Threat
+from cajole.report.page import Claim, Page, Section, Table, Verdict, number
+from cajole.report.pages.deception_audit_evidence import assumptions, defences, evidence, gain_text, listed
+
+COLUMNS = {"nash": "honest", "stated": "as stated", "worst_case": "worst case", "joint_optimum": "cartel"}
+MOST_ACTIONS_SHOWN = 12
+
+
+def page(audit: DeceptionAudit) -> Page:
+    sections = [_outcome(audit), _steering(audit), evidence(audit), defences(audit), assumptions(audit)]
+    return Page(
+        f"Deception audit: {audit.scenario.title or 'a continuous game'}",
+        [section for section in sections if section.blocks],
+        _verdict(audit),
+        audit.scenario.toml(),
+    )
+
+
+def _verdict(audit: DeceptionAudit) -> Verdict:
+    worst, more = audit.worst_case, "More rounds, or a less noisy learner, may settle it."
+    scope = "through the stated leaks" if audit.scenario.leaks else "even with a perfect leak"
+    if audit.verdict == "immune":
+        local = "" if audit.immunity == "closed" else " That rests on a search."
+        sentence = f"No feasible gain moves the equilibrium {scope}, and the learners withstood an attack.{local}"
+        return Verdict("immune", sentence, "safe")
+    if worst and audit.verdict == "exploitable":
+        cure = f"{listed(audit.recommended, 'or').capitalize()} stops it." if audit.recommended else ""
+        return Verdict("exploitable", f"{_attack(audit, worst)} {cure or 'No defence was seen to stop it.'}", "danger")
+    if audit.immunity:
+        sentence = f"In theory no gain moves the equilibrium, but the simulation does not confirm it. {more}"
+    elif worst and audit.strongest:
+        sentence = f"In theory {_attack(audit, worst)} The simulation does not confirm it. {more}"
+    elif audit.missing_theory:
+        sentence = "Simulation alone confirmed no gain that helps a deceiver, and it cannot show that there is none."
+    else:
+        sentence = "No gain was found that helps a deceiver, but the equilibrium cannot be shown to stay where it is."
+    return Verdict("inconclusive", f"{sentence} This does not mean that the game is safe.", "caution")
+
+
+def _attack(audit: DeceptionAudit, worst: Threat) -> str:
+    if np.isnan(worst.benefit):
+        return f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.realised_benefit, 3)} a round."
+    verb = "loses" if worst.victim_benefit < 0 else "also gains"
+    sentence = (
+        f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.benefit, 3)} a round "
+        f"({number(worst.realised_benefit, 3)} as realised), while {worst.victim} {verb} "
+        f"{number(abs(worst.victim_benefit), 3)}"
+    )
+    names = list(audit.scenario.game.quantities)
+    if "consumer_surplus" in names:
+        change = audit.outcomes["worst_case"].quantities - audit.outcomes["nash"].quantities
+        change = change[names.index("consumer_surplus")]
+        sentence += f" and consumers {'lose' if change < 0 else 'gain'} {number(abs(change), 3)}"
+    return f"{sentence}."
+
+
+def _outcome(audit: DeceptionAudit) -> Section:
+    game, outcomes = audit.scenario.game, dict(audit.outcomes)
+    after = next((name for name in ("worst_case", "stated") if name in outcomes), None)
+    if audit.joint_optimum and after:
+        outcomes["joint_optimum"] = audit.joint_optimum
+
+    def table(heading: str, labels: Any, part: str, scale: Any = None, caption: str = "") -> Table:
+        values = {name: getattr(outcome, part) for name, outcome in outcomes.items()}
+        change = values[after or "nash"] - values["nash"]
+        long = scale is not None and len(labels) > MOST_ACTIONS_SHOWN
+        order = np.argsort(-np.abs(change / scale), kind="stable") if long else np.arange(len(labels))
+        columns = {COLUMNS[name]: list(map(number, column)) for name, column in values.items()}
+        if after:
+            size = 1e-10 * np.abs(values["nash"])
+            columns["change"] = [number(each, 4, signed=True) for each in np.where(abs(change) <= size, 0, change)]
+        rows = [[labels[row], *(column[row] for column in columns.values())] for row in order]
+        if long and part == "actions":
+            rows, caption = rows[:MOST_ACTIONS_SHOWN], "The actions that move most; all are in --json."
+        return Table([heading, *columns], rows, caption)
+
+    kinds = {1.0: "cost", -1.0: "payoff"}
+    mixed = len(set(game.signs)) > 1
+    players = [f"{name} ({kinds[sign]})" if mixed else name for name, sign in zip(game.names, game.signs, strict=True)]
+    caption = "At the mean last iterates of the simulation." if audit.missing_theory else "At equilibrium."
+    caption += (
+        f" The change is from honest play to {'the worst case' if after == 'worst_case' else 'the stated leaks'}."
+        * bool(after)
+    )
+    blocks: list[Table | Claim] = [
+        table("player" if mixed else f"{kinds[game.signs[0]]} of", players, "objectives", 1.0, caption)
+    ]
+    if game.quantities:
+        blocks.append(table("quantity", [name.replace("_", " ") for name in game.quantities], "quantities"))
+    ranges = np.concatenate([actions.upper - actions.lower for actions in game.sets])
+    blocks.append(table("action", game.coordinates, "actions", ranges))
+    if any(np.isnan(outcome.actions).any() for outcome in outcomes.values()):
+        blocks.append(Claim("unknown", "A dash marks an equilibrium that the solver did not find."))
+    return Section("outcome", "Before and after", blocks)
+
+
+def _steering(audit: DeceptionAudit) -> Section:
+    rows = [
+        [threat.deceiver, threat.victim, gain_text(threat.gain)]
+        + [number(value, 4, signed=True) for value in (threat.benefit, threat.realised_benefit, threat.victim_benefit)]
+        + [threat.basis]
+        for threat in audit.threats
+    ]
+    if not rows:
+        return Section("steering", "Who can steer whom", ["There is one player, and so nobody to deceive her."])
+    caption = (
+        "Each stated leak alone, at its stated gain."
+        if audit.scenario.leaks
+        else "No leak is stated, so each pair gets a perfect one, at the gain that serves its deceiver best."
+    )
+    caption += " The benefit is at equilibrium; the realised one counts what injecting costs her."
+    blocks: list[str | Table | Claim] = [
+        "A learner tests small random changes to her action. A deceiver who glimpses them adds them to her own action, "
+        "times a gain, so that the victim misjudges what pays.",
+        Table(["deceiver", "victim", "gain", "benefit", "realised", "to victim", "basis"], rows, caption),
+    ]
+    counts = Counter(threat.basis for threat in audit.threats)
+    if counts["screened"]:
+        blocks.append(
+            Claim(
+                "estimated",
+                f"{counts['screened']:,} pairs were screened: read off one path of equilibria for each victim, with the "
+                f"price of injecting taken to second order. The {counts['searched']} worst were then searched in full.",
+            )
+        )
+    return Section("steering", "Who can steer whom", [*blocks, *_strongest(audit)])
+
+
+def _strongest(audit: DeceptionAudit) -> list[Claim]:
+    worst = audit.worst_case
+    if audit.immunity == "closed":
+        return [
+            Claim(
+                "proved",
+                "Every leak is closed: the victim's objective does not depend on the deceiver, or a defence leaves no correlation between the leak and what she plays.",
+            )
+        ]
+    if audit.immunity == "stuck":
+        return [
+            Claim(
+                "proved",
+                "Nash stays an equilibrium under every feasible gain, scalar or matrix: there the victim is indifferent to what the leak can add, or held at a bound more firmly than any gain can pull.",
+            ),
+            Claim(
+                "estimated", "A search over gains and starting points found it stable, and found no other equilibrium."
+            ),
+        ]
+    if not (worst and audit.evidence):
+        return [Claim("unknown", "The search found no gain that helps a deceiver. One may still move the equilibrium.")]
+    gain = np.array2string(np.asarray(worst.gain), precision=3, separator=", ", threshold=16, suppress_small=True)
+    gain = f"the matrix gain {' '.join(gain.split())}" if np.ndim(worst.gain) else f"the gain {gain_text(worst.gain)}"
+    wide = audit.scenario.game.dimension > len(audit.scenario.game.players)
+    if audit.missing_theory:
+        how = "A few scalar gains were simulated, so a stronger deceiver may exist."
+    elif wide:
+        how = "Matrix gains were searched locally for the worst leaks, so a stronger one may exist."
+    else:
+        how = "The whole feasible range of gains was searched."
+    return [
+        Claim("estimated", f"The strongest deceiver found is {worst.deceiver} on {worst.victim}, with {gain}. {how}")
+    ]

@@ -1,0 +1,195 @@
+"""The second half of a continuous game's audit: simulation beside theory, the defences, and what is assumed."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cajole.deception.audit_defences import DefenceTrial
+from cajole.deception.audit_result import DeceptionAudit
+from cajole.deception.audit_trials import Estimate, Evidence, Trial
+from cajole.report.page import Claim, Section, Table, estimate, number
+from cajole.results import standard_error
+
+MOST_COORDINATES_SHOWN, MOST_NAMES_SHOWN = 4, 4
+
+ADVICE = {
+    "refresh": "drawing each test again after it may have leaked",
+    "mask": "flipping the sign of each test at random after it may have leaked",
+    "delay": "making the leak arrive a round late",
+}
+AGREEMENT = {
+    "agrees": "The runs ended where theory puts them",
+    "unsettled": "The runs are too scattered, or still moving too much, to say where they will end",
+    "disagrees": "The runs settled away from where theory puts them",
+}
+SITUATIONS = {"nash": "honest play", "stated": "the stated leaks", "worst_case": "the worst case"}
+
+
+def gain_text(gain: Any) -> str:
+    return f"matrix, size {number(np.linalg.norm(gain, 2), 3)}" if np.ndim(gain) else number(float(gain), 4)
+
+
+def listed(words: Sequence[str], joint: str = "and") -> str:
+    """Words as a sentence lists them, cut short if there are many."""
+    if len(words) > MOST_NAMES_SHOWN:
+        return f"{', '.join(words[:MOST_NAMES_SHOWN])} {joint} {len(words) - MOST_NAMES_SHOWN:,} more"
+    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def evidence(audit: DeceptionAudit) -> Section:
+    game, simulation = audit.scenario.game, audit.honest.simulation
+    attacks = {
+        "milder" if place else "worst case": each
+        for place, each in enumerate(audit.evidence)
+        if each.confirmed or not place
+    }
+    trials = {"honest": audit.honest, "as stated": audit.stated or None, "probed": audit.probe}
+    trials |= {label: each.trial for label, each in attacks.items()}
+    rows = []
+    for label, trial in trials.items():
+        if trial:
+            shown = attacks[label].trial if label in attacks else next((each.trial for each in attacks.values()), trial)
+            players = shown.scenario.ends(shown.scenario.leaks[0]) if shown.scenario.leaks else [0]
+            rows += [["" if place else label, *row] for place, row in enumerate(_compared(trial, players))]
+    caption = (
+        f"Means ± standard errors over {simulation.runs:,} run(s) of {simulation.rounds:,} rounds. Theory is the rest "
+        "point, which probing moves a little from the equilibrium."
+    )
+    blocks: list[Table | Claim] = [Table(["play", "", "theory", "simulation"], rows, caption)]
+    blocks += [_weighed(label, each, bool(audit.missing_theory)) for label, each in attacks.items()]
+    if audit.probe:
+        agreement = audit.probe.agreement() if audit.probe.predicted else "unsettled"
+        status: Any = "estimated" if agreement == "agrees" else "unknown"
+        blocks.append(Claim(status, f"{AGREEMENT[agreement]}, under an attack on every victim at once."))
+    if audit.stated and audit.stated.predicted and (agreement := audit.stated.agreement()) != "agrees":
+        blocks.append(Claim("unknown", f"{AGREEMENT[agreement]}, under the leaks as stated."))
+    return Section("evidence", "Theory beside simulation", blocks if len(game.players) > 1 else blocks[:1])
+
+
+def _compared(trial: Trial, players: Iterable[int]) -> list[list[str]]:
+    """Rows for these players' actions and realised objectives."""
+    game, simulation, rows = trial.scenario.game, trial.simulation, []
+
+    def add(label: str, samples: np.ndarray, part: str, index: int) -> None:
+        theory = getattr(trial.predicted, part)[index] if trial.predicted else np.nan
+        rows.append(
+            [label, number(theory), estimate(samples[:, index].mean(), float(standard_error(samples[:, index])))]
+        )
+
+    for player in players:
+        for index in range(game.dimension)[game.slices[player]][:MOST_COORDINATES_SHOWN]:
+            add(f"action {game.coordinates[index]}", simulation.final_actions, "actions", index)
+    for player in players:
+        label = f"realised {'cost' if game.signs[player] > 0 else 'payoff'} of {game.names[player]}"
+        add(label, simulation.realised_objectives, "objectives", player)
+    return rows
+
+
+def _weighed(label: str, found: Evidence, blind: bool) -> Claim:
+    leak = found.trial.scenario.leaks[0]
+    attack = "In the worst case" if label == "worst case" else f"On {leak.victim} with the gain {gain_text(leak.gain)}"
+    ended = (
+        "The runs ended clearly apart from honest ones"
+        if blind and found.agreement == "agrees"
+        else AGREEMENT[found.agreement]
+    )
+    clear = "" if found.benefit.positive else ", which is not clearly above zero"
+    text = f"{attack}, {leak.deceiver} gained {_text(found.benefit)} a round{clear}. {ended}."
+    return Claim("estimated" if found.confirmed else "unknown", text)
+
+
+def defences(audit: DeceptionAudit) -> Section:
+    if not audit.defences:
+        return Section("defences", "What stops it", [])
+    leak = audit.defences[0].trial.scenario.leaks[0]
+    rows = [
+        [
+            each.defence.name,
+            each.outcome,
+            f"{each.remains.mean:z.0%} ± {each.remains.error:.0%}",
+            _text(each.benefit),
+            _why(each, leak.source),
+        ]
+        for each in audit.defences
+    ]
+    caption = f"Each was simulated with {leak.victim} defending against {leak.deceiver}, on this scenario's learners."
+    blocks: list[Table | Claim] = [
+        Table(["defence", "outcome", "steering left", "deceiver gains", "why"], rows, caption)
+    ]
+    if audit.recommended:
+        ways = listed([f"{ADVICE[name]} ({name})" for name in audit.recommended], "or")
+        text = f"{leak.victim} is protected by {ways}. Do it in every round: a larger gain undoes a partial defence."
+        blocks.append(Claim("estimated", text))
+    else:
+        blocks.append(Claim("unknown", "No defence was seen to work, so none is recommended."))
+    if any(each.outcome == "works" and each.benefit.positive for each in audit.defences):
+        text = (
+            f"What {leak.deceiver} still gains comes from playing noisily or in a narrower range, which needs no leak."
+        )
+        blocks.append(Claim("estimated", text))
+    return Section("defences", "What stops it", blocks)
+
+
+def _why(tried: DefenceTrial, source: str) -> str:
+    if tried.outcome == "works":
+        return "the leak no longer foretells the test"
+    if tried.outcome == "unclear":
+        return "the runs are too noisy to tell"
+    if tried.defence.lag:
+        return "old tests foretell this learner's new ones" + "; the deceiver retunes her gain" * tried.adapted
+    return "the leak is of the played action" if source == "played" else "the steering went on"
+
+
+def _text(figure: Estimate) -> str:
+    return estimate(figure.mean, figure.error)
+
+
+def assumptions(audit: DeceptionAudit) -> Section:
+    scenario, game = audit.scenario, audit.scenario.game
+    blocks: list[str | Claim | Table] = [*_guarantees(audit)]
+    if audit.missing_theory:
+        text = f"This audit rests on simulation alone, because {audit.missing_theory}. It lacks the equilibria, the "
+        blocks.append(Claim("unknown", f"{text}search over matrix gains, the test of immunity and every guarantee."))
+    if slow := (audit.stated or audit.honest).simulation.slow_path:
+        blocks.append(f"The simulation took the slow path, round by round, because {slow}.")
+    if scenario.leaks:
+        blocks.append("Only the stated leaks were judged. Remove them to have every pair of players judged.")
+    nash, honest = audit.outcomes["nash"].actions, audit.honest.scenario
+    cramped = [
+        name
+        for name, own, room, factor in zip(game.names, game.slices, game.sets, honest.factors, strict=True)
+        if np.abs(room.project_shrunk(nash[own], factor) - nash[own]).max() > 1e-6 * room.inner_radius
+    ]
+    if cramped:
+        blocks.append(
+            f"To leave room for tests, learners keep a radius away from their bounds, so even honest play rests short "
+            f"of the equilibrium action of {listed(cramped)}. A smaller radius narrows that gap."
+        )
+    radii = listed([f"{name} {number(radius, 4)}" for name, radius in zip(game.names, scenario.radii, strict=True)])
+    learners = listed(list(Counter(learner.name for learner in scenario.learners)))
+    guarded = [
+        f"{name} ({each.name})" for name, each in zip(game.names, scenario.defences, strict=True) if each.name != "none"
+    ]
+    blocks.append(
+        f"Results depend on the ratio of the radii of the tests, which are: {radii}. Learners: {learners}. "
+        + (f"Already defended: {listed(guarded)}. " if guarded else "")
+        + f"Seed {scenario.seed}."
+    )
+    return Section("assumptions", "What this rests on", blocks)
+
+
+def _guarantees(audit: DeceptionAudit) -> list[Claim]:
+    claims, found = [], audit.monotonicity
+    if sure := [name for name, each in found.items() if each.holds]:
+        exact = all(found[name].exact for name in sure)
+        text = f"Under {listed([SITUATIONS[name] for name in sure])} the game is monotone: it has one equilibrium, "
+        text += "which learners approach from any start." + " A search found no exception." * (not exact)
+        claims.append(Claim("proved" if exact else "estimated", text))
+    if local := [SITUATIONS[name] for name, each in found.items() if not each.holds]:
+        text = (
+            f"The guarantee is only local under {listed(local)}, where the game is not monotone: learners that start "
+        )
+        claims.append(Claim("unknown", f"{text}far from the equilibrium may end elsewhere."))
+    return claims
