@@ -14,7 +14,6 @@ from cajole.engine.program import Arrays
 from cajole.engine.random import Random
 from cajole.engine.symbolic import Symbolic, stack
 from cajole.learning.bandit import State
-from cajole.learning.schedules import Schedule
 
 
 class DeceptionLoop:
@@ -32,8 +31,7 @@ class DeceptionLoop:
         outcome: Symbolic | None = None,
     ) -> None:
         self.scenario, self.game, self.log, self.outcome = scenario, scenario.game, log, outcome
-        places = [range(own.start, own.stop) for own in self.game.slices]
-        parts = self.game.sets, scenario.learners, scenario.defences, scenario.radii, schedules, places
+        parts = self.game.sets, scenario.learners, scenario.defences, scenario.radii, schedules, self.game.ranges
         self.seats = [Seat(*part, precision) for part in zip(*parts, strict=True)]
         self.rules = {
             number: leak.gain for number, leak in enumerate(scenario.leaks) if isinstance(leak.gain, GainRule)
@@ -44,7 +42,7 @@ class DeceptionLoop:
         starts = [project(start) for project, start in zip(self._projections, scenario.starts, strict=True)]
         return {
             "seats": [seat.init(start) for seat, start in zip(self.seats, starts, strict=True)],
-            "links": self._first_links(),
+            "links": self.first_links(),
             "rules": {number: rule.init() for number, rule in self.rules.items()},
         }
 
@@ -60,7 +58,8 @@ class DeceptionLoop:
         turns = [seat.turn(round, project, random) for seat, project in zip(seats, projections, strict=True)]
         memories, dithers, directions = zip(*map(Seat.explore, seats, memories, turns), strict=True)
         links, offsets = self.inject(state["links"], gains, dithers, directions, random)
-        played = self.play(map(Seat.iterate, seats, memories), offsets)
+        parts = zip(seats, memories, offsets, strict=True)
+        played = np.concatenate([seat.iterate(memory) + seat.radius * offset for seat, memory, offset in parts])
 
         objectives, quantities = self._measure(played)
         observed = [
@@ -99,7 +98,7 @@ class DeceptionLoop:
     def _project_for(self, gains: Sequence[Any]) -> list[Callable[[Any], Any]]:
         return list(map(Seat.projection, self.seats, self.scenario.reaches_at(gains)))
 
-    def _first_links(self) -> list[State]:
+    def first_links(self) -> list[State]:
         links = []
         for leak in self.scenario.leaks:
             shape, lag = self.scenario.shape(leak), self.seats[self.game.index(leak.victim)].defence.lag
@@ -129,22 +128,8 @@ class DeceptionLoop:
             offsets[deceiver] = offsets[deceiver] + amplify(gains[number], arrived)
         return links, offsets
 
-    def play(self, iterates: Any, offsets: Sequence[Any]) -> Any:
-        parts = zip(iterates, self.scenario.radii, offsets, strict=True)
-        return np.concatenate([iterate + radius * offset for iterate, radius, offset in parts])
-
     def _measure(self, played: Any) -> tuple[Any, Any]:
         if isinstance(played, Symbolic) and self.outcome is None:
             return self.game.objectives(played), self.game.measure(played)
         values = self.game.check_defined(played) if self.outcome is None else self.outcome
         return values[: len(self.seats)], values[len(self.seats) :]
-
-
-def probe(scenario: DeceptionScenario, actions: Any, random: Random) -> tuple[Any, Any]:
-    """The profile played in a first round from the iterates `actions`, and the directions, joined as a profile is."""
-    loop = DeceptionLoop(scenario, [Schedule(1.0)] * len(scenario.learners))
-    iterates, first = [actions[own] for own in scenario.game.slices], loop.init()
-    turns = [seat.turn(1.0, lambda point: point, random) for seat in loop.seats]
-    _, dithers, directions = zip(*map(Seat.explore, loop.seats, first["seats"], turns), strict=True)
-    _, offsets = loop.inject(first["links"], scenario.gains, dithers, directions, random)
-    return loop.play(iterates, offsets), np.concatenate(directions)

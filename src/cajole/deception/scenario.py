@@ -13,10 +13,12 @@ from cajole.deception.gains import GainRule
 from cajole.deception.leaks import Leak, amplify, is_present, operator_norm
 from cajole.documents import as_toml
 from cajole.engine.checks import as_array, as_number, as_positive, require, settle, settle_simulation
-from cajole.engine.symbolic import Symbolic, symbols
+from cajole.engine.symbolic import Symbolic, stack, symbols
 from cajole.errors import InputError, at, choose
 from cajole.games.continuous import ContinuousGame
-from cajole.learning.bandit import LEARNERS, BanditLearner
+from cajole.games.sets import Box
+from cajole.learning.bandit import LEARNERS, BanditLearner, Sinusoid
+from cajole.learning.schedules import Schedule
 
 RADIUS_SHARE = 0.05
 """The default radius, as a share of the inner radius of the player's set."""
@@ -70,6 +72,7 @@ class DeceptionScenario:
                 leak.check_shapes(self.shape(leak))
         for player, (reach, actions) in enumerate(zip(self.reaches, sets, strict=True)):
             require(reach < actions.inner_radius, lambda player=player: self._no_room(player))  # type: ignore[misc]
+        self._check_learners()
         _ = self.starts
 
     def with_learner(self, learner: str | BanditLearner) -> Self:
@@ -166,11 +169,11 @@ class DeceptionScenario:
         couplings: dict[tuple[int, int], Any] = {}
         for mover, terms in follows.items():
             for (learner, lag, of_played), matrix in terms.items():
-                surviving, own = self.defences[learner].surviving, self.game.slices[learner]
+                surviving = self.defences[learner].surviving
                 if surviving is None:
                     return None
                 share = surviving if not of_played else 1.0 if lag == 0 else surviving**2
-                share = share * self.learners[learner].memory(lag, range(own.start, own.stop))
+                share = share * self.learners[learner].memory(lag, self.game.ranges[learner])
                 ratio = self.radii[mover] / self.radii[learner]
                 couplings[mover, learner] = couplings.get((mover, learner), 0.0) + ratio * share * matrix
         return couplings
@@ -194,6 +197,22 @@ class DeceptionScenario:
             with at(f"players.{name}"):
                 values.append(resolve(given.get(name), player))
         return values
+
+    def _check_learners(self) -> None:
+        waves: list[Any] = []
+        for player, learner, own in zip(self.game.players, self.learners, self.game.ranges, strict=True):
+            with at(f"players.{player.name}"):
+                if isinstance(learner.step_size, Schedule) and np.ndim(learner.step_size.scale):
+                    as_array(learner.step_size.scale, "the step's scale", (len(own),))
+                    if not isinstance(player.actions, Box):
+                        raise InputError("only a box can have a step for each coordinate. Give one scale.")
+                if isinstance(learner, Sinusoid):
+                    waves.extend(learner.frequencies_of(own))
+        distinct = np.diff(np.sort(stack(waves))) > 0 if waves else True
+        require(
+            distinct,
+            lambda: "two coordinates have one frequency, so each takes the other's dither for its own. Change one.",
+        )
 
     def _no_room(self, player: int) -> str:
         radius, reach, room = self.radii[player], self.reaches[player], self.game.sets[player].inner_radius

@@ -114,8 +114,8 @@ def simulate_deception(
 ) -> DeceptionSimulation:
     """Simulate `scenario`, or its rounds up to `until`. Going on from `resume` gives the numbers of an unbroken run.
 
-    With `log`, each recorded round also shows what was `played`, in which `direction`, the `dither` that leaked, whether
-    it was `refreshed`, and the objective `observed`.
+    With `log`, each recorded round also shows what was `played`, in which `direction`, the `dither` that leaked,
+    whether it was `refreshed`, and the objective `observed`.
     """
     simulator = Simulator(Family(scenario), hardware, log=log)
     scenario = replace(scenario, rounds=simulator.rounds, runs=simulator.runs)

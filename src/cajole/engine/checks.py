@@ -14,6 +14,8 @@ from cajole.errors import InputError
 
 MOST_ROUNDS = 10**12
 MOST_RUNS = 10**7
+MOST_MAGNITUDE = 1e100
+"""The largest number accepted, so that products of a few stay finite."""
 
 _deferred: ContextVar[list[Symbolic]] = ContextVar("deferred")
 
@@ -43,8 +45,8 @@ def as_number(value: Any, what: str, low: float = -math.inf, high: float = math.
     if not isinstance(value, Symbolic):
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise InputError(f"{what} must be a number, got {value!r:.60}.")
-        if not abs(value) <= np.finfo(float).max.item():
-            raise InputError(f"{what} must be finite, got {value!s:.20}.")
+        if not abs(value) <= MOST_MAGNITUDE:
+            raise InputError(f"{what} must be finite and at most {MOST_MAGNITUDE:g} in size, got {value!s:.20}.")
         value = float(value)
     if math.isfinite(low) or math.isfinite(high):
         span = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
@@ -72,8 +74,7 @@ def as_array(value: Any, what: str, shape: tuple[int, ...] | None = None) -> Any
         if array.dtype.kind not in "iuf":
             array = np.reshape([as_number(entry, what) for entry in np.array(value, dtype=object).flat], array.shape)
         array = array.astype(float)
-        if not np.isfinite(array).all():
-            raise InputError(f"{what} must be finite, got {array[~np.isfinite(array)][0]}.")
+        as_number(array.flat[np.argmax(abs(array))] if array.size else 0.0, what)
     if shape is None or array.shape == shape:
         return array
     if array.shape:

@@ -12,7 +12,7 @@ import numpy as np
 
 from cajole.engine import compiler
 from cajole.engine.batch import Batch
-from cajole.engine.lower import ARGUMENTS, Lowering
+from cajole.engine.lower import ARGUMENTS, Lowering, is_short
 from cajole.engine.program import Program
 from cajole.engine.threads import Hardware, run_jobs
 
@@ -32,7 +32,11 @@ def host() -> compiler.Target:
 
 def object_files(lowering: Lowering, target: compiler.Target) -> list[bytes]:
     """Code for `run(ARGUMENTS, first lane, end lane, scratch)`."""
-    frame = f"alloca [{lowering.frame_bytes} x i8], align 64" if lowering.inlined else "getelementptr i8, ptr %scratch"
+    frame = (
+        f"alloca [{lowering.frame_bytes} x i8], align 64"
+        if lowering.inlined
+        else "getelementptr i8, ptr %scratch, i64 0"
+    )
     entry = f"""
         define void @run({ARGUMENTS.replace("ptr", "ptr noalias")}, i64 %first, i64 %end, ptr %scratch) nounwind {{
         start:
@@ -74,11 +78,11 @@ def _kernel(program: Program, width: int, precision: str, target: compiler.Targe
 
 
 def vector_width(program: Program, runs: int, hardware: Hardware, target: compiler.Target) -> int:
-    """Two registers' worth of runs hide the latency of a round, if there are enough runs to keep every core busy."""
+    """Two registers' worth of runs hide the latency of a short round, if there are enough to keep every core busy."""
     features = target.features.split(",")
     register = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
     lanes = register // np.dtype(hardware.precision).itemsize
-    return 2 * lanes if runs > lanes * hardware.workers else lanes
+    return 2 * lanes if is_short(program) and runs > lanes * hardware.workers else lanes
 
 
 class Workspace:

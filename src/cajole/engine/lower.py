@@ -6,6 +6,7 @@ long one is cut into pieces that compile apart, since compile time grows faster 
 """
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,13 +17,17 @@ from cajole.engine.lanes import Lanes, Writer
 from cajole.engine.program import LEAVES, Program, operands
 from cajole.engine.random import STREAM_WORDS
 
-LONGEST_INLINED = 700
+LONGEST_INLINED = 400
 PIECE = 250
 PIECES_PER_MODULE = 16
 
 ARGUMENTS = "ptr %memory, ptr %streams, ptr %numbers, ptr %records, ptr %marks, i64 %done, i64 %until, i64 %stride"
 """Arrays have a row for each quantity and a column for each run. `memory` holds the state and then the sums. After
 each round in `marks`, which ends in a 0, what is observed and the sums go to the next rows of `records`."""
+
+
+def is_short(program: Program) -> bool:
+    return len(program.instructions) <= LONGEST_INLINED
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,7 @@ class Lowering:
 
     @property
     def inlined(self) -> bool:
-        return len(self.program.instructions) <= LONGEST_INLINED
+        return is_short(self.program)
 
     @property
     def frame_bytes(self) -> int:
@@ -71,12 +76,11 @@ class Lowering:
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
-        """The parts of the frame, in order. `next` is the state being built while the old one is still read."""
+        """The parts of the frame, in order."""
         program = self.program
         return {
             "stream": STREAM_WORDS,
             "state": len(program.state),
-            "next": len(program.state),
             "summed": len(program.summed),
             "observed": len(program.observed),
             "number": program.numbers,
@@ -90,6 +94,23 @@ class Lowering:
         return {part: sum(sizes[:rank]) for rank, part in enumerate(self._sizes)}
 
     @cached_property
+    def _results(self) -> dict[int, list[tuple[str, int, int]]]:
+        """After each instruction, the slots to fill (a part and an index) and with which value.
+
+        The state is overwritten in place, so each entry waits for the last reader of its old value.
+        """
+        program, results = self.program, defaultdict(list)
+        last_reads = {
+            program.instructions[read]: position
+            for position, instruction in enumerate(program.instructions)
+            for read in operands(instruction)
+        }
+        for part, positions in (("state", program.state), ("observed", program.observed), ("summed", program.summed)):
+            for index, position in enumerate(positions):
+                results[max(position, last_reads.get((part, index), 0))].append((part, index, position))
+        return dict(results)
+
+    @cached_property
     def _shared(self) -> dict[int, int]:
         """A slot for each value that a later piece reads."""
         instructions = self.program.instructions
@@ -97,19 +118,10 @@ class Lowering:
             read
             for piece in self._pieces
             for position in piece
-            for read in operands(instructions[position])
+            for read in (*operands(instructions[position]), *(result[2] for result in self._results.get(position, ())))
             if read < piece.start and instructions[read][0] not in LEAVES
         }
         return {position: slot for slot, position in enumerate(sorted(read_later))}
-
-    @cached_property
-    def _destinations(self) -> dict[int, list[tuple[str, int]]]:
-        destinations: dict[int, list[tuple[str, int]]] = {key: [("shared", slot)] for key, slot in self._shared.items()}
-        program = self.program
-        for part, positions in (("next", program.state), ("observed", program.observed), ("summed", program.summed)):
-            for index, position in enumerate(positions):
-                destinations.setdefault(position, []).append((part, index))
-        return destinations
 
     @property
     def _linkage(self) -> tuple[str, str]:
@@ -135,8 +147,10 @@ class Lowering:
             name, *reads = instructions[position]
             if name not in LEAVES:
                 values[position] = _operate(writer, name, [value(read) for read in reads])
-            for part, index in self._destinations.get(position, ()):
-                result, address = value(position).as_real(), self._slot(writer, part, index)
+            if position in self._shared:
+                writer.store(values[position].as_real(), self._slot(writer, "shared", self._shared[position]))
+            for part, index, source in self._results.get(position, ()):
+                result, address = value(source).as_real(), self._slot(writer, part, index)
                 # Sums are float64 at any precision, since a float32 one stops growing after some millions of rounds.
                 if part == "summed":
                     result = writer.load("double", address) + result.cast("fpext", "double")
@@ -211,8 +225,6 @@ class Lowering:
             writer.store(_next_word(writer, stream), self._slot(writer, "word", index))
         for number in range(len(self._pieces)):
             emit(f"call void @piece{number}(ptr %frame, i64 %round)")
-        for index in each("state"):
-            writer.store(writer.load(real, self._slot(writer, "next", index)), self._slot(writer, "state", index))
         emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
         emit("%now = icmp eq i64 %due, %round\n%rare = call i1 @llvm.expect.i1(i1 %now, i1 false)")
         writer.declarations.add("declare i1 @llvm.expect.i1(i1, i1)")
@@ -257,6 +269,7 @@ def _extreme(first: Lanes, second: Lanes, beats: Callable[[Lanes, Lanes], Lanes]
 
 
 _ON_REALS: dict[str, Callable[..., Lanes]] = {
+    "copy": lambda x: x,
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,

@@ -92,7 +92,12 @@ def _read(function: Any) -> tuple[list[Instruction], list[list[int]]]:
         name = _NAMES[function.instruction_id(index)]
         reads, writes = function.instruction_input(index), function.instruction_output(index)
         if name == "output":
-            results[writes[0]][writes[1]] = held[reads[0]]
+            position = held[reads[0]]
+            # A leaf is read where it is used, and by then a result may have overwritten it.
+            if instructions[position][0] in LEAVES:
+                instructions.append(("copy", position))
+                position = len(instructions) - 1
+            results[writes[0]][writes[1]] = position
             continue
         if name == "const":
             instructions.append(("constant", function.instruction_constant(index)))

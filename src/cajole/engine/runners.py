@@ -1,4 +1,4 @@
-"""Three ways to run a loop, all on the same random numbers: compiled, compiled around a Python function, or in Python."""
+"""Three ways to run a loop, on the same random numbers: compiled, compiled around a Python function, or in Python."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,8 +1,8 @@
 """Arrays of symbols that behave like NumPy's, so that ordinary NumPy code leaves a CasADi expression behind.
 
 CasADi has an array interface of its own, but it lacks much that costs are written with (`np.array([a, b])`,
-`np.delete`, `np.einsum`, `np.sort`, `&`), and turns `float(symbol)` into NaN. Here arithmetic is done by CasADi, a whole
-array at a time, and everything else by NumPy itself, on an array of scalar symbols.
+`np.delete`, `np.einsum`, `np.sort`, `&`), and turns `float(symbol)` into NaN. Here CasADi does the arithmetic, a whole
+array at a time, and NumPy itself does everything else, on an array of scalar symbols.
 """
 
 import math

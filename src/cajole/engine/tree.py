@@ -34,7 +34,7 @@ def flatten(tree: Any, like: Any) -> Any:
 
 
 def unflatten(vector: Any, like: Any) -> Any:
-    """The tree shaped as `like` whose numbers are those of `vector`. Further axes of `vector` follow each leaf's own."""
+    """The tree shaped as `like` whose numbers are those of `vector`. Its further axes follow each leaf's own."""
     used = 0
 
     def build(pattern: Any) -> Any:

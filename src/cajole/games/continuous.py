@@ -106,6 +106,11 @@ class ContinuousGame:
         ends = accumulate((actions.dimension for actions in self.sets), initial=0)
         return tuple(slice(start, stop) for start, stop in pairwise(ends))
 
+    @cached_property
+    def ranges(self) -> tuple[range, ...]:
+        """The same, as positions."""
+        return tuple(range(own.start, own.stop) for own in self.slices)
+
     @property
     def dimension(self) -> int:
         return len(self.coordinates)

@@ -184,15 +184,16 @@ class Sinusoid(Baseline):
             settle(self, frequencies=given)
 
     def explore(self, state: State, turn: Turn) -> tuple[State, Any]:
-        return state, math.sqrt(2 / turn.dimension) * np.sin(self._frequencies(turn.coordinates) * turn.round)
+        return state, math.sqrt(2 / turn.dimension) * np.sin(self.frequencies_of(turn.coordinates) * turn.round)
 
     def memory(self, lag: int, coordinates: range) -> Any:
         # A delay only shifts the phase, and so does subtracting the baseline.
-        frequencies = self._frequencies(coordinates)
+        frequencies = self.frequencies_of(coordinates)
         lead = self.rate * np.sin(frequencies) / ((2 - self.rate) * (1 - np.cos(frequencies)))
         return np.cos(lag * frequencies) + lead * np.sin(lag * frequencies)
 
-    def _frequencies(self, coordinates: range) -> Any:
+    def frequencies_of(self, coordinates: range) -> Any:
+        """The frequencies of a player with these positions in a profile."""
         if self.frequencies is not None:
             return as_array(self.frequencies, "frequencies", (len(coordinates),))
         golden = (math.sqrt(5) - 1) / 2

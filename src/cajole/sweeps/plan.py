@@ -36,8 +36,8 @@ class Plan:
     """A scenario's document and its grid.
 
     The paths in `inputs` become inputs of one kernel, with their points side by side in its lanes. Each combination of
-    the other paths is a group with a kernel of its own; without inputs, every point is run by itself. Points are counted
-    with the inputs changing fastest, and a shard is `shard_size` of them in a row, within one group.
+    the other paths is a group with a kernel of its own; without inputs, every point is run by itself. Points are
+    counted with the inputs changing fastest, and a shard is `shard_size` of them in a row, within one group.
     """
 
     document: Mapping[str, Any]

@@ -24,7 +24,7 @@ class ShardStore:
         self.folder.mkdir(exist_ok=True)
         if any(not file.name.startswith((".", self._prefix)) for file in self.folder.iterdir()):
             raise InputError(
-                f"{self.folder} holds part of a different sweep. Finish that one, delete the folder, or write elsewhere."
+                f"{self.folder} holds part of a different sweep. Finish it, delete the folder, or write elsewhere."
             )
 
     def read(self, index: int) -> Variables | None:
