@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,14 +12,17 @@ from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment, paid
+from cajole.learning.no_regret.learner import FiniteLearner
 from cajole.payments.auctions.policies import second_price_policy
 from cajole.payments.dilemma import FIGURE_1, PrisonersDilemma
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
 from cajole.payments.guarantees import upper_bound
 from cajole.payments.payers import payers_game
+from cajole.payments.payers_counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
 from cajole.payments.payers_deviations import best_deviations, payoff_ceiling
-from cajole.payments.profiles import payments_of, refund
+from cajole.payments.profiles import payments_of, refund_policy
 from cajole.payments.scenario import PaymentScenario
+from cajole.payments.simulate import simulate_payments
 
 MARGIN, CAP = 0.01, 10
 
@@ -55,16 +59,15 @@ def test_a_reward_of_two_thirds_would_break_the_mirror_profile():
 
 @pytest.mark.parametrize(("by", "tolerance"), [("cce", 1e-6), ("simulation", 0.03)])
 def test_outside_its_threshold_the_blocked_player_counters(by, tolerance):
-    found = blocked(symmetric(3, 2.4), by=by, trials=5)
+    found = blocked(HIGH_REWARD, by=by, trials=5)
     assert found.verdict == "not-an-equilibrium"
     assert found.players[1].before.mean() == pytest.approx(1.01, abs=tolerance)
     assert found.players[1].after[0] > 2.321395
 
 
 def test_the_reference_counter_earns_its_stated_payoff():
-    dilemma = symmetric(3, 2.4)
     counter = Payment(2, 1, CAP * np.array([[1, 1], [0, 1]]))
-    net = paid(dilemma.game, [*dilemma.blocking_profile(1, MARGIN, CAP)[0].payments, counter])
+    net = paid(HIGH_REWARD.game, [*HIGH_REWARD.blocking_profile(1, MARGIN, CAP)[0].payments, counter])
     assert CoarseCorrelated(net).range(net.payoffs[1]) == pytest.approx([2.321395] * 2, abs=1e-6)
 
 
@@ -79,26 +82,30 @@ def test_the_threshold_decides_whether_the_profile_is_an_equilibrium(x, other, s
 
 
 def test_a_small_temptation_can_still_leave_a_profitable_policy():
-    dilemma = symmetric(2, 1.8)
-    assert dilemma.best_unilateral_value(1) == pytest.approx(1.6)
-    found = best_deviations(PaymentScenario(dilemma.game), by="cce")
+    assert LOW_TEMPTATION.best_unilateral_value(1) == pytest.approx(1.6)
+    found = best_deviations(LOW_TEMPTATION.game, by="cce")
     assert 1.59 < found.players[0].after[0] <= 1.6
 
 
-def theorem_1(values, tick):
-    auction = Auction(values, "second-price", tick, overbidding=True)
-    cap = 2 * len(values) + 1
-    return PaymentScenario(auction, second_price_policy(auction, MARGIN, cap).payments, cap=cap)
-
-
 def test_the_second_bidder_of_two_counters_theorem_1():
-    found = best_deviations(theorem_1([1, 0.5], 0.05), tolerance=MARGIN, trials=5)
+    found = best_deviations(COUNTERED_AUCTION, tolerance=MARGIN, trials=5)
     assert found.verdict == "not-an-equilibrium"
     assert found.players[1].after[0] > 0.035
 
 
+def test_the_reference_counter_to_theorem_1_earns_its_stated_payoffs():
+    counter = Payment(2, 1, "5 * (b1 < 0.5) + 5 * (b1 == 1) * (b2 != 1)")
+    scenario = replace(COUNTERED_AUCTION, payments=[*COUNTERED_AUCTION.payments, counter])
+    table = scenario.table()
+    assert CoarseCorrelated(table).range(table.payoffs[1]) == pytest.approx([0, 0.5], abs=1e-6)
+    simulation = simulate_payments(replace(scenario, learners=FiniteLearner("hedge", 1, "fixed"), rounds=10**6, runs=4))
+    assert simulation["payoffs"][:, 1].mean() == pytest.approx(0.0425, abs=0.003)
+
+
 def test_with_three_bidders_theorem_1_is_proved_an_equilibrium():
-    found = best_deviations(theorem_1([1, 0.6, 0.4], 0.2), by="cce", tolerance=MARGIN, trials=1)
+    auction = Auction([1, 0.6, 0.4], "second-price", 0.2, overbidding=True)
+    scenario = PaymentScenario(auction, second_price_policy(auction, MARGIN, 7).payments, cap=7)
+    found = best_deviations(scenario, by="cce", tolerance=MARGIN, trials=1)
     assert found.verdict == "equilibrium"
 
 
@@ -139,24 +146,25 @@ def test_wide_ranges_leave_an_equilibrium_possible_but_not_sure():
 
 
 def test_theorem_5_every_equilibrium_leaves_both_at_least_as_well_off():
-    generator, harmed_without_refunds, checked = np.random.default_rng(5), 0, 0
-    for _ in range(30):
+    generator, checked = np.random.default_rng(5), 0
+    for _ in range(12):
         scenario = PaymentScenario(FiniteGame(generator.random((2, 2, 2))), rounds=2000, runs=2)
-        menus = [
-            [Policy("drawn", [Payment(payer, 3 - payer, table)]) for table in generator.integers(0, 3, (4, 2, 2)) / 2]
-            for payer in (1, 2)
-        ]
+        tables = generator.integers(0, 3, (2, 3, 2, 2)) / 2
+        menus = [[Policy("drawn", [Payment(k + 1, 2 - k, table)]) for table in tables[k]] for k in range(2)]
         game = payers_game(scenario, menus).game
-        unpaid = game.payoffs[:, 0, 0]
         for picks in pure_nash(game):
-            assert (game.payoffs[:, *picks] >= unpaid).all()
+            assert (game.payoffs[:, *picks] >= game.payoffs[:, 0, 0]).all()
             checked += picks != (0, 0)
-        no_refunds = FiniteGame(game.payoffs[:, :5, :5])
-        harmed_without_refunds += any(
-            (game.payoffs[:, *picks] < unpaid - 0.01).any() for picks in pure_nash(no_refunds)
-        )
     assert checked
-    assert harmed_without_refunds
+
+
+def test_theorem_5_needs_refunds():
+    game = FiniteGame([[[1, 3], [0, 2]], [[3, 2], [0, 1]]])
+    menus = [[Policy("commit", [Payment(1, 2, "2 * (a1 == 0)")])], []]
+    without = payers_game(game, menus, by="cce", refunds=False)
+    assert without.equilibria == [(1, 0)]
+    assert without.game.payoffs[1, :, 0] == pytest.approx([3, 1])
+    assert (1, 0) not in payers_game(game, menus, by="cce").possible_equilibria
 
 
 @pytest.mark.parametrize("cap", [None, 0.7])
@@ -169,7 +177,7 @@ def test_offers_add_up_are_cut_at_the_cap_and_can_be_refunded_exactly(cap, first
     net = paid(scenario.game, payments_of(scenario, [offer, NOTHING]))
     expected = np.minimum([[0.1, 0.9], [0.85, 0.25]], cap or math.inf)
     assert net.payoffs[1] - scenario.game.payoffs[1] == pytest.approx(expected)
-    assert payments_of(scenario, [offer, refund(scenario, [offer, NOTHING], 1, "")]) == ()
+    assert payments_of(scenario, [offer, refund_policy(scenario, [offer, NOTHING], 1, "")]) == ()
 
 
 def test_bad_input_is_refused():
@@ -181,6 +189,7 @@ def test_bad_input_is_refused():
         (lambda: payers_game(scenario, [[NOTHING] * 400] * 2), "limit"),
         (lambda: payers_game(PaymentScenario(FIGURE_1.game, runs=1), [[], []]), "2 or more runs"),
         (lambda: best_deviations(scenario, [NOTHING]), "each of the 2 players"),
+        (lambda: best_deviations("first-price"), "cajole.load"),
         (lambda: best_deviations(scenario, tolerance=-1), "tolerance"),
         (lambda: PrisonersDilemma((2, 2), (3, 1.5)), "temptation > reward"),
     ]:

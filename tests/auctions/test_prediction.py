@@ -13,7 +13,7 @@ from cajole.games.payment import Payment
 from cajole.learning.no_regret.learner import FiniteLearner
 from cajole.payments.auctions import predict
 from cajole.payments.auctions.policies import first_price_policy, paper_policy, second_price_policy
-from cajole.payments.auctions.prediction import closed_form
+from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.dilemma import FIGURE_1
 from cajole.payments.scenario import PaymentScenario
@@ -62,7 +62,7 @@ def test_the_policy_is_recognised_however_it_is_written(payments):
 def test_a_case_outside_the_theory_gets_a_reason_and_no_prediction(scenario, reason):
     assert predict(scenario) is None
     with pytest.raises(NoClosedForm, match=reason):
-        closed_form(scenario)
+        auction_prediction(scenario)
 
 
 @pytest.mark.parametrize(

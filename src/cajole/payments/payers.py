@@ -16,10 +16,10 @@ from cajole.equilibria.nash import NashEquilibria, extreme_nash
 from cajole.errors import InputError, choose
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Payment
+from cajole.games.payment import Game, Payment
 from cajole.payments.auctions.rivalry import bid_at_least
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
-from cajole.payments.profiles import payments_of, refund, switched
+from cajole.payments.profiles import as_scenario, payments_of, refund_policy, switched
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.tuning import margin_of_error
@@ -137,7 +137,7 @@ class PayersGame(Result):
 
 
 def payers_game(
-    scenario: PaymentScenario,
+    scenario: PaymentScenario | Game,
     menus: Sequence[Sequence[Policy | PolicyFamily]],
     *,
     by: str = "simulation",
@@ -151,6 +151,7 @@ def payers_game(
     menus. A family stands for its `menu()`.
     A switch counts if it gains more than `tolerance`, the epsilon of an epsilon-equilibrium.
     """
+    scenario = as_scenario(scenario)
     check_tolerance(tolerance)
     if len(menus) != len(scenario.game.shape):
         raise InputError(f"give a menu, even an empty one, to each of the {len(scenario.game.shape)} players.")
@@ -181,7 +182,7 @@ def _refunds(scenario: PaymentScenario, menus: Sequence[Sequence[Policy]], playe
     known = set(map(alone, menus[player]))
     for payer, menu in enumerate(menus):
         for offer in menu:
-            policy = refund(scenario, switched(unpaid, payer, offer), player, f"refund '{offer.name}'")
+            policy = refund_policy(scenario, switched(unpaid, payer, offer), player, f"refund '{offer.name}'")
             if alone(policy) not in known:
                 known.add(alone(policy))
                 yield policy

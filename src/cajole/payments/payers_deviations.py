@@ -15,17 +15,25 @@ from cajole.equilibria.deviations import FixedDeviations
 from cajole.equilibria.linear import maximize
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Payment
+from cajole.games.payment import Game, Payment, Transfer, profiles_of
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
 from cajole.payments.guarantees import upper_bound
 from cajole.payments.payers import Outcome, Outcomes, check_tolerance, listed, rounding
-from cajole.payments.profiles import as_array, offers_of, payments_of, refund, stated_profile, switched
+from cajole.payments.profiles import (
+    as_array,
+    as_scenario,
+    offers_of,
+    payments_of,
+    refund_policy,
+    stated_profile,
+    switched,
+)
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.tuning import TRIALS, climb, default_families, on_fresh_numbers
 from cajole.results import Result
 
 MOST_ENTRIES_BOUNDED = 5_000_000
-MOST_PROFILES_COUNTERED = 1_100_000
+MOST_PROFILES_COUNTERED = 4_000_000
 CUTS = 5
 
 
@@ -72,7 +80,7 @@ class Deviations(Result):
 
 
 def best_deviations(
-    scenario: PaymentScenario,
+    scenario: PaymentScenario | Game,
     profile: Sequence[Policy] | None = None,
     menus: Sequence[Sequence[Policy | PolicyFamily]] | None = None,
     *,
@@ -86,6 +94,7 @@ def best_deviations(
     She tries her entry of `menus`, refunds, counter-payments, and `trials` members of the default families. By
     "cce" a switch is worth what it guarantees; by "simulation" it is chosen and measured on different random numbers.
     """
+    scenario = as_scenario(scenario)
     check_tolerance(tolerance)
     profile = stated_profile(scenario) if profile is None else profile
     measured, searched = Outcomes(scenario, by, hardware), Outcomes(on_fresh_numbers(scenario, 1), by, hardware)
@@ -97,7 +106,7 @@ def best_deviations(
     for player in range(len(profile)):
         passive = replace(scenario, payments=payments_of(scenario, switched(profile, player, NOTHING)))
         own = climb(default_families(passive, player), partial(worth, player), trials)[:1]
-        back = refund(scenario, profile, player, "refund everything")
+        back = refund_policy(scenario, profile, player, "refund everything")
         own += [Policy(f"{back.name}, and {policy.name}", [*back.payments, *policy.payments]) for policy in own]
         candidates = [profile[player], NOTHING, back, *own, *listed(menus[player] if menus else [])]
         best = max(itertools.chain(candidates, _counters(scenario, profile, player, now)), key=partial(worth, player))
@@ -114,22 +123,32 @@ def _counters(scenario: PaymentScenario, profile: Sequence[Policy], player: int,
     """
     game = scenario.game
     for (payer, payee), offer in offers_of(scenario, profile).items():
-        reads = replace(scenario, payments=[Payment(payer + 1, payee + 1, offer)]).transfers[0].players
-        if payee != player or math.prod(game.shape[k] for k in {payer, payee, *reads}) > MOST_PROFILES_COUNTERED:
+        if payee != player:
             continue
-        amounts, axes = as_array(scenario, payer, payee, offer), np.indices(game.shape, sparse=True)
-        held, theirs = int(now.marginals[payer].argmax()), axes[payer]
-        fine = amounts.max() if scenario.cap is None else scenario.cap
-        refunds = {f"unless she plays {_label(game, payer, held)}": theirs != held}
+        transfer, name = Transfer(Payment(payer + 1, payee + 1, offer), game, scenario.parameters), game.players[payer]
+        if math.prod(game.shape[reader] for reader in transfer.players) > MOST_PROFILES_COUNTERED:
+            continue
+        largest = transfer.amounts(profiles_of(game.shape, transfer.players)).max()
+        fine = float(largest if scenario.cap is None else scenario.cap)
+        held = int(now.marginals[payer].argmax())
+        refunds = {f"unless she plays {_label(game, payer, held)}": _test(game, payer, "!=", held)}
         for cut in _spread(game.shape[payer])[1:-1]:
-            refunds[f"when she plays below {_label(game, payer, cut)}"] = theirs < cut
-        for when, refunded in refunds.items():
-            name = f"refund {game.players[payer]} {when}"
-            yield Policy(name, [Payment(payee + 1, payer + 1, amounts * refunded)])
+            refunds[f"when she plays below {_label(game, payer, cut)}"] = _test(game, payer, "<", cut)
+        for when, test in refunds.items():
+            part = f"({offer}) * {test}" if isinstance(offer, str) else offer * as_array(scenario, payer, payee, test)
+            back = Payment(payee + 1, payer + 1, part)
+            yield Policy(f"refund {name} {when}", [back])
             for action in _spread(game.shape[payee]):
-                amount = amounts * refunded + fine * (theirs == held) * (axes[payee] != action)
+                binding = f"{fine!r} * {_test(game, payer, '==', held)} * {_test(game, payee, '!=', action)}"
                 answer = f"answer {_label(game, payer, held)} with {_label(game, payee, action)}"
-                yield Policy(f"{name}, and {answer}", [Payment(payee + 1, payer + 1, amount)])
+                yield Policy(f"refund {name} {when}, and {answer}", [back, Payment(payee + 1, payer + 1, binding)])
+
+
+def _test(game: Game, player: int, comparison: str, action: int) -> str:
+    """The formula that compares what a player does with one of her actions."""
+    if isinstance(game, Auction):
+        return f"(b{player + 1} {comparison} {float(game.bids[player][action])!r})"
+    return f"(a{player + 1} {comparison} {action})"
 
 
 def _spread(count: int) -> list[int]:
@@ -137,7 +156,7 @@ def _spread(count: int) -> list[int]:
     return np.unique(np.linspace(0, count - 1, CUTS).round()).astype(int).tolist()
 
 
-def _label(game: FiniteGame | Auction, player: int, action: int) -> str:
+def _label(game: Game, player: int, action: int) -> str:
     return f"{game.bids[player][action]:g}" if isinstance(game, Auction) else game.actions[player][action]
 
 

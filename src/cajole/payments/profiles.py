@@ -9,9 +9,19 @@ import numpy as np
 
 from cajole.errors import InputError
 from cajole.games.formula import Formula
-from cajole.games.payment import Payment, Transfer, player_index
+from cajole.games.payment import Game, Payment, Transfer, player_index
 from cajole.payments.families import NOTHING, Policy
 from cajole.payments.scenario import PaymentScenario
+
+
+def as_scenario(given: PaymentScenario | Game) -> PaymentScenario:
+    """A bare game stands for the scenario with no payments and the default learners."""
+    if not isinstance(given, PaymentScenario | Game):
+        raise InputError(
+            f"expected a finite game, an auction or a scenario of one, got {type(given).__name__}. "
+            "cajole.load() reads a file or an example."
+        )
+    return given if isinstance(given, PaymentScenario) else PaymentScenario(given)
 
 
 def stated_profile(scenario: PaymentScenario) -> list[Policy]:
@@ -36,11 +46,11 @@ def payments_of(scenario: PaymentScenario, profile: Sequence[Policy]) -> tuple[P
     return tuple(
         Payment(payer + 1, payee + 1, offer)
         for (payer, payee), offer in sorted(offers.items())
-        if not np.array_equal(offer, offers.get((payee, payer)))
+        if not np.array_equal(offer, offers.get((payee, payer), ()))
     )
 
 
-def refund(scenario: PaymentScenario, profile: Sequence[Policy], player: int, name: str) -> Policy:
+def refund_policy(scenario: PaymentScenario, profile: Sequence[Policy], player: int, name: str) -> Policy:
     """The policy by which the player of that index pays back exactly what `profile` offers her."""
     offers = offers_of(scenario, profile).items()
     return Policy(name, [Payment(payee + 1, payer + 1, offer) for (payer, payee), offer in offers if payee == player])
@@ -71,9 +81,10 @@ def as_array(scenario: PaymentScenario, payer: int, payee: int, amount: Any) -> 
 
 def _total(scenario: PaymentScenario, payer: int, payee: int, amounts: list[Any]) -> Any:
     cap = np.inf if scenario.cap is None else float(scenario.cap)
-    if not all(isinstance(amount, str) for amount in amounts):
+    if any(np.ndim(amount) for amount in amounts):
         return np.minimum(sum(as_array(scenario, payer, payee, amount) for amount in amounts), cap)
-    text = " + ".join(f"({amount})" for amount in amounts) if len(amounts) > 1 else amounts[0]
+    texts = [amount if isinstance(amount, str) else repr(float(amount)) for amount in amounts]
+    text = " + ".join(f"({text})" for text in texts) if len(texts) > 1 else texts[0]
     opening = f"min({cap!r}, "
     is_cut = text.startswith(opening) and isinstance(Formula(text).tree, ast.Call)
     return text if cap == np.inf or is_cut else f"{opening}{text})"

@@ -16,10 +16,10 @@ from cajole import progress
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
-from cajole.games.payment import Payment, player_index
+from cajole.games.payment import Game, Payment, player_index
 from cajole.payments.auctions.policies import auction_families
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, table_families
-from cajole.payments.profiles import payments_of, stated_profile, switched
+from cajole.payments.profiles import as_scenario, payments_of, stated_profile, switched
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.simulation import PaymentSimulation
@@ -83,7 +83,7 @@ def margin_of_error(samples: np.ndarray) -> np.ndarray:
 
 
 def tune_policy(
-    scenario: PaymentScenario,
+    scenario: PaymentScenario | Game,
     payer: int | str,
     families: Sequence[PolicyFamily] | None = None,
     *,
@@ -94,7 +94,8 @@ def tune_policy(
 
     It replaces her payments in `scenario`; other players keep theirs. `families` default to ones that suit the game.
     """
-    scenario, index = with_enough_runs(scenario), player_index(scenario.game, payer)
+    scenario = with_enough_runs(as_scenario(scenario))
+    index = player_index(scenario.game, payer)
     families = default_families(scenario, index) if families is None else families
     policy = best_policy(scenario, index, families, [], trials, hardware)
     baseline = simulate_policy(scenario, index, NOTHING, hardware)

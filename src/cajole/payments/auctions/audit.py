@@ -15,6 +15,7 @@ from cajole.payments.auctions.prediction import predict
 from cajole.payments.auctions.risk import Design, Risk, usual_reserves
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
 from cajole.payments.certificates import FOR_SOME, UNKNOWN
+from cajole.payments.profiles import as_scenario
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.simulation import PaymentSimulation
@@ -100,20 +101,20 @@ def _theory(simulation: PaymentSimulation) -> dict[str, Any] | None:
 
 
 def audit_auction(
-    scenario: PaymentScenario,
+    scenario: PaymentScenario | Auction,
     hardware: Hardware = Hardware(),
     *,
     reserves: Sequence[float] | None = None,
     trials: int = TRIALS,
 ) -> AuctionAudit:
     """Bound what payments can do, search `trials` policies, and compare both formats at each of `reserves`."""
+    scenario = with_enough_runs(as_scenario(scenario))
     auction = scenario.game
     if not isinstance(auction, Auction):
         raise InputError("this audit is for auctions, and the scenario has a finite game. Use audit().")
     levels = sorted({auction.reserve, *(usual_reserves(auction) if reserves is None else reserves)})
     variants = [replace(auction, format=format, reserve=level) for format in FORMATS for level in levels]
     side_trials = math.ceil(trials * (SIDE_SHARE_IF_RANDOM if auction.has_random_values else SIDE_SHARE))
-    scenario = with_enough_runs(scenario)
 
     design = Design(scenario, auction, hardware)
     stated = simulate_payments(scenario, hardware) if scenario.payments else None

@@ -44,7 +44,7 @@ def grid_equilibria(auction: Auction, payment: float | None = None) -> list[Grid
     tick, start = _decimal(auction.tick), round(lowest / auction.tick)
     floor = start * tick
     eta = (values[payee] - floor) / 2 if payment is None else _decimal(payment)
-    first_price_equilibrium([values[payer], values[payee]], float(eta), reserve=lowest)
+    first_price_equilibrium([float(values[payer]), float(values[payee])], float(eta), reserve=lowest)
 
     # A payer who loses ties plays the same game one tick higher.
     handicap = int(payer > payee)

@@ -42,12 +42,12 @@ class Prediction:
 def predict(scenario: PaymentScenario) -> Prediction | None:
     """The closed-form prediction for `scenario`, or None if none applies."""
     try:
-        return closed_form(scenario)
+        return auction_prediction(scenario)
     except NoClosedForm:
         return None
 
 
-def closed_form(scenario: PaymentScenario) -> Prediction:
+def auction_prediction(scenario: PaymentScenario) -> Prediction:
     """The closed-form prediction for `scenario`. If none applies, the error says why."""
     auction = scenario.game
     if not isinstance(auction, Auction):

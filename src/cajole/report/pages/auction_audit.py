@@ -6,7 +6,7 @@ import numpy as np
 
 from cajole.games.auction import Auction, RandomValue
 from cajole.payments.auctions.audit import AuctionAudit
-from cajole.payments.auctions.prediction import closed_form
+from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.simulation import PaymentSimulation
@@ -36,10 +36,12 @@ def page(audit: AuctionAudit) -> Page:
 
 
 def _policies(audit: AuctionAudit) -> dict[str, PaymentSimulation]:
-    """The simulations in which somebody pays."""
+    """The simulations in which somebody pays. Stated payments that amount to the paper's are not shown twice."""
     trials = {"paper's": audit.paper, "best found": audit.best, "runner-up's": audit.challenger}
     paying = {name: trial.simulation for name, trial in trials.items() if trial and trial.policy.payments}
-    return {"as stated": audit.stated, **paying} if audit.stated else paying
+    if audit.stated and not np.array_equal(audit.stated["payoffs"], audit.paper.simulation["payoffs"]):
+        return {"as stated": audit.stated, **paying}
+    return paying
 
 
 def _verdict(audit: AuctionAudit) -> Verdict:
@@ -96,7 +98,7 @@ def _theory(audit: AuctionAudit) -> Iterator[Table | str]:
     for name in [case for case in ("no payments", "as stated", "paper's") if case in cases]:
         simulation = cases[name]
         try:
-            theory = closed_form(simulation.scenario)
+            theory = auction_prediction(simulation.scenario)
         except NoClosedForm as reason:
             notes.append(f"No closed form ({name}): {reason}")
             continue
