@@ -147,7 +147,7 @@ class CoarseCorrelated:
             promise = costs - self._deviations.weighted(weights).ravel() - solution.duals[0]
             error = max(excess.max(), promise.max() / max(1, weights.sum()))
             excess[self._rows] = promise[self._profiles] = 0
-            batch = max(LEAST_BATCH, np.count_nonzero(distribution) // 2)
+            batch = max(LEAST_BATCH, int(np.count_nonzero(distribution)) // 2)
             rows = _largest(excess, batch, FEASIBILITY)
             profiles = _varied(promise.reshape(self.game.shape), batch)
             if not len(rows) and not len(profiles):

@@ -54,19 +54,19 @@ class LinearProgram:
         """Append variables. `matrix` has a line for each, with its entries in the rows so far."""
         count = len(costs)
         entries = _sparse(np.empty((count, 0)) if matrix is None else matrix)
-        _check(self._highs.addCols(count, *_vectors(count, costs, lower, upper), *entries))
+        _check(self._highs.addCols(count, np.asarray(costs, dtype=float), *_bounds(count, lower, upper), *entries))
 
     def add_rows(self, matrix: np.ndarray, lower: Any, upper: Any) -> None:
         """Append constraints."""
         count = len(matrix)
-        _check(self._highs.addRows(count, *_vectors(count, lower, upper), *_sparse(matrix)))
+        _check(self._highs.addRows(count, *_bounds(count, lower, upper), *_sparse(matrix)))
 
     def set_costs(self, costs: np.ndarray) -> None:
         _check(self._highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs))
 
     def set_bounds(self, count: int, lower: Any, upper: Any) -> None:
         """Change the bounds of the first `count` variables."""
-        _check(self._highs.changeColsBounds(count, np.arange(count, dtype=np.int32), *_vectors(count, lower, upper)))
+        _check(self._highs.changeColsBounds(count, np.arange(count, dtype=np.int32), *_bounds(count, lower, upper)))
 
     def solve(self) -> Solution:
         """The optimum, or a `SolverError`."""
@@ -102,8 +102,8 @@ def maximize(costs: Any, matrix: Any, lower: Any, upper: Any, least: Any = 0.0, 
     return program.solve()
 
 
-def _vectors(count: int, *values: Any) -> list[np.ndarray]:
-    return [np.full(count, value, dtype=float) for value in values]
+def _bounds(count: int, lower: Any, upper: Any) -> tuple[np.ndarray, np.ndarray]:
+    return np.full(count, lower, dtype=float), np.full(count, upper, dtype=float)
 
 
 def _sparse(matrix: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:

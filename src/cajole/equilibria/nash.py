@@ -131,7 +131,7 @@ def _complementary(
     others = list(vertices[1].values())
     # For each variable of the second polytope, the set of vertices at which it is zero, as the bits of an integer.
     zero_at = [
-        int.from_bytes(np.packbits([variable not in other for other in others] or [0], bitorder="little"), "little")
+        int.from_bytes(np.packbits([variable not in other for other in others] or [False], bitorder="little"), "little")
         for variable in range(rows + columns)
     ]
     for vertex in vertices[0].values():

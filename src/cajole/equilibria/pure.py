@@ -12,7 +12,7 @@ def regrets(payoffs: np.ndarray) -> np.ndarray:
 
 def is_nash(game: FiniteGame) -> np.ndarray:
     """For each profile, whether nobody gains by changing her action alone. The test is exact."""
-    return ~regrets(game.comparable).any(axis=0)
+    return np.all(regrets(game.comparable) == 0, axis=0)
 
 
 def pure_nash(game: FiniteGame) -> list[tuple[int, ...]]:

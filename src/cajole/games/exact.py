@@ -79,8 +79,8 @@ def spell(number: Any) -> str:
         return str(above)
     for places in range(value.denominator.bit_length() if value.denominator < 10**40 else 0):
         if 10**places % value.denominator == 0:
-            digits = Decimal(value.numerator * 10**places // value.denominator).as_tuple()
-            return format(Decimal(digits._replace(exponent=-places)), "f")
+            digits = Decimal(value.numerator * 10**places // value.denominator)
+            return format(Decimal(f"{digits}e-{places}"), "f")
     return f"{above}/{below}"
 
 

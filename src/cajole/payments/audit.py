@@ -87,7 +87,7 @@ class FiniteAudit(Result):
             key=lambda each: each.guaranteed - (each.high if self.verdict == UNSTABLE else each.low),
             default=None,
         )
-        return best and best.policy
+        return best.policy if best else None
 
     @property
     def basis(self) -> str:
@@ -100,8 +100,8 @@ class FiniteAudit(Result):
             return "Definition 1, with learners that take a payment as the signal to change equilibrium"
         if (target := self.leading.target) is None:
             return "a policy found by linear programming, which goes beyond the paper's pure outcomes"
-        temptations = regrets(self.game.comparable)[:, *target]
-        if not temptations.any():
+        temptations = [table[target] for table in regrets(self.game.comparable)]
+        if not any(temptations):
             return "Theorem 4 and Corollary 1, as corrected: the payer buys a pure Nash equilibrium"
         if len(target) == 2 and not temptations[1 - self.leading.payer]:
             return "Theorem 6, as corrected: payments commit the payer's agent like a Stackelberg leader"
@@ -177,7 +177,8 @@ def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> 
             confirmations.append(Confirmation(policy, PolicyTrial(policy.payer, named, simulation, baseline)))
             advance(1)
     confirmations.sort(key=lambda each: -each.trial.gains[:, each.policy.payer].mean())
-    return FiniteAudit(scenario, game, theory, theory and certify(theory), lacking, baseline, stated, confirmations)
+    proof = certify(theory) if theory else None
+    return FiniteAudit(scenario, game, theory, proof, lacking, baseline, stated, confirmations)
 
 
 def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: PaymentSimulation) -> list[Guarantee]:

@@ -30,13 +30,13 @@ def best_reply_values(game: FiniteGame, play: Any) -> np.ndarray:
 
 
 def comparative_regret(game: FiniteGame, play: Any, alternative: Any) -> np.ndarray:
-    """R(x, y) of Definition 2: each player's best reply to `alternative` less her payoff under `play`; may be negative."""
+    """R(x, y) of Definition 2: each player's best reply to `alternative` less her payoff in `play`. It can be < 0."""
     return best_reply_values(game, alternative) - game.expected(play)
 
 
 def implementation_cost(game: FiniteGame, target: Profile) -> float:
     """k(y): what an outsider must pay in the long run to make `target` dominant. It is the sum of the regrets there."""
-    return float(regrets(game.payoffs)[:, *game.profile(target)].sum())
+    return float(regrets(game.payoffs).sum(axis=0)[game.profile(target)])
 
 
 def outcome_costs(game: FiniteGame, payer: int | str) -> np.ndarray:

@@ -126,7 +126,7 @@ def _null_vector(equations: np.ndarray, guess: np.ndarray) -> np.ndarray:
     """
     scaled = _in_floats(equations) * guess
     scaled /= np.abs(scaled).max(axis=1, keepdims=True, initial=1e-300)
-    rows, columns = [], []
+    rows, columns = list[np.intp](), list[np.intp]()
     while len(rows) < len(guess) - 1 and np.abs(scaled).max(initial=0) > NEGLIGIBLE:
         row, column = np.unravel_index(np.abs(scaled).argmax(), scaled.shape)
         scaled -= np.outer(scaled[:, column] / scaled[row, column], scaled[row])
@@ -134,7 +134,7 @@ def _null_vector(equations: np.ndarray, guess: np.ndarray) -> np.ndarray:
         columns.append(column)
     tableau, determinant = equations[rows], 1
     for place, column in enumerate(columns):
-        tableau, determinant = pivot(tableau, place, column, determinant), tableau[place, column]
+        tableau, determinant = pivot(tableau, place, int(column), determinant), tableau[place, column]
     solution = fractions(guess)
     if len(rows) == len(guess) - 1:
         solution[:] = Fraction(1)

@@ -1,11 +1,13 @@
 """Small games on which statements of Kolumbus, Halpern and Tardos fail as printed, or that mark a limit of theirs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cajole.games.finite import FiniteGame
 
 
-def _bimatrix(title: str, *rows: list[tuple[float, float]]) -> FiniteGame:
+def _bimatrix(title: str, *rows: Sequence[tuple[float, float]]) -> FiniteGame:
     return FiniteGame(np.moveaxis(np.array(rows), -1, 0), title=title)
 
 

@@ -106,7 +106,7 @@ def best_purchase(game: FiniteGame, payer: int, to_beat: float, margin: float, c
             if cap is None or policy.payments.max() <= cap:
                 break
         else:
-            policy = guarantee(game, payer, np.minimum(policy.payments, cap))
+            policy = guarantee(game, payer, policy.payments.clip(0, cap))
         if policy.value > to_beat:
             best, to_beat = policy, policy.value
     return best

@@ -85,7 +85,9 @@ class FiniteSolution(Result):
         """For each player, without the scenario's payments: lowest and highest payoff, guarantee and upper bound."""
         if isinstance(bounds := self.bounds, Stability):
             return np.array([(each.low, each.high, each.guaranteed, each.upper_bound) for each in bounds.players])
-        return np.transpose([bounds.low, bounds.high, bounds.guaranteed, bounds.upper_bound] if bounds else [[]] * 4)
+        if bounds is None:
+            return np.empty((0, 4))
+        return np.transpose([bounds.low, bounds.high, bounds.guaranteed, bounds.upper_bound])
 
     def summary(self) -> dict[str, Any]:
         game, nash, bounds = self.scenario.game, self.nash, self.bounds

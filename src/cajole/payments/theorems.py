@@ -62,7 +62,7 @@ def pareto_purchase(
 
 
 def better_equilibrium(game: FiniteGame, cap: float | None = None) -> tuple[np.ndarray, Guarantee] | None:
-    """Theorem 4 and Corollary 1: the equilibrium of least welfare, and a policy that gains by moving it to a better one.
+    """Theorem 4 and Corollary 1: the equilibrium of least welfare, and a policy that gains by buying a better one.
 
     The game is then unstable for some learners. The better equilibrium must be pure, which the paper does not say, and
     only those who get more there can gain by buying it.

@@ -92,24 +92,21 @@ def _policy(audit: FiniteAudit) -> Blocks:
     if (policy := audit.leading) is None:
         return
     game, payments = audit.game, policy.payments
-    name, count = game.players[policy.payer], np.count_nonzero(payments)
+    name, count = game.players[policy.payer], int(np.count_nonzero(payments))
     if policy.target is None:
         yield f"{name} pays so that every equilibrium of the paid game, mixed ones included, favours her."
     else:
-        cost = number(payments[:, *policy.target].sum())
+        cost = number(payments.sum(axis=0)[policy.target])
         yield (
             f"{name} makes {game.label(policy.target)} the only place where learners can settle, and pays {cost} a "
             "round there. The other payments only deter, and cost nothing in the long run."
         )
-    at_target = np.zeros(payments.shape, dtype=bool)
-    at_target[:, *(policy.target or ())] = policy.target is not None
-    places = [
-        *np.argwhere(at_target & (payments > 0)),
-        *np.argwhere(~at_target & (payments > 0))[:MOST_PAYMENTS_LISTED],
-    ]
+    places = np.argwhere(payments)
+    if policy.target is not None:
+        places = places[np.argsort((places[:, 1:] != policy.target).any(axis=1), kind="stable")]
     rows = [
-        [game.label(profile), game.players[payee], number(payments[payee, *profile])]
-        for payee, *profile in places[:MOST_PAYMENTS_LISTED]
+        [game.label(place[1:]), game.players[place[0]], number(payments[tuple(place)])]
+        for place in places[:MOST_PAYMENTS_LISTED]
     ]
     more = f"The first {len(rows)} of {count:,}; --json has all." * (count > len(rows))
     yield Table(["when play is", f"{name} pays", "amount"], rows, more)
@@ -177,7 +174,7 @@ def _trials(audit: FiniteAudit) -> Blocks:
         earned = mean(trial.simulation["payoffs"][:, payer])
         rows.append([audit.game.players[payer], _aim(audit, each.policy), promised, earned, gain])
     if rows:
-        caption = "Simulated purchases pay wider margins, which learners notice sooner. Means include the time spent learning."
+        caption = "Purchases here pay wider margins, which learners notice sooner. Means include the learning."
         yield Table(["payer", "policy", "guaranteed", "simulated", "change"], rows, caption)
 
 
@@ -188,5 +185,5 @@ def _assumptions(audit: FiniteAudit) -> Blocks:
     if audit.stated:
         yield "The verdict is about the game without the scenario's own payments."
     if not audit.no_regret:
-        yield "Not all of your learners are known to be no-regret, so the verdict and the guarantees may not hold for them."
+        yield "Not all your learners are known to be no-regret, so the verdict and guarantees may not hold for them."
     yield effort(audit.baseline)

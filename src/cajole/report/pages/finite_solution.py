@@ -59,7 +59,7 @@ def _pure(solution: FiniteSolution) -> Blocks:
     if not profiles:
         yield "There is no pure Nash equilibrium."
         return
-    shown = [[game.label(each), ", ".join(map(number, game.payoffs[:, *each]))] for each in profiles[:MOST_LISTED]]
+    shown = [[game.label(each), ", ".join(map(number, game.expected(each)))] for each in profiles[:MOST_LISTED]]
     caption = f"The first {MOST_LISTED} of {len(profiles):,}; --json has all." * (len(profiles) > MOST_LISTED)
     yield Table(["pure equilibrium", "payoffs"], shown, caption)
 
@@ -132,7 +132,7 @@ def _efficiency(solution: FiniteSolution) -> Blocks:
         columns = ["equilibria", "worst welfare", "best welfare", "price of anarchy", "price of stability"]
         yield Table(columns, rows, f"The highest welfare of any profile is {number(concepts['pure'].optimum)}.")
         for note in dict.fromkeys(each.note for each in concepts.values() if each.note):
-            yield f"{', '.join(CONCEPTS[name] for name in concepts if concepts[name].note == note).capitalize()}: {note}"
+            yield f"{note} ({', '.join(CONCEPTS[name] for name in concepts if concepts[name].note == note)})"
 
 
 def _dominance(solution: FiniteSolution) -> Blocks:
