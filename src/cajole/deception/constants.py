@@ -82,18 +82,19 @@ def diameter(model: Model) -> float:
     return math.sqrt(sum(squares))
 
 
-def monotone_gains(model: Model, unit: np.ndarray) -> tuple[float, float] | None:
+def monotone_gains(model: Model, unit: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float] | None:
     """The open range of gains that keep the modulus positive, where a gain of 1 gives the directions `unit`.
 
-    None if the honest game's modulus is not positive.
+    With `weights` on the players' costs, it is the weighted game's modulus. None if that is not positive at gain 0.
     """
     profiles, rounds = search_plan(model)
+    scale = 1.0 if weights is None else weights[model.owners, None]
 
     def stretches(actions: np.ndarray) -> np.ndarray:
         # The Jacobian is linear in the gain, so the ends are eigenvalues of its slope relative to the honest one.
-        honest = model.jacobian(actions)
+        honest = scale * model.jacobian(actions)
         root = np.linalg.cholesky(symmetric(honest))
-        slope = symmetric(model.jacobian(actions, unit) - honest)
+        slope = symmetric(scale * model.jacobian(actions, unit) - honest)
         return np.linalg.eigvalsh(np.linalg.solve(root, np.linalg.solve(root, slope).mT))
 
     try:

@@ -7,11 +7,12 @@ import numpy as np
 from cajole.deception.field import Model
 from cajole.deception.injection import Gains, Injection, injection_of
 from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.equilibria.region import pick
+from cajole.equilibria.region import ALL, pick
+from cajole.equilibria.stability import seek_stable
 from cajole.equilibria.variational import Solution
 from cajole.errors import SolverError
 
-REPLY_ROUNDS = 4
+REPLY_ROUNDS = 6
 REPLY_BUDGET = 200_000
 """How many coordinates of profiles the search for a better reply may evaluate, beyond its minimum."""
 
@@ -23,11 +24,9 @@ def solve_equilibria(
     start: np.ndarray | None = None,
 ) -> Solution:
     """Where the field vanishes or points out of the sets, for each point. Factors of zero or less have no solution."""
-    start = (
-        model.region.centre if start is None else np.atleast_2d(np.where(np.isnan(start), model.region.centre, start))
-    )
-    count = max(len(part) for part in (model.values, start, directions, factors) if part is not None)
-    start = np.broadcast_to(start, (count, len(model.owners)))
+    given = (model.values, directions, factors, None if start is None else np.atleast_2d(start))
+    count = max(len(part) for part in given if part is not None)
+    start = _starts(model, start, count)
     feasible = np.arange(count) if factors is None else np.flatnonzero((factors > 0).all(axis=1) & np.ones(count, bool))
     solution = Solution.failed(*start.shape)
     if not feasible.size:
@@ -37,8 +36,12 @@ def solve_equilibria(
 
 @lru_cache(maxsize=4)
 def nash_equilibrium(model: Model) -> Solution:
-    """A stationary profile from which no player was found to gain by leaving alone."""
-    return confirm_nash(model, solve_equilibria(model))
+    """A stationary profile from which no player was found to gain by leaving alone; a stable one if possible."""
+    first = solve_equilibria(model)
+    stable = confirm_nash(model, seek_stable(model.inequality(), first, _starts(model, None, len(first.actions))))
+    # Learners may come to rest where someone could do better far away, while an unstable point is truly Nash.
+    lost = np.flatnonzero(first.converged & ~stable.converged)
+    return stable.mended(lost, confirm_nash(model.take(lost), first.take(lost))) if lost.size else stable
 
 
 def require_nash(model: Model) -> np.ndarray:
@@ -60,15 +63,31 @@ def require_nash(model: Model) -> np.ndarray:
     )
 
 
+def is_convex(model: Model) -> bool:
+    """Whether each cost is known to be convex in its owner's action, which makes every stationary profile Nash."""
+    if len(model.values) > 1 or not model.quadratic:
+        return False
+    units = model.region.units[0]
+    jacobian = model.jacobian(model.region.centre)[0] * units * units[:, None]
+    spectra = (np.linalg.eigvalsh(jacobian[own, own]) for own in model.game.slices)
+    return all(values[0] >= -1e-12 * values[-1] for values in spectra)
+
+
 def confirm_nash(model: Model, solution: Solution) -> Solution:
     """`solution` with each profile that is no best reply solved again from the better replies, or else given up."""
+    if is_convex(model):
+        return solution
     doubtful = np.flatnonzero(solution.converged)
     for attempt in range(REPLY_ROUNDS + 1):
         if not doubtful.size:
             break
         replies = better_replies(model.take(doubtful), solution.actions[doubtful])
-        left = (replies != solution.actions[doubtful]).any(axis=1)
-        doubtful, replies = doubtful[left], replies[left]
+        moved = replies != solution.actions[doubtful]
+        if attempt % 2:
+            # Players who all move at once can swap places for ever, so every other time only the first one does.
+            first = model.owners[moved.argmax(axis=1), None]
+            replies = np.where(model.owners == first, replies, solution.actions[doubtful])
+        doubtful, replies = doubtful[moved.any(axis=1)], replies[moved.any(axis=1)]
         if doubtful.size and attempt < REPLY_ROUNDS:
             solution = solution.mended(doubtful, model.inequality().solve(replies, doubtful))
             doubtful = doubtful[solution.converged[doubtful]]
@@ -76,26 +95,21 @@ def confirm_nash(model: Model, solution: Solution) -> Solution:
 
 
 def better_replies(model: Model, actions: np.ndarray) -> np.ndarray:
-    """`actions`, with the first player who can gain by leaving alone moved to the best reply that was tried."""
+    """`actions`, with each player who can gain by leaving alone moved to the best reply that was tried."""
     players, region = len(model.game.players), model.region
     budget = REPLY_BUDGET if model.exact else REPLY_BUDGET // 100
     far = region.scatter(int(np.clip(budget // (actions.size * players), 6, 512))) - actions[:, None]
     # Short moves find a maximum, the least curved direction finds a saddle, and long moves find a deeper minimum.
     soft = _softest_directions(model, actions)[:, None] * np.array([0.02, -0.02, 0.3, -0.3, 2, -2])[:, None]
     tried = region.project(actions[:, None] + np.concatenate([far, 0.2 * far[:, ::2], soft], axis=1))
-    tried += 1e-9 * (pick(region.centre, slice(None), 3) - tried)
-    everyone = np.arange(players)
+    tried += 1e-9 * (pick(region.centre, ALL, 3) - tried)
+    choices, movers = np.divmod(np.arange(tried.shape[1] * players), players)
     with np.errstate(all="ignore"):
-        costs = np.stack([
-            model.replies(actions, everyone, np.broadcast_to(other[:, None], (len(other), players, other.shape[1])))
-            for other in tried.swapaxes(0, 1)
-        ])  # fmt: skip
-        level = model.costs(actions)
-        gains = np.nan_to_num(level - costs, nan=0.0, posinf=0.0, neginf=0.0)
-    tempted = gains.max(axis=0) > 1e-7 * np.median(np.abs(gains), axis=0) + 1e-13 * np.abs(level)
-    points, first = np.arange(len(actions)), tempted.argmax(axis=1)
-    moving = tempted.any(axis=1)[:, None] & (model.owners == first[:, None])
-    return np.where(moving, tried[points, gains.argmax(axis=0)[points, first]], actions)
+        level, costs = model.costs(actions), model.replies(actions, movers, tried, choices)
+        gains = np.nan_to_num(level[:, None] - costs.reshape(len(actions), -1, players), posinf=0.0, neginf=0.0)
+    tempted = gains.max(axis=1) > 1e-7 * np.median(np.abs(gains), axis=1) + 1e-13 * np.abs(level)
+    best = np.take_along_axis(tried, gains.argmax(axis=1)[:, None, model.owners], axis=1)[:, 0]
+    return np.where(tempted[:, model.owners], best, actions)
 
 
 def deceptive_equilibria(scenario: DeceptionScenario, gains: Gains | None = None, *, shrunk: bool = False) -> Solution:
@@ -110,8 +124,10 @@ def solve_deceptive(injection: Injection, gains: np.ndarray, model: Model, *, sh
     if not injection.known:
         return Solution.failed(count, len(model.owners))
     factors = injection.factors(gains, model) if shrunk else None
-    start = np.broadcast_to(nash_equilibrium(model).actions, (count, len(model.owners)))
-    return solve_equilibria(model, injection.directions(gains, model), factors, start)
+    directions, starts = injection.directions(gains, model), _starts(model, nash_equilibrium(model).actions, count)
+    return seek_stable(
+        model.inequality(directions, factors), solve_equilibria(model, directions, factors, starts), starts
+    )
 
 
 def family_equilibria(family: Family) -> dict[str, np.ndarray]:
@@ -119,7 +135,7 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
 
     Values are NaN where the solver failed. A regulated gain is taken where it comes to rest.
     """
-    from cajole.deception.rest_point import resting_gains
+    from cajole.deception.rest_point import resting_gains  # Which itself starts from the equilibria found here.
 
     injection = Injection(family)
     model = injection.model
@@ -138,6 +154,14 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
             f"{name}_converged": solution.converged,
         }
     return found
+
+
+def _starts(model: Model, given: np.ndarray | None, count: int) -> np.ndarray:
+    """A row for each point: the centre, wherever nothing is given."""
+    centre = model.region.centre
+    return np.broadcast_to(
+        centre if given is None else np.where(np.isnan(given), centre, given), (count, centre.shape[1])
+    )
 
 
 def _softest_directions(model: Model, actions: np.ndarray) -> np.ndarray:

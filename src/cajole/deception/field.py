@@ -39,6 +39,8 @@ class Model:
 
     def take(self, rows: Rows) -> Self:
         """The model at some of its points."""
+        if len(self.values) == 1:
+            return self
         other = copy.copy(self)
         other.values, other.region = pick(self.values, rows), self.region.take(rows)
         return other
@@ -53,14 +55,14 @@ class Model:
     def costs(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         return self.game.signs * self.objectives(actions, rows)
 
-    def replies(self, actions: np.ndarray, players: np.ndarray, others: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-        """Points by k: the cost of `players[k]` if she alone leaves `actions` for her part of `others[:, k]`."""
+    def replies(self, actions: np.ndarray, players: np.ndarray, others: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        """Points by k: the cost of `players[k]` if she alone leaves `actions` for her part of `others[:, choices[k]]`."""
         size = max(1, BATCH_ENTRIES // actions.size)
         costs = []
         for first in range(0, len(players), size):
-            movers = players[first : first + size]
-            profiles = np.where(self.owners == movers[:, None], others[:, first : first + size], actions[:, None])
-            costs.append(self.costs(profiles, rows)[:, np.arange(len(movers)), movers])
+            movers, chosen = players[first : first + size], choices[first : first + size]
+            profiles = np.where(self.owners == movers[:, None], others[:, chosen], actions[:, None])
+            costs.append(self.costs(profiles)[:, np.arange(len(movers)), movers])
         return np.concatenate(costs, axis=1)
 
     def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:

@@ -24,6 +24,8 @@ Gains = Sequence[Sequence[Any]]
 """For each point, a gain for each leak: a number or a matrix."""
 
 ROUNDS_SAMPLED = 10**6
+CANDIDATES = 64
+MOST_CHOSEN_COLUMNS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +87,9 @@ class Injection:
         return tabulate(self.scenario.radii, self.family.symbols, model.values)
 
     def probes(self, gains: np.ndarray, model: Model, samples: int) -> Probes:
-        """Quadrature nodes, the same for every gain, so that whatever is averaged over them is smooth in it."""
+        """At least `samples` quadrature nodes. They are the same for every gain, so that averages are smooth in it."""
         play, draws = self._play
-        nodes = np.repeat(_nodes(samples // 2, draws + 1), 2, axis=0)
+        nodes = np.repeat(_nodes(max(2, (samples - 1).bit_length() - 1), draws + 1), 2, axis=0)
         mirror = np.resize([1.0, -1.0], (len(nodes), 1))
         played = play(gains[:, None], model.values[:, None], mirror, nodes)
         return Probes(played[:, :, 0], played[:, :, 1])
@@ -189,19 +191,27 @@ class _Seeded(Random):
         return self._generator.random(count)
 
 
-@lru_cache(maxsize=8)
-def _nodes(count: int, dimension: int) -> np.ndarray:
-    """A rank-1 lattice, whose generator is built one component at a time; past a few dozen, a Latin hypercube."""
-    random, index = np.random.default_rng(0), np.arange(count)
-    columns, product = [], np.ones(count)
-    candidates = np.flatnonzero(np.gcd(index, count) == 1)
+@lru_cache(maxsize=16)
+def _nodes(bits: int, dimension: int) -> np.ndarray:
+    """A digital net of 2 ** `bits` points in the unit cube, its first columns each the most even of many tried.
+
+    The columns' leading digits are different Walsh functions, so dithers of plus or minus one are exactly uncorrelated.
+    """
+    random, count = np.random.default_rng(0), 1 << bits
+    grid = (np.arange(count) + 0.5) / count
+    kernel = 1 + 0.2 * (2 - 6 * 2 ** np.floor(np.log2(grid)))
+    columns, product, unused = [], np.ones(count), np.zeros(0, int)
     for axis in range(dimension):
-        if axis >= 40:
-            columns.append(random.permutation(count))
-            continue
-        tried = random.choice(candidates, 32)[:, None] * index % count
-        kernels = product * (1 + 2 * ((tried / count) ** 2 - tried / count + 1 / 6))
-        best = kernels.sum(axis=1).argmin()
-        product = kernels[best]
-        columns.append((tried[best] + random.integers(count)) % count)
-    return (np.transpose(columns) + 0.5) / count
+        unused = unused if unused.size else random.permutation(np.arange(1, count))
+        codes = unused[: CANDIDATES if axis < MOST_CHOSEN_COLUMNS else 1]
+        basis = (codes[:, None] >> np.arange(bits) & 1) << bits - 1 | random.integers(
+            count // 2, size=(len(codes), bits)
+        )
+        tried = np.zeros((len(codes), 1), int)
+        for bit in range(bits):
+            tried = np.hstack([tried, tried ^ basis[:, bit, None]])
+        best = (kernel[tried] @ product).argmin()
+        product, unused = product * kernel[tried[best]], np.delete(unused, best)
+        product /= product.mean()
+        columns.append(tried[best] ^ random.integers(count))
+    return grid[np.transpose(columns)]

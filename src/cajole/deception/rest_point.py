@@ -1,5 +1,6 @@
 """Where the iterates really converge: the zero of the dither-averaged field on the shrunken sets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +11,12 @@ from cajole.deception.gains import Regulator
 from cajole.deception.injection import Gains, Injection, Probes, injection_of
 from cajole.deception.scenario import DeceptionScenario
 from cajole.equilibria.region import Region, Rows, pick
-from cajole.equilibria.variational import Inequality, Solution
+from cajole.equilibria.variational import Inequality, Solution, differenced
 from cajole.games.sets import Box
 
 SAMPLES = 4096
 SAMPLE_ENTRIES = 1 << 21
-GAIN_STEP = 1e-5
+MOST_DIFFERENCED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,9 @@ def rest_points(scenario: DeceptionScenario, gains: Gains | None = None, samples
 
 
 def default_samples(model: Model) -> int:
-    """Fewer for a large game, and for one that is evaluated in Python."""
-    return int(np.clip(SAMPLES * 32 // len(model.owners), 512, SAMPLES)) if model.exact else 256
+    """Fewer for a larger game or one that is evaluated in Python, but enough to keep all dithers uncorrelated."""
+    size = len(model.owners)
+    return max(SAMPLES if size <= 32 else SAMPLES // 4, 2 * size + 64) if model.exact else max(256, 2 * size + 64)
 
 
 def solve_rest(injection: Injection, gains: np.ndarray, model: Model, samples: int | None = None) -> Rest:
@@ -84,27 +86,23 @@ def resting_gains(injection: Injection) -> np.ndarray:
         realised = solve_rest(injection, pick(fixed, rows) + values @ spread, model.take(rows)).realised[:, deceivers]
         return -pick(rates, rows) * model.game.signs[deceivers] * (realised - pick(targets, rows))
 
-    def slopes(values: np.ndarray, rows: Rows) -> np.ndarray:
-        steps = GAIN_STEP * pick(region.units, rows) * np.where(values > pick(region.centre, rows), -1, 1)
-        here = drift(values, rows)
-        moved = [(drift(values + steps * axis, rows) - here) / (steps @ axis)[:, None] for axis in np.eye(len(rules))]
-        return np.stack(moved, axis=-1)
-
     starts = np.broadcast_to(starts, (len(model.values), len(rules)))
-    return fixed + Inequality(drift, slopes, region, 1e-7, 40).solve(starts, restarts=0).actions @ spread
+    return (
+        fixed
+        + Inequality(drift, differenced(drift, region), region, 1e-7, 40).solve(starts, restarts=0).actions @ spread
+    )
 
 
 def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.ndarray, samples: int) -> Rest:
-    solution, rows = Solution.failed(*starts.shape), np.zeros(0, int)
     factors, probes = injection.factors(gains, model), injection.probes(gains, model, samples)
-    if injection.known:
-        rows = np.flatnonzero(np.broadcast_to((factors > 0).all(axis=1), len(starts)))
-    if rows.size:
-        problem = _averaged(
-            model, injection.directions(gains, model), factors, probes, estimator_weights(injection, model)
-        )
-        starts = np.where(np.isnan(starts), model.region.centre, starts)
-        solution = solution.mended(rows, problem.solve(starts[rows], rows, restarts=1))
+    feasible = (factors > 0).all(axis=1) & np.isfinite(gains).all(axis=1) & injection.known
+    solution = Solution.failed(*starts.shape)
+    starts = np.where(np.isnan(starts), model.region.centre, starts)
+    for problem in _averaged(injection, gains, model, factors, probes):
+        rows = np.flatnonzero(feasible & ~solution.converged)
+        if not rows.size:
+            break
+        solution = solution.mended(rows, problem.solve(starts[rows], rows, restarts=0))
     played, lost = solution.actions[:, None, None] + probes.offsets, np.where(solution.converged, 0.0, np.nan)[:, None]
     realised, quantities = (
         measure(played).mean(axis=(1, 2)) + lost for measure in (model.objectives, model.quantities)
@@ -114,21 +112,26 @@ def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.nda
 
 
 def _averaged(
-    model: Model, directions: np.ndarray | None, factors: np.ndarray, probes: Probes, weights: np.ndarray
-) -> Inequality:
-    """The problem for the mean of the gradient estimates.
+    injection: Injection, gains: np.ndarray, model: Model, factors: np.ndarray, probes: Probes
+) -> Iterator[Inequality]:
+    """The problem for the mean of the gradient estimates: a sharp form for smooth costs, then a plain one for the rest.
 
-    The part of a cost that is linear in the offsets gives the deceptive field exactly, and mirrored samples cancel the
-    quadratic part, so that quadrature meets only what is left.
+    In the first, the part of a cost that is linear in the offsets gives the deceptive field exactly, and mirrored
+    samples cancel the quadratic part, so that quadrature meets only what is left.
     """
-    plain = model.inequality(directions, factors)
+    directions, weights = injection.directions(gains, model), estimator_weights(injection, model)
     offsets, aims = (part.reshape(len(part), -1, part.shape[-1]) for part in (probes.offsets, probes.directions))
-    sampled = weights[..., None] * (aims.mT @ offsets) / offsets.shape[1]
-    missing = (np.eye(len(model.owners)) if directions is None else directions) - sampled
+    aims = aims * (weights[:, None] / offsets.shape[1])
+    missed = (np.eye(len(model.owners)) if directions is None else directions) - aims.mT @ offsets
 
-    def field(actions: np.ndarray, rows: Rows) -> np.ndarray:
+    def sampled(actions: np.ndarray, rows: Rows) -> np.ndarray:
         costs = model.costs(actions[:, None] + pick(offsets, rows, 3), rows)
-        estimates = np.einsum("psi,psi->pi", (costs - costs[:, :1])[..., model.owners], pick(aims, rows, 3))
-        return pick(weights, rows) * estimates / offsets.shape[1] + model.field(actions, missing, rows)
+        return np.einsum("psi,psi->pi", (costs - costs[:, :1])[..., model.owners], pick(aims, rows, 3))
 
-    return replace(plain, field=field, tolerance=max(1e-8, model.tolerance), iterations=60)
+    def sharp(actions: np.ndarray, rows: Rows) -> np.ndarray:
+        return sampled(actions, rows) + model.field(actions, missed, rows)
+
+    plain = replace(model.inequality(directions, factors), tolerance=max(1e-8, model.tolerance), iterations=30)
+    yield replace(plain, field=sharp)
+    if len(model.owners) <= MOST_DIFFERENCED:
+        yield replace(plain, field=sampled, jacobian=differenced(sampled, plain.region), tolerance=1e-6)

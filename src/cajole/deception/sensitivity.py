@@ -12,7 +12,7 @@ from cajole.deception.gains import GainRule
 from cajole.deception.injection import injection_of
 from cajole.deception.leaks import operator_norm
 from cajole.deception.scenario import DeceptionScenario
-from cajole.equilibria.stability import decay_rates, flow_matrix
+from cajole.equilibria.stability import stability_signs
 from cajole.equilibria.variational import solve_linear
 from cajole.errors import InputError
 
@@ -47,13 +47,7 @@ def response(model: Model, actions: np.ndarray, directions: np.ndarray | None = 
 
 def is_stable(model: Model, actions: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
     """By point, whether learners with steps that suit their own curvature return to `actions` from nearby."""
-    field, jacobian = model.field(actions, directions), model.jacobian(actions, directions)
-    units = model.region.units
-    floor = 1e-6 * np.maximum(np.abs(jacobian * units[:, None]).max(axis=2), np.abs(field)) / units
-    curvatures = model.region.largest_by_set(np.maximum(np.abs(np.einsum("pii->pi", jacobian)), floor))
-    steps = 1 / np.where(curvatures > 0, curvatures, 1.0)
-    rates = decay_rates(flow_matrix(jacobian, steps, model.region, actions, field))
-    return rates.real.min(axis=1) > 10 * model.tolerance * np.abs(rates).max(axis=1)
+    return stability_signs(model.inequality(directions), actions) > 0
 
 
 def unit_directions(scenario: DeceptionScenario, leak: int) -> np.ndarray:
@@ -79,15 +73,14 @@ def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
     model, (deceiver, victim) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
     nash, slices = require_nash(model), scenario.game.slices
     units, linear = model.region.units[0], model.inequality().linearise(nash[None])
-    gradients, honest = model.gradients(nash[None])[0], model.field(nash[None])[0]
+    gradients = model.gradients(nash[None])[0]
+    honest = gradients[model.owners, np.arange(len(nash))]
     push = np.einsum("ij,ij->i", gradients[model.owners], unit_directions(scenario, leak)[0] - np.eye(len(nash)))
     moves = response(model, nash) @ push
 
     # A slope counts as zero against how much the victim's own slope changes across her set.
     negligible = 100 * model.tolerance * (units**2 / linear.steps[0])[slices[victim]].min()
     crossed = np.abs(gradients[victim] * units)[slices[deceiver]].max()
-    outward = 1e-6 * (nash - model.region.centre[0])
-    cut = model.region.project((nash + outward)[None])[0] - nash - outward
     pressed = model.region.largest_by_set(np.abs(linear.steps * honest) / units)[0] > 1e-6
     return Sensitivity(
         externality=push[slices[victim]],
@@ -95,14 +88,14 @@ def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
         immune_to_matrices=bool(crossed <= negligible),
         actions=moves + 0.0,
         objectives=scenario.game.signs * (gradients @ moves) + 0.0,
-        one_sided=bool(((np.abs(cut) > 1e-9 * units) & ~pressed).any()),
+        one_sided=bool((model.region.touches(nash[None]) & ~pressed).any()),
     )
 
 
 def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float, float]:
-    """The range of feasible gains, from zero out, whose stable deceptive equilibrium suits the deceiver better than Nash.
+    """The feasible gains, from zero out, whose stable deceptive equilibrium suits the deceiver better than Nash.
 
-    It is (0, 0) if no small gain does.
+    The range is (0, 0) if no small gain does.
     """
     model, (deceiver, _) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
     nash, identity, limit = require_nash(model), np.eye(len(model.owners)), feasible_gain(scenario, leak)

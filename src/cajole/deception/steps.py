@@ -20,7 +20,7 @@ MOST_SPEEDUP = 20.0
 """The most that steps are lengthened for the sake of a weakly determined direction."""
 MOST_NOISE_OFFSET = 10_000.0
 """Players share one offset, so one who is lost in noise may hold the others back by no more than this."""
-NEAR, FAR = 0.1, 2.0
+NEAR = 0.1
 WIDE_DIFFERENCE = 0.02
 MOST_DIFFERENCED = 24
 
@@ -97,18 +97,20 @@ def _curvatures(
 ) -> np.ndarray:
     """How steeply each coordinate's cost rises away from `actions`, as the curvature of a parabola that does the same.
 
-    Secants serve where second derivatives do not: at kinks, in flat valleys and against a bound. `tilt` is what deception
-    adds to the slope that the learner feels.
+    Secants serve where second derivatives do not: at kinks, in flat valleys and against a bound. `tilt` is what
+    deception adds to the slope that the learner feels.
     """
     owners, units = model.owners, region.units
     level = model.costs(actions)
     blur = (1e-13 * np.abs(level) + 4 * unsteady)[:, owners]
     mine = owners == owners[:, None]
     rises, squares = [], []
-    for share in (NEAR, -NEAR, FAR, -FAR):
-        moved = region.project(actions[:, None] + share * units[..., None] * np.eye(len(owners)))
+    sides = region.upper - region.lower
+    for stride in (NEAR * units, -NEAR * units, sides, -sides):
+        moved = region.project(actions[:, None] + stride[..., None] * np.eye(len(owners)))
         moves = (moved - actions[:, None]) * mine
-        rises.append(model.replies(actions, owners, moved) - level[:, owners] + (moves * tilt[:, None]).sum(axis=2))
+        costs = model.replies(actions, owners, moved, np.arange(len(owners)))
+        rises.append(costs - level[:, owners] + (moves * tilt[:, None]).sum(axis=2))
         squares.append((moves**2).sum(axis=2))
 
     def secant(rise: np.ndarray, square: np.ndarray, least: float) -> np.ndarray:

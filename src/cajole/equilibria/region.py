@@ -1,4 +1,4 @@
-"""The product of the players' action sets at many points of a family, with its projection and that projection's slope."""
+"""The product of the action sets at many points of a family, with its projection and that projection's slope."""
 
 import copy
 import math
@@ -108,6 +108,11 @@ class Region:
         moves = steps[:, None] * np.eye(len(self.owners))
         ahead, behind = (self._project_whole(stretched[:, None] + side * moves, rows) for side in (1, -1))
         return matrices @ ((ahead - behind).mT / (2 * steps[:, None]))
+
+    def touches(self, profiles: np.ndarray) -> np.ndarray:
+        """Which coordinates are on a bound; in a set that is no box, all of them if the action is on its boundary."""
+        beyond = profiles + 1e-6 * (profiles - self.centre)
+        return self.largest_by_set(np.abs(self.project(beyond) - beyond) / self.units) > 1e-9
 
     def largest_by_set(self, values: np.ndarray) -> np.ndarray:
         """`values` made equal within each set that is no box: only in a box may coordinates be scaled apart."""

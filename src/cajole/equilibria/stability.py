@@ -4,12 +4,48 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cajole.equilibria.region import Region
+from cajole.equilibria.region import ALL, Region, Rows
+from cajole.equilibria.variational import BATCH_ENTRIES, Inequality, Solution
 
 MOST_EIGENVALUES = 200
 """Past this many coordinates, the symmetric part is tried first, since its eigenvalues are far quicker to find."""
 BALANCING_STEPS = 60
 ASCENT_STEPS = 80
+FLOW_STEPS = 100
+
+
+def stability_signs(problem: Inequality, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+    """By point: 1 if learners with steps that suit their own curvature return to `actions`, -1 if they leave, else 0."""
+    _, rates = _local_flow(problem, actions, rows)
+    slowest = rates.real.min(axis=1)
+    return np.sign(slowest) * (np.abs(slowest) > 10 * problem.tolerance * np.abs(rates).max(axis=1))
+
+
+def seek_stable(problem: Inequality, solution: Solution, starts: np.ndarray) -> Solution:
+    """`solution` with each point that learners would leave replaced by a stable one that they reach from `starts`.
+
+    Newton's method finds unstable solutions as readily as stable ones. One stays if following the field finds no better.
+    """
+    solved, size = np.flatnonzero(solution.converged), max(1, BATCH_ENTRIES // starts.shape[1] ** 2)
+    for rows in (solved[first : first + size] for first in range(0, len(solved), size)):
+        rows = rows[stability_signs(problem, solution.actions[rows], rows) < 0]
+        if not rows.size:
+            continue
+        region = problem.region.take(rows)
+        steps, rates = _local_flow(problem, solution.actions[rows], rows)
+        steps = 0.7 * steps / np.maximum(np.abs(rates).max(axis=1, keepdims=True), 1)
+        # The nudge breaks any symmetry that would hold the flow on the ridge.
+        actions = starts[rows] + 1e-3 * (region.scatter(1)[:, 0] - starts[rows])
+        for _ in range(FLOW_STEPS):
+            move = np.nan_to_num(steps * problem.field(actions, rows))
+            length = region.largest_by_set(np.abs(move) / region.units)
+            actions = region.project(actions - move / np.maximum(5 * length, 1))
+        found = problem.solve(actions, rows, restarts=0)
+        good = found.converged.copy()
+        if good.any():
+            good[good] = stability_signs(problem, found.actions[good], rows[good]) > 0
+        solution = solution.mended(rows[good], found.take(good))
+    return solution
 
 
 def flow_matrix(
@@ -54,7 +90,7 @@ def weighted_margins(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
     """By coordinate, weights on the players' costs that make all of `jacobians` monotone, if any are found.
 
-    The first guess makes each pair's effects on one another as equal as they can be, which is exact for potential games.
+    The first guess evens out each pair's effects on one another, which is exact for potential games.
     """
     units = region.units[0]
     squares = (np.nan_to_num(jacobians * units * units[:, None], posinf=0.0, neginf=0.0) ** 2).mean(axis=0)
@@ -81,6 +117,15 @@ def highest(
             best, place = float(values.max()), profiles[values.argmax()]
         profiles = region.project(place + width * region.units * random.normal(size=(32, len(place))))
     return best, place
+
+
+def _local_flow(problem: Inequality, actions: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Steps of one over each player's own curvature, and the rates at which errors decay under them."""
+    field, jacobian, region = problem.field(actions, rows), problem.jacobian(actions, rows), problem.region.take(rows)
+    floor = 1e-6 * np.maximum(np.abs(jacobian * region.units[:, None]).max(axis=2), np.abs(field)) / region.units
+    curvatures = region.largest_by_set(np.maximum(np.abs(np.einsum("pii->pi", jacobian)), floor))
+    steps = 1 / np.where(curvatures > 0, curvatures, 1.0)
+    return steps, decay_rates(flow_matrix(jacobian, steps, region, actions, field))
 
 
 def _ascend(jacobians: np.ndarray, weights: np.ndarray, region: Region) -> np.ndarray:

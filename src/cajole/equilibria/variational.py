@@ -1,8 +1,8 @@
 """Variational inequalities: the profile from which a field points nowhere but out of the region.
 
-The solver is Newton's method on the normal map `z - P(z) + S F(P(z))`, whose root projects to the solution, so the field
-is only ever evaluated inside the region. `S` divides each row by its own curvature, which makes every decision free of
-units. Where a Newton step fails, it is damped into an implicit step of the learners' own flow.
+The solver is Newton's method on the normal map `z - P(z) + S F(P(z))`, whose root projects to the solution, so the
+field is only ever evaluated inside the region. `S` divides each row by its own curvature, which frees every decision
+of units. Where a Newton step fails, it is damped into an implicit step of the learners' own flow.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from cajole.equilibria.region import ALL, Region, Rows, pick
 TOLERANCE = 1e-10
 MOST_ITERATIONS = 150
 ROUNDING = 1e-15
+DIFFERENCE = 1e-5
 LEAST_DAMPING = 1e-13
 BATCH_ENTRIES = 1 << 19
 
@@ -36,6 +37,9 @@ class Solution:
     def failed(points: int, coordinates: int) -> "Solution":
         return Solution(np.full((points, coordinates), np.nan), np.full(points, np.inf), np.zeros(points, bool))
 
+    def take(self, rows: Rows) -> "Solution":
+        return Solution(*(part[rows] for part in vars(self).values()))
+
     def mended(self, rows: np.ndarray, other: "Solution") -> "Solution":
         """This solution with `rows` taken from `other`."""
         parts = [part.copy() for part in vars(self).values()]
@@ -46,7 +50,7 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Inequality:
-    """A `field` and its `jacobian` (which may be approximate), as functions of profiles and the points they belong to."""
+    """A `field` and its `jacobian` (which may be approximate), as functions of profiles and of their rows."""
 
     field: Evaluator
     jacobian: Evaluator
@@ -135,7 +139,7 @@ class _Newton:
             steps = _steps(field, jacobian, region, rows)
             scaled = steps[..., None] * jacobian
             if self.descending:
-                # Newton's method is drawn to a player's worst reply as much as to her best, unless it sees her as convex.
+                # Newton's method is drawn to a worst reply as much as to a best, unless costs look convex.
                 own = np.einsum("pii->pi", scaled)
                 np.abs(own, out=own)
             state["steps"][moved], state["scaled"][moved] = steps, scaled
@@ -173,6 +177,19 @@ class _Newton:
         eased = np.maximum(state["damping"] * np.minimum(0.4, after / before), LEAST_DAMPING)
         state["damping"] = np.where(taken, eased, np.maximum(4 * state["damping"], 0.02))
         state["allowed"], state["moved"] = np.where(taken, 0.4, 0.0) * allowed, taken
+
+
+def differenced(field: Evaluator, region: Region) -> Evaluator:
+    """A Jacobian for a field that has none, from differences that stay inside `region`."""
+
+    def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:
+        steps = DIFFERENCE * pick(region.units, rows) * pick(region.factors, rows)
+        inside = actions + 2 * DIFFERENCE * (pick(region.centre, rows) - actions)
+        here = field(inside, rows)
+        changes = [field(inside + steps * axis, rows) - here for axis in np.eye(actions.shape[1])]
+        return np.stack(changes, axis=-1) / steps[:, None]
+
+    return jacobian
 
 
 def solve_linear(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:

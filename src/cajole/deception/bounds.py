@@ -1,0 +1,207 @@
+"""The paper's constants and bounds: condition (13), Theorem 1, Corollary 1, and inequalities (18), (28) and (29).
+
+They are stated for two players with one radius. The forms here hold for any number, and reduce to the paper's.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.deception.constants import (
+    Monotonicity,
+    diameter,
+    largest_cost,
+    lipschitz_constant,
+    monotonicity,
+    own_lipschitz_constants,
+)
+from cajole.deception.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.injection import injection_of
+from cajole.deception.leaks import operator_norm
+from cajole.deception.scenario import DeceptionScenario
+from cajole.engine.checks import as_positive
+from cajole.errors import InputError, SolverError
+from cajole.learning.bandit import OnePoint, Sinusoid, TwoPoint
+from cajole.learning.schedules import Schedule
+
+BEST_Q = 2.0
+"""The q in the step q / (gamma_c k) that makes Theorem 1's constant least."""
+
+
+@dataclass(frozen=True, eq=False)
+class Constants:
+    """A scenario's constants, in the game's own units. They are `exact`, or else the worst that a search found.
+
+    `honest` and `deceived` give the true moduli. `margin` (gamma_c) is the first less `spill`, the most that the leaks
+    can take from it, and condition (13) asks that it be positive. `own` holds each L_ii, and `cross` each L_vd by (mover,
+    victim). By leak, `matrix_bounds` holds Lambda bar and `noise_bounds` w bar. `reaches` are the feasibility radii, and
+    `largest_share` (d_c) is the most that one takes of its set's inner radius.
+    """
+
+    honest: Monotonicity
+    deceived: Monotonicity
+    spill: float
+    own: np.ndarray
+    cross: dict[tuple[int, int], float]
+    matrix_bounds: np.ndarray
+    noise_bounds: np.ndarray
+    reaches: np.ndarray
+    largest_share: float
+    largest_cost: float
+    diameter: float
+
+    @property
+    def exact(self) -> bool:
+        return self.honest.exact
+
+    @property
+    def margin(self) -> float:
+        return self.honest.modulus - self.spill
+
+    @property
+    def lipschitz(self) -> float:
+        """That of the deceptive field (L_c)."""
+        return self.spill + float(np.linalg.norm(self.own))
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """What the paper guarantees, given a `modulus` of the deceptive field.
+
+    `shift` and `shift_from_end` bound the distance from Nash to the deceptive equilibrium (18), `shrinkage` that from
+    there to the equilibrium on the shrunken sets (28), and `biases` each player's smoothing bias (29). Theorem 1 bounds
+    the mean squared error of the paper's learner, with the step q / (modulus k), by M / (radius^2 k) + R radius^2.
+    `radius` is the largest, and the others keep their ratios to it.
+    """
+
+    modulus: float
+    shift: float
+    shift_from_end: float
+    shrinkage: float
+    biases: np.ndarray
+    radius: float
+    q: float
+    C: float
+    M: float
+    R: float
+    diameter: float
+
+    @property
+    def alpha(self) -> float:
+        return float(self.biases @ self.biases) / self.radius**2
+
+    @property
+    def floor(self) -> float:
+        """The bound on the mean squared error in the limit."""
+        return self.R * self.radius**2
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether even the limit says less than that both points lie in the sets."""
+        return self.floor >= self.diameter**2
+
+    def mean_square(self, rounds: float) -> float:
+        """Theorem 1's bound (17)."""
+        return self.M / (self.radius**2 * as_positive(rounds, "rounds")) + self.floor
+
+    def budget(self, mean_square: float) -> tuple[float, float]:
+        """The radius and the rounds that Corollary 1 asks for."""
+        error = as_positive(mean_square, "mean_square")
+        return math.sqrt(error / (2 * self.R)) if self.R else self.radius, 4 * self.M * self.R / error**2
+
+
+def game_constants(scenario: DeceptionScenario) -> Constants:
+    """The constants of the scenario's game and leaks."""
+    injection, couplings = injection_of(scenario), scenario.couplings()
+    if couplings is None:
+        raise InputError("a defence does not say how much of a leak survives it. Set its `surviving`.")
+    model, directions = injection.model, injection.directions(injection.pack(), injection.model)
+    cross = {(mover, victim): lipschitz_constant(model, victim, mover) for mover, victim in couplings}
+    by_victim: dict[int, float] = defaultdict(float)
+    for (mover, victim), matrix in couplings.items():
+        by_victim[victim] += operator_norm(matrix) * cross[mover, victim]
+    honest, reaches = monotonicity(model), np.array(scenario.reaches_at(scenario.gains))
+    matrix_bounds = np.array([leak.matrix_bound(scenario.shape(leak)) for leak in scenario.leaks])
+    return Constants(
+        honest=honest,
+        deceived=honest if directions is None else monotonicity(model, directions),
+        spill=math.hypot(*by_victim.values()),
+        own=own_lipschitz_constants(model),
+        cross=cross,
+        matrix_bounds=matrix_bounds,
+        noise_bounds=np.array([leak.bound(scenario.shape(leak)) for leak in scenario.leaks]) - matrix_bounds,
+        reaches=reaches,
+        largest_share=float((reaches / model.region.inner_radii[0]).max()),
+        largest_cost=largest_cost(model),
+        diameter=diameter(model),
+    )
+
+
+def outside_bounds(scenario: DeceptionScenario) -> str | None:
+    """What in the scenario breaks the paper's assumption of fresh dithers that leak directly, if anything."""
+    for learner in scenario.learners:
+        if isinstance(learner, Sinusoid | TwoPoint):
+            return f"the {learner.name} learner, whose dithers are not fresh each round"
+    deceivers = {leak.deceiver for leak in scenario.leaks}
+    if any(leak.source == "played" and leak.victim in deceivers for leak in scenario.leaks):
+        return "a leak that passes through a deceiver's played action"
+    return None
+
+
+def error_bounds(scenario: DeceptionScenario, constants: Constants | None = None, *, sharp: bool = False) -> Bounds:
+    """The paper's bounds, on its own gamma_c or, if `sharp`, on the true modulus."""
+    constants = constants or game_constants(scenario)
+    modulus = constants.deceived.modulus if sharp else constants.margin
+    if reason := outside_bounds(scenario):
+        raise InputError(f"the paper's bounds do not cover {reason}. Simulate the scenario instead.")
+    if modulus <= 0:
+        advice = "Use a smaller gain." if sharp else "Use a smaller gain, or the true modulus (sharp=True)."
+        raise InputError(f"the paper's bounds need a positive modulus, and it is {modulus:.4g}. {advice}")
+    injection, deceptive = injection_of(scenario), deceptive_equilibria(scenario)
+    if not deceptive.converged[0]:
+        raise SolverError("the deceptive equilibrium was not found.")
+    model, radii = injection.model, np.array(scenario.radii)
+    ends = np.array([require_nash(model), deceptive.actions[0]])
+    pushes = np.linalg.norm(
+        model.field(ends, injection.directions(injection.pack(), model)) - model.field(ends), axis=1
+    )
+
+    slopes = constants.own.copy()
+    for leak, gain, bound in zip(scenario.leaks, scenario.gains, constants.matrix_bounds, strict=True):
+        mover, victim = scenario.ends(leak)
+        slopes[victim] += radii[mover] / radii[victim] * operator_norm(gain) * bound * constants.cross[mover, victim]
+    biases, share = slopes * constants.reaches.sum(), constants.largest_share
+    shrinkage = share * (1 + constants.lipschitz / modulus) * float(np.linalg.norm(ends[1] - model.region.centre))
+
+    noise = float((np.bincount(model.owners) / radii) ** 2 @ (constants.largest_cost**2 + np.square(scenario.noises)))
+    q = _scenario_q(scenario, modulus)
+    factor = max(q**2 / (q - 1), (modulus * constants.diameter / share) ** 2 * math.ceil(q) / noise)
+    return Bounds(
+        modulus=modulus,
+        shift=pushes[0] / modulus,
+        shift_from_end=pushes[1] / constants.honest.modulus if constants.honest.modulus > 0 else math.inf,
+        shrinkage=shrinkage,
+        biases=biases,
+        radius=radii.max(),
+        q=q,
+        C=factor,
+        M=2 * factor * noise * (radii.max() / modulus) ** 2,
+        R=2 * (biases @ biases / modulus**2 + shrinkage**2) / radii.max() ** 2,
+        diameter=constants.diameter,
+    )
+
+
+def _scenario_q(scenario: DeceptionScenario, modulus: float) -> float:
+    """The scenario's own q, if all its players use the paper's rule with one step that Theorem 1 covers."""
+    scales = set()
+    for learner in scenario.learners:
+        steps = learner.step_size
+        if not (
+            isinstance(learner, OnePoint) and isinstance(steps, Schedule) and (steps.offset, steps.power) == (0, 1)
+        ):
+            return BEST_Q
+        scales.update(np.ravel(steps.scale))
+    q = float(scales.pop()) * modulus
+    return q if q > 1 and not scales else BEST_Q

@@ -1,0 +1,124 @@
+"""The error that is left after many rounds with steps of order 1 / round: the central limit theorem of the learners."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.deception.injection import Injection, injection_of
+from cajole.deception.rest_point import default_samples, estimator_weights, rest_points
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.steps import default_schedules
+from cajole.engine.checks import as_positive
+from cajole.equilibria.region import ALL
+from cajole.errors import InputError, SolverError
+from cajole.learning.bandit import Averaged, Baseline, OnePoint, Residual, TwoPoint
+from cajole.learning.schedules import Schedule
+
+COVERED = (OnePoint, Baseline, Residual, Averaged, TwoPoint)
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorLaw:
+    """After k rounds, the reported action scatters about the rest point with covariance `covariance` / k.
+
+    The start is forgotten like k ** -`decay`. If that is a half or less it is the larger error, and `covariance` is
+    infinite. The law is a limit: it takes hold well after round `offset`, once the scatter is small beside the sets.
+    """
+
+    covariance: np.ndarray
+    decay: float
+    offset: float
+
+    def mean_square(self, rounds: float) -> float:
+        """The mean squared distance from the rest point."""
+        return float(np.trace(self.covariance)) / as_positive(rounds, "rounds")
+
+    def rounds_for(self, accuracy: float) -> float:
+        """How many rounds bring the root of that down to `accuracy`."""
+        return float(np.trace(self.covariance)) / as_positive(accuracy, "accuracy") ** 2
+
+
+def error_law(scenario: DeceptionScenario, rest: np.ndarray | None = None) -> ErrorLaw:
+    """The law for the scenario's own learners and steps, around its rest point (found, unless it is given)."""
+    if reason := outside_law(scenario):
+        raise InputError(f"the error law does not cover {reason}. Simulate the scenario instead.")
+    injection, rest = injection_of(scenario), rest_points(scenario).actions[0] if rest is None else rest
+    if np.isnan(rest).any():
+        raise SolverError("no rest point was found, so there is none to scatter about.")
+    model, gains, size = injection.model, injection.pack(), len(rest)
+    scales, offset = _schedules(injection)
+    problem = model.inequality(injection.directions(gains, model), injection.factors(gains, model))
+    jacobian, field = problem.jacobian(rest[None], ALL)[0], problem.field(rest[None], ALL)
+
+    # Errors live in the face of the set that the rest point is pressed against, and its curvature pulls them in too.
+    pressed = field * problem.region.touches(rest[None])
+    shrinks, axes = np.linalg.eigh(problem.region.times_slope(np.eye(size)[None], rest - scales * pressed)[0])
+    face, shrinks = axes[:, shrinks > 1e-6], shrinks[shrinks > 1e-6]
+    drift = face.T @ (scales[:, None] * jacobian) @ face + np.diag(1 / shrinks - 1)
+    noise = face.T @ (scales[:, None] * _estimate_covariance(injection, rest) * scales) @ face
+    decay = float(np.linalg.eigvals(drift).real.min(initial=math.inf))
+    if decay <= 0.5:
+        return ErrorLaw(np.full((size, size), math.inf), decay, offset)
+
+    # An average is one more state, which follows the iterate at the rate of its weights.
+    powers = np.array([-1.0 if each.averaging is None else each.averaging for each in scenario.learners])[model.owners]
+    averaged = np.eye(size)[powers >= 0]
+    follow = np.diag(powers[powers >= 0] + 1)
+    drift = np.block([[drift, np.zeros((len(drift), len(follow)))], [-follow @ averaged @ face, follow]])
+    report = np.hstack([face * (powers < 0)[:, None], averaged.T])
+    return ErrorLaw(report @ limit_covariance(drift, np.pad(noise, (0, len(follow)))) @ report.T, decay, offset)
+
+
+def outside_law(scenario: DeceptionScenario) -> str | None:
+    """What in the scenario the law does not cover, if anything."""
+    for learner in scenario.learners:
+        if type(learner) not in COVERED:
+            return f"the {learner.name} learner"
+        steps = learner.step_size
+        if steps is not None and not (isinstance(steps, Schedule) and steps.power == 1):
+            return "steps that do not fall like 1 / round"
+    return None
+
+
+def limit_covariance(drift: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The limit of k times the covariance of `x -= (drift @ x + e) / k`, where e has covariance `noise`."""
+    from scipy.linalg import matrix_balance, solve_continuous_lyapunov
+
+    if not drift.size:
+        return noise
+    balanced, (scale, _) = matrix_balance(drift, permute=False, separate=True)
+    both = scale * scale[:, None]
+    return solve_continuous_lyapunov(balanced - np.eye(len(drift)) / 2, noise / both) * both
+
+
+def _schedules(injection: Injection) -> tuple[np.ndarray, float]:
+    """Each coordinate's scale, and the largest offset."""
+    scenario, sizes = injection.scenario, np.bincount(injection.model.owners)
+    steps = [learner.step_size for learner in scenario.learners]
+    if None in steps:
+        scales, offsets = default_schedules(injection.family)
+        defaults = (Schedule(scales[0, own], offsets[0]) for own in scenario.game.slices)
+        steps = [given or default for given, default in zip(steps, defaults, strict=True)]
+    scales = np.concatenate([np.broadcast_to(step.scale, size) for step, size in zip(steps, sizes, strict=True)])
+    return scales, max(step.offset for step in steps)
+
+
+def _estimate_covariance(injection: Injection, rest: np.ndarray) -> np.ndarray:
+    """The covariance of the gradient estimates, for each round."""
+    model, learners = injection.model, injection.scenario.learners
+    probes = injection.probes(injection.pack(), model, default_samples(model))
+    costs, aims = model.costs(rest + probes.offsets)[0], probes.directions[0]
+    signals, noises = costs.copy(), np.square(injection.scenario.noises)
+    blind = noises.copy()
+    for player, learner in enumerate(learners):
+        own = costs[..., player]
+        if isinstance(learner, TwoPoint):
+            signals[..., player] = (own - own[:, ::-1]) / 2
+        elif isinstance(learner, Baseline):
+            signals[..., player] = own - own.mean()
+            blind[player] += learner.rate / (2 - learner.rate) * (own.var() + noises[player])
+    weights, sizes = estimator_weights(injection, model)[0], np.bincount(model.owners)
+    estimates = (weights * signals[..., model.owners] * aims).sum(axis=1) / math.sqrt(aims.shape[1])
+    # The noise in a baseline or an observation is independent of this round's dithers.
+    return np.atleast_2d(np.cov(estimates.T)) + np.diag(weights**2 * (blind / sizes)[model.owners])
