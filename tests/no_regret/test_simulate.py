@@ -28,7 +28,8 @@ FORMULAS = [
     "(0.08 * (b1 == 0) * (b3 == 0) + 7 * (b1 != 0)) / 2",
     "0.1 * (max(b2, b3) < b1 <= 0.6) + abs(b1 - b2 - b3) / (1 + b1 * b2)",
     "(b1 > 0.2 and not b2 >= b3 or b1 == b3) * min(b1, b2 + 1, b3 + 0.1)",
-    "exp(-b1 - b2) + log(1 + b1 + b3) + sqrt(b1 + b2) + tanh(b1 * b2) + sin(b1 * b3) ^ 2 + cos(b1 * b2 / 9) + (b1 + 1) ** b2",
+    "exp(-b1 - b2) + log(1 + b1 + b3) + sqrt(b1 + b2) + tanh(b1 * b2)",
+    "sin(b1 * b3) ^ 2 + cos(b1 * b2 / 9) + (b1 + 1) ** b2",
     "(b1 and b2) * (2 - (b1 != b3))",
 ]
 

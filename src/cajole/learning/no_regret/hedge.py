@@ -10,29 +10,29 @@ from that round's random number, and spares to replace those that are rejected.
 """
 
 from cajole.learning.no_regret.compiler import inline, outline
-from cajole.learning.no_regret.lanes import LANES, Pointer, larger, load, store
+from cajole.learning.no_regret.lanes import LANES, Pointer, filled, indices, larger, load, root, store, where
 from cajole.learning.no_regret.ledger import (
+    BLOCK_ENDS,
     CUMULATIVE,
     POINTS,
     Ledger,
-    accumulate,
-    action_at,
     point_actions,
-    point_depths,
+    point_blocks,
+    point_heights,
+    point_scales,
     score,
     step_at,
     ticket_of,
     vector,
-    weight_before,
-    write_exponentials,
     write_scores,
 )
 from cajole.learning.no_regret.numerics import draws_of, log, maximum, rounds_from, uniforms
+from cajole.learning.no_regret.weights import accumulate, action_in, weight_before, write_exponentials
 
-# The points for coming rounds go first, and a lane each for the spares.
+# The points for coming rounds go first, and then a lane each for the spares.
 AHEAD = POINTS - LANES
 # A freeze costs about as much as one rejection for each so many actions, so that is how many rejections it waits for.
-ACTIONS_PER_REJECTION = 50
+ACTIONS_PER_REJECTION = 40
 # Frozen weights also expire when the rounds have grown by one part in this many, since the step has fallen.
 LIFETIME_DIVISOR = 16
 
@@ -40,63 +40,72 @@ LIFETIME_DIVISOR = 16
 @outline
 def _freeze(ledger: Ledger) -> None:
     scores = vector(ledger, CUMULATIVE)
-    ledger.expiry = ledger.rounds + 1 + ledger.rounds // LIFETIME_DIVISOR
-    ledger.patience = 3 + ledger.actions // ACTIONS_PER_REJECTION
-    ledger.drawn_until = ledger.spares = 0
+    ledger.expiry = ledger.rounds + AHEAD + ledger.rounds // LIFETIME_DIVISOR
+    ledger.patience = 1 + ledger.actions // ACTIONS_PER_REJECTION
+    ledger.points_left = 0
     ledger.ceiling = write_scores(ledger, scores)
     write_exponentials(ledger, scores, ledger.ceiling, step_at(ledger, ledger.expiry))
     accumulate(ledger)
 
 
 @inline
-def _locate(ledger: Ledger, first: int, stop: int) -> None:
-    """Turn positions in the frozen weights into actions, and heights h above them, kept as depths (ln h)^2."""
-    actions, depths = point_actions(ledger), point_depths(ledger)
-    for point in range(first, stop):
-        actions[point] = action = action_at(ledger, depths[point])
-        depths[point] -= weight_before(ledger, action)
-    for start in range(first, stop, LANES):
-        logarithm = log(larger(load(depths, start), 1e-300))
-        store(depths, start, logarithm * logarithm)
+def _draw(ledger: Ledger, first: int, spare_draw: int) -> None:
+    """Draw the points from `first` on: an action each, and the logarithm of a height above it."""
+    actions, heights, blocks = point_actions(ledger), point_heights(ledger), vector(ledger, BLOCK_ENDS)
+    ticket, last_block = ticket_of(ledger), (ledger.live >> 3) - 1
+    for start in range(first, POINTS, LANES):
+        counters = rounds_from(ticket, start) if start < AHEAD else draws_of(ticket, spare_draw)
+        positions, passed = uniforms(counters) * ledger.total, filled(0.0)
+        for block in range(last_block):
+            passed = where(blocks[block] <= positions, passed + 1.0, passed)
+        store(heights, start, positions)
+        store(point_blocks(ledger), start, passed)
+    for point in range(first, POINTS):
+        action = action_in(ledger, int(point_blocks(ledger)[point]), heights[point])
+        actions[point] = action
+        heights[point] -= weight_before(ledger, action)
+    for start in range(first, POINTS, LANES):
+        store(heights, start, log(larger(load(heights, start), 1e-300)))
+    ledger.spares_left = LANES
 
 
 @outline
 def _draw_ahead(ledger: Ledger) -> None:
-    if ledger.rounds >= ledger.expiry or ledger.patience <= 0:
+    if ledger.rounds + AHEAD > ledger.expiry or ledger.patience <= 0:
         _freeze(ledger)
     for start in range(0, AHEAD, LANES):
-        store(point_depths(ledger), start, uniforms(rounds_from(ticket_of(ledger), start)) * ledger.total)
-    _locate(ledger, 0, AHEAD)
-    ledger.drawn_from, ledger.drawn_until = ledger.rounds, min(ledger.rounds + AHEAD, ledger.expiry)
+        rounds = larger(indices(ledger.rounds + 1 + start), ledger.horizon)
+        store(point_scales(ledger), start, root(rounds) * (1 / ledger.first_step))
+    _draw(ledger, 0, 1)
+    ledger.points_left = AHEAD
 
 
 @outline
-def _draw_spares(ledger: Ledger, first_draw: int) -> None:
+def _draw_spares(ledger: Ledger, spare_draw: int) -> None:
     # A freeze wastes the points drawn ahead, so it waits for their end unless rejections come thick.
-    if ledger.patience <= -LANES // 2:
+    if ledger.patience <= -LANES:
         _freeze(ledger)
-    store(point_depths(ledger), AHEAD, uniforms(draws_of(ticket_of(ledger), first_draw)) * ledger.total)
-    _locate(ledger, AHEAD, POINTS)
-    ledger.spares = LANES
+    _draw(ledger, AHEAD, spare_draw)
 
 
 @inline
 def choose(ledger: Ledger) -> int:
-    if ledger.rounds >= ledger.drawn_until:
+    if ledger.points_left == 0:
         _draw_ahead(ledger)
-    point, next_draw = ledger.rounds - ledger.drawn_from, 1
+    point, spare_draw = AHEAD - ledger.points_left, 1
+    inverse_step = point_scales(ledger)[point]
+    ledger.points_left -= 1
     while True:
-        # ln h <= step * (score - ceiling), squared to spare the root in the step, and phrased so that a NaN ends it.
         action = point_actions(ledger)[point]
-        gap = ledger.first_step * (score(ledger, action) - ledger.ceiling)
-        if not gap * gap > point_depths(ledger)[point] * max(ledger.rounds + 1, ledger.horizon):
+        # Phrased so that a NaN ends the loop.
+        if not score(ledger, action) < ledger.ceiling + inverse_step * point_heights(ledger)[point]:
             return action
-        if ledger.spares == 0:
-            _draw_spares(ledger, next_draw)
-            next_draw += LANES
-        ledger.spares -= 1
+        if ledger.spares_left == 0:
+            spare_draw += LANES
+            _draw_spares(ledger, spare_draw)
         ledger.patience -= 1
-        point = AHEAD + ledger.spares
+        ledger.spares_left -= 1
+        point = AHEAD + ledger.spares_left
 
 
 @inline

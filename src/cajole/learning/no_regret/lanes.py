@@ -125,6 +125,12 @@ def count(builder: Any, mask: Any) -> Any:
 
 
 @primitive(Lanes, Lanes)
+def root(builder: Any, lanes: Any) -> Any:
+    kind = ir.FunctionType(FLOATS, [FLOATS])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64"), [lanes])
+
+
+@primitive(Lanes, Lanes)
 def running_sums(builder: Any, lanes: Any) -> Any:
     for distance in (1, 2, 4):
         # A shift that fills with zeros would become an instruction that stalls on AMD processors.

@@ -18,6 +18,7 @@ from cajole.learning.no_regret.learner import BlackBox, Learner
 from cajole.learning.no_regret.ledger import SLOPE, STATIC, vectors_of, width_for
 from cajole.learning.no_regret.numerics import NEVER
 from cajole.learning.no_regret.records import ARENA, ROLE, SEAT, TERM, Heap, aligned, records
+from cajole.learning.no_regret.rounds import play, play_default_auction
 from cajole.learning.no_regret.rules import compiled_rule, ledger_size, new_ledger, set_scale
 from cajole.learning.no_regret.terms import Record, Tabulator
 from cajole.results import check_recorded_bytes
@@ -42,6 +43,8 @@ class Layout:
         seats = [self._seat(player) for player in range(players)]
         self.seats, self.rivals = records(SEAT, seats), [seat["rivals"] for seat in seats]
         self.fields = self._fields()
+        default = isinstance(game, Auction) and game.ties == "first" and self.seats["lazy"].all()
+        self.kernel = compiled(play_default_auction if default else play)
         desk = Desk(self)
         self.spreads = [0.0] * players
         for player, roles in enumerate(self.roles):
@@ -112,8 +115,12 @@ class Layout:
         game, tabulator, players = self.game, self.tabulator, len(self.game.shape)
         tables = game.payoffs if isinstance(game, FiniteGame) else ()
         terms = [tabulator.total_of_table(table, player) for player, table in enumerate(tables)]
+        fees: list[list[Record]] = [[] for _ in range(players)]
         for slot, transfer in enumerate(self.transfers, 2 * players + 1):
-            terms += tabulator.total_of_transfer(transfer, slot)
+            reader = fees[max(transfer.players, default=0)] if len(transfer.players) <= 1 else terms
+            reader += tabulator.total_of_transfer(transfer, slot)
+        self.seats["fees"] = [self.heap.records(TERM, own) for own in fees]
+        self.seats["fee_count"] = list(map(len, fees))
         fields: Record = {
             "players": players,
             "width": self.width,

@@ -21,37 +21,32 @@ from cajole.learning.no_regret.lanes import (
     LANES,
     Integers,
     Pointer,
-    count,
     filled,
     first_lanes,
     larger,
     largest,
-    last,
     load,
     primitive,
     reader,
     record_type,
-    running_sums,
     store,
     where,
 )
-from cajole.learning.no_regret.numerics import NEVER, exp, ticket_for
+from cajole.learning.no_regret.numerics import NEVER, ticket_for
 
 # Saved states are copies of this memory, so any change to its layout needs a new number.
 STATE_FORMAT = 1
 
 Ledger = Any
 LEDGER = record_type(
-    "width actions key rounds lazy_rounds action horizon expiry patience drawn_from drawn_until spares live",
-    "first_step spread highest earned wins spent leader ceiling total",
+    "width actions key rounds action horizon expiry patience points_left spares_left live",
+    "lazy_rounds first_step spread highest earned wins spent leader ceiling total",
 )
-# The record is followed by Hedge's points, an action and a depth each, and then by the vectors.
-POINTS = 24
+# The record is followed by Hedge's points, an action, a height and a scale each, and then by the vectors.
+POINTS = 40
 _FIELDS = LANES * math.ceil(LEDGER.itemsize / 8 / LANES)
-HEADER = _FIELDS + 2 * POINTS
+HEADER = _FIELDS + 3 * POINTS
 SCORES, STATIC, SLOPE, FINE, COARSE, PLAYED, BLOCK_ENDS, CUMULATIVE, OWN = range(9)
-# A weight of e^-45 times the largest is far below what a 53-bit random number can pick.
-NEGLIGIBLE = -45.0
 
 ledger_at = reader(LEDGER)
 
@@ -86,14 +81,15 @@ def vector(builder: Any, ledger: Any, index: Any) -> Any:
     return builder.gep(builder.bitcast(ledger, ir.DoubleType().as_pointer()), [offset])
 
 
-@primitive(Integers, numba.from_dtype(LEDGER))
-def point_actions(builder: Any, ledger: Any) -> Any:
-    return builder.gep(builder.bitcast(ledger, ir.IntType(64).as_pointer()), [ir.IntType(64)(_FIELDS)])
+def _after_fields(offset: int, kind: Any, element: Any) -> Any:
+    def emit(builder: Any, ledger: Any) -> Any:
+        return builder.gep(builder.bitcast(ledger, element.as_pointer()), [ir.IntType(64)(_FIELDS + offset)])
+
+    return primitive(kind, numba.from_dtype(LEDGER))(emit)
 
 
-@primitive(Pointer, numba.from_dtype(LEDGER))
-def point_depths(builder: Any, ledger: Any) -> Any:
-    return builder.gep(builder.bitcast(ledger, ir.DoubleType().as_pointer()), [ir.IntType(64)(_FIELDS + POINTS)])
+point_actions = _after_fields(0, Integers, ir.IntType(64))
+point_heights, point_scales, point_blocks = (_after_fields(n * POINTS, Pointer, ir.DoubleType()) for n in (1, 2, 0))
 
 
 @inline
@@ -152,46 +148,3 @@ def write_scores(ledger: Ledger, scores: Pointer) -> float:
         store(scores, start, lanes)
         top = larger(top, lanes)
     return largest(top)
-
-
-@inline
-def write_exponentials(ledger: Ledger, scores: Pointer, top: float, step: float) -> None:
-    """Weigh each action by exp(step * (score - top)). Blocks of negligible weight, often most of them, cost little."""
-    weights, live = vector(ledger, CUMULATIVE), 0
-    for start in range(0, ledger.width, LANES):
-        exponents = step * (load(scores, start) - top)
-        if count(exponents <= NEGLIGIBLE) < LANES:
-            store(weights, start, where(exponents <= NEGLIGIBLE, 0.0, exp(exponents)))
-            live = start + LANES
-        else:
-            store(weights, start, 0.0)
-    ledger.live = live
-
-
-@inline
-def accumulate(ledger: Ledger) -> None:
-    """Turn the weights of the first `live` actions, which hold them all, into running sums."""
-    weights, ends, total = vector(ledger, CUMULATIVE), vector(ledger, BLOCK_ENDS), 0.0
-    for start in range(0, ledger.live, LANES):
-        sums = running_sums(load(weights, start))
-        store(weights, start, sums + total)
-        ends[start >> 3] = total = last(sums) + total
-    ledger.total = total
-
-
-@inline
-def action_at(ledger: Ledger, position: float) -> int:
-    """The action whose share of the weights holds `position`. Near positions give near actions."""
-    block, last_block, start = 0, (ledger.live >> 3) - 1, 0
-    while start < last_block:
-        ends = where(first_lanes(last_block - start), load(vector(ledger, BLOCK_ENDS), start), math.inf)
-        block += count(ends <= position)
-        start += LANES
-    within = count(load(vector(ledger, CUMULATIVE), block * LANES) <= position)
-    return min(block * LANES + min(within, LANES - 1), ledger.actions - 1)
-
-
-@inline
-def weight_before(ledger: Ledger, action: int) -> float:
-    """Before action 0 lies the end of BLOCK_ENDS, which stays zero."""
-    return vector(ledger, CUMULATIVE)[action - 1]

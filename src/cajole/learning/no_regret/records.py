@@ -13,14 +13,17 @@ Term: TypeAlias = Any
 # One thread's view of a simulation: the game, where its runs are kept, the stretch to play, and scratch space.
 ARENA = record_type(
     "players seats terms term_count "
-    "is_auction second_price random_ties reserve_ticks prices has_random_values "
+    "is_auction all_lazy second_price random_ties reserve_ticks prices has_random_values "
     "state state_size marks mark_count history total_count joint "
     "seed stop_run start stop first_mark "
     "profile payoffs width stack beliefs nodes node_count suspect has_suspect interpret expect",
     "least_amount",
 )
-# A player. `role` and `ledger` belong to the value that she holds this round.
-SEAT = record_type("lazy expects choose update roles role_count terms term_count joint_stride key role ledger")
+# A player. `role` and `ledger` belong to the value that she holds this round. `fees` are the terms of the
+# payments that read her action alone, which are summed from her counts and need no work in a round.
+SEAT = record_type(
+    "lazy expects choose update roles role_count terms term_count fees fee_count joint_stride key role ledger"
+)
 # A player with one of her values. `before[k]` is her best static payoff below action k, and `after[k]` her best payoff
 # from k on if she wins there (leaving out the gain in a second-price auction, where it does not depend on her bid).
 ROLE = record_type("offset before after", "value cumulative_chance")

@@ -19,13 +19,14 @@ from cajole.learning.no_regret.feedback import (
     write_payoffs,
 )
 from cajole.learning.no_regret.lanes import LANES, Pointer, call, filled, floats, integers, load, shifted, summed
-from cajole.learning.no_regret.ledger import PLAYED, SCORES, STATIC, ledger_at, observe, vector, write_scores
+from cajole.learning.no_regret.ledger import PLAYED, SCORES, STATIC, Ledger, ledger_at, observe, vector, write_scores
 from cajole.learning.no_regret.numerics import stream_key, ticket_for, uniform
 from cajole.learning.no_regret.records import (
     ROLE_BYTES,
     Arena,
     arena_at,
     copy_of_arena,
+    factor_at,
     role_at,
     seat_at,
     term_at,
@@ -49,7 +50,7 @@ def _choose(arena: Arena) -> None:
     for player in range(arena.players):
         seat = seat_at(arena.seats, player)
         ledger = ledger_at(seat.ledger, 0)
-        action = hedge.choose(ledger) if seat.lazy else call(seat.choose, seat.ledger, 0)
+        action = hedge.choose(ledger) if arena.all_lazy or seat.lazy else call(seat.choose, seat.ledger, 0)
         integers(arena.profile)[player] = ledger.action = action
         vector(ledger, PLAYED)[action] += 1
         cell += seat.joint_stride * action
@@ -81,7 +82,7 @@ def _learn(arena: Arena, address: int) -> None:
     for player in range(arena.players):
         seat = seat_at(arena.seats, player)
         to_win = hurdle(arena, player, seat, bids)
-        if seat.lazy:
+        if arena.all_lazy or seat.lazy:
             book_lazily(arena, address, seat, to_win)
         else:
             write_payoffs(arena, address, seat, to_win)
@@ -113,6 +114,14 @@ def _tally(arena: Arena, address: int, totals: Pointer) -> None:
 
 
 @inline
+def _sum_over_play(ledger: Ledger, amounts: Pointer) -> float:
+    sums = filled(0.0)
+    for start in range(0, ledger.actions, LANES):
+        sums += load(vector(ledger, PLAYED), start) * load(amounts, start)
+    return summed(sums)
+
+
+@inline
 def _record(arena: Arena, state: int, row: Pointer) -> None:
     for slot in range(arena.total_count):
         row[slot] = floats(state)[slot]
@@ -121,22 +130,23 @@ def _record(arena: Arena, state: int, row: Pointer) -> None:
         for index in range(seat.role_count):
             role = role_at(seat.roles, index)
             ledger = ledger_at(state + 8 * role.offset, 0)
-            won, static = ledger.wins * role.value - ledger.spent, filled(0.0)
-            for start in range(0, ledger.width, LANES):
-                static += load(vector(ledger, PLAYED), start) * load(vector(ledger, STATIC), start)
-                # An undefined score makes the regret undefined, and so comes to light.
-                static += 0.0 * load(vector(ledger, SCORES), start)
-            earned = ledger.earned + (won + summed(static)) * seat.lazy
+            won = ledger.wins * role.value - ledger.spent
+            earned = ledger.earned + (won + _sum_over_play(ledger, vector(ledger, STATIC)) if seat.lazy else 0.0)
+            # An undefined score makes the regret undefined, and so comes to light.
+            regret += 0.0 * _sum_over_play(ledger, vector(ledger, SCORES))
             regret += write_scores(ledger, floats(arena.payoffs)) - earned
             row[player] += won
             row[arena.players + player] += ledger.wins
             row[2 * arena.players] += ledger.spent
+            for fee in range(seat.fee_count):
+                term = term_at(seat.fees, fee)
+                row[term.slot] += _sum_over_play(ledger, floats(factor_at(term.factors, 0).table))
         row[arena.total_count + player] = regret
 
 
-def play(address: int, run: int) -> int:
+@inline
+def _play(arena: Arena, address: int, run: int) -> None:
     """Play the arena's stretch of rounds in `run` and the runs after it. Seats end with the next round's values."""
-    arena = copy_of_arena(address)
     while run < arena.stop_run:
         state, mark = arena.state + 8 * run * arena.state_size, arena.first_mark
         totals = floats(state)
@@ -158,4 +168,16 @@ def play(address: int, run: int) -> int:
             if arena.has_random_values:
                 _draw_values(arena, state, round + 1)
         run += 1
+
+
+def play(address: int, run: int) -> int:
+    _play(copy_of_arena(address), address, run)
+    return 0
+
+
+def play_default_auction(address: int, run: int) -> int:
+    """The same for Hedge alone and ties to the first bidder: knowing this, the compiler drops the other branches."""
+    arena = copy_of_arena(address)
+    arena.is_auction, arena.all_lazy, arena.random_ties = True, True, False
+    _play(arena, address, run)
     return 0

@@ -20,42 +20,40 @@ from cajole.learning.no_regret.ledger import (
     OWN,
     SCORES,
     Ledger,
-    accumulate,
-    action_at,
     blank_ledger,
     header_of,
     ledger_at,
     step_at,
     ticket_of,
     vector,
-    weight_before,
     width_for,
-    write_exponentials,
 )
 from cajole.learning.no_regret.numerics import draws_of, first_reaching, log, maximum, uniform, uniforms
+from cajole.learning.no_regret.weights import draw, weight_before, write_exponentials
+
+
+@inline
+def _draw_evenly(ledger: Ledger) -> int:
+    return int(uniform(ticket_of(ledger), 0) * ledger.actions)
 
 
 @inline
 def _draw_softmax(ledger: Ledger, scores: Pointer, step: float) -> int:
     write_exponentials(ledger, scores, maximum(scores, ledger.width), step)
-    accumulate(ledger)
-    return action_at(ledger, uniform(ticket_of(ledger), 0) * ledger.total)
+    return draw(ledger)
 
 
 @inline
 def _draw_excess(ledger: Ledger, scores: Pointer, level: float) -> int:
     """In proportion to each score's excess over `level`, or uniformly if there is none."""
-    position, weights, live = uniform(ticket_of(ledger), 0), vector(ledger, CUMULATIVE), 0
+    weights, live = vector(ledger, CUMULATIVE), 0
     for start in range(0, ledger.width, LANES):
         excess = larger(load(scores, start) - level, 0.0)
         store(weights, start, excess)
         if count(excess <= 0.0) < LANES:
             live = start + LANES
-    if live == 0:
-        return int(position * ledger.actions)
     ledger.live = live
-    accumulate(ledger)
-    return action_at(ledger, position * ledger.total)
+    return draw(ledger) if live else _draw_evenly(ledger)
 
 
 @inline
@@ -139,7 +137,7 @@ def update_floored_regret(ledger: Ledger, payoffs: Pointer) -> None:
 def choose_leader(ledger: Ledger) -> int:
     """A random first move, then the first of the best replies to the past. Rounding does not break their ties."""
     if ledger.rounds == 0:
-        return int(uniform(ticket_of(ledger), 0) * ledger.actions)
+        return _draw_evenly(ledger)
     return first_reaching(vector(ledger, SCORES), ledger.width, ledger.leader - 1e-9 * ledger.spread)
 
 

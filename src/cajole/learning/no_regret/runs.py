@@ -8,8 +8,6 @@ import numpy as np
 
 from cajole.engine.threads import run_jobs
 from cajole.errors import InputError, at
-from cajole.learning.no_regret import rounds
-from cajole.learning.no_regret.compiler import compiled
 from cajole.learning.no_regret.layout import Desk, Layout
 from cajole.learning.no_regret.learner import BlackBox
 from cajole.learning.no_regret.ledger import OWN, header_of, vectors_of
@@ -41,7 +39,6 @@ class Stretch:
         # Threads take batches of runs as they come free, since some cores and some runs are slower than others.
         size = -(-runs // (16 * len(desks)))
         batches = iter([range(first, min(first + size, runs)) for first in range(0, runs, size)])
-        compiled(rounds.play)
         jobs = [self._ask_and_tell(desk) if slow else self._slices(desk, batches) for desk in desks]
         run_jobs(jobs, len(desks), "Simulating", runs * (int(self.marks[-1]) - self.start))
         if not np.isfinite(self.history).all():
@@ -66,7 +63,7 @@ class Stretch:
         arena = desk.arena
         arena["start"], arena["stop"], arena["stop_run"] = start, stop, runs.stop
         arena["first_mark"] = self.marks.searchsorted(start, "right")
-        compiled(rounds.play).ctypes(desk.address, runs.start)
+        self.layout.kernel.ctypes(desk.address, runs.start)
         if arena["has_suspect"]:
             arena["has_suspect"] = False
             for number, transfer in enumerate(self.layout.transfers, 1):

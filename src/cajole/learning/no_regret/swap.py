@@ -10,8 +10,9 @@ import math
 from cajole.errors import InputError
 from cajole.learning.no_regret.compiler import inline
 from cajole.learning.no_regret.lanes import LANES, Pointer, filled, larger, largest, load, store, summed, where
-from cajole.learning.no_regret.ledger import CUMULATIVE, OWN, Ledger, accumulate, action_at, ticket_of, vector
-from cajole.learning.no_regret.numerics import first_reaching, uniform
+from cajole.learning.no_regret.ledger import CUMULATIVE, OWN, Ledger, vector
+from cajole.learning.no_regret.numerics import first_reaching
+from cajole.learning.no_regret.weights import draw
 
 MOST_ACTIONS = 4001
 CHANCES, OUTFLOW_RATES, NET_INFLOWS, REGRETS = range(OWN + 1, OWN + 5)
@@ -32,8 +33,7 @@ def choose(ledger: Ledger) -> int:
     for start in range(0, ledger.width, LANES):
         store(vector(ledger, CUMULATIVE), start, load(chances, start))
     ledger.live = ledger.width
-    accumulate(ledger)
-    return action_at(ledger, uniform(ticket_of(ledger), 0) * ledger.total)
+    return draw(ledger)
 
 
 @inline

@@ -72,7 +72,10 @@ class Tabulator:
         return self._term(1.0, [self._table(table, range(len(self.shape)))], slot=slot, closes=True)
 
     def total_of_transfer(self, transfer: Transfer, slot: int) -> list[Record]:
-        """The terms that add a transfer's amount to the total at `slot`."""
+        """The terms that add a transfer's amount to the total at `slot`. One of a single player is one table."""
+        if len(transfer.players) <= 1:
+            axes = transfer.players or [0]
+            return [self._term(1.0, [self._table(self._tabulate(transfer, transfer.amount, axes), axes)], slot=slot)]
         whole = self._cells(transfer.players) <= SMALL_TABLE
         split = [Product(1.0, (transfer.amount,))] if whole else products(transfer, transfer.amount)
         terms = [
