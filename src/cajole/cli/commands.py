@@ -85,8 +85,8 @@ def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: 
         from cajole.report.terminal import show_verdicts
 
         show_verdicts(pairs)
-    for error in errors:
-        complain(error)
+    for refusal in errors:
+        complain(refusal)
     raise typer.Exit(max(map(exit_status, errors), default=0))
 
 

@@ -1,7 +1,7 @@
 """A round of bandit play under leaks. Written once, it is traced and compiled, or run as it stands on plain numbers."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class DeceptionLoop:
     ) -> None:
         self.scenario, self.game, self.log, self.outcome = scenario, scenario.game, log, outcome
         parts = self.game.sets, scenario.learners, scenario.defences, scenario.radii, schedules, self.game.ranges
-        self.seats = [Seat(*part, precision) for part in zip(*parts, strict=True)]
+        self.seats = list(map(partial(Seat, precision=precision), *parts))
         self.rules = {
             number: leak.gain for number, leak in enumerate(scenario.leaks) if isinstance(leak.gain, GainRule)
         }
@@ -123,7 +123,7 @@ class DeceptionLoop:
             if leak.shared and victim not in luck:
                 luck[victim] = random.uniform()
             intercepted = luck[victim] < leak.probability if leak.shared else random.bernoulli(leak.probability)
-            arrived, *on_the_way = *link["on_the_way"], intercepted * signal
+            arrived, *on_the_way = [*link["on_the_way"], intercepted * signal]
             links[number] = {"leak": memory, "on_the_way": on_the_way}
             offsets[deceiver] = offsets[deceiver] + amplify(gains[number], arrived)
         return links, offsets

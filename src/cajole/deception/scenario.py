@@ -211,7 +211,7 @@ class DeceptionScenario:
         distinct = np.diff(np.sort(stack(waves))) > 0 if waves else True
         require(
             distinct,
-            lambda: "two coordinates have one frequency, so each takes the other's dither for its own. Change one.",
+            lambda: "two coordinates have one frequency, so their players mislead each other. Change one.",
         )
 
     def _no_room(self, player: int) -> str:

@@ -12,7 +12,7 @@ from cajole.deception.scenario import Family
 from cajole.engine.batch import Batch
 from cajole.engine.program import trace
 from cajole.engine.runners import Compiled, Consulting, Interpreted, Runner
-from cajole.engine.symbolic import Symbolic, symbols
+from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.engine.threads import Hardware
 from cajole.engine.tree import unflatten
 from cajole.errors import InputError
@@ -85,7 +85,7 @@ class Simulator:
 
     def _choose_runner(self) -> Runner:
         game, given = self.scenario.game, self.family.symbols
-        numbers = np.concatenate([given, symbols("step", self.numbers.shape[1] - given.size)])
+        numbers = lift(np.concatenate([given, symbols("step", self.numbers.shape[1] - given.size)]))
         if game.obstacle:
             self.slow_path = f"the game cannot be compiled: {game.obstacle}"
         try:
@@ -107,7 +107,7 @@ class Simulator:
         if not game.obstacle:
             return Compiled(trace(self._loop(numbers), numbers))
         outcome = symbols("outcome", len(game.players) + len(game.quantities))
-        program = trace(self._loop(numbers, outcome), np.concatenate([numbers, outcome]))
+        program = trace(self._loop(numbers, outcome), lift(np.concatenate([numbers, outcome])))
         return Consulting(program, "played", game.check_defined, outcome.size)
 
     def _has_custom_parts(self) -> bool:

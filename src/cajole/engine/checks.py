@@ -43,7 +43,7 @@ def require(condition: Any, message: Callable[[], str]) -> None:
 def as_number(value: Any, what: str, low: float = -math.inf, high: float = math.inf) -> Any:
     """`value` as a finite float in [low, high]."""
     if not isinstance(value, Symbolic):
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if not _is_real(value):
             raise InputError(f"{what} must be a number, got {value!r:.60}.")
         if not abs(value) <= MOST_MAGNITUDE:
             raise InputError(f"{what} must be finite and at most {MOST_MAGNITUDE:g} in size, got {value!s:.20}.")
@@ -84,12 +84,16 @@ def as_array(value: Any, what: str, shape: tuple[int, ...] | None = None) -> Any
 
 def as_count(value: Any, what: str, low: int, high: int) -> int:
     """`value` as a whole number in [low, high]. `1e5` is one."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+    if not _is_real(value) or value % 1 != 0:
         raise InputError(f"{what} must be a whole number, got {value!r:.60}.")
     count = math.floor(value)
     if not low <= count <= high:
         raise InputError(f"{what} must be between {low:,} and {high:,}, got {value!s:.30}.")
     return count
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def settle(instance: object, **values: Any) -> None:

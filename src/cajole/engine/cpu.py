@@ -78,11 +78,13 @@ def _kernel(program: Program, width: int, precision: str, target: compiler.Targe
 
 
 def vector_width(program: Program, runs: int, hardware: Hardware, target: compiler.Target) -> int:
-    """Two registers' worth of runs hide the latency of a short round, if there are enough to keep every core busy."""
+    """The width that finishes soonest. Several registers of runs hide the latency of a short round, at some padding."""
     features = target.features.split(",")
     register = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
     lanes = register // np.dtype(hardware.precision).itemsize
-    return 2 * lanes if is_short(program) and runs > lanes * hardware.workers else lanes
+    # The time of a round at each width, as measured, in units of that of one register.
+    times = {1: 0.6, lanes: 1.0} | ({2 * lanes: 1.4, 4 * lanes: 2.4} if is_short(program) else {})
+    return min(times, key=lambda width: math.ceil(runs / (width * hardware.workers)) * times[width])
 
 
 class Workspace:

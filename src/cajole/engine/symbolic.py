@@ -246,11 +246,11 @@ def _norm(values: Symbolic, ord: Any = None, axis: Any = None, keepdims: bool = 
 
 def _sort(values: Symbolic) -> Symbolic:
     """Odd-even transposition: a fixed sequence of comparisons that sorts any input."""
-    rows = list(values.T)
+    rows: list[Any] = list(values.T)
     for sweep in range(len(rows)):
         for index in range(sweep % 2, len(rows) - 1, 2):
             pair = rows[index : index + 2]
-            rows[index : index + 2] = reduce(np.minimum, pair), reduce(np.maximum, pair)
+            rows[index : index + 2] = np.minimum(*pair), np.maximum(*pair)
     return lift(rows).T
 
 

@@ -20,8 +20,8 @@ def vectorised(inputs: Symbolic, outputs: Symbolic) -> Callable[[np.ndarray], np
             # Buffers spare the copies to and from CasADi's own matrices, which cost more than the arithmetic.
             buffer, run = function.map(len(points)).buffer()
             if points.size:
-                buffer.set_arg(0, memoryview(points))
-            buffer.set_res(0, memoryview(values))
+                buffer.set_arg(0, points.data)
+            buffer.set_res(0, values.data)
             run()
         return values
 

@@ -76,7 +76,7 @@ def deception_scenario(document: Mapping[str, Any], folder: Path) -> DeceptionSc
         with at(f"players.{name}"):
             game.index(name)
             own[name] = _settings(player)
-    settings = {
+    settings: dict[str, Any] = {
         key: {name: own.get(name, {}).get(key, shared.get(key)) for name in game.names}
         if any(key in table for table in own.values())
         else shared.get(key)

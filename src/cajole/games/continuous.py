@@ -193,7 +193,7 @@ class ContinuousGame:
             traced = np.concatenate([lift(self.objectives(profile)), lift(self.measure(profile))])
         except Exception as error:  # Whatever stops a user's function here, it ran on plain numbers just above.
             return reason_untraceable(error)
-        found = vectorised(profile, traced)(points)
+        found = vectorised(profile, lift(traced))(points)
         if (np.abs(found - expected) <= 1e-8 * np.abs(expected).max(axis=0)).all():
             return None
         return "its trace disagrees with the function itself, as when it is random or keeps state"

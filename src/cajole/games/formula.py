@@ -118,7 +118,10 @@ def _apply(node: Any, operands: list[Any], values: Mapping[str, Any], resolution
             tests = zip(node.ops, pairwise(operands), strict=True)
             held = [_compare(_COMPARISONS[type(test)], left, right, resolution) for test, (left, right) in tests]
             return 1.0 * reduce(np.logical_and, held)
-    function = FUNCTIONS[node.func.id] if isinstance(node, ast.Call) else _OPERATORS[type(node.op)]
+        case ast.Call(func=ast.Name(id=name)):
+            function = FUNCTIONS[name]
+        case _:
+            function = _OPERATORS[type(node.op)]
     result = function(*operands) if function.nin == 1 else reduce(function, operands)
     return 1.0 * result if function.__name__.startswith("logical") else result
 

@@ -33,11 +33,12 @@ def as_axes(vary: Mapping[str, Any]) -> dict[str, np.ndarray]:
 
 def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
     """A copy of a scenario's document, with the value at each path replaced. Shorter paths go first."""
-    for path in sorted(changes, key=lambda path: _SHORT.get(path, path).count(".")):
+    keys = {path: _SHORT.get(path, path).split(".") for path in changes}
+    for path in sorted(changes, key=lambda path: len(keys[path])):
         with at(path):
             value = changes[path]
             value = value.item() if isinstance(value, np.generic) else value
-            document = _replaced(document, _SHORT.get(path, path).split("."), value, "")
+            document = _replaced(document, keys[path], value, "")
     return document
 
 

@@ -98,7 +98,7 @@ def _side_by_side(plan: Plan, points: np.ndarray, hardware: Hardware) -> tuple[n
 def _continuous(simulator: Simulator, family: Family) -> Variables:
     game = family.scenario.game
     labels = {"coordinate": game.coordinates, "player": game.names, "measure": list(game.quantities)}
-    variables = {name: ((name,), np.array(names, str)) for name, names in labels.items()}
+    variables: dict[str, Any] = {name: ((name,), np.array(names, str)) for name, names in labels.items()}
     variables["sign"] = ("player",), game.signs
     for name, (mean, error) in _moments(_samples(simulator, family)).items():
         variables |= {name: ((POINT, _ENTRIES[name]), mean), f"{name}_error": ((POINT, _ENTRIES[name]), error)}
