@@ -1,6 +1,5 @@
 """The environments. Each agent sees what all played in the last round, and is rewarded with her net payoff."""
 
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,11 +13,12 @@ from cajole.deception.live.black_box import BlackBoxLearner, as_vector
 from cajole.deception.loop import DeceptionLoop
 from cajole.deception.scenario import DeceptionScenario
 from cajole.engine.checks import MOST_ROUNDS, as_count
-from cajole.engine.random import Stream, stream_starts
+from cajole.engine.random import STREAM_WORDS, Stream
 from cajole.errors import InputError, at, unknown
 from cajole.games.auction import Auction
 from cajole.learning.schedules import Schedule
 from cajole.payments.scenario import PaymentScenario
+from cajole.payments.stage import draw_values, play_round
 
 ByAgent = dict[str, Any]
 
@@ -35,7 +35,7 @@ class RepeatedGame(ParallelEnv, ABC):
         self.action_spaces = dict(zip(players, actions, strict=True))
         self.observation_spaces = dict(zip(players, seen, strict=True))
         self.rounds, self.round = as_count(rounds, "rounds", 1, MOST_ROUNDS), 0
-        self._seed(secrets.randbits(63))
+        self._generator = np.random.default_rng()
 
     def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
@@ -45,7 +45,7 @@ class RepeatedGame(ParallelEnv, ABC):
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
-            self._seed(as_count(seed, "seed", 0, 2**63 - 1))
+            self._generator = np.random.default_rng(as_count(seed, "seed", 0, 2**64 - 1))
         self.agents, self.round = list(self.possible_agents), 0
         self._begin()
         return self._observations(), {agent: {} for agent in self.agents}
@@ -62,7 +62,6 @@ class RepeatedGame(ParallelEnv, ABC):
                     raise InputError("the action is missing. Give one for every agent.")
                 checked.append(self._checked(actions[agent], player))
         rewards, infos = self._play(checked)
-        self._random.end_round()
         self.round += 1
         over = self.round == self.rounds
         self.agents = [] if over else agents
@@ -73,9 +72,6 @@ class RepeatedGame(ParallelEnv, ABC):
             dict.fromkeys(agents, over),
             dict(zip(agents, infos, strict=True)),
         )
-
-    def _seed(self, seed: int) -> None:
-        self._random = Stream(stream_starts(seed, range(1))[:, 0])
 
     def _observations(self) -> ByAgent:
         return {agent: self._last.copy() for agent in self.possible_agents}
@@ -107,24 +103,19 @@ class FiniteEnvironment(RepeatedGame):
 
     def _begin(self) -> None:
         self._last = np.full(len(self.possible_agents), -1.0)
+        self._values = draw_values(self._game, self._generator) or ()
 
     def _checked(self, action: Any, player: int) -> int:
         return as_count(as_vector(action, "the action", 1).item(), "the action", 0, self._game.shape[player] - 1)
 
     def _play(self, actions: list[int]) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        (payoffs, facts), net = self._outcome(actions), np.zeros(len(actions))
-        for transfer in self.scenario.transfers:
-            transfer.check(actions)
-            net[[transfer.payer, transfer.payee]] += np.array([-1, 1]) * transfer.amounts(actions)
-        return payoffs + net, [{"payments": amount, **own} for amount, own in zip(net.tolist(), facts, strict=True)]
-
-    def _outcome(self, actions: list[int]) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        self._last = np.array(actions, float)
-        return self.scenario.table(paid=False).payoffs[:, *actions], [{}] * len(actions)
+        played = play_round(self.scenario, actions, self._values)
+        self._last, self._values = np.array(actions, float), draw_values(self._game, self._generator) or ()
+        return played.payoffs, [{"counterfactuals": payoffs} for payoffs in played.counterfactuals]
 
 
 class AuctionEnvironment(FiniteEnvironment):
-    """An action is a bid in ticks. The observation is the last bids in money (at first -1), then one's own value.
+    """An action is a bid in ticks. The observation is the last bids, then one's own value in the coming round.
 
     A random value is drawn each round, and a bid that it does not allow is lowered to the highest that it does.
     """
@@ -132,34 +123,15 @@ class AuctionEnvironment(FiniteEnvironment):
     _game: Auction
 
     def _observation_space(self, player: int) -> Any:
-        highest = [*(bids[-1] for bids in self._game.bids), max(self._game.distributions[player].values)]
-        return spaces.Box(-1.0, np.array(highest), dtype=np.float64)
+        highest = np.append(np.array(self._game.shape) - 1.0, max(self._game.distributions[player].values))
+        return spaces.Box(-1.0, highest, dtype=np.float64)
 
     def _observations(self) -> ByAgent:
         pairs = zip(self.possible_agents, self._values, strict=True)
         return {agent: np.append(self._last, value) for agent, value in pairs}
 
-    def _begin(self) -> None:
-        super()._begin()
-        self._draw_values()
-
     def _checked(self, action: Any, player: int) -> int:
         return min(super()._checked(action, player), self._game.bid_count(self._values[player]) - 1)
-
-    def _outcome(self, actions: list[int]) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        chances, price = self._game.sale(actions)
-        won = np.arange(len(actions)) == (self._pick(chances) if chances.any() else -1)
-        payoffs = np.where(won, self._values - price, 0.0)
-        self._last = np.array([bids[action] for bids, action in zip(self._game.bids, actions, strict=True)])
-        self._draw_values()
-        return payoffs, [{"won": wins, "price": float(price) * wins} for wins in won.tolist()]
-
-    def _draw_values(self) -> None:
-        self._values = np.array([value.values[self._pick(value.probabilities)] for value in self._game.distributions])
-
-    def _pick(self, chances: Any) -> int:
-        ends = np.cumsum(chances)
-        return int(ends.searchsorted(self._random.uniform() * ends[-1]))
 
 
 class ContinuousEnvironment(RepeatedGame):
@@ -183,6 +155,7 @@ class ContinuousEnvironment(RepeatedGame):
 
     def _begin(self) -> None:
         self._state, self._last = self._loop.init(), np.concatenate(self.scenario.starts)
+        self._random = Stream(self._generator.bit_generator.random_raw(STREAM_WORDS))
 
     def _checked(self, action: Any, player: int) -> np.ndarray:
         own = self.scenario.game.sets[player]

@@ -1,10 +1,13 @@
 """Logs of play, a row for each round: written by a simulation, and read to detect deception."""
 
 import csv
+import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,12 +20,13 @@ from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.engine.checks import MOST_RUNS, as_count
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
-from cajole.files.tables import ROWS_PER_CHUNK, Table, read_numbers
+from cajole.files.tables import ROWS_PER_CHUNK, Table, key, opened, read_numbers
 from cajole.games.continuous import ContinuousGame
 from cajole.results import writing
 
 DIGITS = 14
 CELLS_PER_WRITE = 1 << 16
+SAMPLED_CHARACTERS = 1 << 18
 
 Columns = str | Sequence[str]
 """Names of columns, in a list or separated by commas."""
@@ -66,9 +70,11 @@ def detect(
         detector = DecoyDetector(dithers, radius, alpha, cost=str(cost))
         groups = [dithers, [str(cost)], _names(decoy or ()), [str(refreshed)]]
     names, ends = [name for group in groups for name in group], np.cumsum(list(map(len, groups)))
-    for name in {name for name in names if names.count(name) > 1}:
-        raise InputError(f"the column {name!r} is named twice. Each column has one role.")
-    with closing(_chunks(log, names)) as chunks, progress.task("Reading the log", 0) as advance:
+    for name, count in Counter(map(key, names)).most_common(1):
+        if count > 1:
+            raise InputError(f"the column {name!r} is named twice. Give each column one role.")
+    chunks, length = _open(log, names)
+    with closing(chunks), progress.task("Reading the log", length) as advance:
         for chunk in chunks:
             detector.observe(*np.split(chunk, ends[:-1], axis=1))
             advance(len(chunk))
@@ -118,11 +124,12 @@ def _names(columns: Columns) -> list[str]:
     return [name.strip() for name in columns.split(",")] if isinstance(columns, str) else list(map(str, columns))
 
 
-def _chunks(log: Any, names: Sequence[str]) -> Any:
-    return read_numbers(log, names) if isinstance(log, str | os.PathLike) else _frame_chunks(log, names)
-
-
-def _frame_chunks(log: Any, names: Sequence[str]) -> Iterator[np.ndarray]:
+def _open(log: Any, names: Sequence[str]) -> tuple[Any, float]:
+    """The named columns in chunks, and about how many rounds there are."""
+    if isinstance(log, str | os.PathLike):
+        with opened(log, math.inf) as file:
+            opening = file.read(SAMPLED_CHARACTERS)
+        return read_numbers(log, names), Path(log).stat().st_size * opening.count("\n") / (len(opening) or 1)
     if not isinstance(log, Mapping) and not hasattr(log, "columns"):
         raise InputError(f"a log is a CSV file, a data frame or a dictionary of columns, got {type(log).__name__}.")
     headings = list(getattr(log, "columns", log))
@@ -131,6 +138,10 @@ def _frame_chunks(log: Any, names: Sequence[str]) -> Iterator[np.ndarray]:
     for name, column in zip(names, columns, strict=True):
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise InputError(f"the column {name!r} has shape {column.shape}. Give each column one number a round.")
+    return _frame_chunks(columns, names), len(columns[0])
+
+
+def _frame_chunks(columns: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[np.ndarray]:
     for start in range(0, len(columns[0]), ROWS_PER_CHUNK):
         parts = (column[start : start + ROWS_PER_CHUNK] for column in columns)
         yield np.column_stack([_floats(part, name, start) for part, name in zip(parts, names, strict=True)])

@@ -16,8 +16,8 @@ from cajole.errors import InputError
 MOST_COORDINATES = 50
 MOST_SUSPECTS = 1000
 MOST_MAGNITUDE = 1e60
-BLOCK_NUMBERS = 1 << 17
-"""The size of the arrays worked on at once, which keeps them in the processor's cache."""
+BLOCK = 16_384
+"""The rounds worked on at once: few enough to stay in the processor's cache."""
 
 Names = int | Sequence[str]
 
@@ -36,7 +36,6 @@ class _Watch:
         self._tests = [Evidence((len(names), size), self._threshold) for names in groups.values()]
         self._surprises, self._noise = Surprises(ends[-1]), Noise(ends[-1])
         self._regression, self._check = Regression(ends[-1], size), DitherCheck(size)
-        self._block = max(256, BLOCK_NUMBERS // max(ends[-1], size, *map(len, groups.values())) ** 2 // 4)
         self._waiting: list[Sequence[np.ndarray]] = []
         self._summed = 0
 
@@ -78,8 +77,8 @@ class _Watch:
             raise InputError(
                 f"the arrays hold {min(lengths):,} and {max(lengths):,} rounds. Give each the same rounds."
             )
-        for start in range(0, len(columns[0]), self._block):
-            yield [column[start : start + self._block].T.copy() for column in columns]
+        for start in range(0, len(columns[0]), BLOCK):
+            yield [column[start : start + BLOCK].T.copy() for column in columns]
 
     def _test(self, responses: np.ndarray, dithers: np.ndarray, *to_sum: np.ndarray) -> None:
         """Check the alarm now. The sums for a report wait until there is a block of them."""
@@ -87,7 +86,7 @@ class _Watch:
         for rows, test in zip(self._rows, self._tests, strict=True):
             test.advance(responses[rows], directions)
         self._waiting.append((dithers, *to_sum))
-        if self.rounds - self._summed >= self._block:
+        if self.rounds - self._summed >= BLOCK:
             self._catch_up()
 
     def _catch_up(self) -> None:
@@ -114,7 +113,7 @@ class _Watch:
         array = array.reshape(-1, width)
         if np.ma.is_masked(values):
             array = np.where(np.ma.getmaskarray(values).reshape(-1, width), np.nan, array)
-        if not abs(array).max(initial=0) <= MOST_MAGNITUDE:
+        if not -MOST_MAGNITUDE <= array.min(initial=0) <= array.max(initial=0) <= MOST_MAGNITUDE:
             row, column = np.argwhere(~(abs(array) <= MOST_MAGNITUDE))[0]
             raise InputError(
                 f"{what} is {array[row, column]:g} in round {self.rounds + row + 1:,}. "

@@ -13,6 +13,7 @@ from cajole.deception.detection.evidence import PRIOR, RATE
 POWER = 0.9
 """The chance of an alarm at the smallest coupling that a log could have shown."""
 _POWER_QUANTILE = 1.2816
+_CACHED_NUMBERS = 1 << 15
 _EXPONENTS = 2100
 """More than the binary exponents that a float can have."""
 
@@ -56,13 +57,16 @@ class Regression:
         self._fourth = np.zeros((pairs, pairs))
 
     def add(self, responses: np.ndarray, dithers: np.ndarray) -> None:
-        pairs = dithers[self._pairs[0]] * dithers[self._pairs[1]]
         self.count += dithers.shape[1]
         self._gram += dithers @ dithers.T
         self._cross += responses @ dithers.T
-        self._second += responses**2 @ pairs.T
-        self._third += (responses[:, None] * dithers).reshape(len(self._third), -1) @ pairs.T
-        self._fourth += pairs @ pairs.T
+        step = max(256, _CACHED_NUMBERS // len(self._third))
+        for start in range(0, dithers.shape[1], step):
+            moves, probes = responses[:, start : start + step], dithers[:, start : start + step]
+            pairs = probes[self._pairs[0]] * probes[self._pairs[1]]
+            self._second += moves**2 @ pairs.T
+            self._third += (moves[:, None] * probes).reshape(len(self._third), -1) @ pairs.T
+            self._fourth += pairs @ pairs.T
 
     def fit(self) -> tuple[np.ndarray, np.ndarray]:
         """The slopes on a dither whose mean square length is 1, and the covariance of each row of them.
@@ -88,12 +92,16 @@ class Noise:
 
     def __init__(self, responses: int) -> None:
         self._counts, self._sums = np.zeros((2, responses, _EXPONENTS))
+        self._anchors = np.zeros(responses)
 
     def add(self, spreads: np.ndarray) -> None:
-        for counts, sums, row in zip(self._counts, self._sums, spreads, strict=True):
-            octaves = np.where(row > 0, np.frexp(row)[1] + _EXPONENTS - 1025, 0)
-            counts += np.bincount(octaves, minlength=_EXPONENTS)
-            sums += np.bincount(octaves, row, _EXPONENTS)
+        for index, row in enumerate(spreads):
+            # Octaves are counted from the first spread, so that units do not decide where they begin.
+            if not self._anchors[index] and row.any():
+                self._anchors[index] = math.frexp(math.pi * row[np.argmax(row > 0)])[0]
+            octaves = np.where(row > 0, np.frexp(row / (self._anchors[index] or 1))[1] + _EXPONENTS - 1025, 0)
+            self._counts[index] += np.bincount(octaves, minlength=_EXPONENTS)
+            self._sums[index] += np.bincount(octaves, row, _EXPONENTS)
 
     def smallest_slope(self, rows: slice, dithers: int, threshold: float) -> float:
         """The size of a steady slope in `rows` that would have rung the alarm by now with a chance of about `POWER`.

@@ -4,6 +4,7 @@ Arrays have rounds on their last axis. The plain functions also serve a single r
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ RATE = 0.1
 PRIOR = 10.0
 """The precision of the Gaussian mixture over alternatives (rho)."""
 MEMORY = 512
-"""Rounds after which a running mean has forgotten a value, to rounding."""
+"""Rounds after which a running mean has forgotten its start, to rounding."""
+STRETCH = 32
+"""Rounds that one small product of matrices takes in."""
 MARKS = np.unique(np.rint(10 ** np.linspace(0, 12, 1201))).astype(np.int64)
 """The rounds at which the evidence is kept for a figure."""
 
@@ -52,16 +55,10 @@ def log_evidence(score: Any, weight: Any) -> Any:
     """tr(S' (V + rho I)^-1 S) / 2 - n log det(I + V / rho) / 2 for the `score` S, of n columns, and the `weight` V.
 
     Its exponential is a supermartingale that starts at 1, as long as each whitened dither is sub-Gaussian with variance
-    1 given the response and the past. Gaussian elimination, written out, serves many rounds at once.
+    1 given the response and the past.
     """
-    total = 0.0
-    while True:
-        pivot, row = weight[0, 0] + PRIOR, score[0]
-        total = total + (np.sum(row * row, axis=0) / pivot - len(row) * np.log(pivot / PRIOR)) / 2
-        if len(score) == 1:
-            return total
-        ratios = (weight[1:, 0] / pivot)[:, None]
-        score, weight = score[1:] - ratios * row, weight[1:, 1:] - ratios * weight[0, 1:]
+    fit, penalty = _fit_and_penalty(score, weight)
+    return (fit - penalty) / 2
 
 
 class Surprises:
@@ -77,10 +74,10 @@ class Surprises:
         earlier = np.concatenate([self._last if self.rounds else values[:, :1], values[:, :-1]], axis=1)
         surprises = _fade(values - earlier, self._surprise)
         spreads = _fade(RATE * surprises**2, self._spread)
-        rounds = np.arange(self.rounds + 1, self.rounds + values.shape[1] + 1)
+        rounds = np.arange(values.shape[1]) + self.rounds + 1 if self.rounds < MEMORY else MEMORY
         self._last, self._surprise, self._spread = (array[:, -1:].copy() for array in (values, surprises, spreads))
         self.rounds += values.shape[1]
-        return surprises, spreads, standardise(surprises, spreads, np.minimum(rounds, MEMORY))
+        return surprises, spreads, standardise(surprises, spreads, rounds)
 
 
 class Evidence:
@@ -94,18 +91,29 @@ class Evidence:
         self._kept: dict[int, float] = {}
 
     def advance(self, responses: np.ndarray, dithers: np.ndarray) -> None:
-        """Take in standardised responses and whitened dithers, and check the evidence after each round."""
-        responses = responses / math.sqrt(len(responses))
-        scores = self.score[..., None] + np.cumsum(responses[:, None] * dithers, axis=-1)
-        weights = self.weight[..., None] + np.cumsum(responses[:, None] * responses, axis=-1)
-        evidence, first = log_evidence(scores, weights), self.rounds + 1
-        kept = MARKS[slice(*MARKS.searchsorted([first, first + len(evidence)]))].tolist()
+        """Take in standardised responses and whitened dithers, as if the evidence were checked after each round.
+
+        It is worked out only in the stretches of rounds that are kept, or where a bound cannot rule out an alarm.
+        """
+        first, last = self.rounds + 1, self.rounds + dithers.shape[1]
+        responses, dithers = _stretches(responses / math.sqrt(len(responses))), _stretches(dithers)
+        scores, weights = _starts(self.score, responses, dithers), _starts(self.weight, responses, responses)
+        kept = np.append(MARKS[slice(*MARKS.searchsorted([first, last + 1]))], last)
+        wanted = np.zeros(dithers.shape[1], bool)
+        wanted[(kept - first) // STRETCH] = True
+        if self.first_alarm_round is None and not wanted.all():
+            wanted |= _ceiling(scores, weights, responses, dithers) >= self.threshold
+        responses, dithers = responses[:, wanted], dithers[:, wanted]
+        scores = scores[..., wanted, None] + np.cumsum(responses[:, None] * dithers, axis=-1)
+        weights = weights[..., wanted, None] + np.cumsum(responses[:, None] * responses, axis=-1)
+        evidence = np.full((len(wanted), dithers.shape[2]), -np.inf)
+        evidence[wanted] = log_evidence(scores, weights)
         if self.first_alarm_round is None and evidence.max() >= self.threshold:
             self.first_alarm_round = first + int(np.argmax(evidence >= self.threshold))
-            kept.append(self.first_alarm_round)
-        self._kept |= {round: float(evidence[round - first]) for round in kept}
-        self.score, self.weight = scores[..., -1].copy(), weights[..., -1].copy()
-        self.rounds, self.latest = self.rounds + len(evidence), float(evidence[-1])
+            kept = np.append(self.first_alarm_round, kept)
+        *marked, (self.rounds, self.latest) = zip(kept.tolist(), evidence.take(kept - first).tolist(), strict=True)
+        self._kept.update(marked)
+        self.score, self.weight = scores[..., -1, -1].copy(), weights[..., -1, -1].copy()
 
     def history(self) -> tuple[np.ndarray, np.ndarray]:
         """Log-spaced rounds, with that of the alarm and the last, and the log evidence at each."""
@@ -113,11 +121,56 @@ class Evidence:
         return np.array(rounds), np.array(values)
 
 
-def _fade(terms: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """Sums, in place, in which each term fades at `RATE`. Each pass doubles the number of rounds that they span."""
-    terms[:, :1] += (1 - RATE) * before
-    span = 1
-    while span < min(terms.shape[1], MEMORY):
-        terms[:, span:] += (1 - RATE) ** span * terms[:, :-span]
-        span *= 2
-    return terms
+def _fit_and_penalty(score: Any, weight: Any) -> tuple[Any, Any]:
+    """The trace and n times the log determinant, by an elimination that is written out to serve many rounds at once."""
+    fit = penalty = 0.0
+    while True:
+        pivot, row = weight[0, 0] + PRIOR, score[0]
+        fit, penalty = fit + np.sum(row * row, axis=0) / pivot, penalty + len(row) * np.log(pivot / PRIOR)
+        if len(score) == 1:
+            return fit, penalty
+        ratios = (weight[1:, 0] / pivot)[:, None]
+        score, weight = score[1:] - ratios * row, weight[1:, 1:] - ratios * weight[0, 1:]
+
+
+def _ceiling(scores: np.ndarray, weights: np.ndarray, responses: np.ndarray, dithers: np.ndarray) -> np.ndarray:
+    """The most that the log evidence can reach in each stretch: the weight only grows, and the score moves so far."""
+    fit, penalty = _fit_and_penalty(scores, weights)
+    inverse = np.linalg.inv(weights[..., 0] + PRIOR * np.eye(len(weights)))
+    squares = np.einsum("isk,isk->s", np.tensordot(inverse, responses, 1), responses)
+    travel = np.sqrt(squares * len(dithers) * STRETCH)
+    return ((np.sqrt(fit) + travel) ** 2 - penalty) / 2
+
+
+def _stretches(series: np.ndarray) -> np.ndarray:
+    """The rounds by stretch and place in it. Zeros fill up the last of several."""
+    rows, count = series.shape
+    if count > STRETCH and count % STRETCH:
+        series = np.concatenate([series, np.zeros((rows, -count % STRETCH))], axis=1)
+    return series.reshape(rows, -1, min(count, STRETCH))
+
+
+def _starts(before: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`before` plus the outer products of all rounds that precede each stretch."""
+    totals = left[:, :-1].swapaxes(0, 1) @ right[:, :-1].transpose(1, 2, 0)
+    return np.ascontiguousarray(np.cumsum(np.concatenate([before[None], totals]), axis=0).transpose(1, 2, 0))
+
+
+def _fade(terms: np.ndarray, before: np.ndarray, decay: float = 1 - RATE) -> np.ndarray:
+    """Running sums, begun at `before`, in which each term shrinks by `decay` a round."""
+    stretches = _stretches(terms)
+    length = stretches.shape[2]
+    powers = _powers(decay)[: length + 1, : length + 1]
+    sums = stretches @ powers[1:, 1:]
+    if sums.shape[1] > 1:
+        # The ends of the stretches are themselves such a series.
+        before = np.concatenate([before, _fade(sums[:, :-1, -1], before, decay**STRETCH)], axis=1)
+    sums += before[..., None] * powers[0, 1:]
+    return sums.reshape(len(terms), -1)[:, : terms.shape[1]]
+
+
+@cache
+def _powers(decay: float) -> np.ndarray:
+    """What is left in round j of a term of round i."""
+    rounds = np.arange(STRETCH + 1)
+    return np.triu(decay ** abs(rounds - rounds[:, None]))

@@ -28,12 +28,13 @@ class DitherCheck:
     """Sums over the directions of dithers, which come with rounds on the last axis."""
 
     def __init__(self, size: int) -> None:
-        self._count, self._sum = 0, np.zeros(size)
+        self._offered, self._count, self._sum = 0, 0, np.zeros(size)
         self._products = np.zeros((NEAR_LAGS + 1, size, size))
         self._recent, self._opening = np.zeros((size, NEAR_LAGS)), [np.zeros((size, 0))]
         self._played, self._played_squares = np.zeros((2, size, size))
 
     def add(self, dithers: np.ndarray) -> None:
+        self._offered += dithers.shape[1]
         # A round without a dither adds nothing to the evidence, so it cannot spoil it.
         dithers = dithers if (moved := dithers.any(axis=0)).all() else dithers[:, moved]
         if self._count < OPENING:
@@ -53,7 +54,7 @@ class DitherCheck:
 
     def flaws(self) -> list[Flaw]:
         if not self._count:
-            return [Flaw("absent", "it is zero in every round")]
+            return [Flaw("absent", "it is zero in every round")] if self._offered else []
         found = [self._dependence(), self._offset(), self._unevenness(), self._decoy_played()]
         return [flaw for flaw in found if flaw]
 

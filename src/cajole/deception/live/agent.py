@@ -63,7 +63,7 @@ class Agent:
         return agent
 
     def _sit(self, scenario: DeceptionScenario, player: int, schedule: Schedule | None, seed: Any) -> None:
-        learner, own = scenario.learners[player], scenario.game.slices[player]
+        learner = scenario.learners[player]
         if learner.opaque:
             raise InputError("this learner is an ask/tell agent already. Use it as it is.")
         self._paced = not (learner.step_size or schedule)
@@ -73,7 +73,7 @@ class Agent:
             scenario.defences[player],
             scenario.radii[player],
             learner.step_size or schedule or Schedule(1.0),
-            range(own.start, own.stop),
+            scenario.game.ranges[player],
         )
         self._project = self._seat.projection(scenario.reaches[player])
         self._seeded = not (seed is None or isinstance(seed, Random))
@@ -113,7 +113,7 @@ class Agent:
         if not self._asked:
             state, dither, direction = self._seat.explore(self._memory["seat"], self._turn())
             self._keep(seat=state, dither=dither, direction=direction)
-        return self._seat.iterate(self._memory["seat"]) + self._seat.radius * self._memory["direction"]
+        return self._seat.play(self._memory["seat"], self._memory["direction"])
 
     def tell(self, cost: float) -> None:
         """Learn from the `cost` of that action. For a payoff, tell its negative."""

@@ -95,7 +95,7 @@ def _evidence(result: Detection) -> list[str | Claim | Table]:
     ]
     caption = (
         f"An alarm needs a log evidence of {number(result.threshold, 3)}. A {_effect(result)} as large as the smallest "
-        f"visible rings it about {POWER:.0%} of the time. The p-value holds only for a length of log fixed in advance."
+        f"visible rings it about {POWER:.0%} of the time. Intervals and p-values need a log of a preset length."
     )
     columns = ["test", "alarm in round", "log evidence", "fixed-horizon p", "smallest visible"]
     blocks: list[str | Claim | Table] = [Table(columns, rows, caption)]
