@@ -14,7 +14,7 @@ from cajole.errors import CajoleError, InputError, choose
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-def _file(metavar: str, help: str) -> Any:
+def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
 
 
@@ -40,8 +40,8 @@ def audit(
     learner: options.Learner = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
-    certificate: Annotated[Path | None, _file("FILE.json", "For a finite game: what `cajole verify` checks.")] = None,
-    paid_game: Annotated[Path | None, _file("FILE.nfg", "For a finite game: the game under the best policy.")] = None,
+    certificate: Annotated[Path | None, _option("FILE.json", "For a finite game: what `cajole verify` checks.")] = None,
+    paid_game: Annotated[Path | None, _option("FILE.nfg", "For a finite game: the game under the best policy.")] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -107,9 +107,9 @@ def simulate(
     threads: options.Threads = None,
     device: options.Device = "cpu",
     precision: options.Precision = "float64",
-    out: Annotated[Path | None, _file("FILE.nc", "Save the runs. The same command goes on after a crash.")] = None,
+    out: Annotated[Path | None, _option("FILE.nc", "Save the runs. The same command goes on after a crash.")] = None,
     extend: Annotated[bool, typer.Option("--extend", help="Carry the runs in --out on to more --rounds.")] = False,
-    log: Annotated[Path | None, _file("FILE.csv", "Write each round of the first run, for `cajole detect`.")] = None,
+    log: Annotated[Path | None, _option("FILE.csv", "Write each round of the first run, for `cajole detect`.")] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -120,6 +120,8 @@ def simulate(
             raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
         if log:
+            if not isinstance(scenario, cajole.DeceptionScenario):
+                raise InputError("--log records the dithers of a continuous game, and this game has none. Use --out.")
             cajole.write_log(scenario, log, overwrite=overwrite)
         hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
         result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
@@ -129,9 +131,11 @@ def simulate(
 @app.command()
 def sweep(
     game: options.Game,
-    vary: Annotated[list[str], _file("PATH=START:STOP:COUNT", "A key of the scenario and its values, or PATH=a,b,c.")],
-    out: Annotated[Path, _file("FILE.nc", "Where the result goes. The same command goes on after a crash.")],
-    csv: Annotated[Path | None, _file("FILE.csv", "Also write a row for each point.")] = None,
+    vary: Annotated[
+        list[str], _option("PATH=START:STOP:COUNT", "A key of the scenario and its values, or PATH=a,b,c.")
+    ],
+    out: Annotated[Path, _option("FILE.nc", "Where the result goes. The same command goes on after a crash.")],
+    csv: Annotated[Path | None, _option("FILE.csv", "Also write a row for each point.")] = None,
     rounds: options.Rounds = None,
     runs: options.Runs = None,
     seed: options.Seed = None,
@@ -139,7 +143,7 @@ def sweep(
     threads: options.Threads = None,
     device: options.Device = "cpu",
     precision: options.Precision = "float64",
-    scheduler: Annotated[str | None, _file("ADDRESS", "Run on the Dask cluster with this scheduler.")] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Run on the Dask cluster with this scheduler.")] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -152,6 +156,69 @@ def sweep(
         if csv:
             result.save_csv(csv, overwrite=overwrite)
         present(result, as_json=json, report=report, overwrite=overwrite)
+
+
+@app.command()
+def detect(
+    log: Annotated[Path, typer.Argument(metavar="LOG.csv", help="A row for each round.")],
+    dither: Annotated[str, _option("COLS", "The victim's dither: column names, separated by commas.")],
+    suspect: Annotated[list[str] | None, _option("COLS", "A suspect's played action. Repeat it for several.")] = None,
+    radius: Annotated[float | None, _option("R", "The victim's radius.")] = None,
+    cost: Annotated[str | None, _option("COL", "In place of --suspect: the victim's own cost or payoff.")] = None,
+    decoy: Annotated[str | None, _option("COLS", "With --cost: the dither that she discarded.")] = None,
+    refreshed: Annotated[str | None, _option("COL", "With --cost: 1 in the rounds in which she did so.")] = None,
+    alpha: Annotated[float, _option("LEVEL", "The greatest chance of ever raising a false alarm.")] = 0.05,
+    game: Annotated[str | None, _option("GAME", "The game, to say what the coupling costs the victim.")] = None,
+    victim: Annotated[str | None, _option("NAME", "The victim in --game, if the columns do not tell.")] = None,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Whether a suspect's played actions follow a victim's dither."""
+    with command(report, overwrite=overwrite):
+        scenario = cajole.load(game) if game else None
+        if not isinstance(scenario, cajole.DeceptionScenario | None):
+            raise InputError(f"--game {game} is no continuous game, so nobody dithers in it. Leave it out.")
+        result = cajole.detect(
+            log,
+            dither=dither,
+            suspect={columns: columns for columns in suspect} if suspect else None,
+            radius=radius,
+            cost=cost,
+            decoy=decoy,
+            refreshed=refreshed,
+            alpha=alpha,
+            game=scenario,
+            victim=victim,
+        )
+        present(result, as_json=json, report=report, overwrite=overwrite)
+
+
+@app.command()
+def verify(
+    certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE.json", help="From `audit --certificate`.")],
+    json: options.Json = False,
+) -> None:
+    """Check a certificate in exact arithmetic, without a solver. The exit status is 1 if it does not hold."""
+    with command():
+        result = cajole.verify(cajole.read_certificate(certificate))
+        present(result, as_json=json)
+    raise typer.Exit(0 if result.valid else 1)
+
+
+@app.command()
+def reproduce(
+    out: Annotated[Path, _option("DIR", "The folder for the figures and tables.")],
+    paper: Annotated[str | None, typer.Argument(metavar="[deception|payments]", help="Both by default.")] = None,
+    threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Every figure and number of the papers, stated beside computed. The exit status is 1 if one disagrees."""
+    with command():
+        result = cajole.reproduce_papers(paper, out=out, threads=threads, overwrite=overwrite)
+        present(result, as_json=json)
+    raise typer.Exit(0 if result.as_expected else 1)
 
 
 @app.command()

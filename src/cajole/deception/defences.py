@@ -7,7 +7,7 @@ import numpy as np
 
 from cajole.engine.checks import as_count, as_number, settle
 from cajole.engine.random import Random
-from cajole.learning.bandit import State
+from cajole.learning.bandit import BanditLearner, State, Turn
 
 MOST_DELAY = 100
 
@@ -24,6 +24,10 @@ class Defence:
     def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
         """The direction to play, chosen after `dither` has leaked."""
         return state, dither
+
+    def watch(self, state: State, cost: Any, learner: BanditLearner, turn: Turn) -> State:
+        """Take note of the cost that the round brought."""
+        return state
 
     @property
     def surviving(self) -> Any:

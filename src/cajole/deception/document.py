@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cajole.deception.defences import DEFENCES
 from cajole.deception.gains import GAIN_RULES
 from cajole.deception.leaks import Leak
+from cajole.deception.live.guard import Guard
 from cajole.documents import settings
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.sets import Ball, Box, Budget
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 PLAYER_SETTINGS = ("learner", "radius", "defence", "noise", "start")
 
-_NAMED = {*LEARNERS.values(), *DEFENCES.values(), *GAIN_RULES.values()}
+_NAMED = {*LEARNERS.values(), *DEFENCES.values(), Guard, *GAIN_RULES.values()}
 
 
 def document(scenario: "DeceptionScenario") -> dict[str, Any]:

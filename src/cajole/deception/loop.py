@@ -58,8 +58,7 @@ class DeceptionLoop:
         turns = [seat.turn(round, project, random) for seat, project in zip(seats, projections, strict=True)]
         memories, dithers, directions = zip(*map(Seat.explore, seats, memories, turns), strict=True)
         links, offsets = self.inject(state["links"], gains, dithers, directions, random)
-        parts = zip(seats, memories, offsets, strict=True)
-        played = np.concatenate([seat.iterate(memory) + seat.radius * offset for seat, memory, offset in parts])
+        played = np.concatenate(list(map(Seat.play, seats, memories, offsets)))
 
         objectives, quantities = self._measure(played)
         observed = [

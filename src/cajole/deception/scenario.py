@@ -9,8 +9,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from cajole.deception.defences import DEFENCES, Defence
+from cajole.deception.document import document
 from cajole.deception.gains import GainRule
 from cajole.deception.leaks import Leak, amplify, is_present, operator_norm
+from cajole.deception.live.black_box import BlackBoxLearner
+from cajole.deception.live.guard import Guard
 from cajole.documents import as_toml
 from cajole.engine.checks import as_array, as_number, as_positive, require, settle, settle_simulation
 from cajole.engine.symbolic import Symbolic, stack, symbols
@@ -22,6 +25,8 @@ from cajole.learning.schedules import Schedule
 
 RADIUS_SHARE = 0.05
 """The default radius, as a share of the inner radius of the player's set."""
+
+NAMED_DEFENCES: dict[str, type[Defence]] = {**DEFENCES, "guard": Guard}
 
 T = TypeVar("T")
 
@@ -60,7 +65,7 @@ class DeceptionScenario:
             self,
             leaks=tuple(self.leaks),
             learners=self._each(self.learner, lambda given, _: _made(given or "baseline", "learner", LEARNERS)),
-            defences=self._each(self.defence, lambda given, _: _made(given or "none", "defence", DEFENCES)),
+            defences=self._each(self.defence, lambda given, _: _made(given or "none", "defence", NAMED_DEFENCES)),
             noises=self._each(self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)),
             radii=self._each(
                 self.radius,
@@ -170,7 +175,7 @@ class DeceptionScenario:
         for mover, terms in follows.items():
             for (learner, lag, of_played), matrix in terms.items():
                 surviving = self.defences[learner].surviving
-                if surviving is None:
+                if surviving is None or self.learners[learner].opaque:
                     return None
                 share = surviving if not of_played else 1.0 if lag == 0 else surviving**2
                 share = share * self.learners[learner].memory(lag, self.game.ranges[learner])
@@ -180,8 +185,6 @@ class DeceptionScenario:
 
     def document(self) -> dict[str, Any]:
         """The scenario as the dictionary that its file holds. Functions and users' own classes stay as they are."""
-        from cajole.deception.document import document
-
         return document(self)
 
     def toml(self) -> str:
@@ -218,8 +221,8 @@ class DeceptionScenario:
         radius, reach, room = self.radii[player], self.reaches[player], self.game.sets[player].inner_radius
         own = radius * self.learners[player].dither_bound
         message = (
-            f"players.{self.game.names[player]}: probes reach {reach:.6g} from the iterate, and the action set has room "
-            f"for less than {room:.6g}. Use a radius below {radius * room / reach:.6g}"
+            f"players.{self.game.names[player]}: probes reach {reach:.6g} from the iterate, and the action set has "
+            f"room for less than {room:.6g}. Use a radius below {radius * room / reach:.6g}"
         )
         gains = [leak.gain for leak in self.leaks if leak.deceiver == self.game.names[player]]
         if own >= room:
@@ -242,6 +245,8 @@ class Family:
 def _made(given: Any, what: str, options: Mapping[str, Any]) -> Any:
     if isinstance(given, str):
         return choose(what, given, options)()
+    if what == "learner" and hasattr(given, "ask"):
+        return BlackBoxLearner(given)
     if not isinstance(given, BanditLearner if what == "learner" else Defence):
         raise InputError(f"expected a {what} or the name of one, got {given!r:.60}.")
     return given

@@ -36,7 +36,7 @@ class Seat:
         return lambda point: actions.project_shrunk(point, factor)
 
     def turn(self, round: Any, project: Callable[[Any], Any], random: Random) -> Turn:
-        return Turn(round, self.coordinates, self.radius, self.schedule, project, random)
+        return Turn(round, self.coordinates, self.radius, self.schedule, project, random, self.actions)
 
     def init(self, start: Any) -> State:
         state = {"learner": self.learner.init(start), "defence": self.defence.init(self.actions.dimension)}
@@ -48,7 +48,13 @@ class Seat:
         defence, direction = self.defence.step(state["defence"], dither, turn.random)
         return {**state, "learner": learner, "defence": defence}, dither, self.learner.aim(learner, direction, turn)
 
+    def play(self, state: State, offset: Any) -> Any:
+        """The action `offset` radii from the iterate. Only a black box leaves no room for that in her set."""
+        action = self.iterate(state) + self.radius * offset
+        return self.actions.project(action) if self.learner.opaque else action
+
     def learn(self, state: State, direction: Any, cost: Any, turn: Turn) -> State:
+        state = {**state, "defence": self.defence.watch(state["defence"], cost, self.learner, turn)}
         state = self.confine(
             {**state, "learner": self.learner.step(state["learner"], direction, cost, turn)}, turn.project
         )

@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic import StrictBool, StrictStr
 
-from cajole.deception.defences import DEFENCES
 from cajole.deception.document import PLAYER_SETTINGS
 from cajole.deception.gains import GAIN_RULES
 from cajole.deception.leaks import Leak
-from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.scenario import NAMED_DEFENCES, DeceptionScenario
 from cajole.errors import InputError, at, choose, unknown
 from cajole.files.schema import Number, Section, SimulationSection, validate
 from cajole.games.continuous import ContinuousGame, Player
@@ -126,7 +125,7 @@ def _player(name: str, table: _Player) -> Player:
 
 def _settings(table: _Learning) -> dict[str, Any]:
     settings = {key: value for key in PLAYER_SETTINGS if (value := getattr(table, key)) is not None}
-    kinds: dict[str, Mapping[str, Any]] = {"learner": LEARNERS, "defence": DEFENCES}
+    kinds: dict[str, Mapping[str, Any]] = {"learner": LEARNERS, "defence": NAMED_DEFENCES}
     return settings | {key: _named(key, settings[key], kinds[key]) for key in kinds if key in settings}
 
 

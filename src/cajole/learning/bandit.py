@@ -14,6 +14,7 @@ import numpy as np
 
 from cajole.engine.checks import as_array, as_number, require, settle
 from cajole.engine.random import Random
+from cajole.games.sets import ActionSet
 from cajole.learning.schedules import as_schedule
 
 State = dict[str, Any]
@@ -29,6 +30,7 @@ class Turn:
     schedule: Callable[[Any], Any]
     project: Callable[[Any], Any]
     random: Random
+    actions: ActionSet
 
     @property
     def dimension(self) -> int:
@@ -53,6 +55,8 @@ class BanditLearner(ABC):
     name: ClassVar[str] = "custom"
     dither_bound: ClassVar[float] = 1.0
     """The greatest length of a dither."""
+    opaque: ClassVar[bool] = False
+    """Whether it chooses its own actions, so that theory knows nothing of it."""
 
     def __post_init__(self) -> None:
         if self.step_size is not None:

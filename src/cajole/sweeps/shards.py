@@ -106,7 +106,7 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
     for name in _ENTRIES:
         variables[name][1][~defined] = variables[f"{name}_error"][1][~defined] = np.nan
     solved = np.ones(len(defined), bool)
-    if all(defence.surviving is not None for defence in family.scenario.defences):
+    if family.scenario.couplings() is not None:
         for name, values in family_equilibria(family).items():
             kind = name.rpartition("_")[2]
             if kind == "converged":
