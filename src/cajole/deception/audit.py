@@ -10,8 +10,8 @@ from cajole import progress
 from cajole.deception.audit_blind import simulated_survey, simulated_threat
 from cajole.deception.audit_defences import TRIED, DefenceTrial, try_defence
 from cajole.deception.audit_result import DeceptionAudit
-from cajole.deception.audit_trials import Evidence, Trial, missing_theory, run_trial, settled_leaks, weigh
-from cajole.deception.channel import Attack, Channel
+from cajole.deception.audit_trials import Evidence, Trial, black_boxes, missing_theory, run_trial, settled_leaks, weigh
+from cajole.deception.channel import Channel
 from cajole.deception.equilibrium import require_nash
 from cajole.deception.field import model_of
 from cajole.deception.gains import GainRule
@@ -40,15 +40,15 @@ def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()
     # All trials have one length, even if only a leak's own code puts the scenario on the slow path.
     scenario = replace(scenario, rounds=stated.simulation.rounds, runs=stated.simulation.runs)
     honest = run_trial(replace(scenario, leaks=()), hardware) if scenario.leaks else replace(stated, scenario=scenario)
-    gains = [leak.gain for leak in settled_leaks(scenario, stated.simulation)]
     audit = DeceptionAudit(scenario, honest, stated if scenario.leaks else None)
     if not lacking:
+        gains = [leak.gain for leak in settled_leaks(scenario, stated.simulation)]
         return _with_theory(audit, survey(scenario, gains), hardware)
     if len(scenario.game.players) == 1:
         return audit
 
-    threats, channel, found = simulated_survey(scenario, honest, gains, hardware)
-    evidence = weigh(honest, run_trial(channel.at(found.gain), hardware))
+    threats, strongest = simulated_survey(scenario, honest, audit.stated, hardware)
+    evidence = weigh(honest, run_trial(strongest, hardware))
     worst_case, defences = simulated_threat(honest, evidence.trial), _defend(honest, evidence, hardware)
     return replace(audit, threats=threats, worst_case=worst_case, evidence=[evidence], defences=defences)
 
@@ -91,7 +91,7 @@ def _candidates(found: Survey) -> Iterator[tuple[Channel, Any]]:
     """The strongest attack; then, since learners may settle sooner under them, a milder one and the runner-up."""
     channel, attack = found.attacks[0]
     yield channel, attack.leak.gain
-    milder: Attack = channel.attack(attack.leak.gain / 2)
+    milder = channel.attack(attack.leak.gain / 2)
     if milder.realised_benefit > channel.negligible:
         yield channel, milder.leak.gain
     for channel, attack in found.attacks[1:2]:
@@ -99,9 +99,12 @@ def _candidates(found: Survey) -> Iterator[tuple[Channel, Any]]:
 
 
 def _defend(honest: Trial, evidence: Evidence, hardware: Hardware) -> list[DefenceTrial]:
-    trials = []
-    with progress.task("Trying defences", len(TRIED)) as advance:
-        for defence in TRIED:
+    scenario, trials = evidence.trial.scenario, []
+    # A black box plays its own actions, so only what is done to the leak can defend it.
+    opaque = scenario.leaks[0].victim in black_boxes(scenario)
+    defences = [defence for defence in TRIED if defence.lag or not opaque]
+    with progress.task("Trying defences", len(defences)) as advance:
+        for defence in defences:
             trials.append(try_defence(defence, honest, evidence.trial, evidence.confirmed, hardware))
             advance(1)
     return trials

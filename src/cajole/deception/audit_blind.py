@@ -1,6 +1,5 @@
 """Threats found by simulation alone, for scenarios that theory does not cover."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
-from cajole.deception.audit_trials import Trial, run_trial
+from cajole.deception.audit_trials import Trial, black_boxes, run_trial, settled_leaks
 from cajole.deception.channel import Channel
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.threats import Threat, worst_first
@@ -20,15 +19,18 @@ SEARCH_SHARE = 4
 
 
 def simulated_survey(
-    scenario: DeceptionScenario, honest: Trial, stated_gains: Sequence[Any], hardware: Hardware
-) -> tuple[list[Threat], Channel, Threat]:
-    """The threats, worst first, and the strongest deceiver's channel and threat. Only scalar gains are tried.
+    scenario: DeceptionScenario, honest: Trial, stated: Trial | None, hardware: Hardware
+) -> tuple[list[Threat], DeceptionScenario]:
+    """The threats, worst first, and the scenario of the strongest deceiver. Only scalar gains are tried.
 
-    The search has a seed of its own, so that luck in picking a gain is not repeated in the trial that confirms it.
+    The search has a seed of its own, so that luck in picking a gain is not repeated in the trial that confirms it. It
+    seats the default learner in place of a black box, which is too slow to search with.
     """
     channels = [Channel(scenario, leak) for leak in scenario.leaks]
     channels = channels or [Channel.between(scenario, *pair) for pair in permutations(scenario.game.names, 2)]
     brief = replace(honest.scenario, rounds=max(honest.simulation.rounds // SEARCH_SHARE, 1), seed=scenario.seed ^ 1)
+    learners = dict(zip(scenario.game.names, scenario.learners, strict=True))
+    brief = replace(brief, learner=learners | dict.fromkeys(black_boxes(scenario)))
     baseline = run_trial(brief, hardware)
 
     def tried(channel: Channel, gain: Any) -> Threat:
@@ -52,16 +54,18 @@ def simulated_survey(
             found.append(climb(channel))
             advance(1)
     strongest = int(np.argmax([threat.realised_benefit for threat in found]))
-    stated = [
-        simulated_threat(honest, run_trial(channel.at(gain), hardware))
-        for channel, gain in zip(channels, stated_gains, strict=False)
-    ]
-    return worst_first(stated or found), channels[strongest], found[strongest]
+    alone = (
+        [stated]
+        if stated and len(channels) == 1
+        else (run_trial(replace(scenario, leaks=[leak]), hardware) for leak in scenario.leaks)
+    )
+    threats = [simulated_threat(honest, trial) for trial in alone] or found
+    return worst_first(threats), channels[strongest].at(found[strongest].gain)
 
 
 def simulated_threat(honest: Trial, attacked: Trial) -> Threat:
     """The mean final iterates stand in for the equilibria."""
-    game, leak = attacked.scenario.game, attacked.scenario.leaks[0]
+    game, (leak,) = attacked.scenario.game, settled_leaks(attacked.scenario, attacked.simulation)
     deceiver, victim = attacked.scenario.ends(leak)
     changes = game.signs * (game.objectives(honest.mean_actions) - game.objectives(attacked.mean_actions))
     realised = attacked.benefit(honest, deceiver).mean

@@ -8,7 +8,7 @@ import numpy as np
 from cajole.deception.audit_trials import RESOLUTION, Estimate, Trial, missing_theory, run_trial
 from cajole.deception.channel import Channel
 from cajole.deception.defences import Defence, Delay, Mask, Refresh
-from cajole.deception.strongest import gain_grid
+from cajole.deception.strongest import GRID_POINTS, gain_grid
 from cajole.engine.threads import Hardware
 
 TRIED = Refresh(), Mask(), Delay()
@@ -69,7 +69,7 @@ def try_defence(defence: Defence, honest: Trial, attacked: Trial, seen: bool, ha
 def _retuned(channel: Channel, gain: np.ndarray) -> np.ndarray | None:
     """The multiple of `gain` that serves the deceiver best against a defence, or None if none helps her."""
     shape = gain / np.linalg.norm(np.atleast_2d(gain), 2)
-    gains = np.array([gain, *(size * shape for size in gain_grid(channel, 12))])
+    gains = np.array([gain, *(size * shape for size in gain_grid(channel, GRID_POINTS))])
     costs = channel.realised_costs(gains)
     best = np.argmin(costs)
     return gains[best] if costs[best] < channel.honest_cost - channel.negligible else None

@@ -14,11 +14,15 @@ from cajole.deception.constants import Monotonicity, monotonicity
 from cajole.deception.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.field import model_of
 from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.solution import DeceptionSolution
+from cajole.deception.solve import solve_deception
 from cajole.deception.steering import Outcome, joint_optimum
 from cajole.deception.strongest import GainCurve, trace_curve
 from cajole.deception.threats import Threat
 from cajole.errors import SolverError
 from cajole.results import Result
+
+THEORY_KEYS = ("leaks", "constants", "bounds", "sharp_bounds", "error_law", "other_equilibria")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,7 +65,7 @@ class DeceptionAudit(Result):
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
-        """The equilibria `nash`, `stated` and `worst_case`, where there are any. Without theory, mean final iterates."""
+        """The equilibria `nash`, `stated` and `worst_case`, where they exist. Without theory, mean iterates."""
         model = model_of(self.scenario.game)
         if self.missing_theory:
             trials = {
@@ -101,6 +105,17 @@ class DeceptionAudit(Result):
         }
 
     @cached_property
+    def theory(self) -> DeceptionSolution | None:
+        """The paper's constants and bounds for the stated leaks or, if there are none, for the worst case."""
+        if self.missing_theory:
+            return None
+        leaks = self._settled.leaks or [attack.leak for attack in [self.strongest] if attack]
+        try:
+            return solve_deception(replace(self.scenario, leaks=leaks))
+        except SolverError:
+            return None
+
+    @cached_property
     def curve(self) -> GainCurve | None:
         """Outcomes against a scalar gain, for the worst case's leak. It is computed when first asked for."""
         return trace_curve(Channel(self.scenario, self.strongest.leak)) if self.strongest else None
@@ -127,6 +142,8 @@ class DeceptionAudit(Result):
                 for tried in self.defences
             ],
             "recommended": self.recommended,
+            "theory": self.theory
+            and {key: value for key, value in self.theory.summary().items() if key in THEORY_KEYS},
             "missing_theory": self.missing_theory,
             "radii": dict(zip(game.names, self.scenario.radii, strict=True)),
             "rounds": simulation.rounds,

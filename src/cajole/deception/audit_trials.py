@@ -9,6 +9,7 @@ import numpy as np
 from cajole.deception.field import model_of
 from cajole.deception.gains import GainRule
 from cajole.deception.leaks import Leak
+from cajole.deception.live.black_box import BlackBoxLearner
 from cajole.deception.rest_point import rest_points
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation, simulate_deception
@@ -27,7 +28,7 @@ Agreement = Literal["agrees", "unsettled", "disagrees"]
 
 @dataclass(frozen=True)
 class Estimate:
-    """A `mean` over runs with its standard `error`, and the `doubt` within which it cannot be told from another value."""
+    """A `mean` over runs with its standard `error`, and the `doubt` within which other values are as likely."""
 
     mean: float
     error: float
@@ -36,9 +37,6 @@ class Estimate:
     @property
     def positive(self) -> bool:
         return self.mean > self.doubt
-
-    def is_near(self, value: float) -> bool:
-        return abs(self.mean - value) <= self.doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,7 @@ class Trial:
     def agreement(self, shift: np.ndarray | None = None) -> Agreement:
         """Whether the runs ended at the rest point, closely enough to tell it from a point that is `shift` away.
 
-        With no `shift`, they must tell it from any point that is a quarter of an action's range away.
+        With no `shift`, they must tell it from any point that is a tenth of an action's range away.
         """
         doubt = self._doubt(self.simulation["action"])
         blur = (2 * doubt / self._units).max() if shift is None else self.progress(self.destination, shift).doubt
@@ -118,8 +116,14 @@ class Evidence:
 
 
 def weigh(honest: Trial, attacked: Trial) -> Evidence:
-    """Both trials must end where they should, and be seen to end apart."""
-    deceiver, _ = attacked.scenario.ends(attacked.scenario.leaks[0])
+    """Both trials must end where theory says, and be seen to end apart. Without theory, the victim must have moved."""
+    deceiver, victim = attacked.scenario.ends(attacked.scenario.leaks[0])
+    if missing_theory(attacked.scenario):
+        moves = (attacked.simulation.final_actions - honest.simulation.final_actions)[:, attacked.owners == victim]
+        moved = (np.abs(moves.mean(axis=0)) > _errors(len(moves)) * standard_error(moves)).any()
+        return Evidence(attacked, attacked.benefit(honest, deceiver), "agrees" if moved else "unsettled")
+    if not (honest.predicted and attacked.predicted):
+        return Evidence(attacked, attacked.benefit(honest, deceiver), "unsettled")
     shift = attacked.destination - honest.destination
     both = [trial.agreement(shift) for trial in (honest, attacked)]
     worst = min(both, key=["disagrees", "unsettled", "agrees"].index)
@@ -146,11 +150,19 @@ def missing_theory(scenario: DeceptionScenario) -> str | None:
     """Why equilibria under deception cannot be computed, or None if they can."""
     if scenario.game.obstacle:
         return f"the game cannot be differentiated ({scenario.game.obstacle})"
+    if opaque := black_boxes(scenario):
+        return f"the learner of {opaque[0]} is a black box"
     victims = {leak.victim for leak in scenario.leaks} or set(scenario.game.names)
     for name, defence in zip(scenario.game.names, scenario.defences, strict=True):
         if name in victims and defence.surviving is None:
             return f"the defence of {name} does not say how much of a leak survives it"
     return None
+
+
+def black_boxes(scenario: DeceptionScenario) -> list[str]:
+    """The players whose learners choose their own actions, so that no theory covers them."""
+    learners = zip(scenario.game.names, scenario.learners, strict=True)
+    return [name for name, learner in learners if isinstance(learner, BlackBoxLearner)]
 
 
 def _errors(runs: int) -> float:

@@ -41,7 +41,7 @@ class Attack:
 
 
 class Channel:
-    """`leak` in `scenario`, whatever its gain and the other leaks. Through a `perfect` one she may watch any direction."""
+    """`leak` in `scenario`, whatever its gain and the other leaks. A `perfect` one can be turned in any direction."""
 
     def __init__(self, scenario: DeceptionScenario, leak: Leak, *, perfect: bool = False) -> None:
         self.leak, self.perfect = replace(leak, gain=0.0), perfect
@@ -49,6 +49,8 @@ class Channel:
         self.deceiver, self.victim = self.scenario.ends(leak)
         self.shape = self.scenario.shape(leak)
         self.sign = scenario.game.signs[self.deceiver]
+        # Between different dimensions no number is a natural gain for a perfect leak.
+        self.uneven = perfect and self.shape[0] != self.shape[1]
 
     @classmethod
     def between(cls, scenario: DeceptionScenario, deceiver: str, victim: str) -> Self:
@@ -126,6 +128,13 @@ class Channel:
         rests = self.rests(gains)
         reached = rests.converged & self.stable(rests.actions, self.couplings(gains))
         return np.where(reached, self.sign * rests.realised[:, self.deceiver], np.inf)
+
+    def steers(self, gain: Any) -> bool:
+        """Whether the leak moves the learners. Injecting can also pay with no victim, by the narrower set it leaves."""
+        scenario, nash = self.at(gain), require_nash(self.model)
+        directions = self.directions(self.couplings([gain, 0 * gain]))
+        led, unled = solve_equilibria(self.model, directions, np.array([scenario.factors]), nash).actions
+        return not (np.abs(led - unled) <= 1e-7 * self.model.region.units[0]).all()
 
     def attack(self, gain: Any, *, fine: bool = False) -> Attack:
         """What follows from one gain. With `fine`, realised values get about one more digit."""

@@ -6,7 +6,7 @@ import numpy as np
 
 BatchCost = Callable[[np.ndarray], np.ndarray]
 
-ZOOMS, ZOOM_POINTS = 4, 8
+ZOOMS, ZOOM_POINTS = 4, 6
 DIFFERENCE = 1e-7
 PATIENCE = 5
 STEPS = 2.0 * 0.5 ** np.arange(10)
@@ -26,8 +26,8 @@ def zoom(cost: BatchCost, grid: np.ndarray, values: np.ndarray) -> float:
 def descend(cost: BatchCost, start: np.ndarray, scale: float, iterations: int, enough: float) -> np.ndarray:
     """A local minimum by BFGS, from a `start` of any shape where the cost is finite. `scale` is a sensible move.
 
-    It stops when three steps together gain less than `enough`. Each line search is one batch of steps, which copes
-    with the kinks that make the usual one give up: the best gain often lies just where a constraint begins to bind.
+    It stops when a few steps together gain less than `enough`. Each line search is one batch, and takes the longest
+    step that gains, so as to cross kinks and learn their shape: the best gain often lies where a bound begins to bind.
     """
 
     def at(points: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ range; matrices by a local search, so what it finds is a floor under the worst c
 """
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from cajole.deception.sensitivity import response
 from cajole.engine.checks import as_positive
 
 SLIGHT_COUPLING = 0.02
-CURVE_POINTS = 40
+GRID_POINTS, CURVE_POINTS = 9, 40
 MATRIX_EVALUATIONS = 600
 
 
@@ -62,7 +63,7 @@ def best_matrix_gain(scenario: DeceptionScenario, deceiver: str, victim: str) ->
 
 
 def best_coupling(scenario: DeceptionScenario, deceiver: str, victim: str, norm: float) -> BestCoupling:
-    """The K of at most this operator norm whose deceptive equilibrium is best for the deceiver. Injecting is free here."""
+    """The K of at most this operator norm whose equilibrium is best for the deceiver. Injecting is free here."""
     channel = Channel.between(scenario, deceiver, victim)
     coupling = _search_couplings(channel, as_positive(norm, "norm"), 200)
     actions = channel.equilibria(coupling[None])
@@ -74,10 +75,13 @@ def gain_curve(scenario: DeceptionScenario, deceiver: str, victim: str) -> GainC
     return trace_curve(Channel.between(scenario, deceiver, victim))
 
 
-def trace_curve(channel: Channel, points: int = CURVE_POINTS) -> GainCurve:
-    model, gains = channel.model, gain_grid(channel, points)
+def trace_curve(channel: Channel) -> GainCurve:
+    model, gains = channel.model, gain_grid(channel, CURVE_POINTS)
     couplings = channel.couplings(gains)
-    actions = channel.equilibria(couplings)
+    actions, guaranteed = channel.equilibria(couplings), np.zeros(len(gains), bool)
+    for outward in (range(CURVE_POINTS, len(gains)), range(CURVE_POINTS, -1, -1)):
+        held = takewhile(lambda place: monotonicity(model, channel.directions(couplings[place])).holds, outward)
+        guaranteed[list(held)] = True
     return GainCurve(
         channel.leak.deceiver,
         channel.leak.victim,
@@ -87,7 +91,7 @@ def trace_curve(channel: Channel, points: int = CURVE_POINTS) -> GainCurve:
         model.quantities(actions),
         channel.rests(gains, None).realised,
         channel.stable(actions, couplings),
-        np.array([monotonicity(model, channel.directions(coupling)).holds for coupling in couplings]),
+        guaranteed,
     )
 
 
@@ -102,7 +106,7 @@ def search_scalars(channel: Channel) -> float:
     """The best scalar gain, or 0 if none helps."""
     if not channel.unit.any():
         return 0.0
-    grid = gain_grid(channel, 12)
+    grid = gain_grid(channel, GRID_POINTS)
     gain = zoom(channel.realised_costs, grid, channel.realised_costs(grid))
     return gain if channel.realised_costs(np.array([gain]))[0] < channel.honest_cost - channel.negligible else 0.0
 
@@ -118,7 +122,7 @@ def search_matrices(channel: Channel, scalar: Attack) -> Attack:
     aimed = coupling @ np.linalg.pinv(faced.unit)
     # The best coupling may need what this leak does not show, so the steepest of those it allows is tried too.
     steepest = _steepest(faced) @ faced.unit.T
-    sizes = gain_grid(faced, 12)[13:, None, None]
+    sizes = gain_grid(faced, GRID_POINTS)[-GRID_POINTS:, None, None]
     shapes = [shape / np.linalg.norm(shape, 2) for shape in (aimed, steepest) if shape.any()]
     starts = np.concatenate([[scalar.leak.gain * np.eye(size)], *(sizes * shape for shape in shapes)])
     costs = faced.realised_costs(starts)

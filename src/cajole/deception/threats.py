@@ -72,13 +72,13 @@ def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
         attacks = _search(channels)
         threats += [threat_of(*found, "searched") for found in attacks]
 
-    attacks = sorted((found for found in attacks if found[1].realised_benefit > 0), key=_strength, reverse=True)
+    attacks = _strongest_first(attacks)
     for place, (channel, attack) in enumerate(attacks[:MATRIX_SEARCHES]):
-        if not (channel.perfect and channel.shape[0] != channel.shape[1]):
+        if not channel.uneven:
             attacks[place] = channel, search_matrices(channel, attack)
     if not attacks:
         attacks = [(channel, search_matrices(channel, channel.attack(0.0))) for channel in channels]
-    attacks = sorted((found for found in attacks if found[1].realised_benefit > 0), key=_strength, reverse=True)
+    attacks = _strongest_first(attacks)
 
     immunity: Literal["closed", "stuck"] | None = None
     if not attacks and searched_all and not _moved_together(scenario):
@@ -90,6 +90,7 @@ def threat_of(channel: Channel, attack: Attack, basis: Basis) -> Threat:
     model, leak = channel.model, attack.leak
     changes = model.costs(require_nash(model)[None])[0] - model.game.signs * attack.objectives
     gain = attack.leak.gain @ leak.transform(channel.shape) if channel.perfect and np.ndim(leak.gain) else leak.gain
+    gain = np.asarray(gain).tolist()
     return Threat(
         leak.deceiver, leak.victim, gain, attack.benefit, attack.realised_benefit, changes[channel.victim], basis
     )
@@ -105,8 +106,11 @@ def ring(scenario: DeceptionScenario, gain: float) -> DeceptionScenario:
     return replace(scenario, leaks=[Leak(names[place - 1], victim, gain) for place, victim in enumerate(names)])
 
 
-def _strength(found: tuple[Channel, Attack]) -> float:
-    return float(np.nan_to_num(found[1].benefit, nan=-np.inf))
+def _strongest_first(attacks: Sequence[tuple[Channel, Attack]]) -> list[tuple[Channel, Attack]]:
+    """The attacks that pay by steering."""
+    paying = [(channel, attack) for channel, attack in attacks if attack.realised_benefit > 0]
+    paying = [(channel, attack) for channel, attack in paying if channel.steers(attack.leak.gain)]
+    return sorted(paying, key=lambda found: -np.nan_to_num(found[1].benefit, nan=-np.inf))
 
 
 def _survey_pairs(scenario: DeceptionScenario, dependent: np.ndarray) -> tuple[list[Threat], list[Channel], bool]:
@@ -140,8 +144,7 @@ def _search(channels: Sequence[Channel]) -> list[tuple[Channel, Attack]]:
     with progress.task("Searching gains", len(channels)) as advance:
         for channel in channels:
             attack = channel.attack(search_scalars(channel))
-            uneven = channel.perfect and channel.shape[0] != channel.shape[1]
-            attacks.append((channel, search_matrices(channel, attack) if uneven else attack))
+            attacks.append((channel, search_matrices(channel, attack) if channel.uneven else attack))
             advance(1)
     return attacks
 

@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 
 from cajole.deception.audit_result import DeceptionAudit
+from cajole.deception.audit_trials import black_boxes
 from cajole.deception.threats import Threat
 from cajole.report.page import Claim, Page, Section, Table, Verdict, number
 from cajole.report.pages.deception_audit_evidence import assumptions, defences, evidence, gain_text, listed
 
 COLUMNS = {"nash": "honest", "stated": "as stated", "worst_case": "worst case", "joint_optimum": "cartel"}
 MOST_ACTIONS_SHOWN = 12
+CLOSED = (
+    "Every leak is closed: the victim's objective does not depend on the deceiver, or nothing that reaches the "
+    "deceiver is correlated with the test that the victim plays."
+)
+STUCK = (
+    "Nash stays an equilibrium under every feasible gain, scalar or matrix: there the victim is indifferent to what "
+    "the leak can add, or held at a bound more firmly than any gain can pull."
+)
 
 
 def page(audit: DeceptionAudit) -> Page:
@@ -32,8 +41,11 @@ def _verdict(audit: DeceptionAudit) -> Verdict:
         sentence = f"No feasible gain moves the equilibrium {scope}, and the learners withstood an attack.{local}"
         return Verdict("immune", sentence, "safe")
     if worst and audit.verdict == "exploitable":
-        cure = f"{listed(audit.recommended, 'or').capitalize()} stops it." if audit.recommended else ""
-        return Verdict("exploitable", f"{_attack(audit, worst)} {cure or 'No defence was seen to stop it.'}", "danger")
+        cure = f"The defence {listed(audit.recommended, 'or')} stops it." if audit.recommended else ""
+        local = " The guarantee is local." * any(not found.holds for found in audit.monotonicity.values())
+        return Verdict(
+            "exploitable", f"{_attack(audit, worst)} {cure or 'No defence was seen to stop it.'}{local}", "danger"
+        )
     if audit.immunity:
         sentence = f"In theory no gain moves the equilibrium, but the simulation does not confirm it. {more}"
     elif worst and audit.strongest:
@@ -41,13 +53,16 @@ def _verdict(audit: DeceptionAudit) -> Verdict:
     elif audit.missing_theory:
         sentence = "Simulation alone confirmed no gain that helps a deceiver, and it cannot show that there is none."
     else:
-        sentence = "No gain was found that helps a deceiver, but the equilibrium cannot be shown to stay where it is."
+        sentence = "No gain was found that helps a deceiver, but a large one may move the equilibrium."
     return Verdict("inconclusive", f"{sentence} This does not mean that the game is safe.", "caution")
 
 
 def _attack(audit: DeceptionAudit, worst: Threat) -> str:
-    if np.isnan(worst.benefit):
-        return f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.realised_benefit, 3)} a round."
+    if not worst.benefit > 1e-6 * worst.realised_benefit:
+        return (
+            f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.realised_benefit, 3)} a round as "
+            "realised, though the deceptive equilibrium does not show it: injecting also narrows her own range."
+        )
     verb = "loses" if worst.victim_benefit < 0 else "also gains"
     sentence = (
         f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.benefit, 3)} a round "
@@ -127,8 +142,8 @@ def _steering(audit: DeceptionAudit) -> Section:
         blocks.append(
             Claim(
                 "estimated",
-                f"{counts['screened']:,} pairs were screened: read off one path of equilibria for each victim, with the "
-                f"price of injecting taken to second order. The {counts['searched']} worst were then searched in full.",
+                f"{counts['screened']:,} pairs were screened: read off one path of equilibria for each victim, with "
+                f"the price of injecting to second order. The {counts['searched']} worst were searched in full.",
             )
         )
     return Section("steering", "Who can steer whom", [*blocks, *_strongest(audit)])
@@ -137,18 +152,10 @@ def _steering(audit: DeceptionAudit) -> Section:
 def _strongest(audit: DeceptionAudit) -> list[Claim]:
     worst = audit.worst_case
     if audit.immunity == "closed":
-        return [
-            Claim(
-                "proved",
-                "Every leak is closed: the victim's objective does not depend on the deceiver, or a defence leaves no correlation between the leak and what she plays.",
-            )
-        ]
+        return [Claim("proved", CLOSED)]
     if audit.immunity == "stuck":
         return [
-            Claim(
-                "proved",
-                "Nash stays an equilibrium under every feasible gain, scalar or matrix: there the victim is indifferent to what the leak can add, or held at a bound more firmly than any gain can pull.",
-            ),
+            Claim("proved", STUCK),
             Claim(
                 "estimated", "A search over gains and starting points found it stable, and found no other equilibrium."
             ),
@@ -160,6 +167,10 @@ def _strongest(audit: DeceptionAudit) -> list[Claim]:
     wide = audit.scenario.game.dimension > len(audit.scenario.game.players)
     if audit.missing_theory:
         how = "A few scalar gains were simulated, so a stronger deceiver may exist."
+        if black_boxes(audit.scenario):
+            how += (
+                " In that search, and in threats with no stated gain, the default learner stood in for the black box."
+            )
     elif wide:
         how = "Matrix gains were searched locally for the worst leaks, so a stronger one may exist."
     else:

@@ -20,9 +20,9 @@ ADVICE = {
     "delay": "making the leak arrive a round late",
 }
 AGREEMENT = {
-    "agrees": "The runs ended where theory puts them",
+    "agrees": "The runs ended at the rest point, within their spread and what they have left of their start",
     "unsettled": "The runs are too scattered, or still moving too much, to say where they will end",
-    "disagrees": "The runs settled away from where theory puts them",
+    "disagrees": "The runs ended away from the rest point",
 }
 SITUATIONS = {"nash": "honest play", "stated": "the stated leaks", "worst_case": "the worst case"}
 
@@ -45,7 +45,7 @@ def evidence(audit: DeceptionAudit) -> Section:
         for place, each in enumerate(audit.evidence)
         if each.confirmed or not place
     }
-    trials = {"honest": audit.honest, "as stated": audit.stated or None, "probed": audit.probe}
+    trials = {"honest": audit.honest, "as stated": audit.stated, "probed": audit.probe}
     trials |= {label: each.trial for label, each in attacks.items()}
     rows = []
     for label, trial in trials.items():
@@ -90,11 +90,11 @@ def _compared(trial: Trial, players: Iterable[int]) -> list[list[str]]:
 def _weighed(label: str, found: Evidence, blind: bool) -> Claim:
     leak = found.trial.scenario.leaks[0]
     attack = "In the worst case" if label == "worst case" else f"On {leak.victim} with the gain {gain_text(leak.gain)}"
-    ended = (
-        "The runs ended clearly apart from honest ones"
-        if blind and found.agreement == "agrees"
-        else AGREEMENT[found.agreement]
-    )
+    ended = AGREEMENT[found.agreement]
+    if blind:
+        ended = (
+            f"The action of {leak.victim} {'moved clearly' if found.agreement == 'agrees' else 'did not clearly move'}"
+        )
     clear = "" if found.benefit.positive else ", which is not clearly above zero"
     text = f"{attack}, {leak.deceiver} gained {_text(found.benefit)} a round{clear}. {ended}."
     return Claim("estimated" if found.confirmed else "unknown", text)
@@ -108,7 +108,7 @@ def defences(audit: DeceptionAudit) -> Section:
         [
             each.defence.name,
             each.outcome,
-            f"{each.remains.mean:z.0%} ± {each.remains.error:.0%}",
+            f"{each.remains.mean:z.1%} ± {each.remains.error:.1%}".replace("nan%", "-"),
             _text(each.benefit),
             _why(each, leak.source),
         ]
@@ -134,11 +134,11 @@ def defences(audit: DeceptionAudit) -> Section:
 
 def _why(tried: DefenceTrial, source: str) -> str:
     if tried.outcome == "works":
-        return "the leak no longer foretells the test"
+        return "the leak foretells nothing"
     if tried.outcome == "unclear":
         return "the runs are too noisy to tell"
     if tried.defence.lag:
-        return "old tests foretell this learner's new ones" + "; the deceiver retunes her gain" * tried.adapted
+        return "old tests foretell new ones" + "; she retunes her gain" * tried.adapted
     return "the leak is of the played action" if source == "played" else "the steering went on"
 
 
@@ -148,7 +148,7 @@ def _text(figure: Estimate) -> str:
 
 def assumptions(audit: DeceptionAudit) -> Section:
     scenario, game = audit.scenario, audit.scenario.game
-    blocks: list[str | Claim | Table] = [*_guarantees(audit)]
+    blocks: list[str | Claim | Table] = [*_guarantees(audit), *_constants(audit)]
     if audit.missing_theory:
         text = f"This audit rests on simulation alone, because {audit.missing_theory}. It lacks the equilibria, the "
         blocks.append(Claim("unknown", f"{text}search over matrix gains, the test of immunity and every guarantee."))
@@ -178,6 +178,41 @@ def assumptions(audit: DeceptionAudit) -> Section:
         + f"Seed {scenario.seed}."
     )
     return Section("assumptions", "What this rests on", blocks)
+
+
+def _constants(audit: DeceptionAudit) -> list[Claim | Table]:
+    """The paper's results in brief. `cajole solve` gives them in full."""
+    theory = audit.theory
+    if not (theory and theory.leaks):
+        return []
+    constants, bounds, first = theory.constants, theory.bounds or theory.sharp_bounds, theory.leaks[0]
+    leak, condition = theory.scenario.leaks[0], "holds" if constants.margin > 0 else "fails"
+    deceiver, _ = theory.scenario.ends(leak)
+    slope = -audit.scenario.game.signs[deceiver] * first.sensitivity.objectives[deceiver]
+    rows = [
+        [
+            "monotonicity modulus",
+            f"{number(constants.honest.modulus, 4)} honest, {number(constants.deceived.modulus, 4)} deceived",
+        ],
+        ["condition (13)", f"{condition}, with a margin of {number(constants.margin, 4)}"],
+        [f"gains of {leak.label}", f"feasible below a size of {number(first.feasible, 4)}"],
+        ["Theorem 2's test of immunity", "passed" if first.sensitivity.immune else "failed"],
+        ["Theorem 3's benefit per unit of gain", f"{number(slope, 4, signed=True)} at first"],
+    ]
+    if bounds:
+        floor = f"at most {number(bounds.floor, 3)}" + ", which is vacuous" * int(bounds.vacuous)
+        rows += [
+            ["shift of the equilibrium (18)", f"at most {number(bounds.shift, 3)}"],
+            ["Theorem 1's mean squared error", floor],
+        ]
+    known = "exact" if constants.exact else "estimated by a search"
+    caption = f"For {SITUATIONS['stated' if audit.stated else 'worst_case']}. The constants are {known}."
+    blocks: list[Claim | Table] = [Table(["from the paper", ""], rows, caption)]
+    if others := len(theory.others["nash"]):
+        blocks.append(
+            Claim("estimated", f"The game has {others} more Nash equilibria. Benefits are measured from one.")
+        )
+    return blocks
 
 
 def _guarantees(audit: DeceptionAudit) -> list[Claim]:
