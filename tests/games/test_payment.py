@@ -21,6 +21,11 @@ def test_sums_of_bids_compare_as_ticks_in_any_unit(scale):
     assert np.array_equal(transfer.amounts([first, second]), first + second == 3)
 
 
+def test_rounding_just_below_zero_is_not_a_negative_amount():
+    game = FiniteGame(np.zeros((2, 4, 1)))
+    assert paid(game, [Payment(1, 2, "0.3 - 0.1 * a1")]).payoffs[1].ravel() == pytest.approx([0.3, 0.2, 0.1, 0])
+
+
 def test_a_round_is_a_slice_of_the_paid_table():
     scenario = PaymentScenario(AUCTION, [Payment(1, 2, "(b2 == 0) * (v1 - b1) / 4")])
     played, net = play_round(scenario, [3, 0]), scenario.table().payoffs

@@ -219,6 +219,9 @@ def test_a_saved_run_resumes_and_extends_as_if_unbroken(tmp_path):
     assert_same(simulate_payments(longer, resume=whole), simulate_payments(longer))
     with pytest.raises(InputError, match="another scenario"):
         simulate_payments(mixed_scenario(seed=1), resume=part)
+    part["state_memory"][:] = 1 << 40
+    with pytest.raises(InputError, match="damaged"):
+        simulate_payments(mixed_scenario(), resume=part)
     fixed = mixed_scenario().with_learner(FiniteLearner(schedule="fixed"))
     with pytest.raises(InputError, match="cannot be extended"):
         simulate_payments(replace(fixed, rounds=5000), resume=simulate_payments(fixed))

@@ -99,7 +99,8 @@ class Transfer:
     def checked_amounts(self, profiles: Profiles) -> np.ndarray:
         """The amounts at `profiles`, refused if any is negative or undefined."""
         amounts, *actions = np.broadcast_arrays(self.amounts(profiles), *(profiles[i] for i in self.players))
-        wrong = ~((amounts >= -self.resolution) & (amounts <= MOST_MONEY))
+        rounding = max(self.resolution, 1e-14 * min(amounts.max(), MOST_MONEY))
+        wrong = ~((amounts >= -rounding) & (amounts <= MOST_MONEY))
         if wrong.any():
             names, first = list(self.variables), wrong.argmax()
             where = ", ".join(

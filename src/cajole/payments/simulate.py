@@ -6,7 +6,7 @@ from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.learning.no_regret.layout import Layout
-from cajole.learning.no_regret.ledger import HEADER, PLAYED, STATE_FORMAT, width_for
+from cajole.learning.no_regret.ledger import STATE_FORMAT
 from cajole.learning.no_regret.records import aligned
 from cajole.learning.no_regret.runs import Stretch
 from cajole.payments.scenario import PaymentScenario
@@ -49,11 +49,10 @@ def simulate_payments(
         start, joint, state[:] = 0, np.zeros(1), layout.start
     else:
         _check_resumable(scenario, resume, attributes)
-        start, joint, state[:] = (
-            int(resume.attributes["rounds"]),
-            resume["state_joint"],
-            resume["state_memory"].view(float),
-        )
+        if not layout.holds(resume["state_memory"]):
+            raise InputError("the state in the result to resume is damaged. Start afresh.")
+        start, joint = int(resume.attributes["rounds"]), resume["state_joint"]
+        state[:] = resume["state_memory"].view(float)
         _, new, old = np.intersect1d(marks, resume["round"], return_indices=True)
         history[:, new] = resume["state_history"][:, old]
     joint = joint + Stretch(layout, scenario.seed, start, marks, state, history).play(hardware.workers).ravel()
@@ -87,11 +86,6 @@ def _variables(
         payoffs[..., transfer.payer] -= amounts[..., index]
         payoffs[..., transfer.payee] += amounts[..., index]
         transfers[:, transfer.payer, transfer.payee] += amounts[:, -1, index]
-    marginals = np.zeros((runs, players, max(game.shape)))
-    for player, roles in enumerate(layout.roles):
-        for role in roles:
-            first = role["offset"] + HEADER + PLAYED * width_for(role["actions"])
-            marginals[:, player, : role["actions"]] += state[:, first : first + role["actions"]] / marks[-1]
     variables = {
         "round": (("round",), marks),
         "player": (("player",), np.array(game.players)),
@@ -100,7 +94,7 @@ def _variables(
         "transfers": (("run", "payer", "payee"), transfers),
         "cce_gap": (("run",), np.maximum(regret[:, -1].max(1), 0)),
         "spread": (("player",), np.array(layout.spreads)),
-        "marginals": (("run", "player", "action"), marginals),
+        "marginals": (("run", "player", "action"), layout.marginals(state) / marks[-1]),
         "regret": (("run", "round", "player"), regret),
         "payoffs_so_far": (("run", "round", "player"), payoffs),
         "state_memory": (("run", "state_word"), state.view(np.int64)),

@@ -1,7 +1,6 @@
 """Any learner of finite games as an ask/tell agent for a user's own loop. It runs the simulation's machine code."""
 
 import secrets
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from cajole.games.auction import MOST_MONEY
 from cajole.learning.no_regret.compiler import compiled
 from cajole.learning.no_regret.lanes import floats, integers
 from cajole.learning.no_regret.learner import FiniteLearner, as_learner
-from cajole.learning.no_regret.ledger import STATE_FORMAT, header_of, ledger_at, observe
+from cajole.learning.no_regret.ledger import STATE_FORMAT, header_of, is_sound, ledger_at, observe
 from cajole.learning.no_regret.numerics import NEVER, stream_key
 from cajole.learning.no_regret.rules import compiled_rule, new_ledger, set_scale
 
@@ -98,7 +97,6 @@ class FiniteAgent:
             "seeded": self._seeded,
             "asked": self._asked,
             "memory": self._memory.tobytes().hex(),
-            "checksum": _checksum(self.learner, self.actions, self._memory),
         }
 
     @classmethod
@@ -106,19 +104,14 @@ class FiniteAgent:
         """The agent whose `state()` this was."""
         try:
             agent = cls(state["actions"], state["learner"], spread=1.0, highest=0.0, rounds=1)
-            agent._memory[:] = np.frombuffer(bytes.fromhex(state["memory"]))
+            agent._memory[:] = np.frombuffer(bytes.fromhex(state["memory"])).reshape(agent._memory.shape)
             agent._seeded, agent._asked = bool(state["seeded"]), bool(state["asked"])
-            # The kernels trust the sizes and indices in this memory, so damage must not reach them.
-            intact = agent.state() == dict(state)
+            intact = state["format_version"] == STATE_FORMAT and is_sound(agent._memory[None], agent.actions)
         except (KeyError, TypeError, ValueError):
             intact = False
         if not intact:
             raise InputError("this state is damaged, or is not one that FiniteAgent.state() of this version wrote.")
         return agent
-
-
-def _checksum(learner: FiniteLearner, actions: int, memory: np.ndarray) -> int:
-    return zlib.crc32(f"{learner} {actions}".encode() + memory.tobytes())
 
 
 def _seed(ledger: int, stream: int) -> int:

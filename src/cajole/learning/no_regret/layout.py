@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.errors import InputError, at
+from cajole.errors import InputError
 from cajole.games.auction import MOST_MONEY, Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Transfer, net_table
@@ -15,7 +15,7 @@ from cajole.learning.no_regret import expected, programs, spread
 from cajole.learning.no_regret.compiler import compiled
 from cajole.learning.no_regret.lanes import LANES
 from cajole.learning.no_regret.learner import BlackBox, Learner
-from cajole.learning.no_regret.ledger import SLOPE, STATIC, vectors_of, width_for
+from cajole.learning.no_regret.ledger import HEADER, PLAYED, SLOPE, STATIC, is_sound, vectors_of, width_for
 from cajole.learning.no_regret.numerics import NEVER
 from cajole.learning.no_regret.records import ARENA, ROLE, SEAT, TERM, Heap, aligned, records
 from cajole.learning.no_regret.rounds import play, play_default_auction
@@ -54,6 +54,21 @@ class Layout:
                     self.start[role["offset"] : role["end"]], learners[player], gap, highest, rounds * role["chance"]
                 )
                 self.spreads[player] = max(self.spreads[player], gap)
+
+    def holds(self, states: np.ndarray) -> bool:
+        """Whether saved states, one in each row, are safe to go on from."""
+        return states.shape[1:] == self.start.shape and all(
+            is_sound(states[:, role["offset"] : role["end"]], role["actions"]) for roles in self.roles for role in roles
+        )
+
+    def marginals(self, states: np.ndarray) -> np.ndarray:
+        """How often each player has played each action, in each run."""
+        counts = np.zeros((len(states), len(self.roles), max(self.game.shape)))
+        for player, roles in enumerate(self.roles):
+            for role in roles:
+                first, actions = role["offset"] + HEADER + PLAYED * width_for(role["actions"]), role["actions"]
+                counts[:, player, :actions] += states[:, first : first + actions]
+        return counts
 
     def _roles(self) -> list[list[Record]]:
         """Each player's ledgers, one for each value that she may have."""
@@ -117,8 +132,11 @@ class Layout:
         terms = [tabulator.total_of_table(table, player) for player, table in enumerate(tables)]
         fees: list[list[Record]] = [[] for _ in range(players)]
         for slot, transfer in enumerate(self.transfers, 2 * players + 1):
-            reader = fees[max(transfer.players, default=0)] if len(transfer.players) <= 1 else terms
-            reader += tabulator.total_of_transfer(transfer, slot)
+            if len(transfer.players) > 1:
+                terms += tabulator.total_of_transfer(transfer, slot)
+            else:
+                player = max(transfer.players, default=0)
+                fees[player].append(tabulator.fee(transfer, player, slot))
         self.seats["fees"] = [self.heap.records(TERM, own) for own in fees]
         self.seats["fee_count"] = list(map(len, fees))
         fields: Record = {
@@ -216,8 +234,7 @@ def _net_payoffs(game: FiniteGame, transfers: Sequence[Transfer]) -> np.ndarray:
 def _check_expectation(shape: Sequence[int], terms: list[Record]) -> None:
     profiles = sum(math.prod(shape[rival] for rival in term["rival_list"]) for term in terms)
     if profiles > MOST_EXPECTED_PROFILES:
-        with at("expected-hedge"):
-            raise InputError(
-                f"each round would average over about 10^{math.log10(profiles):.0f} profiles of rivals, and the limit "
-                f"is {MOST_EXPECTED_PROFILES:,}. Use hedge, which samples them."
-            )
+        raise InputError(
+            f"expected-hedge would average over about 10^{math.log10(profiles):.0f} profiles of rivals in each round, "
+            f"and the limit is {MOST_EXPECTED_PROFILES:,}. Use hedge, which samples them."
+        )

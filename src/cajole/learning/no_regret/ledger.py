@@ -69,6 +69,22 @@ def header_of(memory: np.ndarray) -> Any:
     return memory[: LEDGER.itemsize // 8].view(LEDGER)[0]
 
 
+def is_sound(memories: np.ndarray, actions: int) -> bool:
+    """Whether ledgers from outside, one in each row, keep the kernels within bounds: they trust every index."""
+    words, width = memories.view(np.int64), width_for(actions)
+    fields = dict(zip(LEDGER.names or (), words.T, strict=False))
+    ranges = [
+        (fields["width"], width, width),
+        (fields["actions"], actions, actions),
+        (fields["action"], 0, actions - 1),
+        (fields["live"], 0, width),
+        (fields["points_left"], 0, POINTS - LANES),
+        (fields["spares_left"], 0, LANES),
+        (words[:, _FIELDS : _FIELDS + POINTS], 0, actions - 1),
+    ]
+    return all(((least <= values) & (values <= most)).all() for values, least, most in ranges)
+
+
 def vectors_of(memory: np.ndarray) -> np.ndarray:
     return memory[HEADER:].reshape(-1, header_of(memory)["width"])
 
@@ -89,7 +105,8 @@ def _after_fields(offset: int, kind: Any, element: Any) -> Any:
 
 
 point_actions = _after_fields(0, Integers, ir.IntType(64))
-point_heights, point_scales, point_blocks = (_after_fields(n * POINTS, Pointer, ir.DoubleType()) for n in (1, 2, 0))
+# A point's block is wanted only until its action is known, so the two share a place.
+point_blocks, point_heights, point_scales = (_after_fields(n * POINTS, Pointer, ir.DoubleType()) for n in range(3))
 
 
 @inline

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.errors import InputError
 from cajole.games.payment import Transfer
 from cajole.learning.no_regret.compiler import inline
 from cajole.learning.no_regret.lanes import (
@@ -25,6 +26,8 @@ from cajole.learning.no_regret.lanes import (
 )
 from cajole.learning.no_regret.ledger import width_for
 from cajole.learning.no_regret.records import Heap, arena_at, factor_at, operation_at
+
+MOST_OPERATIONS = 100_000
 
 CONSTANT, ACTION, ADD, SUBTRACT, MULTIPLY, DIVIDE, MIN, MAX, ABS, EQUAL, UNEQUAL, LESS, AT_MOST, AND, OR = range(15)
 POWER, EXP, LOG, SQRT, SIN, COS, TANH = range(15, 22)
@@ -72,6 +75,10 @@ def assemble(tree: ast.expr, transfer: Transfer, own: int | None, heap: Heap) ->
         mask = operation.get("left_mask", 0) | operation.get("right_mask", 0)
         operations.append({**operation, "slot": len(masks), "length": width if mask else LANES})
         masks.append(mask)
+        if len(operations) > MOST_OPERATIONS:
+            raise InputError(
+                f"a payment's formula takes over {MOST_OPERATIONS:,} steps. Nest fewer chained comparisons."
+            )
     return operations
 
 

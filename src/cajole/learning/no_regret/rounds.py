@@ -37,9 +37,11 @@ from cajole.learning.no_regret.records import (
 def _draw_values(arena: Arena, state: int, round: int) -> None:
     for player in range(arena.players):
         seat = seat_at(arena.seats, player)
-        position, drawn = uniform(ticket_for(seat.key, round), 0), 0
-        for index in range(seat.role_count - 1):
-            drawn += role_at(seat.roles, index).cumulative_chance <= position
+        position, drawn, candidates = uniform(ticket_for(seat.key, round), 0), 0, seat.role_count
+        while candidates > 1:
+            half = candidates >> 1
+            drawn += half * (role_at(seat.roles, drawn + half - 1).cumulative_chance <= position)
+            candidates -= half
         seat.role = seat.roles + drawn * ROLE_BYTES
         seat.ledger = state + 8 * role_at(seat.roles, drawn).offset
 

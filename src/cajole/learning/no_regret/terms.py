@@ -72,16 +72,17 @@ class Tabulator:
         return self._term(1.0, [self._table(table, range(len(self.shape)))], slot=slot, closes=True)
 
     def total_of_transfer(self, transfer: Transfer, slot: int) -> list[Record]:
-        """The terms that add a transfer's amount to the total at `slot`. One of a single player is one table."""
-        if len(transfer.players) <= 1:
-            axes = transfer.players or [0]
-            return [self._term(1.0, [self._table(self._tabulate(transfer, transfer.amount, axes), axes)], slot=slot)]
+        """The terms that add a transfer's amount to the total at `slot`."""
         whole = self._cells(transfer.players) <= SMALL_TABLE
         split = [Product(1.0, (transfer.amount,))] if whole else products(transfer, transfer.amount)
         terms = [
             self._term(weight, [self._factor(transfer, part) for part in parts], slot=slot) for weight, parts in split
         ]
         return [*terms[:-1], {**terms[-1], "closes": True}]
+
+    def fee(self, transfer: Transfer, player: int, slot: int) -> Record:
+        """The term for a transfer that reads no action but `player`'s: one table over her actions."""
+        return self._term(1.0, [self._table(self._tabulate(transfer, transfer.amount, [player]), [player])], slot=slot)
 
     def rows_of_table(self, table: np.ndarray, player: int, whole: bool) -> Record:
         """The term for a player's payoff table. Unless it is wanted `whole`, rows may be off by a constant."""
