@@ -192,6 +192,12 @@ def test_a_live_guarded_agent_throws_off_a_deceiver():
     assert np.mean(late[3000:], axis=0) == pytest.approx(NASH, abs=0.12)
 
 
+def test_a_seated_agent_is_guarded_only_if_its_scenario_says_so():
+    assert not GuardedAgent.seated(attacked(defence=cajole.Guard()), "player1").alarm
+    with pytest.raises(InputError, match="has no guard"):
+        GuardedAgent.seated(attacked(), "player1")
+
+
 def test_a_sinusoid_cannot_be_guarded():
     with pytest.raises(InputError, match="needs random dithers"):
         play(GuardedAgent(SQUARE, "sinusoid"), 1)

@@ -1,5 +1,8 @@
 """Logs as files and data frames, and the price of what they show."""
 
+import json
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import replace
 
@@ -141,7 +144,7 @@ def test_unclear_parties_are_refused(scenario, frame):
         cajole.detect(renamed, dither="a,b", suspect="c,d", game=scenario)
     with pytest.raises(InputError, match="player2 has 2 coordinate"):
         cajole.detect(renamed, dither="a,b", suspect="c", game=scenario, victim="player1")
-    assert cajole.detect(renamed, dither="a,b", suspect={"player2": "c,d"}, game=scenario).price.victim == "player1"
+    assert cajole.detect(renamed, dither="a,b", suspect="player2=c,d", game=scenario).price.victim == "player1"
 
 
 def test_the_page_answers_in_words(scenario, frame):
@@ -149,6 +152,17 @@ def test_the_page_answers_in_words(scenario, frame):
     assert "The alarm rang in round" in text and "correlation, not intent" in text and "worse off by" in text
     silent = cajole.detect(frame, dither="dither_x21,dither_x22", suspect="played_x11", radius=0.25, alpha=1e-4)
     assert "would very likely have shown a coupling of size" in " ".join(str(silent).split())
+
+
+def test_the_command_detects_what_it_logged(tmp_path):
+    def run(*arguments):
+        command = [sys.executable, "-m", "cajole", *arguments, "--json"]
+        return json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+
+    run("simulate", "resource-allocation", "--rounds", "3000", "--runs", "2", "--log", "log.csv")
+    found = run("detect", "log.csv", "--radius", "0.25", *(f"--{role}={names}" for role, names in COLUMNS.items()))
+    assert found["alarm"] and found["first_alarm_round"] < 1000
+    assert np.array(found["coupling"]) == pytest.approx(0.6 * np.eye(2), abs=0.2)
 
 
 def test_a_detector_does_not_grow_with_the_log():

@@ -132,6 +132,12 @@ def test_a_black_box_is_deceived_as_a_gradient_learner_is():
     assert "black-box" in result.slow_path and "no theorem" in " ".join(str(result).split())
 
 
+def test_a_black_box_is_audited_by_simulation():
+    audit = cajole.audit(seated(Climber, 0.5, rounds=500, runs=4))
+    assert audit.to_json()["verdict"] == "exploitable"
+    assert "simulation alone" in " ".join(str(audit).split())
+
+
 @pytest.mark.parametrize("agent", [Climber, Climber(seed=1), cajole.Agent(cajole.Box(0, 8), seed=1)])
 def test_runs_of_a_black_box_differ_and_repeat_with_the_seed(agent):
     first, again = (simulate_deception(seated(agent, record=1), log=True)["direction"][..., 0] for _ in range(2))

@@ -27,6 +27,7 @@ class RepeatedGame(ParallelEnv, ABC):
     """A game played `rounds` times. `_last` is the profile that agents observe."""
 
     render_mode = None
+    agents: list[str]
     _last: np.ndarray
 
     def __init__(self, players: Sequence[str], actions: Sequence[Any], seen: Sequence[Any], rounds: int) -> None:
@@ -150,8 +151,8 @@ class ContinuousEnvironment(RepeatedGame):
         learners = {name: BlackBoxLearner(hand.itself) for name, hand in zip(game.names, self._hands, strict=True)}
         self._loop = DeceptionLoop(replace(scenario, learner=learners), [Schedule(1.0)] * len(learners), log=True)
         actions = [spaces.Box(own.lower, own.upper, dtype=np.float64) for own in game.sets]
-        bounds = (np.concatenate([getattr(own, side) for own in game.sets]) for side in ("lower", "upper"))
-        super().__init__(game.names, actions, [spaces.Box(*bounds, dtype=np.float64)] * len(actions), rounds)
+        lower, upper = np.hstack([[own.lower, own.upper] for own in game.sets])
+        super().__init__(game.names, actions, [spaces.Box(lower, upper, dtype=np.float64)] * len(actions), rounds)
 
     def _begin(self) -> None:
         self._state, self._last = self._loop.init(), np.concatenate(self.scenario.starts)

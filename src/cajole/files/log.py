@@ -14,7 +14,6 @@ import numpy as np
 
 from cajole import progress
 from cajole.deception.detection.detector import DecoyDetector, Detector
-from cajole.deception.detection.price import Parties
 from cajole.deception.detection.result import Detection
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.engine.checks import MOST_RUNS, as_count
@@ -54,9 +53,8 @@ def detect(
     dithers, own = _names(dither), {"cost": cost, "decoy": decoy, "refreshed": refreshed}
     if [given is None for given in own.values()] != [suspect is not None] * len(own):
         raise InputError("give either the suspect's columns, or all three of cost, decoy and refreshed.")
-    named = suspect if isinstance(suspect, Mapping) else {", ".join(_names(suspect)): suspect} if suspect else {}
-    suspects = {name: _names(columns) for name, columns in named.items()}
-    parties = Parties.of(getattr(game, "game", game), victim, dithers, suspects) if game is not None else None
+    suspects = {} if suspect is None else _suspects(suspect)
+    parties = None if game is None else _parties(game, victim, dithers, suspects)
     if radius is None:
         if parties is None or not isinstance(game, DeceptionScenario):
             raise InputError("the victim's radius is missing. Give how far she probes from her action (--radius).")
@@ -109,7 +107,7 @@ def write_log(
 
 def _log_columns(scenario: DeceptionScenario) -> dict[str, tuple[str, int]]:
     """Each heading, with the record of the simulation and the entry in it that fill its column."""
-    game, columns = scenario.game, {}
+    game, columns = scenario.game, dict[str, tuple[str, int]]()
     for player, (name, own, defence) in enumerate(zip(game.names, game.slices, scenario.defences, strict=True)):
         records = {"played": "played", "dither": "direction"} | ({"decoy": "dither"} if defence.name != "none" else {})
         for prefix, record in records.items():
@@ -118,6 +116,24 @@ def _log_columns(scenario: DeceptionScenario) -> dict[str, tuple[str, int]]:
             columns[f"refreshed_{name}"] = "refreshed", player
         columns[f"{game.objective_name(player)}_{name}"] = "observed", player
     return columns
+
+
+def _parties(game: Any, victim: str | None, dithers: Sequence[str], suspects: Mapping[str, Sequence[str]]) -> Any:
+    from cajole.deception.detection.price import Parties
+
+    return Parties.of(getattr(game, "game", game), victim, dithers, suspects)
+
+
+def _suspects(given: Columns | Mapping[str, Columns]) -> dict[str, list[str]]:
+    """Each suspect's columns. Text such as `south=a,b` carries her name."""
+    suspects = {}
+    for name, columns in (given if isinstance(given, Mapping) else {",".join(_names(given)): given}).items():
+        if isinstance(columns, str) and "=" in columns:
+            name, columns = columns.split("=", 1)
+        if name in suspects:
+            raise InputError(f"two suspects are named {name!r}. Give each her own name.")
+        suspects[name] = _names(columns)
+    return suspects
 
 
 def _names(columns: Columns) -> list[str]:

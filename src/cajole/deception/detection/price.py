@@ -8,6 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cajole.deception.detection.result import Detection, Price
+from cajole.deception.equilibrium import nash_equilibrium
+from cajole.deception.field import model_of
+from cajole.deception.sensitivity import is_stable
 from cajole.errors import MOST_NAMES_LISTED, InputError
 from cajole.games.continuous import ContinuousGame
 
@@ -33,23 +36,26 @@ class Parties:
             raise InputError("only a continuous game can price a coupling. Give one, or leave the game out.")
         own = _owner(game, dithers) if victim is None else game.index(victim)
         others = [game.index(name) if name in game.names else _owner(game, names) for name, names in suspects.items()]
-        if len(game.players) == 2 and len(others) == 1 and [own, *others].count(None) == 1:
-            own, others = (own, [1 - own]) if own is not None else (1 - (others[0] or 0), others)
+        if len(game.players) == 2 and len(others) == 1:
+            # Of two players, to know one is to know the other.
+            if own is not None and others[0] is None:
+                others[0] = 1 - own
+            elif own is None and others[0] is not None:
+                own = 1 - others[0]
         if own is None:
             raise InputError(f"the columns do not show who the victim is. Name her (--victim): {_listed(game.names)}.")
-        actions = []
+        actions: list[int] = []
         for (name, columns), other in zip(suspects.items(), others, strict=True):
             if other is None or other == own:
                 rivals = _listed([player for player in game.names if player != game.names[own]])
-                raise InputError(f"the suspect {name!r} is none of the victim's rivals. Name her after one: {rivals}.")
+                raise InputError(f"{name!r} is none of the victim's rivals. Write NAME=COLUMNS, with one of: {rivals}.")
             actions += _positions(game, other, columns)
+        if len(set(actions)) < len(actions):
+            raise InputError("two suspects are the same player of the game. Give each player once.")
         return Parties(game, own, _positions(game, own, dithers), actions)
 
     def price(self, found: Detection) -> Price:
         """Solve for the equilibrium under the estimates, and carry their errors through to the victim's loss."""
-        from cajole.deception.equilibrium import nash_equilibrium
-        from cajole.deception.field import model_of
-
         game, model = self.game, model_of(self.game)
         nash = nash_equilibrium(model).actions
         slopes = np.vstack([finding.slopes for finding in found.findings])
@@ -70,13 +76,10 @@ class Parties:
 
     def _equilibria(self, method: str, slopes: np.ndarray, nash: np.ndarray) -> np.ndarray:
         """One for each matrix of slopes; NaN where there is none that learners would settle at."""
-        from cajole.deception.field import model_of
-        from cajole.deception.sensitivity import is_stable
-
         model, size = model_of(self.game), self.game.dimension
         directions, pulls = np.tile(np.eye(size), (len(slopes), 1, 1)), np.zeros((len(slopes), size))
         if method == "suspects":
-            directions[:, *np.ix_(self.dithers, self.actions)] = slopes.swapaxes(1, 2)
+            directions[:, np.array(self.dithers)[:, None], self.actions] = slopes.swapaxes(1, 2)
         else:
             pulls[:, self.dithers] = self.game.signs[self.victim] * slopes[:, 0]
         problem = model.inequality(directions)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from cajole.engine.random import STREAM_WORDS, Random, Stream, SystemRandom, str
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, Player
-from cajole.learning.bandit import State, Turn
+from cajole.learning.bandit import Turn
 from cajole.learning.schedules import Schedule
 from cajole.results import plain, writing
 
@@ -52,12 +52,12 @@ class Agent:
         alone = DeceptionScenario(game, learner=learner, radius=radius, defence=defence, start=start)
         self._sit(alone, 0, None, seed)
 
-    @staticmethod
-    def seated(scenario: DeceptionScenario, player: str, *, seed: int | Random | None = None) -> "Agent":
+    @classmethod
+    def seated(cls, scenario: DeceptionScenario, player: str, *, seed: int | Random | None = None) -> Self:
         """The `player` of `scenario`, with its steps, and with room in her set for what her leaks add to her action."""
         from cajole.deception.steps import default_schedules
 
-        index, agent = scenario.game.index(player), Agent.__new__(Agent)
+        index, agent = scenario.game.index(player), cls.__new__(cls)
         scales, offsets = default_schedules(Family(scenario))
         agent._sit(scenario, index, Schedule(scales[0, scenario.game.slices[index]], offsets[0]), seed)
         return agent
@@ -79,7 +79,7 @@ class Agent:
         self._seeded = not (seed is None or isinstance(seed, Random))
         if self._seeded:
             seed = Stream(stream_starts(as_count(seed, "seed", 0, 2**63 - 1), range(player, player + 1))[:, 0])
-        self._random = seed or SystemRandom()
+        self._random: Any = seed or SystemRandom()
         start = self._project(scenario.starts[player])
         self._memory = {"seat": self._seat.init(start), "dither": 0 * start, "direction": 0 * start, "gradient": 0.0}
         self.rounds, self._asked = 0, False
@@ -193,7 +193,7 @@ class Agent:
         seat, memory = self._seat, self._memory
         # A trial move of about a radius is neither lost in rounding nor too large for it.
         trial = seat.radius**2 / (abs(cost) or 1.0)
-        moved: State = seat.learner.step(
+        moved = seat.learner.step(
             memory["seat"]["learner"], memory["direction"], cost, replace(turn, schedule=lambda round: trial)
         )
         move = (moved["action"] - seat.iterate(memory["seat"])) / trial
@@ -220,6 +220,13 @@ class GuardedAgent(Agent):
         self, actions: Any, learner: Any = None, *, share: float = 0.2, alpha: float = 0.05, **settings: Any
     ) -> None:
         super().__init__(actions, learner, defence=Guard(share, alpha), **settings)
+
+    @classmethod
+    def seated(cls, scenario: DeceptionScenario, player: str, *, seed: int | Random | None = None) -> Self:
+        """The `player` of `scenario`, whose defence there must be a `Guard`."""
+        if not isinstance(scenario.defences[scenario.game.index(player)], Guard):
+            raise InputError(f"{player} has no guard in this scenario. Give her defence=Guard().")
+        return super().seated(scenario, player, seed=seed)
 
     @property
     def alarm(self) -> bool:

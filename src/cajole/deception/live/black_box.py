@@ -3,7 +3,7 @@
 import copy
 import inspect
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class BlackBoxLearner(BanditLearner):
     the running mean of its earlier ones, in radii and cut to length 1. That mean is the action that results report.
     """
 
-    agent: Any = field(default=None)
+    agent: Any = None
 
     name = "black-box"
     opaque = True
@@ -47,7 +47,7 @@ class BlackBoxLearner(BanditLearner):
     def explore(self, state: State, turn: Turn) -> tuple[State, Any]:
         if isinstance(turn.round, Symbolic):
             raise Untraceable("a black-box agent chooses its own actions, so no theorem about gradient play covers it")
-        first = turn.round == 1
+        first = state["agent"] is None
         agent = self._fresh(int(2**32 * turn.random.uniform())) if first else state["agent"]
         action, dither = agent.ask(), getattr(agent, "dither", None)
         with at(f"{type(agent).__name__}, round {turn.round:,.0f}"):

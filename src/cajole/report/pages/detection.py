@@ -73,7 +73,9 @@ def _steering(result: Detection) -> list[str | Claim | Table]:
         intervals, errors = result.interval(found), found.standard_errors
         for (row, column), slope in np.ndenumerate(found.slopes):
             ends = " to ".join(number(end, 3) for end in intervals[row, column])
-            rows.append([found.responses[row], result.dithers[column], estimate(slope, errors[row, column]), ends])
+            rows.append(
+                [found.responses[row], result.dithers[column], estimate(float(slope), errors[row, column]), ends]
+            )
     meaning = (
         "How far each action moves for each unit that the victim probes."
         if result.method == "suspects"
@@ -111,7 +113,7 @@ def _advice(result: Detection) -> list[str | Claim | Table]:
     if result.alarm:
         return [
             "Draw the dither again just before playing it, in every round (the defence 'refresh'). Then look for the "
-            "leak: a seed or a generator shared with a rival rings the alarm too."
+            "leak: a shared seed rings the alarm too, and so does a rival who moves after seeing you play."
         ]
     return []
 
