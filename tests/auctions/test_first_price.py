@@ -153,7 +153,7 @@ def test_grid_equilibria_are_exact_for_any_order_reserve_and_off_grid_values(cen
     auction = Auction([value / 100 for value in cents], tick=0.1, reserve=reserve / 100, overbidding=overbidding)
     try:
         ends = grid_equilibria(auction, payment)
-    except InputError:
+    except NoClosedForm:
         assume(False)
     for found in ends:
         assert all(sum(mix) == 1 and min(mix) >= 0 for mix in found.mixes)
@@ -180,3 +180,8 @@ def test_grid_equilibria_are_exact_for_any_order_reserve_and_off_grid_values(cen
 def test_the_grid_equilibrium_says_when_it_does_not_apply(auction, reason):
     with pytest.raises(NoClosedForm, match=reason):
         grid_equilibria(auction)
+
+
+def test_a_payment_that_only_rounding_puts_below_the_limit_is_refused():
+    with pytest.raises(NoClosedForm, match=r"below 0\.25"):
+        grid_equilibria(Auction([0.21, 0.55, 0.55], tick=0.1), 0.25)

@@ -49,7 +49,7 @@ def test_the_search_never_sees_the_seed_that_measures_it(monkeypatch):
     monkeypatch.setattr(tuning, "simulate_payments", spy)
     tune_policy(PaymentScenario(Auction([1, 0.5]), rounds=500, seed=7), 1, trials=8)
     assert seeds[-2:] == [7, 7]
-    assert len(set(seeds[:-2]) - {7}) == len(set(seeds[:-2])) == 2
+    assert len(set(seeds[:-2]) - {7}) == len(set(seeds[:-2])) == 3
 
 
 def test_threads_change_nothing():

@@ -1,13 +1,12 @@
 """Searching for the payments that serve one player best against given learners, by simulation.
 
-Every candidate meets the same random numbers, so that a few runs rank them. Each new leader is checked on other
-numbers, and the winner is measured on a third set, which took no part in choosing it.
+Every candidate meets the same random numbers. The leaders then meet on other numbers, and the winner is measured on yet
+others, which took no part in choosing it.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,8 @@ TRIALS = 60
 MOST_TRIALS = 100_000
 TRIAL_RUNS = 2
 CHECK_RUNS = 4
+TRIALS_PER_FINALIST = 15
+TRIALS_PER_FINAL_RUN = 7
 FIRST_STRIDE = 0.15
 # The chance that noise alone passes for a gain, or hides one: that of three standard errors of a normal.
 LEVEL = 0.00135
@@ -123,28 +124,34 @@ def best_policy(
     hardware: Hardware,
 ) -> Policy:
     """The best of `families`, `known` policies and paying nothing, chosen without the scenario's own seed."""
-    record = -math.inf
+    leaders: list[tuple[float, Policy]] = []
 
-    @cache
     def payoffs(policy: Policy, stage: int, runs: int) -> np.ndarray:
         trial = replace(on_fresh_numbers(scenario, stage), runs=runs)
         with progress.listening(None):
             return simulate_policy(trial, payer, policy, hardware)["payoffs"][:, payer]
 
     def score(policy: Policy) -> float:
-        # Policies that set the learners cycling have lucky runs, so a new record must survive more of them.
-        nonlocal record
-        runs = payoffs(policy, 1, TRIAL_RUNS)
-        if runs.min() > record:
-            runs = np.append(runs, payoffs(policy, 2, CHECK_RUNS))
-        cautious = runs.mean() - runs.std()
-        record = max(record, cautious)
-        return cautious
+        # Policies that set the learners cycling have lucky runs, so a new leader must survive more of them.
+        record, runs = leaders[-1][0] if leaders else -math.inf, payoffs(policy, 1, TRIAL_RUNS)
+        if _cautious(runs) > record:
+            runs = np.append(runs, payoffs(policy, 2, CHECK_RUNS - TRIAL_RUNS))
+        if _cautious(runs) > record:
+            leaders.append((_cautious(runs), policy))
+        return _cautious(runs)
 
-    finalists = [*known, *climb(families, score, trials)[:1]]
+    climb(families, score, trials)
+    # The best policies lie near a cliff, which a long search can creep over, so earlier leaders get a last chance.
+    count = math.ceil(trials / TRIALS_PER_FINALIST)
+    finalists = [*known, *(policy for _, policy in leaders[:: -max(len(leaders) // count, 1)][:count])]
     if not finalists:
         return NOTHING
-    return max([NOTHING, *finalists], key=lambda policy: payoffs(policy, 2, CHECK_RUNS).mean())
+    runs = max(CHECK_RUNS, trials // TRIALS_PER_FINAL_RUN)
+    return max([NOTHING, *finalists], key=lambda policy: _cautious(payoffs(policy, 3, runs)))
+
+
+def _cautious(runs: np.ndarray) -> float:
+    return float(runs.mean() - runs.std())
 
 
 def on_fresh_numbers(scenario: PaymentScenario, stage: int) -> PaymentScenario:

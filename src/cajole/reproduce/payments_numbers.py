@@ -86,7 +86,7 @@ def _first_price(hardware: Hardware) -> Iterator[Comparison]:
     payer, payee = grid_equilibria(replace(auction, tick=FINE_TICK))[0].mixes
     yield row("Lemma 1", "chance that bidder 1 bids 0", 0.5, float(payer[0]))
     yield row("Lemma 1", "chance that bidder 2 bids 0", 0.75, float(payee[0]))
-    yield row("Lemma 1", "highest bid (v2 - eta)", 0.25, float(np.flatnonzero(payee).max() * FINE_TICK))
+    yield row("Lemma 1", "highest bid (v2 - eta)", 0.25, float(np.array(payee).nonzero()[0].max() * FINE_TICK))
     equal = Auction([1, 1], tick=FINE_TICK)
     cdfs = np.array(grid_equilibria(equal, 1 / math.e)[0].mixes, float).cumsum(1)
     collusive = 1 / np.maximum(math.e * (1 - equal.bids[0]), 1)

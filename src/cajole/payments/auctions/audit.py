@@ -22,7 +22,7 @@ from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import TRIALS, PolicyTrial, figures, with_enough_runs
 from cajole.results import Result
 
-# The other designs each get this share of the trials; more with random values, where no theory says where to start.
+# Each design gets this share of the trials; more with random values, where no theory says where to start.
 SIDE_SHARE = 0.1
 SIDE_SHARE_IF_RANDOM = 0.4
 
@@ -127,11 +127,10 @@ def audit_auction(
     risks = []
     with progress.task("comparing formats and reserves", len(variants)) as advance, progress.listening(None):
         for variant in variants:
-            if variant == auction:
-                risks.append(design.risk([paper, best, *filter(None, [challenger])]))
-            else:
-                other = Design(scenario, variant, hardware)
-                risks.append(other.risk(other.paper_and_best(side_trials)))
+            # Every row gets the same short search, so that rows compare; this auction's also has the long ones.
+            tried = design if variant == auction else Design(scenario, variant, hardware)
+            known = filter(None, [best, challenger] if variant == auction else [])
+            risks.append(tried.risk([*tried.paper_and_best(side_trials), *known]))
             advance(1)
     bounds = auction_bounds(auction, scenario.cap)
     return AuctionAudit(scenario, auction, bounds, design.baseline, stated, paper, best, challenger, risks)

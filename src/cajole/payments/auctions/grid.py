@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from cajole.games.auction import Auction
-from cajole.payments.auctions.first_price import first_price_equilibrium
+from cajole.games.exact import fraction
 from cajole.payments.auctions.rivalry import NoClosedForm, top_two
 
 
@@ -40,11 +40,12 @@ def grid_equilibria(auction: Auction, payment: float | None = None) -> list[Grid
     if auction.ties != "first":
         raise NoClosedForm("with random ties no exact grid equilibrium is known. The continuous one is its limit.")
     payer, payee, lowest = top_two(auction)
-    values = [_decimal(value) for value in auction.values]
-    tick, start = _decimal(auction.tick), round(lowest / auction.tick)
+    values = [fraction(value) for value in auction.values]
+    tick, start = fraction(auction.tick), round(lowest / auction.tick)
     floor = start * tick
-    eta = (values[payee] - floor) / 2 if payment is None else _decimal(payment)
-    first_price_equilibrium([float(values[payer]), float(values[payee])], float(eta), reserve=lowest)
+    eta = (values[payee] - floor) / 2 if payment is None else fraction(payment)
+    if not 0 < eta < values[payee] - floor:
+        raise NoClosedForm(f"the payment must be above 0 and below {float(values[payee] - floor):g}, got {payment}.")
 
     # A payer who loses ties plays the same game one tick higher.
     handicap = int(payer > payee)
@@ -70,11 +71,6 @@ def grid_equilibria(auction: Auction, payment: float | None = None) -> list[Grid
     best = high - steps * tick
     is_segment = (steps + 1) * tick == low - eta and best > tick
     return [with_margin(best), *([with_margin(best - tick)] if is_segment else [])]
-
-
-def _decimal(amount: object) -> Fraction:
-    """The number as it was typed: 0.1 is a tenth."""
-    return Fraction(str(amount))
 
 
 def _mix(cdf: Sequence[Fraction], start: int, count: int) -> tuple[Fraction, ...]:

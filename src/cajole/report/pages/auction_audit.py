@@ -150,8 +150,8 @@ def _proof(audit: AuctionAudit, unpaid: np.ndarray) -> Claim:
         payer = int(np.nanargmax(bounds.guaranteed - unpaid))
         return Claim(
             "proved",
-            f"Some no-regret learners leave {audit.auction.players[payer]} {number(unpaid[payer], 4)} unpaid, and she "
-            f"can guarantee {number(bounds.guaranteed[payer], 4)} by paying (Lemma 4).",
+            f"With some no-regret learners, {audit.auction.players[payer]} earns {number(unpaid[payer], 4)} unpaid, "
+            f"and she can guarantee {number(bounds.guaranteed[payer], 4)} by paying (Lemma 4).",
         )
     if audit.verdict != UNKNOWN:
         return Claim("estimated", "The verdict rests on the simulated gain against these learners alone.")
@@ -166,7 +166,7 @@ def _risks(audit: AuctionAudit) -> Iterator[Table | Claim]:
         rows.append([risk.format + " *" * yours, number(risk.reserve), estimate(*risk.unpaid), *money])
     caption = (
         "Under the policy found that profits its payer and leaves the seller least; a dash if none was found. "
-        "* is this auction. The other rows had a shorter search, so more may be at risk there."
+        "* is this auction. The search is short in the other rows, so more may be at risk there."
     )
     yield Table(["format", "reserve", "revenue unpaid", "with payments", "at risk"], rows, caption)
     safest = max(audit.risks, key=lambda risk: min(risk.paid[0], risk.unpaid[0]))
