@@ -14,11 +14,10 @@ from cajole.deception.rest_point import Rest, default_samples, rest_points
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.sensitivity import feasible_gain, is_stable
 from cajole.errors import InputError
+from cajole.learning.bandit import Sinusoid
 
 MARGIN = 0.999
 """The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""
-SEARCH_SAMPLES = 512
-"""Quadrature while searching. It is coarse, but the same for every gain, so it hardly moves the best one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +119,18 @@ class Channel:
             stable[stable] = is_stable(self.model, actions[stable], self.directions(couplings[stable]))
         return stable
 
-    def rests(self, gains: Sequence[Any] | np.ndarray, samples: int | None = SEARCH_SAMPLES) -> Rest:
-        return rest_points(self.scenario, [[gain] for gain in gains], samples)
+    def rests(self, gains: Sequence[Any] | np.ndarray, refinement: int = 1) -> Rest:
+        """The rest points. The quadrature is coarse, but the same for every gain, so it hardly moves the best one."""
+        game, leak = self.scenario.game, self.leak
+        clean = type(leak) is Leak and leak.probability == 1 and not (leak.noise or leak.distortion)
+        # Dithers of plus or minus one need few samples: just enough for them to be exactly uncorrelated.
+        signs_only = (
+            clean
+            and game.dimension == len(game.players)
+            and all(type(learner) is not Sinusoid for learner in self.scenario.learners)
+        )
+        samples = min(refinement * (64 if signs_only else 512), 4 * default_samples(self.model))
+        return rest_points(self.scenario, [[gain] for gain in gains], max(samples, 2 * game.dimension + 32))
 
     def realised_costs(self, gains: np.ndarray) -> np.ndarray:
         """The deceiver's cost as realised under each of `gains`; infinite if infeasible, or if learners do not rest."""
@@ -139,8 +148,7 @@ class Channel:
     def attack(self, gain: Any, *, fine: bool = False) -> Attack:
         """What follows from one gain. With `fine`, realised values get about one more digit."""
         model, coupling = self.model, self.couplings([gain])
-        samples = default_samples(model) * (4 if fine else 1)
-        actions, (honest, realised) = self.equilibria(coupling), self.rests([0.0, gain], samples).realised
+        actions, (honest, realised) = self.equilibria(coupling), self.rests([0.0, gain], 32 if fine else 8).realised
         objectives = model.objectives(actions)[0]
         before = model.objectives(require_nash(model)[None])[0]
         return Attack(

@@ -20,6 +20,8 @@ from cajole.deception.steering import pinned_equilibria
 
 NODES, POINTS = 4, 100
 """On each side of the victim's Nash action: the equilibria that are solved, and the points read off their spline."""
+COSTS, FIELD, PULLS = 1, 2, 3
+"""The parts of a path, after the actions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +49,31 @@ def screen(scenario: DeceptionScenario, surviving: np.ndarray) -> Screening:
             paths.append(_path(model, nash, shifts[:, victim], victim))
             advance(1)
     places = np.linspace(-1, 1, 4 * POINTS + 1)
-    own_costs = np.array([path(centres[v] + rooms[v] * places)[:, 1, v] for v, path in enumerate(paths)])
+    own = np.array([path(centres[v] + rooms[v] * places)[:, :, v] for v, path in enumerate(paths)])
 
-    def confinement(actions: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
-        """What it costs each player to be held within her shrunken set, read off her own path."""
-        ends = np.stack([np.clip(actions - centres, -half_widths, half_widths), actions - centres]) / rooms
-        position = np.clip((ends + 1) * 2 * POINTS, 0, 4 * POINTS - 1e-9)
-        left, players = np.nan_to_num(position).astype(int), np.arange(count)
-        held, free = own_costs[players, left] + (position - left) * np.diff(own_costs)[players, left]
-        return np.nan_to_num(held - free)
+    def on_own_path(actions: np.ndarray, part: int) -> np.ndarray:
+        position = np.clip(((actions - centres) / rooms + 1) * 2 * POINTS, 0, 4 * POINTS - 1e-9)
+        left, players, table = np.nan_to_num(position).astype(int), np.arange(count), own[:, :, part]
+        return table[players, left] + (position - left) * (table[players, left + 1] - table[players, left])
 
-    found, honest = np.zeros((4, count, count)), confinement(nash, idle)
+    def confinement(actions: np.ndarray, field: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
+        """What it costs each player to be held within her shrunken set: her own path, tilted to her slope here."""
+        held = np.clip(actions, centres - half_widths, centres + half_widths)
+        tilt = field - on_own_path(actions, FIELD)
+        return np.nan_to_num(on_own_path(held, COSTS) - on_own_path(actions, COSTS) + tilt * (held - actions))
+
+    found, honest = np.zeros((4, count, count)), confinement(nash, model.field(nash[None])[0], idle)
     for victim in np.flatnonzero(surviving):
         points = _spread(nash[victim], centres[victim], idle[victim], POINTS)
-        actions, reached, pulls = np.moveaxis(paths[victim](points), 1, 0)
-        slopes = paths[victim](points, 1)[:, 2]
+        actions, reached, field, pulls = np.moveaxis(paths[victim](points), 1, 0)
+        slopes = paths[victim](points, 1)[:, PULLS]
         with np.errstate(all="ignore"):
             couplings = -pulls[:, [victim]] / pulls
             gains = couplings * radii[victim] / (radii * surviving[victim])
             injected = np.abs(gains) * radii * bounds[victim]
             price = (gains * radii) ** 2 * curvatures.diagonal() / 2
             price += couplings * radii[victim] ** 2 * curvatures[:, victim]
-            realised = costs - reached - price - confinement(actions, np.maximum(idle - injected, 0)) + honest
+            realised = costs - reached - price - confinement(actions, field, np.maximum(idle - injected, 0)) + honest
             usable = (injected <= MARGIN * idle) & (slopes[:, [victim]] + couplings * slopes > 0)
         realised = np.where(usable, realised, 0.0)
         best = realised.argmax(axis=0), np.arange(count)
@@ -78,14 +83,15 @@ def screen(scenario: DeceptionScenario, surviving: np.ndarray) -> Screening:
 
 
 def _path(model: Model, nash: np.ndarray, shift: np.ndarray, victim: int) -> Any:
-    """A spline from the victim's action to all actions, all costs, and the gradient of her own cost."""
+    """A spline from the victim's action to all actions, all costs, the honest field and her own cost's gradient."""
     from scipy.interpolate import CubicSpline, PPoly
 
     nodes = _spread(nash[victim], model.region.centre[0, victim], model.region.units[0, victim], NODES)
     pinned = np.where(np.arange(len(nash)) == victim, nodes[:, None], np.nan)
     starts = nash + np.outer(nodes - nash[victim], shift / (shift[victim] or np.inf))
     actions = pinned_equilibria(model, pinned, starts)
-    values = np.stack([actions, model.costs(actions), model.gradients(actions)[:, victim]], axis=1)
+    gradients = model.gradients(actions)
+    values = np.stack([actions, model.costs(actions), np.einsum("pii->pi", gradients), gradients[:, victim]], axis=1)
     known = np.isfinite(values).all(axis=(1, 2))
     if known.sum() < NODES:
         return PPoly(np.full((1, 1, *values.shape[1:]), np.nan), nodes[[0, -1]])

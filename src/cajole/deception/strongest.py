@@ -89,7 +89,7 @@ def trace_curve(channel: Channel) -> GainCurve:
         actions,
         model.objectives(actions),
         model.quantities(actions),
-        channel.rests(gains, None).realised,
+        channel.rests(gains, 8).realised,
         channel.stable(actions, couplings),
         guaranteed,
     )
