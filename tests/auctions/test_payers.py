@@ -52,6 +52,12 @@ def test_both_profiles_of_figure_1_are_proved_equilibria(payer, welfare):
     assert "EQUILIBRIUM" in str(found)
 
 
+def test_the_proof_does_not_cover_simulated_learners_with_regret():
+    scenario = PaymentScenario(FIGURE_1.game, learners="fictitious-play", rounds=20_000, cap=CAP)
+    profile = FIGURE_1.blocking_profile(1, MARGIN, CAP)
+    assert best_deviations(scenario, profile, tolerance=2 * MARGIN, trials=1).verdict == "unknown"
+
+
 def test_a_reward_of_two_thirds_would_break_the_mirror_profile():
     found = blocked(PrisonersDilemma((2, 1), (2 / 3, 2 / 3), 1 / 3), 2, by="cce", trials=5)
     assert found.players[0].after[0] >= 0.6285

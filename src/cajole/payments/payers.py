@@ -28,6 +28,8 @@ from cajole.results import Result
 MOST_PROFILES = 100_000
 ROUNDING = 1e-7
 
+Menus = Sequence[Sequence[Policy | PolicyFamily]]
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -138,7 +140,7 @@ class PayersGame(Result):
 
 def payers_game(
     scenario: PaymentScenario | Game,
-    menus: Sequence[Sequence[Policy | PolicyFamily]],
+    menus: Menus,
     *,
     by: str = "simulation",
     refunds: bool = True,
@@ -153,9 +155,7 @@ def payers_game(
     """
     scenario = as_scenario(scenario)
     check_tolerance(tolerance)
-    if len(menus) != len(scenario.game.shape):
-        raise InputError(f"give a menu, even an empty one, to each of the {len(scenario.game.shape)} players.")
-    full = [[NOTHING, *listed(menu)] for menu in menus]
+    full = [[NOTHING, *menu] for menu in listed(scenario, menus)]
     if refunds:
         full = [[*menu, *_refunds(scenario, full, player)] for player, menu in enumerate(full)]
     shape = tuple(map(len, full))
@@ -198,9 +198,12 @@ def _gains(payoffs: np.ndarray, identities: np.ndarray) -> np.ndarray:
     return gains
 
 
-def listed(menu: Sequence[Policy | PolicyFamily]) -> list[Policy]:
-    """The policies of a menu, with each family spelt out."""
-    return [policy for item in menu for policy in (item.menu() if isinstance(item, PolicyFamily) else [item])]
+def listed(scenario: PaymentScenario, menus: Menus) -> list[list[Policy]]:
+    """Each player's policies, with each family spelt out."""
+    if len(menus) != len(scenario.game.shape):
+        raise InputError(f"give a menu, even an empty one, to each of the {len(scenario.game.shape)} players.")
+    spelt = [[item.menu() if isinstance(item, PolicyFamily) else [item] for item in menu] for menu in menus]
+    return [[policy for group in menu for policy in group] for menu in spelt]
 
 
 def check_tolerance(tolerance: float) -> None:

@@ -16,9 +16,9 @@ from cajole.equilibria.linear import maximize
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, profiles_of
-from cajole.payments.families import NOTHING, Policy, PolicyFamily
+from cajole.payments.families import NOTHING, Policy
 from cajole.payments.guarantees import upper_bound
-from cajole.payments.payers import Outcome, Outcomes, check_tolerance, listed, rounding
+from cajole.payments.payers import Menus, Outcome, Outcomes, check_tolerance, listed, rounding
 from cajole.payments.profiles import (
     as_array,
     as_scenario,
@@ -72,7 +72,9 @@ class Deviations(Result):
         allowed = self.tolerance + rounding(self.scenario)
         if any(player.sure_gain > allowed for player in self.players):
             return "not-an-equilibrium"
-        return "equilibrium" if all(player.most_gain <= allowed for player in self.players) else "unknown"
+        bounds_apply = self.by == "cce" or all(learner.no_regret for learner in self.scenario.learners)
+        is_proved = bounds_apply and all(player.most_gain <= allowed for player in self.players)
+        return "equilibrium" if is_proved else "unknown"
 
     def summary(self) -> dict[str, Any]:
         players = [{**vars(player), "policy": player.policy.name} for player in self.players]
@@ -82,7 +84,7 @@ class Deviations(Result):
 def best_deviations(
     scenario: PaymentScenario | Game,
     profile: Sequence[Policy] | None = None,
-    menus: Sequence[Sequence[Policy | PolicyFamily]] | None = None,
+    menus: Menus | None = None,
     *,
     by: str = "simulation",
     tolerance: float = 0.0,
@@ -97,6 +99,7 @@ def best_deviations(
     scenario = as_scenario(scenario)
     check_tolerance(tolerance)
     profile = stated_profile(scenario) if profile is None else profile
+    offered = listed(scenario, menus or [[]] * len(scenario.game.shape))
     measured, searched = Outcomes(scenario, by, hardware), Outcomes(on_fresh_numbers(scenario, 1), by, hardware)
     now, players = measured(profile), []
 
@@ -108,7 +111,7 @@ def best_deviations(
         own = climb(default_families(passive, player), partial(worth, player), trials)[:1]
         back = refund_policy(scenario, profile, player, "refund everything")
         own += [Policy(f"{back.name}, and {policy.name}", [*back.payments, *policy.payments]) for policy in own]
-        candidates = [profile[player], NOTHING, back, *own, *listed(menus[player] if menus else [])]
+        candidates = [profile[player], NOTHING, back, *own, *offered[player]]
         best = max(itertools.chain(candidates, _counters(scenario, profile, player, now)), key=partial(worth, player))
         after = measured(switched(profile, player, best)).payoffs[player]
         players.append(Deviation(best, now.payoffs[player], after, _most_gain(scenario, profile, passive, player)))
