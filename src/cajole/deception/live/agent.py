@@ -24,7 +24,7 @@ from cajole.results import plain, writing
 
 FORMAT, FORMAT_VERSION = "cajole-agent", 1
 STRIDE, STRIDE_POWER = 0.5, 2 / 3
-"""With no step given, a move in round k is about STRIDE / k ** STRIDE_POWER of the way from the centre to the edge."""
+"""With no step given, a move in round k is about STRIDE / k ** STRIDE_POWER of the way from the centre to a corner."""
 FORGETTING = 3
 """In the mean size of a gradient estimate, round k weighs about k ** FORGETTING, so an early shock does not last."""
 

@@ -74,7 +74,7 @@ def _steering(result: Detection) -> list[str | Claim | Table]:
         for (row, column), slope in np.ndenumerate(found.slopes):
             ends = " to ".join(number(end, 3) for end in intervals[row, column])
             rows.append(
-                [found.responses[row], result.dithers[column], estimate(float(slope), errors[row, column]), ends]
+                [found.responses[row], result.dithers[column], estimate(float(slope), errors.item(row, column)), ends]
             )
     meaning = (
         "How far each action moves for each unit that the victim probes."
