@@ -15,13 +15,16 @@ from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, n
 from cajole.report.pages.policy_trial import effort, mean, money_table, payments_table
 
 MOST_VALUES_LISTED = 10
+POLICIES_A_TABLE = 2
 
 
 def page(audit: AuctionAudit) -> Page:
     auction, policies = audit.auction, _policies(audit)
-    money = money_table({"no payments": audit.baseline, **policies})
+    named = list(policies.items())
+    groups = [named[start : start + POLICIES_A_TABLE] for start in range(0, len(named), POLICIES_A_TABLE)]
+    money = [money_table({"no payments": audit.baseline, **dict(group)}) for group in groups or [[]]]
     sections = [
-        Section("outcome", "The money", [money]),
+        Section("outcome", "The money", money),
         Section(
             "steering", "Who pays whom", [payments_table(policies), *_gains(audit)] if policies else [*_gains(audit)]
         ),
@@ -40,7 +43,7 @@ def _policies(audit: AuctionAudit) -> dict[str, PaymentSimulation]:
     trials = {"paper's": audit.paper, "best found": audit.best, "runner-up's": audit.challenger}
     paying = {name: trial.simulation for name, trial in trials.items() if trial and trial.policy.payments}
     if audit.stated and not np.array_equal(audit.stated["payoffs"], audit.paper.simulation["payoffs"]):
-        return {"as stated": audit.stated, **paying}
+        return {**paying, "as stated": audit.stated}
     return paying
 
 
