@@ -162,7 +162,9 @@ def sweep(
 def detect(
     log: Annotated[Path, typer.Argument(metavar="LOG.csv", help="A row for each round.")],
     dither: Annotated[str, _option("COLS", "The victim's dither: column names, separated by commas.")],
-    suspect: Annotated[list[str] | None, _option("COLS", "A suspect's played action. Repeat it for several.")] = None,
+    suspect: Annotated[
+        list[str] | None, _option("COLS", "A suspect's played action, or NAME=COLS. Repeatable.")
+    ] = None,
     radius: Annotated[float | None, _option("R", "The victim's radius.")] = None,
     cost: Annotated[str | None, _option("COL", "In place of --suspect: the victim's own cost or payoff.")] = None,
     decoy: Annotated[str | None, _option("COLS", "With --cost: the dither that she discarded.")] = None,

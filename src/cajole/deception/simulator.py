@@ -66,7 +66,6 @@ class Simulator:
     def chunks(self, run: int) -> Iterator[dict[str, np.ndarray]]:
         """Every round of one run, as arrays of shape (round, entry), a stretch at a time."""
         batch, step = self.start(range(run, run + 1)), max(1, LOGGED_NUMBERS // (64 * self.scenario.game.dimension))
-        step = self.rounds if isinstance(self.runner, Interpreted) else step
         with progress.task("Simulating", self.rounds) as advance:
             for done in range(0, self.rounds, step):
                 marks = np.arange(done, min(done + step, self.rounds)) + 1

@@ -1,6 +1,8 @@
 """Many runs of one loop, part of the way through."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,8 @@ class Batch:
     streams: np.ndarray
     numbers: np.ndarray
     done: int = 0
+    objects: Sequence[Any] = ()
+    """For runs in Python, each one's state and sums as they stand, which need not be numbers."""
 
     @property
     def runs(self) -> int:

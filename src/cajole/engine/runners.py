@@ -77,7 +77,7 @@ class Consulting(Compiled):
 
 @dataclass(frozen=True)
 class Interpreted:
-    """The round runs in Python. Its state may hold any objects, but only one made of numbers can be resumed."""
+    """The round runs in Python. Its state may hold any objects, but only one made of numbers can be saved."""
 
     loop: Loop
 
@@ -91,16 +91,20 @@ class Interpreted:
 
     def advance(self, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str) -> tuple[Batch, np.ndarray]:
         _refuse_gpu(hardware)
-        if batch.done and not batch.memory.size:
+        if batch.done and not (batch.memory.size or batch.objects):
             raise InputError("these runs cannot go on, since an agent kept its state to itself. Start them afresh.")
         with progress.task(label, (marks[-1] - batch.done) * batch.runs) as advance, np.errstate(all="ignore"):
             results = [self._run(batch, run, marks, advance) for run in range(batch.runs)]
-        memory, streams, records = (np.stack(part, axis=-1) for part in zip(*results, strict=True))
-        return Batch(memory, streams, batch.numbers, int(marks[-1])), records
+        *arrays, objects = zip(*results, strict=True)
+        memory, streams, records = (np.stack(part, axis=-1) for part in arrays)
+        return Batch(memory, streams, batch.numbers, int(marks[-1]), objects), records
 
     def _run(self, batch: Batch, run: int, marks: np.ndarray, advance: progress.Advance) -> tuple[Any, ...]:
         like = [self.loop.init(), {name: np.zeros(np.shape(value)) for name, value in self.layout[1].items()}]
-        state, sums = unflatten(batch.memory[:, run].copy(), like) if batch.done else like
+        if batch.objects:
+            state, sums = batch.objects[run]
+        else:
+            state, sums = unflatten(batch.memory[:, run].copy(), like) if batch.done else like
         stream, records = Stream(batch.streams[:, run]), []
         for rounds in _stretches(batch, marks):
             for round in rounds:
@@ -113,7 +117,7 @@ class Interpreted:
             memory = flatten([state, sums], like)
         except (TypeError, ValueError):
             memory = np.zeros(0)
-        return memory, stream.words, np.array(records)
+        return memory, stream.words, np.array(records), (state, sums)
 
 
 Runner = Compiled | Interpreted
