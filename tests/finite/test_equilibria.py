@@ -61,9 +61,8 @@ def test_an_objective_that_makes_regret_worth_its_opening_price():
 
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e15])
 def test_units_do_not_matter(scale):
-    assert CoarseCorrelated(FiniteGame(scale * DILEMMA)).welfare_range() == pytest.approx(
-        [2 * scale] * 2, abs=0, rel=1e-12
-    )
+    equilibria = CoarseCorrelated(FiniteGame(scale * DILEMMA))
+    assert equilibria.welfare_range() == pytest.approx([2 * scale] * 2, abs=0, rel=1e-12)
 
 
 def test_a_solver_that_fails_gives_an_error_and_never_a_verdict(monkeypatch):

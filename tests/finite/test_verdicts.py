@@ -117,6 +117,14 @@ def test_policies_keep_to_the_cap(cap, verdict):
         assert player.guaranteed == pytest.approx(textbook.guarantee(DILEMMA.payoffs, payer, player.payments))
 
 
+@pytest.mark.parametrize("cap", [0, 1e-3, 0.05])
+def test_a_tight_cap_in_a_game_too_large_to_load_whole(cap):
+    game = cajole.Auction([1, 0.5], tick=0.025, reserve=0.1).table()
+    found = stability(game, cap)
+    assert verify(certify(found)).valid
+    assert found.players[0].high - 1e-7 <= found.players[0].upper_bound <= textbook.upper_bound(game.payoffs, 0) + 1e-7
+
+
 def test_nothing_found_is_not_stable():
     found = stability(FiniteGame([[[4, 6], [6, 1]], [[3, 0], [0, 4]]]))
     assert found.verdict == "unknown" and certify(found).exact

@@ -79,14 +79,7 @@ class CoarseCorrelated:
     def maximize(self, objective: Any) -> Optimum:
         """The equilibrium with the highest mean of `objective`, an array of the game's shape."""
         objective = self._checked(objective)
-        if not self._complete:
-            # A partial program may hold no equilibrium, so regret is at first allowed, at a price.
-            price = OPENING_PRICE * (np.ptp(objective) or 1.0) / self._units
-            opening = self.maximize_with_regret(objective, price, np.inf)
-            if self._deviations.regrets(opening.distribution).max() <= FEASIBILITY:
-                return opening
-            self._optimize(np.zeros(self.game.shape), 1 / self._units, np.inf)
-        return self._optimize(objective, 0, 0)
+        return self.maximize_with_regret(objective, OPENING_PRICE * (np.ptp(objective) or 1.0) / self._units, 0)
 
     def minimize(self, objective: Any) -> Optimum:
         """The equilibrium with the lowest mean of `objective`."""
@@ -110,11 +103,18 @@ class CoarseCorrelated:
         # What another objective left behind is a head start in a small program, and ballast in a large one.
         if len(self._rows) * len(self._profiles) > ENTRIES_WORTH_KEEPING:
             self._start()
+        if not self._complete:
+            # A partial program may hold no point within the allowances, so at first only the prices restrain regret.
+            opening = self._optimize(objective, prices, np.inf)
+            limits = (allowances / self._units)[self._deviations.owners] + FEASIBILITY
+            if (self._deviations.regrets(opening.distribution) <= limits).all():
+                return opening
+            self._optimize(np.zeros(self.game.shape), 1 / self._units, np.inf)
         return self._optimize(objective, prices, allowances)
 
     def _start(self) -> None:
         # The variables are each player's regret, then the profiles; the rows are the total, then the deviations.
-        self._program = LinearProgram()
+        self._program = LinearProgram(many_rows=self.Deviations is SwapDeviations)
         self._program.add_columns(np.zeros(self._players), 0, 0)
         self._program.add_rows(np.zeros((1, self._players)), 1, 1)
         self._rows = self._profiles = np.empty(0, dtype=int)
@@ -147,7 +147,7 @@ class CoarseCorrelated:
             promise = costs - self._deviations.weighted(weights).ravel() - solution.duals[0]
             error = max(excess.max(), promise.max() / max(1, weights.sum()))
             excess[self._rows] = promise[self._profiles] = 0
-            batch = max(LEAST_BATCH, int(np.count_nonzero(distribution)) // 2)
+            batch = LEAST_BATCH + int(np.count_nonzero(distribution)) // 2
             rows = _largest(excess, batch, FEASIBILITY)
             profiles = _varied(promise.reshape(self.game.shape), batch)
             if not len(rows) and not len(profiles):

@@ -22,7 +22,7 @@ _OPTIONS = {
     "dual_feasibility_tolerance": FEASIBILITY,
     "small_matrix_value": 1e-12,
 }
-# Primal simplex without rescaling is the quickest here. Where it fails, dual simplex starts afresh, with rescaling.
+# Primal simplex is the quicker unless rows outnumber columns, and then dual is. Where one fails the other starts anew.
 _METHODS = (
     {"simplex_strategy": 4, "simplex_scale_strategy": 0},
     {"simplex_strategy": 1, "simplex_scale_strategy": 2},
@@ -45,7 +45,8 @@ class Solution:
 class LinearProgram:
     """Maximise `costs @ x` under bounds on x and on `matrix @ x`. Callers scale their numbers to about 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, many_rows: bool = False) -> None:
+        self._methods = _METHODS[::-1] if many_rows else _METHODS
         self._highs = highspy.Highs()
         self._set(_OPTIONS)
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
@@ -70,7 +71,7 @@ class LinearProgram:
 
     def solve(self) -> Solution:
         """The optimum, or a `SolverError`."""
-        for method in _METHODS:
+        for method in self._methods:
             if (status := self._run(method)) == _Status.kOptimal:
                 break
             self._highs.clearSolver()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
+from unicodedata import normalize
 
 import numpy as np
 
@@ -28,7 +29,7 @@ Row = tuple[int, list[str]]
 
 def key(name: str) -> str:
     """A column's name without what people vary: letter case, and spaces or hyphens for underscores."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", normalize("NFC", name).strip().casefold())
 
 
 @contextmanager

@@ -92,6 +92,8 @@ def spelled(numbers: np.ndarray) -> np.ndarray:
 def _ratio(number: Any) -> tuple[int, int]:
     if isinstance(number, int | Fraction):
         return number.as_integer_ratio()
+    if type(number) is float and math.isfinite(number):
+        return Decimal(repr(number)).as_integer_ratio()
     text = str(number).strip()
     match = _NUMBER.fullmatch(text)
     if not match:

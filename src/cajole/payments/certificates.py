@@ -8,6 +8,7 @@ least value over the profiles.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,6 +39,10 @@ class PlayerClaims:
     guaranteed: Bound
     upper: Bound
     lowest: Bound
+
+    @cached_property
+    def amounts(self) -> tuple[np.ndarray, int]:
+        return whole(self.payments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +126,7 @@ class ExactTable:
         self.payoffs, self.denominator = payoffs, denominator
         self.deviations = FixedDeviations(payoffs)
 
-    def paid(self, payer: int, payments: np.ndarray) -> "ExactTable":
-        amounts, denominator = whole(payments)
+    def paid(self, payer: int, amounts: np.ndarray, denominator: int) -> "ExactTable":
         net = self.payoffs * denominator + amounts * self.denominator
         net[payer] -= amounts.sum(axis=0) * self.denominator
         return ExactTable(net, self.denominator * denominator)
@@ -180,7 +184,7 @@ def verify(certificate: Certificate) -> Verification:
 def _rules(certificate: Certificate) -> Iterator[Check]:
     """What the proofs assume. Unless it all holds, they mean nothing and are not read."""
     witness, cap = certificate.witness, certificate.cap
-    policies = list(enumerate(player.payments for player in certificate.players))
+    amounts = [(payer, *claims.amounts) for payer, claims in enumerate(certificate.players)]
     signed = [bound.weights for each in certificate.players for bound in (each.guaranteed, each.upper, each.lowest)]
     masses = []
     if isinstance(witness, Shortfall):
@@ -188,8 +192,7 @@ def _rules(certificate: Certificate) -> Iterator[Check]:
         masses.append(witness.shares)
     if isinstance(witness, Gain):
         masses += [play for play in (witness.unpaid, witness.selected) if play is not None]
-        policies += [] if witness.payments is None else [(witness.player, witness.payments)]
-    amounts = [(payer, *whole(payments)) for payer, payments in policies]
+        amounts += [] if witness.payments is None else [(witness.player, *whole(witness.payments))]
     yield Check(
         "No payment is negative, to oneself or above the cap.",
         all(
@@ -223,7 +226,7 @@ class _Proof:
     def checks(self) -> Iterator[Check]:
         certificate, guarantees = self.certificate, []
         for player, (name, claims) in enumerate(zip(self.names, certificate.players, strict=True)):
-            guarantees.append(self.table.paid(player, claims.payments).lowest(player, claims.guaranteed.weights))
+            guarantees.append(self.table.paid(player, *claims.amounts).lowest(player, claims.guaranteed.weights))
             upper = self.table.highest(player, claims.upper.weights, certificate.cap)
             lowest = self.table.lowest(player, claims.lowest.weights)
             yield Check(f"{name}'s policy guarantees what is claimed.", guarantees[-1] >= claims.guaranteed.value)
@@ -245,7 +248,7 @@ class _Proof:
         before, regrets = self.table.outcome(witness.unpaid)
         yield self._equilibrium("The unpaid distribution is a coarse correlated equilibrium.", regrets)
         if witness.payments is not None and witness.selected is not None:
-            after, regrets = self.table.paid(witness.player, witness.payments).outcome(witness.selected)
+            after, regrets = self.table.paid(witness.player, *whole(witness.payments)).outcome(witness.selected)
             yield self._equilibrium("The selected distribution is an equilibrium of the paid game.", regrets)
             promised = after[witness.player]
         yield Check(f"{name} gets more by paying than in the unpaid distribution.", promised > before[witness.player])

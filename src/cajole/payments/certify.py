@@ -11,7 +11,7 @@ from fractions import Fraction
 import numpy as np
 
 from cajole.errors import SolverError
-from cajole.games.exact import fraction, fractions, integers, pivot
+from cajole.games.exact import fraction, fractions, integers, pivot, whole
 from cajole.payments.certificates import (
     STABLE,
     Bound,
@@ -51,7 +51,7 @@ def _claims(table: ExactTable, found: Stability, player: int, cap: Fraction | No
     guaranteed = lowest
     if own.payments.any():
         weights = own.policy.weights
-        guaranteed = Bound(_rounded(table.paid(player, own.payments).lowest(player, weights), -1), weights)
+        guaranteed = Bound(_rounded(table.paid(player, *whole(own.payments)).lowest(player, weights), -1), weights)
     return PlayerClaims(own.payments, guaranteed, Bound(_rounded(table.highest(player, upper, cap), 1), upper), lowest)
 
 
@@ -60,11 +60,24 @@ def _witness(table: ExactTable, found: Stability) -> Shortfall | Gain | None:
         case Everywhere(shares, best):
             return Shortfall(shares, best.weights)
         case Somewhere(player, payments, selected):
-            unpaid = _exact_play(table, found.players[player].worst.distribution)
+            unpaid = _exact_play(table, _poor_equilibrium(found, player))
             if payments is None or selected is None:
                 return Gain(player, unpaid)
-            return Gain(player, unpaid, payments, _exact_play(table.paid(player, payments), selected))
+            return Gain(player, unpaid, payments, _exact_play(table.paid(player, *whole(payments)), selected))
     return None
+
+
+def _poor_equilibrium(found: Stability, player: int) -> np.ndarray:
+    """An equilibrium that leaves the player short of her guarantee.
+
+    If her worst is too large to be solved exactly, mixing in the others usually makes every inequality strict.
+    """
+    own = found.players[player]
+    if np.count_nonzero(own.worst.distribution) <= MOST_EXACT_UNKNOWNS or found.needs_selection:
+        return own.worst.distribution
+    others = np.mean([each.best.distribution for each in found.players], axis=0)
+    share = (own.guaranteed - own.low) / (2 * found.game.ranges[player])
+    return (1 - share) * own.worst.distribution + share * others
 
 
 def _rounded(value: Fraction, direction: int) -> Fraction:

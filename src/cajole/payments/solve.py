@@ -25,7 +25,7 @@ from cajole.results import Result
 
 # What `solve` attempts unasked, so that it stays quick. The functions behind it go further.
 MOST_SUPPORT_PAIRS = 3_000_000
-MOST_SWAPS = 1500
+MOST_SWAPS = 600
 MOST_ACTIONS_TO_COMMIT = 60
 DIGITS_KEPT = 12
 
