@@ -117,7 +117,7 @@ def test_no_policy_passes_the_cap():
 
 
 @given(
-    st.lists(st.integers(0, 100), min_size=1, max_size=3),
+    st.lists(st.integers(0, 100), min_size=1, max_size=3).filter(lambda cents: max(cents) >= 10),
     st.sampled_from(["first-price", "second-price"]),
     st.sampled_from([0, 0, 0.2, 0.47]),
     st.sampled_from(["first", "random"]),

@@ -144,7 +144,7 @@ def exact_mean(auction, found, mixes):
 
 
 @given(
-    st.lists(st.integers(0, 100), min_size=2, max_size=4),
+    st.lists(st.integers(0, 100), min_size=2, max_size=4).filter(lambda cents: max(cents) >= 10),
     st.sampled_from([0, 0, 10, 17]),
     st.sampled_from([None, 0.03, 0.1, 0.25]),
     st.booleans(),

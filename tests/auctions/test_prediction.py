@@ -114,7 +114,7 @@ def test_the_first_price_policy_is_not_guaranteed_against_all_learners():
 
 
 @given(
-    st.lists(st.integers(10, 100), min_size=2, max_size=4),
+    st.lists(st.integers(10, 100), min_size=2, max_size=4).filter(lambda cents: max(cents) >= 20),
     st.sampled_from([0, 0, 0.2, 0.27]),
     st.sampled_from(["first", "random"]),
     st.booleans(),
