@@ -35,9 +35,9 @@ class Constants:
     """A scenario's constants, in the game's own units. They are `exact`, or else the worst that a search found.
 
     `honest` and `deceived` give the true moduli. `margin` (gamma_c) is the first less `spill`, the most that the leaks
-    can take from it, and condition (13) asks that it be positive. `own` holds each L_ii, and `cross` each L_vd by (mover,
-    victim). By leak, `matrix_bounds` holds Lambda bar and `noise_bounds` w bar. `reaches` are the feasibility radii, and
-    `largest_share` (d_c) is the most that one takes of its set's inner radius.
+    can take from it, and condition (13) asks that it be positive. `own` holds each L_ii, and `cross` each L_vd by
+    (mover, victim). By leak, `matrix_bounds` holds Lambda bar and `noise_bounds` w bar. `reaches` are the feasibility
+    radii, and `largest_share` (d_c) is the most that one takes of its set's inner radius.
     """
 
     honest: Monotonicity

@@ -31,20 +31,26 @@ class Monotonicity:
 
 def monotonicity(model: Model, directions: np.ndarray | None = None) -> Monotonicity:
     """That of the honest field, or of the deceptive one with these `directions`."""
-    region, profiles, rounds = model.region, *search_plan(model)
+    region, (profiles, rounds) = model.region, search_plan(model)
+
+    def jacobian(actions: np.ndarray) -> np.ndarray:
+        return sampled if actions is profiles else model.jacobian(actions, directions)
+
+    def least_margin(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        shortfall, place = highest(lambda x: -weighted_margins(jacobian(x), weights), profiles, region, rounds)
+        return -shortfall, place
+
     with np.errstate(all="ignore"):
-        least, worst = highest(lambda x: -least_eigenvalues(model.jacobian(x, directions)), profiles, region, rounds)
-        jacobians = model.jacobian(np.unique(np.vstack([profiles, worst]), axis=0), directions)
-        weights = rosen_weights(jacobians, region)
-        margin = weighted_margins(jacobians, weights).min()
-        if margin > 0 and rounds:
-            shortfall, _ = highest(
-                lambda x: -weighted_margins(model.jacobian(x, directions), weights), profiles, region, rounds
-            )
-            margin = min(margin, -shortfall)
+        sampled = model.jacobian(profiles, directions)
+        least, _ = highest(lambda x: -least_eigenvalues(jacobian(x)), profiles, region, rounds)
+        weights = rosen_weights(sampled, region)
+        margin, worst = least_margin(weights)
+        if margin <= 0 and rounds:
+            weights = rosen_weights(np.concatenate([sampled, jacobian(worst[None])]), region)
+            margin, _ = least_margin(weights)
         if margin <= 0 < -least:
             weights = np.ones(len(weights))
-            margin = weighted_margins(jacobians, weights).min()
+            margin, _ = least_margin(weights)
     holds = bool(margin > 10 * model.tolerance ** (1 if model.exact else 0.7))
     return Monotonicity(0.0 - least, holds, model.quadratic, weights[region.firsts] / weights.max())
 

@@ -29,7 +29,7 @@ def solve_equilibria(
     start = _starts(model, start, count)
     feasible = np.arange(count) if factors is None else np.flatnonzero((factors > 0).all(axis=1) & np.ones(count, bool))
     solution = Solution.failed(*start.shape)
-    if not feasible.size:
+    if not (feasible.size and model.steady):
         return solution
     return solution.mended(feasible, model.inequality(directions, factors).solve(start[feasible], feasible))
 
@@ -49,6 +49,11 @@ def require_nash(model: Model) -> np.ndarray:
     solution = nash_equilibrium(model)
     if solution.converged[0]:
         return solution.actions[0]
+    if not model.steady:
+        raise SolverError(
+            "the costs do not give the same value each time, so they have no equilibrium to solve for. Write their "
+            "mean and give the scenario a `noise`, or simulate the game instead."
+        )
     stationary = solve_equilibria(model)
     if stationary.converged[0]:
         pairs = zip(model.game.coordinates[:6], stationary.actions[0], strict=False)
@@ -58,8 +63,8 @@ def require_nash(model: Model) -> np.ndarray:
             "it, so her cost is not convex in her own action and the game may have none. Simulate it instead."
         )
     raise SolverError(
-        f"no Nash equilibrium was found (least residual {stationary.residuals[0]:.1e}). The solver needs smooth costs "
-        "that give the same value each time: round off kinks from abs, min and max, or simulate the game instead."
+        f"no Nash equilibrium was found (least residual {stationary.residuals[0]:.1e}). The solver needs costs that "
+        "are smooth there: round off kinks from abs, min and max, or simulate the game instead."
     )
 
 

@@ -56,7 +56,7 @@ class Model:
         return self.game.signs * self.objectives(actions, rows)
 
     def replies(self, actions: np.ndarray, players: np.ndarray, others: np.ndarray, choices: np.ndarray) -> np.ndarray:
-        """Points by k: the cost of `players[k]` if she alone leaves `actions` for her part of `others[:, choices[k]]`."""
+        """Points by k: the cost of `players[k]` if she alone leaves `actions` for `others[:, choices[k]]`."""
         size = max(1, BATCH_ENTRIES // actions.size)
         costs = []
         for first in range(0, len(players), size):
@@ -109,6 +109,14 @@ class Model:
             self.region if factors is None else self.region.shrunk(factors),
             self.tolerance,
         )
+
+    @cached_property
+    def steady(self) -> bool:
+        """Whether a profile has the same costs each time. Differences of costs that do not are only noise."""
+        if self.exact:
+            return True
+        costs = self.costs(np.repeat(self.region.centre[:1, None], 4, axis=1))[0]
+        return bool((np.ptp(costs, axis=0) <= 1e-14 * np.abs(costs[0])).all())
 
     @property
     def quadratic(self) -> bool:

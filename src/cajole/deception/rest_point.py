@@ -95,7 +95,7 @@ def resting_gains(injection: Injection) -> np.ndarray:
 
 def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.ndarray, samples: int) -> Rest:
     factors, probes = injection.factors(gains, model), injection.probes(gains, model, samples)
-    feasible = (factors > 0).all(axis=1) & np.isfinite(gains).all(axis=1) & injection.known
+    feasible = (factors > 0).all(axis=1) & np.isfinite(gains).all(axis=1) & (injection.known and model.steady)
     solution = Solution.failed(*starts.shape)
     starts = np.where(np.isnan(starts), model.region.centre, starts)
     for problem in _averaged(injection, gains, model, factors, probes):
@@ -134,4 +134,4 @@ def _averaged(
     plain = replace(model.inequality(directions, factors), tolerance=max(1e-8, model.tolerance), iterations=30)
     yield replace(plain, field=sharp)
     if len(model.owners) <= MOST_DIFFERENCED:
-        yield replace(plain, field=sampled, jacobian=differenced(sampled, plain.region), tolerance=1e-6)
+        yield replace(plain, field=sampled, jacobian=differenced(sampled, plain.region), tolerance=1e-6, iterations=80)

@@ -15,7 +15,7 @@ FLOW_STEPS = 100
 
 
 def stability_signs(problem: Inequality, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-    """By point: 1 if learners with steps that suit their own curvature return to `actions`, -1 if they leave, else 0."""
+    """By point: 1 if learners whose steps suit their curvature return to `actions`, -1 if they leave, else 0."""
     _, rates = _local_flow(problem, actions, rows)
     slowest = rates.real.min(axis=1)
     return np.sign(slowest) * (np.abs(slowest) > 10 * problem.tolerance * np.abs(rates).max(axis=1))
@@ -24,7 +24,7 @@ def stability_signs(problem: Inequality, actions: np.ndarray, rows: Rows = ALL) 
 def seek_stable(problem: Inequality, solution: Solution, starts: np.ndarray) -> Solution:
     """`solution` with each point that learners would leave replaced by a stable one that they reach from `starts`.
 
-    Newton's method finds unstable solutions as readily as stable ones. One stays if following the field finds no better.
+    Newton's method finds unstable solutions as readily as stable ones. One stays if the flow leads to no better.
     """
     solved, size = np.flatnonzero(solution.converged), max(1, BATCH_ENTRIES // starts.shape[1] ** 2)
     for rows in (solved[first : first + size] for first in range(0, len(solved), size)):

@@ -14,7 +14,6 @@ from cajole.equilibria.region import ALL, Region, Rows, pick
 
 TOLERANCE = 1e-10
 MOST_ITERATIONS = 150
-ROUNDING = 1e-15
 DIFFERENCE = 1e-5
 LEAST_DAMPING = 1e-13
 BATCH_ENTRIES = 1 << 19
@@ -144,14 +143,15 @@ class _Newton:
                 np.abs(own, out=own)
             state["steps"][moved], state["scaled"][moved] = steps, scaled
         rows, inside, place = state["rows"], state["inside"], state["place"]
-        gap = inside - region.project(inside - state["steps"] * state["field"], rows)
-        residuals = np.abs(gap / pick(region.units, rows)).max(axis=1)
-        # Within the tolerance, go on only while steps still gain digits quickly.
-        best = self.residuals[place]
-        stalled = (np.minimum(best, residuals) <= self.problem.tolerance) & ~(residuals < 0.01 * best)
+        gap = np.abs(inside - region.project(inside - state["steps"] * state["field"], rows))
+        units, tolerance, best = pick(region.units, rows), self.problem.tolerance, self.residuals[place]
+        residuals = (gap / units).max(axis=1)
+        # A set may be far wider than the action in it, so go on past the tolerance for as long as steps still help.
+        polished = (gap <= 0.01 * tolerance * np.clip(np.abs(inside), 1e-9 * units, units)).all(axis=1)
+        stalled = (np.minimum(best, residuals) <= tolerance) & ~(residuals < 0.8 * best)
         better = residuals < best
         self.actions[place[better]], self.residuals[place[better]] = inside[better], residuals[better]
-        going = (residuals > ROUNDING) & ~stalled & (state["damping"] < 1e9)
+        going = np.isfinite(residuals) & ~polished & ~stalled & (state["damping"] < 1e12)
         if not going.all():
             self.state = {name: values[going] for name, values in state.items()}
 

@@ -46,7 +46,7 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
         if len(kinds) > 2 * MOST_SHOWN:
             order[: len(kinds)] = np.argsort(-np.abs(change[: len(kinds)]), kind="stable")
     else:
-        yield "With no leak, learners head for the Nash equilibrium." + _caution(result)
+        yield "Undeceived, learners head for the Nash equilibrium." + _caution(result)
     players, quantities = order[: len(kinds)], order[len(kinds) :]
     caption = "Realised values are those of the actions played at the rest point, exploration included."
     yield _table("player", labels, columns, players, caption)
