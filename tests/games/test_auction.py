@@ -21,7 +21,7 @@ def test_tied_top_bids_set_the_second_price():
 
 
 @given(
-    st.lists(st.integers(0, 9), min_size=1, max_size=3),
+    st.lists(st.integers(0, 9), min_size=1, max_size=3).filter(lambda values: max(values) != 1),
     st.sampled_from(["first-price", "second-price"]),
     st.sampled_from(["first", "random"]),
     st.integers(0, 10),
@@ -45,6 +45,7 @@ def test_the_table_follows_the_rules(values, format, ties, reserve):
         (lambda: Auction([1, "0.5"]), "must be a number"),
         (lambda: Auction([1], tick=0), "tick must be above 0"),
         (lambda: Auction([1e9], tick=1e-300), "Use a tick of at least"),
+        (lambda: Auction([0.005, 0.003]), "Use a smaller tick"),
         (lambda: Auction([1], reserve=np.inf), "reserve must be finite"),
         (lambda: Auction([1], "first price"), "Did you mean 'first-price'"),
         (lambda: Auction([1], ties="rnadom"), "Did you mean 'random'"),

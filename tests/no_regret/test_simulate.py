@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 import cajole
 from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, PaymentScenario, play_round
 from cajole.engine.threads import Hardware
-from cajole.learning.no_regret import terms
+from cajole.learning.no_regret import ledger, terms
+from cajole.learning.no_regret.layout import Layout
 from cajole.learning.no_regret.learner import TRAITS
 from cajole.payments.simulate import simulate_payments
 
@@ -82,6 +83,27 @@ def test_accounts_hold_when_no_formula_of_two_bids_fits_in_a_table(scenario):
         patch.setattr(terms, "SMALL_TABLE", 0)
         patch.setattr(terms, "LARGE_TABLE", 0)
         check_accounts(scenario, simulate_payments(scenario))
+
+
+@given(auction_scenarios(), st.integers(1, 3000))
+def test_hedges_frozen_weights_stay_above_the_true_ones(scenario, rounds):
+    """That is all that its rejection sampling needs to be exact."""
+    scenario = replace(scenario, learners="hedge", rounds=rounds)
+    result = simulate_payments(scenario)
+    roles = Layout(scenario.game, scenario.transfers, scenario.learners, rounds).roles
+    for player, ([role], table) in enumerate(zip(roles, scenario.table().payoffs, strict=True)):
+        memory = result["state_memory"][0].view(float)[role["offset"] : role["end"]]
+        header, vectors, actions = ledger.header_of(memory), ledger.vectors_of(memory), role["actions"]
+        won = vectors[ledger.FINE, :actions] + vectors[ledger.COARSE].repeat(8)[:actions]
+        scores = (vectors[ledger.SCORES] + rounds * vectors[ledger.STATIC])[:actions] + vectors[
+            ledger.SLOPE, :actions
+        ] * won
+        rivals = rounds * result["joint"].sum(player, keepdims=True)
+        assert np.ptp(np.moveaxis(rivals * table, player, 0).sum((1, 2)) - scores) < 1e-7
+        frozen = np.diff(np.maximum.accumulate(vectors[ledger.CUMULATIVE, :actions]), prepend=0)
+        step = header["first_step"] / np.sqrt(header["expiry"])
+        assert header["expiry"] >= rounds and scores.max() <= header["ceiling"] + 1e-9
+        assert np.all(np.exp(step * (scores - header["ceiling"])) <= frozen + 1e-9)
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 99), st.sampled_from(list(TRAITS)))

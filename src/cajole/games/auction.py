@@ -79,6 +79,8 @@ class Auction:
                 f"a tick of {self.tick:g} gives {self.highest_value / self.tick + 1:,.7g} bids, and the limit is "
                 f"{MOST_BIDS:,}. Use a tick of at least {self.highest_value / (MOST_BIDS - 1):g}."
             )
+        if self.highest_value > 0 and max(self.shape) == 1:
+            raise InputError(f"the tick of {self.tick:g} is above every value, so all must bid 0. Use a smaller tick.")
 
     @cached_property
     def distributions(self) -> tuple[RandomValue, ...]:

@@ -65,6 +65,7 @@ class Transfer:
         if clashes := self.variables.keys() & parameters.keys():
             raise InputError(f"the parameter {min(clashes)} has the name of a player's action. Rename it.")
         self.resolution = game.resolution if isinstance(game, Auction) else 0.0
+        self._read: dict[ast.expr, list[int]] = {}
         self.amount: ast.expr | np.ndarray
         if isinstance(payment.amount, str):
             self.amount = self._checked_tree(Formula(payment.amount))
@@ -81,15 +82,22 @@ class Transfer:
         """Whose actions a part of the amount depends on."""
         if isinstance(part, np.ndarray):
             return [player for player, length in enumerate(part.shape) if length > 1]
-        names = {node.id for node in ast.walk(part) if isinstance(node, ast.Name)}
-        return sorted(self.variables[name] for name in names & self.variables.keys())
+        # Remembered for each node, since splitting a long formula asks about all of its parts.
+        unseen = [] if part in self._read else [part]
+        for node in unseen:
+            unseen.extend(child for child in _children(node) if child not in self._read)
+        for node in reversed(unseen):
+            own = [self.variables[node.id]] if isinstance(node, ast.Name) and node.id in self.variables else []
+            self._read[node] = sorted(set(own).union(*(self._read[child] for child in _children(node))))
+        return self._read[part]
 
     def amounts(self, profiles: Profiles, part: ast.expr | np.ndarray | None = None) -> np.ndarray:
         """The amount, or a part of its formula, at `profiles`."""
         part = self.amount if part is None else part
         if isinstance(part, np.ndarray):
             return part[tuple(action if n > 1 else 0 for action, n in zip(profiles, part.shape, strict=False))]
-        played = {name: self.action_values(i)[profiles[i]] for name, i in self.variables.items() if i in self.players}
+        read = self.players_in(part)
+        played = {name: self.action_values(i)[profiles[i]] for name, i in self.variables.items() if i in read}
         return np.asarray(evaluate(part, {**self.constants, **played}, self.resolution), float)
 
     def action_values(self, player: int) -> np.ndarray:
@@ -182,6 +190,10 @@ def profiles_of(shape: Sequence[int], players: Sequence[int]) -> list[int | np.n
     """Every profile of `players`, one axis each in the order given, with the others at action 0."""
     axes = dict(zip(players, np.indices([shape[player] for player in players], sparse=True), strict=True))
     return [axes.get(player, 0) for player in range(len(shape))]
+
+
+def _children(node: ast.expr) -> list[ast.expr]:
+    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
 
 def _fixed_values(game: Game) -> dict[str, float]:

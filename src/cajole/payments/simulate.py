@@ -30,18 +30,15 @@ def simulate_payments(
         raise InputError("finite games and auctions run on the CPU. Leave out --device cuda.")
     if hardware.precision != "float64":
         raise InputError("finite games and auctions run in float64. Leave out the precision.")
-    rounds, runs = (
-        scenario.rounds or (DEFAULT_SLOW_ROUNDS if scenario.has_black_box else DEFAULT_ROUNDS),
-        scenario.runs or DEFAULT_RUNS,
-    )
+    rounds = scenario.rounds or (DEFAULT_SLOW_ROUNDS if scenario.has_black_box else DEFAULT_ROUNDS)
+    runs = scenario.runs or DEFAULT_RUNS
     if until is not None and not 1 <= until <= rounds:
         raise InputError(f"until must be a round from 1 to {rounds:,}, got {until}.")
     marks = recorded_rounds(until or rounds, scenario.record)
     layout = Layout(scenario.game, scenario.transfers, scenario.learners, rounds)
     players, columns = len(scenario.game.shape), layout.total_count + len(scenario.game.shape)
-    check_recorded_bytes(
-        8.0 * runs * (len(layout.start) + 2 * len(marks) * columns + players * (players + layout.width))
-    )
+    numbers_in_a_run = len(layout.start) + 2 * len(marks) * columns + players * (players + layout.width)
+    check_recorded_bytes(8.0 * runs * numbers_in_a_run)
     state, history = aligned(runs, len(layout.start)), np.zeros((runs, len(marks), columns))
     figures = {"seed": scenario.seed, "rounds": int(marks[-1]), "runs": runs, "planned_rounds": rounds}
     attributes = Attributes(scenario, **figures, state_format=STATE_FORMAT)
@@ -67,9 +64,8 @@ def _check_resumable(scenario: PaymentScenario, earlier: Recording, attributes: 
     planned = int(earlier.attributes["planned_rounds"])
     if earlier.attributes["scenario"] != scenario.toml(rounds=planned, runs=attributes["runs"]):
         raise InputError("the result to resume is of another scenario, seed or number of runs. Start afresh.")
-    if planned != attributes["planned_rounds"] and any(
-        getattr(one, "schedule", None) == "fixed" for one in scenario.learners
-    ):
+    fixed = any(getattr(learner, "schedule", None) == "fixed" for learner in scenario.learners)
+    if fixed and planned != attributes["planned_rounds"]:
         raise InputError(f"a fixed step was set for {planned:,} rounds, so the run cannot be extended. Start afresh.")
     if earlier.attributes["rounds"] > attributes["rounds"]:
         raise InputError(f"the result to resume already has {earlier.attributes['rounds']:,} rounds. Ask for more.")

@@ -34,7 +34,7 @@ AHEAD = POINTS - LANES
 # A freeze costs about as much as one rejection for each so many actions, so that is how many rejections it waits for.
 ACTIONS_PER_REJECTION = 40
 # Frozen weights also expire when the rounds have grown by one part in this many, since the step has fallen.
-LIFETIME_DIVISOR = 16
+LIFETIME_DIVISOR = 512
 
 
 @outline
@@ -82,8 +82,8 @@ def _draw_ahead(ledger: Ledger) -> None:
 
 @outline
 def _draw_spares(ledger: Ledger, spare_draw: int) -> None:
-    # A freeze wastes the points drawn ahead, so it waits for their end unless rejections come thick.
-    if ledger.patience <= -LANES:
+    # A freeze wastes the points drawn ahead, so it waits for their end unless rejections come thick and fast.
+    if ledger.patience <= -LANES // 2:
         _freeze(ledger)
     _draw(ledger, AHEAD, spare_draw)
 

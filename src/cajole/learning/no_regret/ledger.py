@@ -42,6 +42,8 @@ LEDGER = record_type(
     "width actions key rounds action horizon expiry patience points_left spares_left live",
     "lazy_rounds first_step spread highest earned wins spent leader ceiling total",
 )
+# `earned` is what her own actions scored, and `leader` the best score. The first `live` weights sum to `total`.
+# `expiry`, `patience`, `ceiling` and the points are Hedge's, and `highest` is exp3's.
 # The record is followed by Hedge's points, an action, a height and a scale each, and then by the vectors.
 POINTS = 40
 _FIELDS = LANES * math.ceil(LEDGER.itemsize / 8 / LANES)

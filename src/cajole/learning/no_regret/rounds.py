@@ -1,8 +1,8 @@
 """The kernel that plays rounds.
 
-A run's state is its totals and then its ledgers. The totals are each player's payoff
-before payments, each player's wins, the revenue, and each payment's amount. At every recorded round they are copied to
-the history, followed by each player's regret.
+A run's state is its totals and then its ledgers. The totals are each player's payoff before payments, each player's
+wins, the revenue, and each payment's amount. At every recorded round they are copied to the history, completed with
+what the ledgers hold, and followed by each player's regret.
 """
 
 from cajole.games.auction import MOST_MONEY

@@ -19,7 +19,8 @@ from cajole.learning.no_regret.records import AXIS, FACTOR, OPERATION, Heap
 
 SMALL_TABLE = 1 << 14
 LARGE_TABLE = 1 << 21
-ALL_LARGE_TABLES = 1 << 24
+# Cells times the length of their formulas, which bounds both the time and the memory that large tables take.
+WORK_ON_LARGE_TABLES = 1 << 26
 MOST_PRODUCTS = 16
 MOST_SPLITTING_DEPTH = 200
 
@@ -59,12 +60,16 @@ def products(transfer: Transfer, part: Part, depth: int = 0) -> list[Product]:
     return result
 
 
+def _length(part: Part) -> int:
+    return 1 if isinstance(part, np.ndarray) else sum(isinstance(node, ast.expr) for node in ast.walk(part))
+
+
 class Tabulator:
     """Lays out terms for a game of `shape`, with large tables only while a budget lasts."""
 
     def __init__(self, shape: Sequence[int], heap: Heap) -> None:
         self.shape, self.heap = shape, heap
-        self.budget = ALL_LARGE_TABLES
+        self.budget = WORK_ON_LARGE_TABLES
         self.stack_rows = 0
 
     def total_of_table(self, table: np.ndarray, slot: int) -> Record:
@@ -74,7 +79,7 @@ class Tabulator:
     def total_of_transfer(self, transfer: Transfer, slot: int) -> list[Record]:
         """The terms that add a transfer's amount to the total at `slot`."""
         whole = self._cells(transfer.players) <= SMALL_TABLE
-        split = [Product(1.0, (transfer.amount,))] if whole else products(transfer, transfer.amount)
+        split = [Product(1.0, (transfer.amount,))] if whole else self._split(transfer)
         terms = [
             self._term(weight, [self._factor(transfer, part) for part in parts], slot=slot) for weight, parts in split
         ]
@@ -93,7 +98,7 @@ class Tabulator:
     def rows_of_transfer(self, transfer: Transfer, player: int, whole: bool) -> tuple[np.ndarray, list[Record]]:
         """What a transfer adds to its payer's or payee's payoffs: a fixed row, and terms that her rivals move."""
         fixed, terms = np.zeros(self.shape[player]), []
-        for coefficient, parts in products(transfer, transfer.amount):
+        for coefficient, parts in self._split(transfer):
             coefficient *= 1 if player == transfer.payee else -1
             own = [part for part in parts if player in transfer.players_in(part)]
             if not (own or whole) or coefficient == 0:
@@ -111,6 +116,13 @@ class Tabulator:
                 factor, span = self._program(transfer, row, player), {"high": self.shape[player]}
             terms.append(self._term(coefficient, [*numbers, factor], rivals, **span))
         return fixed, terms
+
+    def _split(self, transfer: Transfer) -> list[Product]:
+        """The products, unless one small table would do for many, or multiplying out has swollen a long formula."""
+        split = products(transfer, transfer.amount)
+        whole = len(split) >= MOST_PRODUCTS and self._cells(transfer.players) <= SMALL_TABLE
+        whole |= sum(_length(part) for _, parts in split for part in parts) > 2 * _length(transfer.amount) + 500
+        return [Product(1.0, (transfer.amount,))] if whole else split
 
     def _term(self, coefficient: float, factors: list[Record], rivals: Sequence[int] = (), **fields: int) -> Record:
         return {
@@ -136,9 +148,10 @@ class Tabulator:
         cells = self._cells(axes)
         if isinstance(part, np.ndarray) or len(axes) <= 1 or cells <= SMALL_TABLE:
             return True
-        if cells > min(LARGE_TABLE, self.budget):
+        work = cells * _length(part)
+        if cells > LARGE_TABLE or work > self.budget:
             return False
-        self.budget -= cells
+        self.budget -= work
         return True
 
     def _tabulate(self, transfer: Transfer, part: Part, axes: Sequence[int]) -> np.ndarray:

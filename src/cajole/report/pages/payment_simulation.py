@@ -115,6 +115,10 @@ def _method(result: PaymentSimulation) -> Blocks:
         elif not learner.no_regret:
             blocks.append(Claim("unknown", f"{who} It can keep regret, so no guarantee about no-regret play applies."))
         else:
-            kind = "mean-based" if learner.mean_based else "not known to be mean-based, as the first-price theory needs"
+            kind = (
+                "mean-based"
+                if learner.mean_based
+                else "not known to be mean-based, which the first-price theory assumes"
+            )
             blocks.append(Claim("proved", f"{who} Its regret vanishes in the long run, and it is {kind}."))
     return blocks
