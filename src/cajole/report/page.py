@@ -5,26 +5,63 @@ Every string here is plain text. Renderers escape it, so names from users' files
 
 import importlib
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from cajole.results import Result
 
 Topic = Literal["outcome", "steering", "evidence", "defences", "assumptions"]
 
+GAP = 3
+"""Characters between columns."""
+
+# Control codes, marks that reverse the direction of text, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_FIGURE = re.compile(r"[-+±.,e%\d ]*|[-+]?(inf|\d+/\d+)|[-+.,e\d]+ to [-+.,e\d]+")
+
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text under column headings. A renderer shows the first rows of a long table and counts the rest."""
+    """Rows of text under column headings. Of a long table, a renderer shows the first rows unless it must be `whole`."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    whole: bool = False
 
-    def is_numeric(self, column: int) -> bool:
-        """Whether a column holds figures, which read best aligned to the right."""
-        return all(set(row[column]) <= set("0123456789+-±.,e% ") for row in self.rows)
+    def cut(self, most_rows: int) -> "Table":
+        """The first rows, with a caption that counts the rest."""
+        left_out = len(self.rows) - most_rows
+        if self.whole or left_out <= 0:
+            return self
+        caption = f"{self.caption} {left_out:,} more row{'s are' if left_out > 1 else ' is'} in --json."
+        return Table(self.columns, self.rows[:most_rows], caption.strip())
+
+    @cached_property
+    def numeric(self) -> set[int]:
+        """The columns that hold figures, which read best aligned to the right."""
+        columns = range(len(self.columns))
+        return {column for column in columns if all(_FIGURE.fullmatch(row[column]) for row in self.rows)}
+
+    @cached_property
+    def longest(self) -> list[int]:
+        """The length of the longest cell in each column."""
+        return [max((len(row[column]) for row in self.rows), default=0) for column in range(len(self.columns))]
+
+    @property
+    def width(self) -> int:
+        """The characters in a row if nothing wraps."""
+        return sum(map(max, self.longest, map(len, self.columns))) + GAP * (len(self.columns) - 1)
+
+    @property
+    def least_width(self) -> int:
+        """The characters in a row if words wrap as far as stays readable, and figures not at all."""
+        cells = [n if at in self.numeric else min(n, max(14, n // 3)) for at, n in enumerate(self.longest)]
+        headings = [max(map(len, heading.split(" "))) for heading in self.columns]
+        return sum(map(max, cells, headings)) + GAP * (len(self.columns) - 1)
 
 
 @dataclass(frozen=True)
@@ -66,6 +103,11 @@ class Page:
 def page_of(result: Result) -> Page:
     """Lay out `result`."""
     return importlib.import_module(f"cajole.report.pages.{result.kind}").page(result)
+
+
+def printable(words: str) -> str:
+    """`words` with a space for each character that would do something other than be read."""
+    return _UNPRINTABLE.sub(" ", words)
 
 
 def number(value: float, digits: int = 5, *, signed: bool = False) -> str:

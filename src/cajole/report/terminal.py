@@ -1,21 +1,22 @@
 """Pages in the terminal."""
 
 import io
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import rich.box
 import rich.table
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
+from rich.segment import Segments
 from rich.text import Text
 
-from cajole.report.page import Claim, Table, Verdict, page_of
+from cajole.report.page import Claim, Page, Table, Verdict, page_of, printable
 from cajole.results import Result
 
 MOST_ROWS = 30
 WIDTH = 100
+INDENT = 2
 
 _STYLES = {
     "danger": "red",
@@ -25,38 +26,28 @@ _STYLES = {
     "estimated": "yellow",
     "unknown": "magenta",
 }
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def text(words: str, style: str = "") -> Text:
     """`words` as they stand: neither markup nor control codes in a user's names reach the terminal."""
-    return Text(_CONTROL.sub(" ", words), style=style)
+    return Text(printable(words), style=style, overflow="fold")
 
 
 def show(result: Result, console: Console) -> None:
     """Print the page of `result`."""
-    page = page_of(result)
-    console.print(text(page.title, "bold"))
-    if verdict := page.verdict:
-        console.print()
-        console.print(text(verdict.word.upper(), f"bold {_STYLES[verdict.tone]}") + text(f"  {verdict.sentence}"))
-    for section in page.sections:
-        console.print()
-        console.print(text(section.heading, "bold underline"))
-        for block in section.blocks:
-            console.print(Padding(_render(block), (0, 0, 0, 2), expand=False))
+    _print(Group(*_parts(page_of(result), console.width - INDENT)), console)
 
 
 def show_verdicts(audits: Sequence[tuple[str, Result | Exception]]) -> None:
     """Print a line for each of several games."""
-    console = console_for_output()
-    table = rich.table.Table("game", "verdict", "", box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.columns[0].overflow = "fold"
+    table = _ruled()
+    for heading in ("game", "verdict", ""):
+        table.add_column(heading, overflow="fold")
     for game, result in audits:
         verdict = page_of(result).verdict if isinstance(result, Result) else Verdict("error", str(result), "danger")
         if verdict:
             table.add_row(text(game), text(verdict.word, _STYLES[verdict.tone]), text(verdict.sentence))
-    console.print(table)
+    _print(table, console_for_output())
 
 
 def console_for_output() -> Console:
@@ -68,23 +59,76 @@ def as_text(result: Result) -> str:
     """The page of `result` without colour."""
     sheet = io.StringIO()
     show(result, Console(file=sheet, width=WIDTH, color_system=None, force_jupyter=False))
-    return "\n".join(line.rstrip() for line in sheet.getvalue().splitlines())
+    return sheet.getvalue().rstrip("\n")
 
 
-def _render(block: str | Claim | Table) -> RenderableType:
+def as_line(result: Result) -> str:
+    """What `result` is, with its verdict if it has one."""
+    verdict = getattr(result, "verdict", None)
+    return f"<{type(result).__name__}{f': {verdict}' if verdict else ''}. Print it, or call summary().>"
+
+
+def _print(content: RenderableType, console: Console) -> None:
+    """Print without the blanks that pad each line, which would wrap when pasted or when the window shrinks."""
+    for line in console.render_lines(content, pad=False):
+        while line and not line[-1].text.strip():
+            line.pop()
+        line[-1:] = [last._replace(text=last.text.rstrip()) for last in line[-1:]]
+        console.print(Segments(line, new_lines=False), end="")
+        console.line()
+
+
+def _parts(page: Page, width: int) -> Iterator[RenderableType]:
+    yield text(page.title, "bold")
+    if verdict := page.verdict:
+        yield ""
+        yield Text.assemble(text(verdict.word.upper(), f"bold {_STYLES[verdict.tone]}"), "  ", text(verdict.sentence))
+    for section in page.sections:
+        if section.blocks:
+            yield ""
+            yield text(section.heading, "bold underline")
+        for place, block in enumerate(section.blocks):
+            apart = place > 0 and any(isinstance(each, Table) for each in section.blocks[place - 1 : place + 1])
+            yield Padding(_render(block, width), (apart, 0, 0, INDENT))
+
+
+def _render(block: str | Claim | Table, width: int) -> RenderableType:
     if isinstance(block, str):
         return text(block)
     if isinstance(block, Claim):
-        grid = rich.table.Table.grid(padding=(0, 1))
-        grid.add_column(min_width=len("[estimated]"), no_wrap=True)
-        grid.add_row(text(f"[{block.status}]", _STYLES[block.status]), text(block.text))
-        return grid
-    left_out = len(block.rows) - MOST_ROWS
-    caption = block.caption + (f" {left_out:,} more rows are in --json." if left_out > 0 else "")
-    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left")
-    table.caption = text(caption.strip(), "dim") if caption else None
+        return _labelled([(text(f"[{block.status}]".ljust(len("[estimated]")), _STYLES[block.status]), block.text)])
+    block = block.cut(MOST_ROWS)
+    table = _columns(block, width) if block.least_width <= width else _records(block)
+    return Group(table, text(block.caption, "dim")) if block.caption else table
+
+
+def _columns(block: Table, width: int) -> rich.table.Table:
+    table = _ruled()
     for index, heading in enumerate(block.columns):
-        table.add_column(text(heading), justify="right" if block.is_numeric(index) else "left", overflow="fold")
-    for row in block.rows[:MOST_ROWS]:
+        table.add_column(text(heading), justify="right" if index in block.numeric else "left", overflow="fold")
+        if index in block.numeric and block.width > width:
+            # Words give way before figures, which must not be broken.
+            table.columns[index].width = max(block.longest[index], *map(len, heading.split(" ")))
+    for row in block.rows:
         table.add_row(*map(text, row))
     return table
+
+
+def _records(block: Table) -> rich.table.Table:
+    """A table that is too wide, with a line for each cell."""
+    lines = []
+    for row in block.rows:
+        lines += [(text(heading, "dim"), cell) for heading, cell in zip(block.columns, row, strict=True) if cell]
+        lines.append((Text(), ""))
+    return _labelled(lines[:-1])
+
+
+def _labelled(lines: Sequence[tuple[Text, str]]) -> rich.table.Table:
+    grid = rich.table.Table.grid(padding=(0, 1))
+    for label, words in lines:
+        grid.add_row(label, text(words))
+    return grid
+
+
+def _ruled() -> rich.table.Table:
+    return rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

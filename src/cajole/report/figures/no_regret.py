@@ -1,0 +1,87 @@
+"""What no-regret learners bid, play, earn and regret."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from cajole.games.auction import Auction
+from cajole.payments.auctions import predict
+from cajole.payments.simulation import PaymentSimulation
+from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
+from cajole.report.figures.plane import plane
+from cajole.report.figures.policies import stated_payments
+from cajole.report.figures.style import INK, short
+
+
+def payment_simulation(simulation: PaymentSimulation) -> Iterator[Chart]:
+    scenario = simulation.scenario
+    caption = "Each player's mean payoff per round so far, net of payments."
+    yield Chart("payoffs", "outcome", caption, partial(_payoffs, simulation))
+    yield from stated_payments(scenario, "")
+    if isinstance(scenario.game, Auction):
+        yield bids("bids", simulation, "")
+    else:
+        yield from plane(scenario.game, None, {"simulated": simulation["payoffs"]})
+        caption = "The share of the rounds in which each player took each of her actions."
+        yield Chart("actions", "evidence", caption, partial(_actions, simulation))
+    yield regret(simulation, "")
+
+
+def bids(name: str, simulation: PaymentSimulation, occasion: str) -> Chart:
+    def draw(canvas: Canvas) -> None:
+        auction, prediction = simulation.scenario.game, predict(simulation.scenario)
+        assert isinstance(auction, Auction)
+        shares, grid = simulation["marginals"].cumsum(axis=-1).transpose(0, 2, 1), simulation["bid"]
+        # The picture ends soon after the last bid that is made at all often.
+        end = min(len(grid), int(1.15 * (shares.mean(axis=0).min(axis=1) < 0.995).sum()) + 4)
+        wins = simulation["win_rates"].mean(axis=0)
+        band = Band.of_mean(shares[:, :end])
+        colours = canvas.lines(grid[:end], band, auction.players, wins, drawstyle="steps-post")
+        for bidder in colours:
+            if prediction and (theory := prediction.bid_cdfs[bidder]) is not None:
+                canvas.ax.plot(auction.bids[bidder][:end], theory[:end], color=INK, linewidth=1, linestyle="--")
+                canvas.key("theory", linestyle="--")
+        canvas.ax.set_ylim(-0.02, 1.03)
+        canvas.finish(f"Bids {occasion or 'of the learners'}", "bid", "share of bids at or below")
+
+    return Chart(
+        name, "evidence", "A curve further up and to the left means lower bids, and less for the seller.", draw
+    )
+
+
+def regret(simulation: PaymentSimulation, occasion: str) -> Chart:
+    def draw(canvas: Canvas) -> None:
+        _over_rounds(canvas, simulation, "regret")
+        canvas.ax.axhline(0, color=INK, linewidth=0.8)
+        canvas.finish(f"Regret {occasion}".strip(), "round", "regret per round so far")
+
+    caption = "What a player would have gained with her best fixed action. The theory applies once this is near zero."
+    return Chart("regret", "evidence", caption, draw)
+
+
+def _payoffs(simulation: PaymentSimulation, canvas: Canvas) -> None:
+    marks = _over_rounds(canvas, simulation, "payoffs_so_far")
+    if "revenue_so_far" in simulation.variables:
+        revenue = Band.of_mean(simulation["revenue_so_far"][:, marks])
+        canvas.line(simulation["round"][marks], revenue, INK, "seller", linestyle="--")
+    canvas.finish("What the players get", "round", "payoff per round so far")
+
+
+def _over_rounds(canvas: Canvas, simulation: PaymentSimulation, name: str) -> np.ndarray:
+    marks = thinned(simulation["round"])
+    band = Band.of_mean(simulation[name][:, marks])
+    canvas.lines(simulation["round"][marks], band, simulation["player"].tolist(), np.abs(band.middle[-1]))
+    canvas.logarithmic("x")
+    return marks
+
+
+def _actions(simulation: PaymentSimulation, canvas: Canvas) -> None:
+    game = simulation.scenario.game
+    assert not isinstance(game, Auction)
+    players = canvas.chosen(game.players, np.zeros(len(game.players)), MOST_LABELS)
+    shares = np.hstack([simulation["marginals"][:, player, : game.shape[player]] for player in players])
+    names = [f"{short(game.players[i], 8)}: {short(action, 10)}" for i in players for action in game.actions[i]]
+    canvas.only = ()
+    part = canvas.bars(names, {"": Band.of_mean(shares)}, shares.mean(axis=0))
+    canvas.finish(f"What was played{part}", "share of the rounds", "")

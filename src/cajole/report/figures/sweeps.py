@@ -1,0 +1,151 @@
+"""Sweeps as lines and heat maps."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cajole.errors import InputError, choose
+from cajole.report.figures.canvas import Band, Canvas, Chart
+from cajole.report.figures.style import COLOURS, literal, short
+from cajole.report.page import number
+from cajole.results import Result
+from cajole.sweeps.result import Sweep
+
+MOST_FEATURED = 6
+
+# Each simulated figure: what it is called, and the theory that may stand beside it, nearest first.
+_FIGURES = {
+    "revenue": ("revenue", {"predicted_revenue": "theory"}),
+    "payoffs": ("payoff", {"predicted_payoffs": "theory"}),
+    "objective": ("", {"deceptive_objective": "deceptive equilibrium", "nash_objective": "Nash equilibrium"}),
+    "quantity": ("", {"deceptive_quantity": "deceptive equilibrium", "nash_quantity": "Nash equilibrium"}),
+    "action": ("action", {"deceptive_action": "deceptive equilibrium", "nash_action": "Nash equilibrium"}),
+    "win_rates": ("share of wins", {"predicted_win_rates": "theory"}),
+    "welfare": ("welfare", {}),
+    "regret": ("regret", {}),
+}
+
+
+def sweep(result: Sweep) -> Iterator[Chart]:
+    """With one path, a line for each player. With two, a figure for each. Further paths are held in the middle."""
+    varied = [path for path in result.paths if len(result[path]) > 1] or [result.paths[0]]
+    varied.sort(key=lambda path: (result[path].dtype.kind == "U", -len(result[path])))
+    places = {path: len(result[path]) // 2 for path in result.paths if path not in varied[:2]}
+    grid = Grid(result, varied[:2], places)
+    caption = "Means over the runs." + (f" At {grid.setting}." if places else "")
+    if (result["status"] != "ok").any():
+        caption += " Gaps are points without an answer."
+
+    together, apart = [], []
+    for figure in _FIGURES:
+        if figure in result.variables and np.isfinite(grid.values(figure)).any():
+            if len(varied) == 1 and figure != "quantity":
+                together.append((figure, partial(grid.lines, figure, slice(None))))
+            for place, entry in enumerate(grid.entries(figure)):
+                if len(varied) > 1 or entry:
+                    draw = partial(grid.lines, figure, slice(place, place + 1))
+                    draw = partial(grid.surface, figure, place) if len(varied) > 1 else draw
+                    featured = place < 2 and (len(varied) > 1 or figure == "quantity")
+                    (together if featured else apart).append((f"{figure}.{entry}".rstrip("."), draw))
+    for place, (name, draw) in enumerate(together + apart):
+        yield Chart(name, "outcome", caption, draw, featured=place < min(len(together), MOST_FEATURED))
+
+
+def held(result: Result, at: Mapping[str, Any]) -> Sweep:
+    """The part of a sweep where some paths have these values."""
+    if not isinstance(result, Sweep):
+        raise InputError("`at` is for sweeps. Leave it out.")
+    variables = dict(result.variables)
+    for path, value in at.items():
+        values = choose("path", path, {each: result[each] for each in result.paths})
+        numbers = values.dtype.kind in "iuf" and not isinstance(value, str)
+        matches = np.flatnonzero(np.isclose(values, value, rtol=1e-6, atol=0) if numbers else values == value)
+        if not len(matches):
+            raise InputError(f"{path} never was {value!r}. Choose from: {short(', '.join(map(str, values)), 200)}.")
+        for name, (dims, array) in variables.items():
+            if path in dims:
+                variables[name] = dims, array.take(matches[:1], dims.index(path))
+    return replace(result, variables=variables)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A sweep along one or two `paths`, with each other path at one of its `places`."""
+
+    result: Sweep
+    paths: list[str]
+    places: Mapping[str, int]
+
+    @property
+    def setting(self) -> str:
+        return ", ".join(f"{path} = {_shown(self.result[path][place])}" for path, place in self.places.items())
+
+    def values(self, name: str) -> np.ndarray:
+        """An axis for each of the paths, and one for the entries."""
+        result = self.result
+        array = result[name].reshape(*result["status"].shape, -1 if result[name].size else 0)
+        array = np.moveaxis(array, [result.paths.index(path) for path in self.places], range(len(self.places)))
+        array = array[tuple(self.places.values())]
+        return array if sorted(self.paths, key=result.paths.index) == self.paths else array.swapaxes(0, 1)
+
+    def entries(self, figure: str) -> list[str]:
+        dims = self.result.variables[figure][0][len(self.result.paths) :]
+        return self.result[dims[0]].tolist() if dims else [""]
+
+    def lines(self, figure: str, entries: slice, canvas: Canvas) -> None:
+        names = [entry or "simulated" for entry in self.entries(figure)[entries]]
+        self._draw(canvas, figure, np.s_[:, entries], names)
+        self._finish(canvas, self._called(figure, entries), self._called(figure, entries))
+
+    def surface(self, figure: str, entry: int, canvas: Canvas) -> None:
+        (across, up), called = self.paths, self._called(figure, slice(entry, entry + 1))
+        if len(self.result[up]) <= len(COLOURS):
+            leaf = "" if self.result[up].dtype.kind == "U" else f"{up.rpartition('.')[2]} = "
+            self._draw(canvas, figure, np.s_[..., entry], [leaf + _shown(value) for value in self.result[up]])
+            self._finish(canvas, called, called)
+        else:
+            values = self.values(figure)[..., entry].T
+            canvas.heat_map(values, self.result[up].tolist(), self.result[across].tolist(), short(called, 40))
+            canvas.ax.invert_yaxis()
+            self._finish(canvas, called, up)
+
+    def _draw(self, canvas: Canvas, figure: str, part: Any, names: list[str]) -> None:
+        axis = self.result[self.paths[0]]
+        named = axis.dtype.kind not in "iuf"
+        order = np.arange(len(axis)) if named else np.argsort(axis)
+        x = order if named else axis[order]
+        band = Band.of_errors(self.values(figure)[part], self.values(f"{figure}_error")[part])[order]
+        spans = np.fmax.reduce(band.middle) - np.fmin.reduce(band.middle)
+        look = {"marker": "o", "markersize": 3.5} if len(x) <= 30 else {}
+        colours = canvas.lines(x, band, names, spans, **look)
+        for (name, label), dash in zip(_FIGURES[figure][1].items(), ("--", ":"), strict=False):
+            if name in self.result.variables and np.isfinite(theory := self.values(name)[part][order]).any():
+                for column, colour in colours.items():
+                    canvas.ax.plot(x, theory[:, column], color=colour, linewidth=1.1, linestyle=dash)
+                canvas.key(label, linestyle=dash)
+        if named:
+            canvas.ax.set_xticks(x, [literal(short(value)) for value in axis])
+            canvas.fit_column_names()
+        elif x[0] > 0 and x[-1] >= 100 * x[0] and np.median(x) < x[-1] / 5:
+            canvas.logarithmic("x")
+
+    def _called(self, figure: str, entries: slice) -> str:
+        names = self.entries(figure)[entries]
+        if figure == "quantity":
+            return short(names[0], 30)
+        word = _FIGURES[figure][0]
+        if figure == "objective":
+            word = " or ".join(dict.fromkeys(np.where(self.result["sign"][entries] > 0, "cost", "payoff")))
+        joint = " " if figure == "action" else " of "
+        return f"{word}{joint}{short(names[0])}" if len(names) == 1 and names[0] else word
+
+    def _finish(self, canvas: Canvas, called: str, y: str) -> None:
+        where = f"at {short(self.setting, 30)}" if self.places else "over the sweep"
+        canvas.finish(f"{called[0].upper()}{called[1:]} {where}", self.paths[0], y)
+
+
+def _shown(value: np.generic) -> str:
+    return number(float(value), 3) if isinstance(value, np.floating) else str(value)
