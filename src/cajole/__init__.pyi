@@ -127,6 +127,12 @@ from .payments.theorems import refund as refund
 from .payments.tuning import PolicyTrial as PolicyTrial
 from .payments.tuning import tune_policy as tune_policy
 from .payments.verdict import stability as stability
+from .report.figures.catalogue import figure_names as figure_names
+from .report.figures.catalogue import plot as plot
+from .report.figures.catalogue import plot_all as plot_all
+from .report.html import write_report as write_report
+from .report.reproduction import Reproduction as Reproduction
+from .report.reproduction import reproduce_papers as reproduce_papers
 from .sweeps.result import Sweep as Sweep
 from .sweeps.run import sweep as sweep
 from .version import __version__ as __version__
