@@ -20,7 +20,8 @@ from cajole.deception.threats import Survey, ring, survey, threat_of
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 
-MOST_PLAYERS = 300
+MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
+"""For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
 MOST_SIMULATED_LEAKS = 30
 LARGE_GAME, LARGE_GAME_RUNS = 40, 24
 """From this many coordinates on, a scenario that names no number of runs gets fewer than usual."""
@@ -61,8 +62,11 @@ def _check_size(scenario: DeceptionScenario, lacking: str | None) -> None:
             f"{lacking}, so the audit is by simulation, which takes up to {MOST_SIMULATED_LEAKS} leaks or pairs of "
             f"players, and here are {count:,}. State the leaks to be judged."
         )
-    if not scenario.leaks and players > MOST_PLAYERS:
-        raise InputError(f"an audit of all pairs takes up to {MOST_PLAYERS} players. State the leaks to be judged.")
+    if not scenario.leaks and players > (MOST_PLAYERS if scenario.game.dimension == players else MOST_WIDE_PLAYERS):
+        raise InputError(
+            f"an audit of all pairs takes up to {MOST_PLAYERS} players, or {MOST_WIDE_PLAYERS} if some choose several "
+            f"numbers, and here are {players:,}. State the leaks to be judged."
+        )
 
 
 def _with_theory(audit: DeceptionAudit, found: Survey, hardware: Hardware) -> DeceptionAudit:

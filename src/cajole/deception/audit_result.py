@@ -59,6 +59,15 @@ class DeceptionAudit(Result):
         return [tried.defence.name for tried in self.defences if tried.outcome == "works"]
 
     @property
+    def benefits(self) -> np.ndarray:
+        """The threats' benefits, with a row for each deceiver and a column for each victim. NaN if there is none."""
+        game = self.scenario.game
+        table = np.full((len(game.players), len(game.players)), np.nan)
+        for threat in reversed(self.threats):
+            table[game.index(threat.deceiver), game.index(threat.victim)] = threat.benefit
+        return table
+
+    @property
     def missing_theory(self) -> str | None:
         """Why the audit rests on simulation alone, if it does."""
         return missing_theory(self.scenario)

@@ -6,21 +6,21 @@ import numpy as np
 
 BatchCost = Callable[[np.ndarray], np.ndarray]
 
-ZOOMS, ZOOM_POINTS = 4, 6
+ZOOM_POINTS = 6
 DIFFERENCE = 1e-7
 PATIENCE = 5
 STEPS = 2.0 * 0.5 ** np.arange(10)
 
 
-def zoom(cost: BatchCost, grid: np.ndarray, values: np.ndarray) -> float:
-    """The minimum near the best of a sorted `grid`, by finer and finer grids between that point's neighbours."""
-    for _ in range(ZOOMS):
+def zoom(cost: BatchCost, grid: np.ndarray, values: np.ndarray, zooms: int) -> tuple[float, float]:
+    """The place and value of the minimum near the best of a sorted `grid`, by ever finer grids around it."""
+    for _ in range(zooms):
         best = int(np.argmin(values))
         around = slice(max(best - 1, 0), best + 2)
         finer = np.linspace(grid[around][0], grid[around][-1], ZOOM_POINTS + 2)[1:-1]
         grid, first = np.unique(np.concatenate([grid[around], finer]), return_index=True)
         values = np.concatenate([values[around], cost(finer)])[first]
-    return float(grid[np.argmin(values)])
+    return float(grid[np.argmin(values)]), float(values.min())
 
 
 def descend(cost: BatchCost, start: np.ndarray, scale: float, iterations: int, enough: float) -> np.ndarray:

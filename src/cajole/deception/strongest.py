@@ -11,7 +11,7 @@ import numpy as np
 
 from cajole.deception.channel import Attack, Channel
 from cajole.deception.constants import monotonicity
-from cajole.deception.equilibrium import require_nash
+from cajole.deception.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.search import descend, zoom
 from cajole.deception.sensitivity import response
@@ -19,6 +19,7 @@ from cajole.engine.checks import as_positive
 
 SLIGHT_COUPLING = 0.02
 GRID_POINTS, CURVE_POINTS = 9, 40
+ZOOMS = 4
 MATRIX_EVALUATIONS = 600
 
 
@@ -102,13 +103,23 @@ def gain_grid(channel: Channel, points: int) -> np.ndarray:
     return channel.limit * np.sinh(stretch * np.arange(-points, points + 1) / points) / np.sinh(stretch)
 
 
-def search_scalars(channel: Channel) -> float:
-    """The best scalar gain, or 0 if none helps."""
+def search_scalars(channel: Channel, near: float = 0.0) -> float:
+    """The best scalar gain, or 0 if none helps. A gain that is known to be `near` the best shortens the search."""
     if not channel.unit.any():
         return 0.0
-    grid = gain_grid(channel, GRID_POINTS)
-    gain = zoom(channel.realised_costs, grid, channel.realised_costs(grid))
-    return gain if channel.realised_costs(np.array([gain]))[0] < channel.honest_cost - channel.negligible else 0.0
+    if near and np.isfinite(near):
+        grid = np.unique(np.clip(near * np.array([0.5, 0.85, 1, 1.15, 1.7]), -channel.limit, channel.limit))
+        costs, zooms = channel.realised_costs(grid), ZOOMS - 2
+    else:
+        grid, zooms = gain_grid(channel, GRID_POINTS), ZOOMS
+        # Quadrature is dear, so it is spared for the gains whose equilibrium is at least no worse than honesty.
+        shrunk = deceptive_equilibria(channel.scenario, grid[:, None].tolist(), shrunk=True).actions
+        plain = channel.model.costs(shrunk)[:, channel.deceiver]
+        hopeful = (plain <= plain[GRID_POINTS] + channel.negligible) | (grid == 0)
+        costs = np.full(len(grid), np.inf)
+        costs[hopeful] = channel.realised_costs(grid[hopeful])
+    gain, cost = zoom(channel.realised_costs, grid, costs, zooms)
+    return gain if cost < channel.honest_cost - channel.negligible else 0.0
 
 
 def search_matrices(channel: Channel, scalar: Attack) -> Attack:

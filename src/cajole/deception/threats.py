@@ -1,6 +1,6 @@
 """Who can steer whom: a threat for each leak or pair of players, the strongest deceiver, and whether there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any, Literal
@@ -20,9 +20,11 @@ from cajole.engine.symbolic import lift, symbols
 from cajole.games.sets import Box
 
 ALL_SEARCHED = 30
-SCREENED_THEN_SEARCHED = 3
+"""Up to this many pairs, each is searched in full."""
+SCREENED_THEN_SEARCHED = 5
 MATRIX_SEARCHES = 2
 TRACE = 1e-9
+"""A gain that is always feasible, and shows which couplings exist."""
 
 Basis = Literal["stated", "searched", "screened", "closed", "simulated"]
 
@@ -66,10 +68,10 @@ def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
             threat_of(each, each.attack(gain), "stated") for each, gain in zip(channels, stated_gains, strict=True)
         ]
         channels = [each for each in channels if dependent[each.deceiver, each.victim] and each.unit.any()]
-        attacks, searched_all = _search(channels), True
+        attacks, searched_all = _search(dict.fromkeys(channels, 0.0)), True
     else:
-        threats, channels, searched_all = _survey_pairs(scenario, dependent)
-        attacks = _search(channels)
+        threats, hints, searched_all = _survey_pairs(scenario, dependent)
+        channels, attacks = list(hints), _search(hints)
         threats += [threat_of(*found, "searched") for found in attacks]
 
     attacks = _strongest_first(attacks)
@@ -113,37 +115,47 @@ def _strongest_first(attacks: Sequence[tuple[Channel, Attack]]) -> list[tuple[Ch
     return sorted(paying, key=lambda found: -np.nan_to_num(found[1].benefit, nan=-np.inf))
 
 
-def _survey_pairs(scenario: DeceptionScenario, dependent: np.ndarray) -> tuple[list[Threat], list[Channel], bool]:
-    """The threats that need no search, the channels that do, and whether those are all that are open."""
-    game, names = scenario.game, scenario.game.names
-    if len(names) == 1:
-        return [], [], True
-    surviving = np.zeros(len(names))
-    for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
-        surviving[victim] = (
-            matrix.flat[np.abs(matrix).argmax()] * scenario.radii[victim] / scenario.radii[mover] / TRACE
-        )
-    open_pairs = [(d, v) for d, v in permutations(range(len(names)), 2) if dependent[d, v] and surviving[v]]
-    closed = sorted(set(permutations(range(len(names)), 2)) - set(open_pairs))
-    threats = [Threat(names[d], names[v], 0.0, 0.0, 0.0, 0.0, "closed") for d, v in closed]
-    searched = open_pairs
-    if len(open_pairs) > ALL_SEARCHED and game.dimension == len(names):
-        found = np.stack(list(vars(screen(scenario, surviving)).values()), axis=-1)
+def _survey_pairs(
+    scenario: DeceptionScenario, dependent: np.ndarray
+) -> tuple[list[Threat], dict[Channel, float], bool]:
+    """The threats that need no search; the channels that do, with any screened gain; and whether no others are open."""
+    names, surviving = scenario.game.names, _surviving(scenario)
+    is_open, threats, pairs = dependent & (surviving != 0), [], []
+    for d, v in permutations(range(len(names)), 2):
+        if is_open[d, v]:
+            pairs.append((d, v))
+        else:
+            threats.append(Threat(names[d], names[v], 0.0, 0.0, 0.0, 0.0, "closed"))
+    count, gains = len(pairs), np.zeros(is_open.shape)
+    if count > ALL_SEARCHED and scenario.game.dimension == len(names):
+        found = screen(scenario, surviving)
         # A pair that the screen could not judge comes first, to be searched.
-        ranked = sorted(open_pairs, key=lambda pair: -np.nan_to_num(found[pair][1], nan=np.inf))
-        count = SCREENED_THEN_SEARCHED if found[ranked[0]][1] else ALL_SEARCHED
-        searched, figures = ranked[:count], found.tolist()
-        threats += [Threat(names[d], names[v], *figures[d][v], "screened") for d, v in ranked[count:]]  # type: ignore[call-arg]
-    channels = [Channel.between(scenario, names[d], names[v]) for d, v in searched]
-    return threats, channels, len(searched) == len(open_pairs)
+        order = -np.nan_to_num(found.benefits, nan=np.inf)
+        pairs.sort(key=order.__getitem__)
+        # Where nothing pays, immunity is at stake, and that needs every pair.
+        count, gains = SCREENED_THEN_SEARCHED if order.any() or count > 3 * ALL_SEARCHED else count, found.gains
+        for d, v in pairs[count:]:
+            figures = found.benefits[d, v], found.realised_benefits[d, v], found.victim_benefits[d, v]
+            threats.append(Threat(names[d], names[v], gains[d, v], *figures, "screened"))
+    hints = {Channel.between(scenario, names[d], names[v]): gains[d, v] for d, v in pairs[:count]}
+    return threats, hints, count == len(pairs)
 
 
-def _search(channels: Sequence[Channel]) -> list[tuple[Channel, Attack]]:
+def _surviving(scenario: DeceptionScenario) -> np.ndarray:
+    """By victim, the share of a perfect leak's coupling that her defence and learner let through."""
+    shares, radii = np.zeros(len(scenario.radii)), scenario.radii
+    if len(radii) > 1:
+        for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
+            shares[victim] = matrix.flat[np.abs(matrix).argmax()] * radii[victim] / radii[mover] / TRACE
+    return shares
+
+
+def _search(hints: Mapping[Channel, float]) -> list[tuple[Channel, Attack]]:
     """The best scalar gain for each channel; for a perfect one between different dimensions, the best matrix."""
     attacks = []
-    with progress.task("Searching gains", len(channels)) as advance:
-        for channel in channels:
-            attack = channel.attack(search_scalars(channel))
+    with progress.task("Searching gains", len(hints)) as advance:
+        for channel, near in hints.items():
+            attack = channel.attack(search_scalars(channel, near))
             attacks.append((channel, search_matrices(channel, attack) if channel.uneven else attack))
             advance(1)
     return attacks
