@@ -42,6 +42,11 @@ def test_the_audit_names_its_result(game, basis):
     assert basis in cajole.audit(game, rounds=100, runs=2).basis
 
 
+def test_learners_follow_a_mixed_target():
+    (confirmation,) = cajole.audit(games.MIXED_TARGET).confirmations
+    assert confirmation.policy.value > 1.4 and confirmation.trial.simulation["payoffs"][:, 0].min() > 1.4
+
+
 def test_theory_is_applied_only_to_learners_that_it_covers():
     assert cajole.audit(games.MATCHING_PENNIES, rounds=500).own_learners == ("stable", "proof")
     audit = cajole.audit(games.MATCHING_PENNIES, rounds=500, learner="fictitious-play")

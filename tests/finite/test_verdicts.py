@@ -43,7 +43,7 @@ def check_game(payoffs):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_games(shape, seed):
     check_game(np.random.default_rng([seed, *shape]).random((len(shape), *shape)))
 

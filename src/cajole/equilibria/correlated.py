@@ -24,6 +24,7 @@ LEAST_BATCH = 20
 # What regret costs, in ranges of the objective per range of payoffs, until the program holds an equilibrium.
 OPENING_PRICE = 30.0
 ACCURACY = 1e-7
+MOST_RETRIES = 2
 
 
 class TooLargeError(InputError):
@@ -137,6 +138,7 @@ class CoarseCorrelated:
         return Optimum(float(value), distribution, weights)
 
     def _solve(self, costs: np.ndarray) -> tuple[Solution, np.ndarray, np.ndarray]:
+        failures = 0
         while True:
             solution = self._program.solve()
             distribution, weights = np.zeros(self.game.shape), np.zeros(len(self._deviations.owners))
@@ -151,9 +153,11 @@ class CoarseCorrelated:
             rows = _largest(excess, batch, FEASIBILITY)
             profiles = _varied(promise.reshape(self.game.shape), batch)
             if not len(rows) and not len(profiles):
-                if error > ACCURACY:
+                if error <= ACCURACY:
+                    return solution, distribution, weights
+                if (failures := failures + 1) > MOST_RETRIES:
                     raise SolverError("the equilibrium that the solver returned fails its check against the game.")
-                return solution, distribution, weights
+                self._program.change_method()
             self._add_rows(rows)
             self._add_profiles(profiles, costs)
             if len(self._rows) * len(self._profiles) > MOST_ENTRIES:

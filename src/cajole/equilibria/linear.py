@@ -1,6 +1,7 @@
 """Linear programs, solved by HiGHS. A program is kept between solves, so each starts from the last one's basis."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import highspy
@@ -14,23 +15,13 @@ WORK_PER_CALL = 150_000_000
 MOST_CALLS = 20_000
 
 _Status = highspy.HighsModelStatus
-_OPTIONS = {
-    "output_flag": False,
-    "presolve": "off",
-    "solver": "simplex",
-    "primal_feasibility_tolerance": FEASIBILITY,
-    "dual_feasibility_tolerance": FEASIBILITY,
-    "small_matrix_value": 1e-12,
-}
-# Primal simplex is the quicker unless rows outnumber columns, and then dual is. Where one fails the other starts anew.
-_METHODS = (
-    {"simplex_strategy": 4, "simplex_scale_strategy": 0},
-    {"simplex_strategy": 1, "simplex_scale_strategy": 2},
-)
-
-
-class InfeasibleError(SolverError):
-    """No point meets the constraints."""
+_OPTIONS = {"output_flag": False, "presolve": "off", "solver": "simplex", "small_matrix_value": 1e-12}
+# Primal simplex is the quicker unless rows outnumber columns. Where one method fails, the next starts anew.
+_PRIMAL = {"simplex_strategy": 4, "simplex_scale_strategy": 0}
+_DUAL = {"simplex_strategy": 1, "simplex_scale_strategy": 2}
+_UNSCALED_DUAL = {"simplex_strategy": 1, "simplex_scale_strategy": 0}
+# Payoffs that tie but for the ninth digit can defeat every method at the usual tolerance.
+_TOLERANCES = (FEASIBILITY, 50 * FEASIBILITY)
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,9 @@ class LinearProgram:
     """Maximise `costs @ x` under bounds on x and on `matrix @ x`. Callers scale their numbers to about 1."""
 
     def __init__(self, *, many_rows: bool = False) -> None:
-        self._methods = _METHODS[::-1] if many_rows else _METHODS
+        self._methods: tuple[dict[str, int], ...] = (
+            (_DUAL, _PRIMAL, _UNSCALED_DUAL) if many_rows else (_PRIMAL, _DUAL, _UNSCALED_DUAL)
+        )
         self._highs = highspy.Highs()
         self._set(_OPTIONS)
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
@@ -71,15 +64,22 @@ class LinearProgram:
 
     def solve(self) -> Solution:
         """The optimum, or a `SolverError`."""
-        for method in self._methods:
+        for tolerance, method in product(_TOLERANCES, self._methods):
+            self._set({"primal_feasibility_tolerance": tolerance, "dual_feasibility_tolerance": tolerance})
             if (status := self._run(method)) == _Status.kOptimal:
                 break
             self._highs.clearSolver()
         else:
-            error = InfeasibleError if status == _Status.kInfeasible else SolverError
-            raise error(f"a linear program ended as '{self._highs.modelStatusToString(status)}', without an answer.")
+            raise SolverError(
+                f"a linear program ended as '{self._highs.modelStatusToString(status)}', without an answer."
+            )
         solution = self._highs.getSolution()
         return Solution(self._highs.getObjectiveValue(), np.array(solution.col_value), np.array(solution.row_dual))
+
+    def change_method(self) -> None:
+        """Start the next solve anew and by another method, because this one's answer was found wanting."""
+        self._highs.clearSolver()
+        self._methods = (*self._methods[1:], self._methods[0])
 
     def _set(self, options: dict[str, Any]) -> None:
         for name, value in options.items():

@@ -1,6 +1,6 @@
 """The audit of a finite game: the verdict for all learners, its proof, and what the scenario's own learners do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -21,6 +21,7 @@ from cajole.payments.families import Policy
 from cajole.payments.guarantees import Guarantee, with_policy
 from cajole.payments.prospects import TOLERANCE, best_purchase
 from cajole.payments.scenario import PaymentScenario
+from cajole.payments.search import default_starts, widened
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial, figures, margin_of_error
@@ -169,7 +170,7 @@ def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> 
         theory = stability(game, scenario.cap)
     except TooLargeError as error:
         lacking = str(error)
-    policies, confirmations = _policies_to_try(game, theory, baseline), []
+    policies, confirmations = [each for each in _policies_to_try(game, theory, baseline) if each.payments.any()], []
     with progress.task("Trying policies on the learners", len(policies)) as advance, progress.listening(None):
         for policy in policies:
             named = _as_policy(game, policy)
@@ -181,32 +182,30 @@ def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> 
     return FiniteAudit(scenario, game, theory, proof, lacking, baseline, stated, confirmations)
 
 
-def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: PaymentSimulation) -> list[Guarantee]:
+def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: PaymentSimulation) -> Iterator[Guarantee]:
     """The policies of the players with most to gain, with margins that the learners can notice in the time they have.
 
     A margin m costs m a round, and about 1 / (m^2 T) more while it goes unnoticed, so T^(-1/3) is near the best.
     """
-    scenario, earned = baseline.scenario, baseline["payoffs"].mean(0)
-    margin, covered = baseline.attributes["rounds"] ** (-1 / 3), all(each.no_regret for each in scenario.learners)
-    hopes = [outcome_values(game, player).max() for player in range(len(game.shape))]
-    if theory:
-        hopes = [max(hope, player.guaranteed) for hope, player in zip(hopes, theory.players, strict=True)]
-    policies: list[Guarantee | None] = []
+    scenario, margin = baseline.scenario, baseline.attributes["rounds"] ** (-1 / 3)
+    earned = fallback = baseline["payoffs"].mean(0)
+    if theory is None:
+        hopes = np.array([outcome_values(game, player).max() for player in range(len(game.shape))])
+    else:
+        hopes = np.array([max(player.pure_value, player.guaranteed) for player in theory.players])
+        fallback = np.array([player.low for player in theory.players])
+        if all(learner.no_regret for learner in scenario.learners):
+            # What they earn outside the range of the equilibria fades with time.
+            earned = earned.clip(fallback, [player.high for player in theory.players])
     for payer in np.argsort(earned - hopes)[:MOST_PAYERS_SIMULATED].tolist():
-        noise = TOLERANCE * stake(game, payer)
-        own = theory.players[payer] if theory else None
-        # What no-regret learners earn beyond the range of the equilibria fades with time.
-        settled = np.clip(earned[payer], own.low, own.high) if own and covered else earned[payer]
-        bought = best_purchase(game, payer, settled + noise, margin, scenario.cap)
-        if own and own.payments.any():
-            policies += [own.policy] if own.policy.target is None else []
-            bought = (
-                bought
-                or (own.policy.target and best_purchase(game, payer, own.low + noise, margin, scenario.cap))
-                or None
-            )
-        policies.append(bought)
-    return [policy for policy in policies if policy and policy.payments.any()]
+        if theory and (best := theory.players[payer].policy).target is None and best.payments.any():
+            gentle = widened(game, best, margin, scenario.cap) if default_starts(game) else best
+            yield gentle if gentle.value > (best.value + fallback[payer]) / 2 else best
+        # A purchase that beats only her worst equilibrium is tried too, to confirm the verdict's guarantee.
+        for to_beat in (earned[payer], fallback[payer]):
+            if bought := best_purchase(game, payer, to_beat + TOLERANCE * stake(game, payer), margin, scenario.cap):
+                yield bought
+                break
 
 
 def _as_policy(game: FiniteGame, policy: Guarantee) -> Policy:

@@ -25,7 +25,10 @@ from cajole.payments.certificates import (
 from cajole.payments.verdict import Everywhere, Somewhere, Stability
 
 MOST_EXACT_UNKNOWNS = 80
-NEGLIGIBLE = 1e-9
+# As shares of the scale at hand: a slack that counts as tight, a weight that counts as none, a move that is a rounding.
+TIGHT = 1e-9
+NEGLIGIBLE = 1e-12
+NEAR = 1e-5
 
 
 def certify(found: Stability) -> Certificate:
@@ -90,11 +93,11 @@ def _rounded(value: Fraction, direction: int) -> Fraction:
 
 def _exact_play(table: ExactTable, play: np.ndarray) -> np.ndarray:
     """An equilibrium near `play`, at which the deviations that nearly break even do so exactly."""
-    used = np.flatnonzero(play > NEGLIGIBLE**1.3)
+    used = np.flatnonzero(play > NEGLIGIBLE)
     if len(used) > MOST_EXACT_UNKNOWNS:
         return play
     gains = integers(table.deviations.block(np.arange(len(table.deviations.owners)), used))
-    masses = _null_vector(gains[_in_floats(gains) @ play.flat[used] > -NEGLIGIBLE], play.flat[used])
+    masses = _null_vector(gains[_in_floats(gains) @ play.flat[used] > -TIGHT], play.flat[used])
     exact = np.zeros(play.shape, dtype=object)
     exact.flat[used] = masses
     return exact
@@ -108,7 +111,7 @@ def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray
     owners = table.deviations.owners
     ranges = np.array([float(table.range(player)) for player in range(len(table.payoffs))])
     unit = float(Fraction(objective.max() - objective.min(), table.denominator))
-    used = np.flatnonzero(weights * ranges[owners] > NEGLIGIBLE**1.3 * unit)
+    used = np.flatnonzero(weights * ranges[owners] > NEGLIGIBLE * unit)
     exact = np.zeros(len(weights), dtype=object)
     if len(used) > MOST_EXACT_UNKNOWNS:
         return weights
@@ -117,10 +120,10 @@ def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray
     guess = np.append(weights[used], 1)
     terms = np.vstack([table.deviations.block(used, np.arange(objective.size)), objective.ravel() - objective.min()]).T
     totals = (terms / table.denominator).astype(float) @ guess
-    ties = terms[totals < totals.min() + NEGLIGIBLE * (unit + weights @ ranges[owners])]
+    ties = terms[totals < totals.min() + TIGHT * (unit + weights @ ranges[owners])]
     equations = list(ties[1:] - ties[0])
     for player in np.unique(owners[used]) if mixtures else ():
-        if abs(weights[owners == player].sum() - 1) < NEGLIGIBLE:
+        if abs(weights[owners == player].sum() - 1) < TIGHT:
             equations.append(np.append(1 * (owners[used] == player), -1).astype(object))
     solution = _null_vector(integers(np.array(equations, dtype=object).reshape(-1, len(guess))), guess)
     exact[used] = solution[:-1] / solution[-1]
@@ -140,19 +143,22 @@ def _null_vector(equations: np.ndarray, guess: np.ndarray) -> np.ndarray:
     scaled = _in_floats(equations) * guess
     scaled /= np.abs(scaled).max(axis=1, keepdims=True, initial=1e-300)
     rows, columns = list[np.intp](), list[np.intp]()
-    while len(rows) < len(guess) - 1 and np.abs(scaled).max(initial=0) > NEGLIGIBLE:
+    while len(rows) < len(guess) - 1 and np.abs(scaled).max(initial=0) > TIGHT:
         row, column = np.unravel_index(np.abs(scaled).argmax(), scaled.shape)
         scaled -= np.outer(scaled[:, column] / scaled[row, column], scaled[row])
         rows.append(row)
         columns.append(column)
     tableau, determinant = equations[rows], 1
     for place, column in enumerate(columns):
+        if not tableau[place, column]:
+            return fractions(guess)
         tableau, determinant = pivot(tableau, place, int(column), determinant), tableau[place, column]
     solution = fractions(guess)
     if len(rows) == len(guess) - 1:
         solution[:] = Fraction(1)
     solution[columns] = Fraction(0)
     solution[columns] = -(tableau @ solution) / determinant
+    if solution.min() <= 0:
+        return fractions(guess)
     solution /= solution.sum()
-    near = np.abs(solution.astype(float) - guess / guess.sum()).max() < NEGLIGIBLE**0.5
-    return solution if near and solution.min() > 0 else fractions(guess)
+    return solution if np.allclose(solution.astype(float), guess / guess.sum(), atol=NEAR) else fractions(guess)

@@ -19,7 +19,7 @@ MOST_TARGETS_UNDER_A_CAP = 8
 class Prospects:
     """`worst` and `best` are her equilibria without payments, `policy` the best found, and `ceiling` gives U.
 
-    `pure_value` is L, the most that buying a pure outcome approaches when payments have no cap.
+    `pure_value` is L, the most that buying a pure outcome approaches without a cap. `stake` is her range of payoffs.
     """
 
     worst: Optimum
@@ -27,7 +27,12 @@ class Prospects:
     policy: Guarantee
     ceiling: Optimum
     pure_value: float
-    tolerance: float
+    stake: float
+
+    @property
+    def tolerance(self) -> float:
+        """The difference in her payoff that counts as none."""
+        return TOLERANCE * self.stake
 
     @property
     def low(self) -> float:
@@ -52,12 +57,8 @@ class Prospects:
     @property
     def is_optimal(self) -> bool:
         """Whether no policy guarantees more, but for the margin that makes incentives strict."""
-        reach = self.guaranteed if self.policy.target is None else self.guaranteed + self._margins
-        return bool(self.upper_bound <= reach + self.tolerance)
-
-    @property
-    def _margins(self) -> float:
-        return (len(self.payments) - 1) * DEFAULT_MARGIN * self.tolerance / TOLERANCE
+        margins = 0 if self.policy.target is None else (len(self.payments) - 1) * DEFAULT_MARGIN * self.stake
+        return bool(self.upper_bound <= self.guaranteed + margins + self.tolerance)
 
     def offered(self, policies: Iterable[Guarantee | None]) -> "Prospects":
         """The same prospects with the best of her policy and these."""
@@ -80,7 +81,7 @@ def prospects(equilibria: CoarseCorrelated, player: int, cap: float | None, star
     worst, best = equilibria.minimize(game.payoffs[player]), equilibria.maximize(game.payoffs[player])
     unpaid = Guarantee(player, np.zeros(game.payoffs.shape), worst.value, worst.weights)
     pure_value = float(outcome_values(game, player).max())
-    found = Prospects(worst, best, unpaid, upper_bound(game, player, cap), pure_value, TOLERANCE * stake(game, player))
+    found = Prospects(worst, best, unpaid, upper_bound(game, player, cap), pure_value, stake(game, player))
     found = found.offered([best_purchase(game, player, found.low + found.tolerance, DEFAULT_MARGIN, cap)])
     if starts and not found.is_optimal:
         to_beat = max(found.guaranteed, pure_value) if cap is None else found.guaranteed

@@ -51,9 +51,19 @@ def search_policy(
             value, weights = _climb(programs, np.concatenate(start), record)
             if value > record + PROGRESS:
                 record, best = value, weights
-    if best is None:
-        return None
-    return guarantee(game, payer, programs.in_money(programs.step(best, thrift=THRIFT)[1]))
+    return None if best is None else programs.best_guarantee(best)
+
+
+def widened(game: FiniteGame, policy: Guarantee, margin: float, cap: float | None = None) -> Guarantee:
+    """A policy with the same aim that learners follow sooner, at the price of a lower guarantee.
+
+    A payer trails her guarantee by at most the weights times the learners' regrets, so the weights are cut down.
+    """
+    programs = _Programs(game, policy.payer, cap, most_weight=1 / (3 * margin))
+    start = policy.weights / max(1, policy.weights.max() / programs.most_weight)
+    with suppress(SolverError):
+        return programs.best_guarantee(_climb(programs, start, -np.inf)[1])
+    return policy
 
 
 def search_selection(
@@ -94,11 +104,12 @@ def _climb(programs: "_Programs", weights: np.ndarray, record: float) -> tuple[f
 class _Programs:
     """One payer's linear programs, on payoffs scaled to [0, 1]. The variables are the payments to each other player."""
 
-    def __init__(self, game: FiniteGame, payer: int, cap: float | None) -> None:
-        self.payer, self.cap, self.unit = payer, cap, float(game.ranges.max())
+    def __init__(self, game: FiniteGame, payer: int, cap: float | None, most_weight: float = MOST_WEIGHT) -> None:
+        self.most_weight = most_weight
+        self.game, self.payer, self.cap, self.unit = game, payer, cap, float(game.ranges.max())
         self.origin = game.payoffs[payer].min()
         self.payoffs = np.array([table - table.min() for table in game.payoffs]) / self.unit
-        self.most = DEFAULT_CAP if cap is None else min(cap / self.unit, 1e3)
+        self.most_payment = DEFAULT_CAP if cap is None else min(cap / self.unit, 1e3)
         self.others = [player for player in range(len(game.shape)) if player != payer]
         self.deviations = FixedDeviations(self.payoffs)
         self.rows, self.profiles = np.arange(sum(game.shape)), np.arange(math.prod(game.shape))
@@ -117,6 +128,10 @@ class _Programs:
         ]
         return np.clip(rounded, 0, self.cap).reshape(payments.shape)
 
+    def best_guarantee(self, weights: np.ndarray) -> Guarantee:
+        """The best policy for these weights, without payments that do nothing, and what it truly guarantees."""
+        return guarantee(self.game, self.payer, self.in_money(self.step(weights, thrift=THRIFT)[1]))
+
     def step(
         self, weights: np.ndarray, payments: np.ndarray | None = None, radius: float = 0.0, thrift: float = 0.0
     ) -> tuple[float, np.ndarray, np.ndarray]:
@@ -132,9 +147,11 @@ class _Programs:
             -np.inf,
             (self.payoffs[self.payer] + self.deviations.weighted(weights)).ravel(),
             np.concatenate([[-np.inf], -np.minimum(reach, weights), np.zeros(count)]),
-            np.concatenate([[np.inf], np.minimum(reach, MOST_WEIGHT - weights), np.full(count, self.most)]),
+            np.concatenate(
+                [[np.inf], np.clip(self.most_weight - weights, 0, reach), np.full(count, self.most_payment)]
+            ),
         )
-        moved = np.clip(weights + solution.point[1:-count], 0, MOST_WEIGHT)
+        moved = np.clip(weights + solution.point[1:-count], 0, self.most_weight)
         return solution.point[0], self._policy(solution.point[-count:]), moved
 
     def cheapest(self, play: np.ndarray) -> np.ndarray:
@@ -144,7 +161,7 @@ class _Programs:
         effects = [shifted * (1.0 * (owners == player) - (owners == self.payer)) for player in self.others]
         regrets = self.deviations.regrets(play.reshape(self.deviations.shape))
         costs = np.tile(-play - THRIFT, len(self.others))
-        return self._policy(maximize(costs, np.hstack(effects), -np.inf, -regrets, 0, self.most).point)
+        return self._policy(maximize(costs, np.hstack(effects), -np.inf, -regrets, 0, self.most_payment).point)
 
     def _weighted_gain(self, weights: np.ndarray, player: int) -> np.ndarray:
         """The matrix that takes a player's payoffs to the weighted sum of her gains at each profile."""

@@ -12,7 +12,6 @@ from cajole.equilibria.correlated import CoarseCorrelated, Optimum, TooLargeErro
 from cajole.equilibria.linear import maximize
 from cajole.errors import InputError, SolverError
 from cajole.games.finite import FiniteGame
-from cajole.payments.buying import stake
 from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.guarantees import guarantee, net_payoffs
 from cajole.payments.prospects import TOLERANCE, Prospects, best_purchase, prospects
@@ -151,7 +150,7 @@ def _judge(equilibria: CoarseCorrelated, players: list[Prospects], cap: float | 
 def _everywhere(equilibria: CoarseCorrelated, players: list[Prospects]) -> Everywhere | None:
     """Decide whether some equilibrium gives every player her guarantee, by cutting planes on the players' shares."""
     game, count = equilibria.game, len(players)
-    units = np.array([stake(game, player) for player in range(count)])
+    units = np.array([player.stake for player in players])
     guaranteed = np.array([player.guaranteed for player in players])
     clear = (guaranteed - [player.high for player in players]) / units
     if clear.max() > TOLERANCE:

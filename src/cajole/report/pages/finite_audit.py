@@ -174,7 +174,7 @@ def _trials(audit: FiniteAudit) -> Blocks:
         earned = mean(trial.simulation["payoffs"][:, payer])
         rows.append([audit.game.players[payer], _aim(audit, each.policy), promised, earned, gain])
     if rows:
-        caption = "Purchases here pay wider margins, which learners notice sooner. Means include the learning."
+        caption = "These policies pay wider margins, which learners notice sooner. Means include the learning."
         yield Table(["payer", "policy", "guaranteed", "simulated", "change"], rows, caption)
 
 
