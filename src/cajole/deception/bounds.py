@@ -195,7 +195,7 @@ def error_bounds(scenario: DeceptionScenario, constants: Constants | None = None
 
 def _scenario_q(scenario: DeceptionScenario, modulus: float) -> float:
     """The scenario's own q, if all its players use the paper's rule with one step that Theorem 1 covers."""
-    scales = set()
+    scales: set[float] = set()
     for learner in scenario.learners:
         steps = learner.step_size
         if not (

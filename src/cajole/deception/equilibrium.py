@@ -148,7 +148,7 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
         "nash": nash_equilibrium(model),
         "deceptive": solve_deceptive(injection, resting_gains(injection), model),
     }
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, solution in solutions.items():
         lost = np.where(solution.converged, 0.0, np.nan)[:, None]
         found |= {

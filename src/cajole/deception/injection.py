@@ -161,10 +161,10 @@ class _FrozenLoop(DeceptionLoop):
         for count in range(rounds):
             turns = [seat.turn(first + count, lambda point: point, random.source) for seat in seats]
             memories, dithers, directions = zip(*map(Seat.explore, seats, memories, turns), strict=True)
-            seen = [[random.sign_flip * part for part in parts] for parts in (dithers, directions)]
-            links, offsets = self.inject(links, gains, *seen, random)
+            leaked, turned = ([random.sign_flip * part for part in parts] for parts in (dithers, directions))
+            links, offsets = self.inject(links, gains, leaked, turned, random)
             played.append(np.concatenate([r * offset for r, offset in zip(scenario.radii, offsets, strict=True)]))
-            aimed.append(np.concatenate(seen[1]))
+            aimed.append(np.concatenate(turned))
             if count + 1 < rounds:
                 memories = list(map(Seat.learn, seats, memories, directions, [0.0] * len(seats), turns))
         return [played[-length:], aimed[-length:]]

@@ -89,7 +89,8 @@ def resting_gains(injection: Injection) -> np.ndarray:
     starts = np.broadcast_to(starts, (len(model.values), len(rules)))
     return (
         fixed
-        + Inequality(drift, differenced(drift, region), region, 1e-7, 40).solve(starts, restarts=0).actions @ spread
+        + Inequality(drift, differenced(drift, region), region, 1e-7, 40, 1e-8).solve(starts, restarts=0).actions
+        @ spread
     )
 
 
@@ -131,7 +132,9 @@ def _averaged(
     def sharp(actions: np.ndarray, rows: Rows) -> np.ndarray:
         return sampled(actions, rows) + model.field(actions, missed, rows)
 
-    plain = replace(model.inequality(directions, factors), tolerance=max(1e-8, model.tolerance), iterations=30)
+    plain = replace(
+        model.inequality(directions, factors), tolerance=max(1e-8, model.tolerance), iterations=30, polish=1e-9
+    )
     yield replace(plain, field=sharp)
     if len(model.owners) <= MOST_DIFFERENCED:
         yield replace(plain, field=sampled, jacobian=differenced(sampled, plain.region), tolerance=1e-6, iterations=80)

@@ -59,7 +59,9 @@ def _schedules(
     region, affordable = problem.region, model.exact or size <= MOST_DIFFERENCED
     actions = starts = region.project(starts)
     if affordable:
-        rough = replace(problem, tolerance=1e-4 if model.exact else 1e-2, iterations=60 if model.exact else 10)
+        rough = replace(
+            problem, tolerance=1e-4 if model.exact else 1e-2, iterations=60 if model.exact else 10, polish=1e-3
+        )
         found = rough.solve(starts, restarts=0)
         actions = np.where(found.converged[:, None], found.actions, starts)
 

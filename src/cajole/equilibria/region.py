@@ -36,7 +36,9 @@ class Batched:
 
     def __init__(self, inputs: Sequence[Any], outputs: Any) -> None:
         self._shape = lift(outputs).shape
-        self._function = vectorised(np.concatenate([lift(part).ravel() for part in inputs]), lift(outputs).ravel())
+        self._function = vectorised(
+            lift(np.concatenate([lift(part).ravel() for part in inputs])), lift(outputs).ravel()
+        )
 
     def __call__(self, *arrays: np.ndarray) -> np.ndarray:
         joined = side_by_side(*arrays)

@@ -49,13 +49,17 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Inequality:
-    """A `field` and its `jacobian` (which may be approximate), as functions of profiles and of their rows."""
+    """A `field` and its `jacobian` (which may be approximate), as functions of profiles and of their rows.
+
+    A residual within `tolerance` is a solution. Steps go on while they help, down to `polish` of the actions' own size.
+    """
 
     field: Evaluator
     jacobian: Evaluator
     region: Region
     tolerance: float = TOLERANCE
     iterations: int = MOST_ITERATIONS
+    polish: float = 1e-14
 
     def solve(self, starts: np.ndarray, rows: np.ndarray | None = None, *, restarts: int = 2) -> Solution:
         """Solve the points `rows` (by default, all) from `starts`; those that fail, again from elsewhere."""
@@ -147,7 +151,7 @@ class _Newton:
         units, tolerance, best = pick(region.units, rows), self.problem.tolerance, self.residuals[place]
         residuals = (gap / units).max(axis=1)
         # A set may be far wider than the action in it, so go on past the tolerance for as long as steps still help.
-        polished = (gap <= 0.01 * tolerance * np.clip(np.abs(inside), 1e-9 * units, units)).all(axis=1)
+        polished = (gap <= self.problem.polish * np.clip(np.abs(inside), 1e-9 * units, units)).all(axis=1)
         stalled = (np.minimum(best, residuals) <= tolerance) & ~(residuals < 0.8 * best)
         better = residuals < best
         self.actions[place[better]], self.residuals[place[better]] = inside[better], residuals[better]

@@ -125,7 +125,7 @@ def _accuracy(result: DeceptionSolution) -> Iterator[Block]:
     law, rests, target = result.error_law, result.rests, result.deceptive or result.nash
     accuracy, name = ACCURACY * result.constants.diameter, "deceptive" if result.deceptive else "Nash"
     if rests.converged[0]:
-        distance = np.linalg.norm(rests.actions[0] - target.actions)
+        distance = float(np.linalg.norm(rests.actions[0] - target.actions))
         distance *= distance > 1e-7 * accuracy
         yield Claim("estimated", f"The rest point lies {number(distance, 2)} from the {name} equilibrium.")
     if law and law.decay > 0.5:
