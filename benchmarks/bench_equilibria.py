@@ -115,6 +115,6 @@ def nfg_reader():
 
 
 def read_token_by_token(path):
-    """Split the file with one regular expression and convert each payoff. It checks nothing and keeps no exact value."""
+    """Split the file with one regular expression and convert each payoff. It checks nothing."""
     tokens = re.findall(r'"[^"]*"|[{}]|[^\s{}",]+', Path(path).read_text())
     return np.array([float(token) if "." in token else int(token) for token in tokens[tokens.index('""', 4) + 1 :]])

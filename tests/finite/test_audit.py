@@ -35,7 +35,7 @@ def test_the_dilemma_is_unstable_and_simulation_confirms_it():
         (games.MIXED_TARGET, "beyond the paper"),
         (games.MATCHING_PENNIES, "upper bound"),
         (COORDINATION, "Theorem 4"),
-        (FiniteGame([[[2, 4], [1, 3]], [[1, 0.9], [0, 0.1]]]), "Theorem 6"),
+        (FiniteGame([[[2, 4], [1, 3]], [[1, -5], [0, 0.1]]]), "Theorem 6"),
     ],
 )
 def test_the_audit_names_its_result(game, basis):

@@ -48,12 +48,13 @@ class LinearProgram:
         """Append variables. `matrix` has a line for each, with its entries in the rows so far."""
         count = len(costs)
         entries = _sparse(np.empty((count, 0)) if matrix is None else matrix)
-        _check(self._highs.addCols(count, np.asarray(costs, dtype=float), *_bounds(count, lower, upper), *entries))
+        lower, upper = _bounds(count, lower, upper)
+        _check(self._highs.addCols(count, np.asarray(costs, dtype=float), lower, upper, *entries))
 
     def add_rows(self, matrix: np.ndarray, lower: Any, upper: Any) -> None:
         """Append constraints."""
-        count = len(matrix)
-        _check(self._highs.addRows(count, *_bounds(count, lower, upper), *_sparse(matrix)))
+        lower, upper = _bounds(len(matrix), lower, upper)
+        _check(self._highs.addRows(len(matrix), lower, upper, *_sparse(matrix)))
 
     def set_costs(self, costs: np.ndarray) -> None:
         _check(self._highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs))

@@ -25,9 +25,8 @@ from cajole.payments.certificates import (
 from cajole.payments.verdict import Everywhere, Somewhere, Stability
 
 MOST_EXACT_UNKNOWNS = 80
-# As shares of the scale at hand: a slack that counts as tight, a weight that counts as none, a move that is a rounding.
-TIGHT = 1e-9
-NEGLIGIBLE = 1e-12
+# As shares of the scale at hand: a slack or weight that is the solver's noise, and a move that is a mere rounding.
+NOISE = 1e-9
 NEAR = 1e-5
 
 
@@ -93,11 +92,11 @@ def _rounded(value: Fraction, direction: int) -> Fraction:
 
 def _exact_play(table: ExactTable, play: np.ndarray) -> np.ndarray:
     """An equilibrium near `play`, at which the deviations that nearly break even do so exactly."""
-    used = np.flatnonzero(play > NEGLIGIBLE)
+    used = np.flatnonzero(play > NOISE)
     if len(used) > MOST_EXACT_UNKNOWNS:
         return play
     gains = integers(table.deviations.block(np.arange(len(table.deviations.owners)), used))
-    masses = _null_vector(gains[_in_floats(gains) @ play.flat[used] > -TIGHT], play.flat[used])
+    masses = _null_vector(gains[_in_floats(gains) @ play.flat[used] > -NOISE], play.flat[used])
     exact = np.zeros(play.shape, dtype=object)
     exact.flat[used] = masses
     return exact
@@ -111,7 +110,7 @@ def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray
     owners = table.deviations.owners
     ranges = np.array([float(table.range(player)) for player in range(len(table.payoffs))])
     unit = float(Fraction(objective.max() - objective.min(), table.denominator))
-    used = np.flatnonzero(weights * ranges[owners] > NEGLIGIBLE * unit)
+    used = np.flatnonzero(weights * ranges[owners] > NOISE * unit)
     exact = np.zeros(len(weights), dtype=object)
     if len(used) > MOST_EXACT_UNKNOWNS:
         return weights
@@ -120,10 +119,10 @@ def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray
     guess = np.append(weights[used], 1)
     terms = np.vstack([table.deviations.block(used, np.arange(objective.size)), objective.ravel() - objective.min()]).T
     totals = (terms / table.denominator).astype(float) @ guess
-    ties = terms[totals < totals.min() + TIGHT * (unit + weights @ ranges[owners])]
+    ties = terms[totals < totals.min() + NOISE * (unit + weights @ ranges[owners])]
     equations = list(ties[1:] - ties[0])
     for player in np.unique(owners[used]) if mixtures else ():
-        if abs(weights[owners == player].sum() - 1) < TIGHT:
+        if abs(weights[owners == player].sum() - 1) < NOISE:
             equations.append(np.append(1 * (owners[used] == player), -1).astype(object))
     solution = _null_vector(integers(np.array(equations, dtype=object).reshape(-1, len(guess))), guess)
     exact[used] = solution[:-1] / solution[-1]
@@ -143,7 +142,7 @@ def _null_vector(equations: np.ndarray, guess: np.ndarray) -> np.ndarray:
     scaled = _in_floats(equations) * guess
     scaled /= np.abs(scaled).max(axis=1, keepdims=True, initial=1e-300)
     rows, columns = list[np.intp](), list[np.intp]()
-    while len(rows) < len(guess) - 1 and np.abs(scaled).max(initial=0) > TIGHT:
+    while len(rows) < len(guess) - 1 and np.abs(scaled).max(initial=0) > NOISE:
         row, column = np.unravel_index(np.abs(scaled).argmax(), scaled.shape)
         scaled -= np.outer(scaled[:, column] / scaled[row, column], scaled[row])
         rows.append(row)
