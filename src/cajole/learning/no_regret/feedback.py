@@ -30,12 +30,16 @@ Hurdle = tuple[int, float, float]
 
 
 @inline
-def standing(arena: Arena) -> Standing:
+def with_bid(top: int, second: int, player: int, bid: int) -> tuple[int, int]:
+    """The two highest ranked bids, once one more is counted."""
+    ranked = (bid << RANK_BITS) + LAST_RANK - player
+    return max(top, ranked), max(second, min(top, ranked))
+
+
+@inline
+def standing(arena: Arena, top: int, second: int) -> Standing:
     """The two highest ranked bids and, where ties are drawn, how many bidders made each."""
-    profile, top, second, at_top, at_second = integers(arena.profile), 0, 0, 0, 0
-    for player in range(arena.players):
-        ranked = (profile[player] << RANK_BITS) + LAST_RANK - player
-        top, second = max(top, ranked), max(second, min(top, ranked))
+    profile, at_top, at_second = integers(arena.profile), 0, 0
     if arena.random_ties:
         for player in range(arena.players):
             at_top += profile[player] == top >> RANK_BITS
@@ -109,8 +113,8 @@ def write_payoffs(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> Non
 
 
 @inline
-def book_lazily(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> None:
-    """Hedge's update without a pass over her actions. It leaves static payoffs and wins out of `earned`."""
+def book_lazily(arena: Arena, seat: Seat, to_win: Hurdle) -> None:
+    """Hedge's update for the auction, without a pass over her bids. `earned` gets this part only when recorded."""
     threshold, chance, gain = to_win
     ledger, role = ledger_at(seat.ledger, 0), role_at(seat.role, 0)
     best = 0.0
@@ -124,10 +128,16 @@ def book_lazily(arena: Arena, address: int, seat: Seat, to_win: Hurdle) -> None:
             share = chance * gain * vector(ledger, SLOPE)[tie]
             vector(ledger, SCORES)[tie] += share
             best = max(best, vector(ledger, STATIC)[tie] + share)
-    for index in range(seat.term_count):
-        most, got = add_term(arena, address, term_at(seat.terms, index), 1.0, ledger, vector(ledger, SCORES))
-        best += most
-        ledger.earned += got
     ledger.ceiling += best
     ledger.rounds += 1
     ledger.lazy_rounds += 1
+
+
+@inline
+def book_terms(arena: Arena, address: int, seat: Seat) -> None:
+    """The rest of Hedge's update: the payoffs that come from tables and payments."""
+    ledger = ledger_at(seat.ledger, 0)
+    for index in range(seat.term_count):
+        most, got = add_term(arena, address, term_at(seat.terms, index), 1.0, ledger, vector(ledger, SCORES))
+        ledger.ceiling += most
+        ledger.earned += got

@@ -13,9 +13,11 @@ from cajole.learning.no_regret.feedback import (
     RANK_BITS,
     Standing,
     book_lazily,
+    book_terms,
     hurdle,
     look_up,
     standing,
+    with_bid,
     write_payoffs,
 )
 from cajole.learning.no_regret.lanes import LANES, Pointer, call, filled, floats, integers, load, shifted, summed
@@ -47,8 +49,8 @@ def _draw_values(arena: Arena, state: int, round: int) -> None:
 
 
 @inline
-def _choose(arena: Arena) -> None:
-    cell = 0
+def _choose(arena: Arena) -> Standing:
+    cell = top = second = 0
     for player in range(arena.players):
         seat = seat_at(arena.seats, player)
         ledger = ledger_at(seat.ledger, 0)
@@ -56,7 +58,9 @@ def _choose(arena: Arena) -> None:
         integers(arena.profile)[player] = ledger.action = action
         vector(ledger, PLAYED)[action] += 1
         cell += seat.joint_stride * action
+        top, second = with_bid(top, second, player, action)
     floats(arena.joint)[cell] += 1
+    return standing(arena, top, second)
 
 
 @inline
@@ -79,13 +83,12 @@ def _sell(arena: Arena, bids: Standing) -> None:
 
 
 @inline
-def _learn(arena: Arena, address: int) -> None:
-    bids = standing(arena)
+def _learn(arena: Arena, address: int, bids: Standing) -> None:
     for player in range(arena.players):
         seat = seat_at(arena.seats, player)
         to_win = hurdle(arena, player, seat, bids)
         if arena.all_lazy or seat.lazy:
-            book_lazily(arena, address, seat, to_win)
+            book_lazily(arena, seat, to_win)
         else:
             write_payoffs(arena, address, seat, to_win)
             observe(ledger_at(seat.ledger, 0), floats(arena.payoffs))
@@ -94,6 +97,11 @@ def _learn(arena: Arena, address: int) -> None:
             call(seat.update, seat.ledger, arena.payoffs)
     if arena.is_auction:
         _sell(arena, bids)
+    # A pass of its own keeps the loop above free of calls. Where the arena has no terms, Hedge has none.
+    if arena.term_count:
+        for player in range(arena.players):
+            if seat_at(arena.seats, player).lazy:
+                book_terms(arena, address, seat_at(arena.seats, player))
 
 
 @inline
@@ -160,8 +168,7 @@ def _play(arena: Arena, address: int, run: int) -> None:
                 ledger.key = stream_key(arena.seed, run, player, index)
         _draw_values(arena, state, arena.start + 1)
         for round in range(arena.start + 1, arena.stop + 1):
-            _choose(arena)
-            _learn(arena, address)
+            _learn(arena, address, _choose(arena))
             _tally(arena, address, totals)
             if round == integers(arena.marks)[mark]:
                 row = (run * arena.mark_count + mark) * (arena.total_count + arena.players)

@@ -5,7 +5,7 @@ is exact for two bidders. For more it may find less, which makes the step larger
 """
 
 from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.feedback import hurdle, standing, write_payoffs
+from cajole.learning.no_regret.feedback import hurdle, standing, with_bid, write_payoffs
 from cajole.learning.no_regret.lanes import (
     LANES,
     filled,
@@ -32,8 +32,10 @@ _move_at = reader(MOVE)
 
 @inline
 def _extremes(arena: Arena, address: int, player: int) -> tuple[float, float]:
-    seat = seat_at(arena.seats, player)
-    write_payoffs(arena, address, seat, hurdle(arena, player, seat, standing(arena)))
+    seat, top, second = seat_at(arena.seats, player), 0, 0
+    for bidder in range(arena.players):
+        top, second = with_bid(top, second, bidder, integers(arena.profile)[bidder])
+    write_payoffs(arena, address, seat, hurdle(arena, player, seat, standing(arena, top, second)))
     actions, best, worst_negated = ledger_at(seat.ledger, 0).actions, filled(NEVER), filled(NEVER)
     for start in range(0, actions, LANES):
         lanes = load(floats(arena.payoffs), start)
