@@ -20,6 +20,8 @@ from cajole.deception.equilibrium import (
 from cajole.deception.field import model_of
 from cajole.deception.scenario import Family
 from cajole.engine.symbolic import symbols
+from cajole.equilibria.region import Region
+from cajole.equilibria.variational import Inequality
 from cajole.errors import SolverError
 
 
@@ -61,6 +63,22 @@ def test_where_the_shrunken_sets_begin_to_bind(gain, same):
 def test_random_games_meet_a_slow_solver(seed, pull):
     scenario, field = random_scenario(seed, pull=pull)
     assert_allclose(deceptive_equilibria(scenario).actions[0], extragradient(field, scenario.game), atol=1e-9)
+
+
+@pytest.mark.parametrize(("rank", "skew"), [(2, 0), (2, 3), (12, 30)])
+def test_nearly_singular_and_spiralling_inequalities(rank, skew):
+    sets, random = [Budget(4, 1), Ball([0, 0, 0], 1), Box([0] * 5, 10)], np.random.default_rng(rank)
+    region = Region(sets, symbols("none", 0), np.zeros((1, 0)), traced=True)
+    low, turn, offset = (random.normal(size=(100, 12, *size)) for size in ([rank], [12], []))
+    matrices = low @ low.mT + 1e-3 * np.eye(12) + skew * (turn - turn.mT)
+
+    def field(x, rows):
+        return np.einsum("pij,pj->pi", matrices[rows], x) + offset[rows]
+
+    found = Inequality(field, lambda x, rows: matrices[rows], region).solve(np.repeat(region.centre, 100, axis=0))
+    game = game_of(*[(actions, "0") for actions in sets])
+    moved = [game.project(point) for point in found.actions - field(found.actions, slice(None))]
+    assert_allclose(moved, found.actions, atol=1e-9, equal_nan=False)
 
 
 def test_published_markets():

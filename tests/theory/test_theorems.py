@@ -138,6 +138,11 @@ def test_a_limit_holds_the_victim_until_the_gain_is_large():
 
     assert not slopes(1).actions.any() and not slopes(1).immune and not slopes(1).one_sided
     assert slopes(0).one_sided
+    # She leaves her limit once the gain is below -1, and the deceiver wants her as high as can be.
+    game = game_of((Box(0, 2), "a^2 + a + b"), (Box(-2, 2), "b^2 - a"))
+    assert profitable_gains(DeceptionScenario(game, [Leak("b", "a", 0.1)], radius=0.1)) == pytest.approx(
+        (-19, -1), abs=1e-4
+    )
 
 
 def test_profit_ends_where_the_victim_is_pushed_too_far():

@@ -100,7 +100,7 @@ class Bounds:
     @property
     def vacuous(self) -> bool:
         """Whether even the limit says less than that both points lie in the sets."""
-        return self.floor >= self.diameter**2
+        return bool(self.floor >= self.diameter**2)
 
     def mean_square(self, rounds: float) -> float:
         """Theorem 1's bound (17)."""

@@ -16,7 +16,7 @@ from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.seat import Seat
 from cajole.engine.checks import settle
 from cajole.engine.random import Random, SymbolicRandom
-from cajole.engine.symbolic import Symbolic, Untraceable, lift, symbols
+from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.equilibria.region import Batched, side_by_side, tabulate
 from cajole.learning.bandit import TwoPoint
 
@@ -118,7 +118,7 @@ class Injection:
         random = _Mirrored(SymbolicRandom(), mirror)
         try:
             played = lift(frozen.cycle(self.unpack(self._gains), when, random))
-        except Untraceable:
+        except Exception:  # Whatever stops a user's own part on symbols, plain numbers will raise it if it is real.
             return self._play_plainly(frozen), 1
         drawn = np.concatenate([when.ravel(), *random.source.drawn])
         return Batched([self._gains, self.family.symbols, mirror, drawn], played), drawn.size - 1

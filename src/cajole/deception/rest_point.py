@@ -43,7 +43,8 @@ def rest_points(scenario: DeceptionScenario, gains: Gains | None = None, samples
 def default_samples(model: Model) -> int:
     """Fewer for a larger game or one that is evaluated in Python, but enough to keep all dithers uncorrelated."""
     size = len(model.owners)
-    return max(SAMPLES if size <= 32 else SAMPLES // 4, 2 * size + 64) if model.exact else max(256, 2 * size + 64)
+    least = 256 if not model.exact else SAMPLES if size <= 32 else SAMPLES // 4
+    return min(max(least, 2 * size + 32), SAMPLES)
 
 
 def solve_rest(injection: Injection, gains: np.ndarray, model: Model, samples: int | None = None) -> Rest:

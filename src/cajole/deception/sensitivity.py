@@ -17,7 +17,7 @@ from cajole.equilibria.variational import solve_linear
 from cajole.errors import InputError
 
 GRID = 16
-ZOOMS = 5
+ZOOMS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +93,9 @@ def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
 
 
 def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float, float]:
-    """The feasible gains, from zero out, whose stable deceptive equilibrium suits the deceiver better than Nash.
+    """The range of feasible gains nearest zero whose stable deceptive equilibrium suits the deceiver better than Nash.
 
-    The range is (0, 0) if no small gain does.
+    It starts at zero unless a limit holds the victim against small gains, and is (0, 0) if a grid of gains finds none.
     """
     model, (deceiver, _) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
     nash, identity, limit = require_nash(model), np.eye(len(model.owners)), feasible_gain(scenario, leak)
@@ -111,21 +111,32 @@ def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float,
             good[good] = is_stable(model, found.actions[good], directions[good])
         return good
 
-    return (0.0, 0.0) if np.isinf(limit) else (extent(profitable, -limit), extent(profitable, limit))
+    ranges = [found for end in (-limit, limit) if np.isfinite(end) and (found := _first_range(profitable, end))]
+    if len(ranges) == 2 and ranges[0][0] == ranges[1][0]:
+        return ranges[0][1], ranges[1][1]
+    ends = min(ranges, key=lambda ends: abs(ends[0]), default=(0.0, 0.0))
+    return min(ends), max(ends)
 
 
-def extent(holds: Callable[[np.ndarray], np.ndarray], limit: float, zooms: int = ZOOMS) -> float:
-    """How far from zero towards `limit` a condition on a batch of gains stays true, by ever finer grids."""
-    near, far = 0.0, limit
-    for zoom in range(zooms):
-        grid = np.linspace(near, far, GRID + 1)
-        held = holds(grid[1:])
-        if held.all():
-            return float(far)
-        near, far = grid[held.argmin()], grid[held.argmin() + 1]
-        if near == 0 and zoom == 2:
-            break
-    return float(near) + 0.0
+def _first_range(holds: Callable[[np.ndarray], np.ndarray], limit: float) -> tuple[float, float] | None:
+    """The near and the far end of the first stretch, from zero towards `limit`, on which a condition on gains holds."""
+    grid = limit * np.append([1e-4, 1e-3, 1e-2], np.arange(1, GRID + 1) / GRID)
+    held = holds(grid)
+    if not held.any():
+        return None
+    first = int(held.argmax())
+    past = first + int(np.append(held[first:], False).argmin())
+    near = _edge(holds, grid[first], grid[first - 1]) if first else 0.0
+    return near, _edge(holds, grid[past - 1], grid[past]) if past < len(grid) else limit
+
+
+def _edge(holds: Callable[[np.ndarray], np.ndarray], good: float, bad: float) -> float:
+    """The last gain from `good` towards `bad` at which the condition holds, by ever finer grids."""
+    for _ in range(ZOOMS):
+        grid = np.linspace(good, bad, GRID + 1)
+        index = np.append(holds(grid[1:-1]), False).argmin()
+        good, bad = grid[index], grid[index + 1]
+    return float(good)
 
 
 def _alone(scenario: DeceptionScenario, leak: int) -> list[Any]:

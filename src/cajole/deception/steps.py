@@ -87,7 +87,9 @@ def _schedules(
     # A baseline lags behind a cost that the others' jitter keeps moving, and its lag is more jitter.
     echoes = ((gradients**2 + error) * (jitter * spreads[:, owners])[:, None]).sum(axis=2) / spreads
     by_lag = np.sqrt(_finite(echoes / (2 * np.clip(rates, 0.01, 0.5))).max(axis=1))
-    by_noise = 4 * np.sqrt(jitter * (spreads + noises**2 + unsteady**2)[:, owners] / units**2).max(axis=1)
+    # Neither one step nor the scatter that they add up to should be more than a fraction of the set.
+    scatter = (jitter * (spreads + noises**2 + unsteady**2)[:, owners] / units**2).max(axis=1)
+    by_noise = np.maximum(4 * np.sqrt(scatter), 2 * scatter)
     by_start = 2 * (scales * np.abs(_finite(model.field(starts, directions))) / units).max(axis=1)
     by_coupling = speedup * eager.max() * (fastest + sizes.max())
     noisy = np.minimum(_finite(np.max([by_lag, by_noise, by_start], axis=0)), MOST_NOISE_OFFSET)

@@ -7,6 +7,7 @@ of units. Where a Newton step fails, it is damped into an implicit step of the l
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,16 @@ LEAST_DAMPING = 1e-13
 BATCH_ENTRIES = 1 << 19
 
 Evaluator = Callable[[np.ndarray, Rows], np.ndarray]
+
+
+class Attempt(NamedTuple):
+    """Whether to treat every cost as convex, and the share of an old error that a step may still return to."""
+
+    descending: bool
+    patience: float
+
+
+ATTEMPTS = (Attempt(True, 0.7), Attempt(False, 0.93), Attempt(True, 0.85))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +75,14 @@ class Inequality:
     def solve(self, starts: np.ndarray, rows: np.ndarray | None = None, *, restarts: int = 2) -> Solution:
         """Solve the points `rows` (by default, all) from `starts`; those that fail, again from elsewhere."""
         rows = np.arange(len(starts)) if rows is None else rows
-        solution = self._solve_in_batches(starts, rows, descending=True)
+        solution = self._solve_in_batches(starts, rows, ATTEMPTS[0])
         for attempt in range(restarts):
             failed = np.flatnonzero(~solution.converged)
             if not failed.size:
                 break
             others = self.region.scatter(restarts, rows[failed])[:, attempt] if attempt else starts[failed]
             others = np.broadcast_to(others, starts[failed].shape)
-            solution = solution.mended(failed, self._solve_in_batches(others, rows[failed], descending=attempt > 0))
+            solution = solution.mended(failed, self._solve_in_batches(others, rows[failed], ATTEMPTS[attempt + 1]))
         return solution
 
     def linearise(self, actions: np.ndarray, rows: Rows = ALL) -> "Linearisation":
@@ -81,15 +92,17 @@ class Inequality:
         outside = actions - steps * field
         return Linearisation(steps, outside, _normal_slope(steps[..., None] * jacobian, outside, self.region, rows))
 
-    def _solve_in_batches(self, starts: np.ndarray, rows: np.ndarray, *, descending: bool) -> Solution:
+    def _solve_in_batches(self, starts: np.ndarray, rows: np.ndarray, attempt: Attempt) -> Solution:
         size = max(1, BATCH_ENTRIES // starts.shape[1] ** 2)
         with np.errstate(all="ignore"):
             batches = [
-                _Newton(self, starts[first : first + size], rows[first : first + size], descending).run()
+                _Newton(self, starts[first : first + size], rows[first : first + size], attempt).run()
                 for first in range(0, len(rows), size)
             ]
         actions, residuals = map(np.concatenate, zip(*batches, strict=True))
         converged = residuals <= self.tolerance
+        # What is left of an exact zero is only rounding.
+        actions = self.region.project(actions * (np.abs(actions) > 1e-16 * pick(self.region.units, rows)), rows) + 0.0
         return Solution(np.where(converged[:, None], actions, np.nan), residuals, converged)
 
 
@@ -105,8 +118,8 @@ class Linearisation:
 class _Newton:
     """The points of one batch that are still at work. Each array in `state` has a row for each of them."""
 
-    def __init__(self, problem: Inequality, starts: np.ndarray, rows: np.ndarray, descending: bool) -> None:
-        self.problem, self.region, self.descending = problem, problem.region, descending
+    def __init__(self, problem: Inequality, starts: np.ndarray, rows: np.ndarray, attempt: Attempt) -> None:
+        self.problem, self.region, self.attempt = problem, problem.region, attempt
         self.actions = self.region.project(starts, rows)
         self.residuals = np.full(len(rows), np.inf)
         count, size = starts.shape
@@ -141,7 +154,7 @@ class _Newton:
             jacobian = self.problem.jacobian(inside, rows)
             steps = _steps(field, jacobian, region, rows)
             scaled = steps[..., None] * jacobian
-            if self.descending:
+            if self.attempt.descending:
                 # Newton's method is drawn to a worst reply as much as to a best, unless costs look convex.
                 own = np.einsum("pii->pi", scaled)
                 np.abs(own, out=own)
@@ -180,7 +193,7 @@ class _Newton:
             state[name][taken] = values[taken]
         eased = np.maximum(state["damping"] * np.minimum(0.4, after / before), LEAST_DAMPING)
         state["damping"] = np.where(taken, eased, np.maximum(4 * state["damping"], 0.02))
-        state["allowed"], state["moved"] = np.where(taken, 0.4, 0.0) * allowed, taken
+        state["allowed"], state["moved"] = self.attempt.patience * allowed, taken
 
 
 def differenced(field: Evaluator, region: Region) -> Evaluator:

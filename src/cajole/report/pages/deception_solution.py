@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from cajole.deception.gains import Regulator
 from cajole.deception.leaks import operator_norm
 from cajole.deception.solution import DeceptionSolution, Equilibrium
+from cajole.games.sets import Box
 from cajole.report.page import Claim, Page, Section, Table, number
 
 Block = str | Claim | Table
@@ -44,9 +46,9 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
         columns = {"Nash": before, "deceptive": after, "change": change}
         columns |= {"realised, honest": realised[-1], "realised, deceived": realised[0]}
         if len(kinds) > 2 * MOST_SHOWN:
-            order[: len(kinds)] = np.argsort(-np.abs(change[: len(kinds)]), kind="stable")
+            order[: len(kinds)] = np.lexsort([-np.abs(change[: len(kinds)]), ~np.isin(game.names, _involved(result))])
     else:
-        yield "Undeceived, learners head for the Nash equilibrium." + _caution(result)
+        yield "Without deception, learners can only come to rest near a Nash equilibrium." + _caution(result)
     players, quantities = order[: len(kinds)], order[len(kinds) :]
     caption = "Realised values are those of the actions played at the rest point, exploration included."
     yield _table("player", labels, columns, players, caption)
@@ -61,28 +63,36 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
     yield _table(
         "action", game.coordinates, {**columns, "rest point": rests.actions[0], "radius": radii}, rows, caption
     )
+    # A set that is no box has one boundary, which goes by its player's name.
+    limits = [
+        name if isinstance(each.actions, Box) else each.name for each in game.players for name in each.coordinates
+    ]
     for name, point in {"Nash": nash, "the deceptive equilibrium": deceptive}.items():
         if point and point.on_boundary.any():
-            yield f"On a limit at {name}: {_listed([game.coordinates[i] for i in np.flatnonzero(point.on_boundary)])}."
+            yield f"On a limit at {name}: {_listed(list(dict.fromkeys(compress(limits, point.on_boundary))))}."
 
 
 def _headline(result: DeceptionSolution, benefits: np.ndarray) -> str:
-    game, leaks = result.scenario.game, result.scenario.leaks
+    game = result.scenario.game
     if not benefits.any():
         return "The stated leaks leave every player's outcome as it is at Nash."
-    involved = dict.fromkeys([leak.deceiver for leak in leaks] + [leak.victim for leak in leaks])
     changes = [
         f"{name} {'gains' if benefit > 0 else 'loses'} {number(abs(benefit), 4)}" if benefit else f"{name} is unmoved"
-        for name, benefit in ((name, benefits[game.index(name)]) for name in involved)
+        for name, benefit in ((name, benefits[game.index(name)]) for name in _involved(result))
     ]
     return f"At the deceptive equilibrium, compared with Nash: {_listed(changes)}." + _caution(result)
+
+
+def _involved(result: DeceptionSolution) -> list[str]:
+    leaks = result.scenario.leaks
+    return list(dict.fromkeys([leak.deceiver for leak in leaks] + [leak.victim for leak in leaks]))
 
 
 def _caution(result: DeceptionSolution) -> str:
     return {
         "global": "",
         "local": " The guarantee is local: it holds for learners that start near enough.",
-        "none": " That point is not known to attract learners, so simulate before relying on it.",
+        "none": " The one below is not known to attract learners, so simulate before relying on it.",
     }[result.guarantee]
 
 
@@ -126,8 +136,8 @@ def _accuracy(result: DeceptionSolution) -> Iterator[Block]:
     accuracy, name = ACCURACY * result.constants.diameter, "deceptive" if result.deceptive else "Nash"
     if rests.converged[0]:
         distance = float(np.linalg.norm(rests.actions[0] - target.actions))
-        distance *= distance > 1e-7 * accuracy
-        yield Claim("estimated", f"The rest point lies {number(distance, 2)} from the {name} equilibrium.")
+        where = f"{number(distance, 2)} from" if distance > 1e-7 * accuracy else "on"
+        yield Claim("estimated", f"The rest point lies {where} the {name} equilibrium.")
     if law and law.decay > 0.5:
         rounds = number(float(f"{max(law.rounds_for(accuracy), 10 * law.offset, 1):.1e}"))
         yield Claim(
@@ -143,13 +153,13 @@ def _accuracy(result: DeceptionSolution) -> Iterator[Block]:
     if not bounds:
         return
     radius, rounds_needed = bounds.budget(accuracy**2)
-    worth = f"vacuous, as no two profiles are over {number(bounds.diameter**2, 3)} apart" if bounds.vacuous else ""
-    yield Claim(
-        _status(result.constants.exact),
-        f"Theorem 1 bounds the mean squared error of the paper's learner, in the limit, by {number(bounds.floor, 3)}"
-        f"{' (' + worth + ' by that measure)' if worth else ''}. For the accuracy {number(accuracy, 2)}, Corollary 1 "
-        f"asks for a radius of {radius:.2g} and {rounds_needed:.2g} rounds.",
+    text = (
+        f"Theorem 1 bounds the mean squared error of the paper's learner, in the limit, by {number(bounds.floor, 3)}."
     )
+    vacuous = f" That is vacuous: no squared distance in the sets is above {number(bounds.diameter**2, 3)}."
+    yield Claim(_status(result.constants.exact), text + vacuous * bounds.vacuous)
+    text = f"Corollary 1 asks for a radius of {radius:.2g} and {rounds_needed:.2g} rounds"
+    yield Claim("estimated", f"To guarantee an error of {number(accuracy, 2)}, {text}.")
     both = {"paper's bound": result.bounds, "with the true modulus": result.sharp_bounds if result.deceptive else None}
     used = {name: each for name, each in both.items() if each}
     rows = [["smoothing bias of a gradient (29)", "-", *(number(each.biases.max(), 3) for each in used.values())]]
