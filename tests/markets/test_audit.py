@@ -92,6 +92,7 @@ def test_a_large_market_is_screened_and_says_so():
     assert audit.verdict == "exploitable" and len(audit.threats) == 132
     assert audit.threats[0].basis == "searched" and audit.threats[0].benefit == audit.worst_case.benefit
     assert "pairs were screened" in words(audit)
+    assert np.nanmax(audit.benefits) == audit.worst_case.benefit and np.isnan(audit.benefits.diagonal()).all()
 
 
 def test_the_verdict_is_about_the_strongest_deceiver_and_not_the_stated_one():
@@ -209,3 +210,34 @@ def test_an_unknown_defence_is_never_called_immune():
     assert audit.verdict == "inconclusive" and "does not say how much" in words(audit)
     with pytest.raises(InputError, match="State the leaks"):
         audit_deception(DeceptionScenario(cournot(intercept=9, cost=np.ones(7), capacity=2), defence=Redraw()))
+
+
+class Tinkerer:
+    """A learner that the library knows only by what it asks and is told."""
+
+    def __init__(self, seed):
+        self.random, self.output, self.usual = np.random.default_rng(seed), 3.0, -9.0
+
+    def ask(self):
+        self.dither = self.random.choice([-1.0, 1.0])
+        return self.output + 0.15 * self.dither
+
+    def tell(self, cost):
+        self.output = min(max(self.output - 0.02 * (cost - self.usual) * self.dither, 0.15), 5.85)
+        self.usual += 0.1 * (cost - self.usual)
+
+
+def test_a_black_box_victim_is_audited_by_simulation_and_only_a_delay_can_defend_it():
+    audit = duopoly(learner={"firm1": Tinkerer}, rounds=500, runs=8)
+    assert audit.verdict == "exploitable" and list(outcomes(audit)) == ["delay"]
+    assert "black box" in words(audit)
+
+
+def test_too_many_pairs_are_refused_at_once():
+    with pytest.raises(InputError, match="here are 301"):
+        cajole.audit(cournot(intercept=9, cost=np.ones(301), capacity=2))
+
+
+def test_a_monopolist_has_nobody_to_deceive_her():
+    audit = cajole.audit(cournot(intercept=9, cost=[1], capacity=6), **QUICK)
+    assert (audit.verdict, audit.to_json()["threats"]) == ("immune", []) and "one player" in words(audit)

@@ -1,20 +1,18 @@
 """The audit of a continuous game: who can steer whom, whether simulation confirms it, and what stops it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from cajole import progress
 from cajole.deception.audit_blind import simulated_survey, simulated_threat
 from cajole.deception.audit_defences import TRIED, DefenceTrial, try_defence
-from cajole.deception.audit_result import DeceptionAudit
+from cajole.deception.audit_result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit_trials import Evidence, Trial, black_boxes, missing_theory, run_trial, settled_leaks, weigh
 from cajole.deception.channel import Channel
 from cajole.deception.equilibrium import require_nash
 from cajole.deception.field import model_of
-from cajole.deception.gains import GainRule
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.threats import Survey, ring, survey, threat_of
 from cajole.engine.threads import Hardware
@@ -23,8 +21,7 @@ from cajole.errors import InputError
 MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
 MOST_SIMULATED_LEAKS = 30
-LARGE_GAME, LARGE_GAME_RUNS = 40, 24
-"""From this many coordinates on, a scenario that names no number of runs gets fewer than usual."""
+LARGE_GAME_RUNS = 24
 
 
 def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()) -> DeceptionAudit:
@@ -42,11 +39,11 @@ def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()
     scenario = replace(scenario, rounds=stated.simulation.rounds, runs=stated.simulation.runs)
     honest = run_trial(replace(scenario, leaks=()), hardware) if scenario.leaks else replace(stated, scenario=scenario)
     audit = DeceptionAudit(scenario, honest, stated if scenario.leaks else None)
+    if len(scenario.game.players) == 1:
+        return audit if lacking else replace(audit, immunity="closed", probe=honest)
     if not lacking:
         gains = [leak.gain for leak in settled_leaks(scenario, stated.simulation)]
         return _with_theory(audit, survey(scenario, gains), hardware)
-    if len(scenario.game.players) == 1:
-        return audit
 
     threats, strongest = simulated_survey(scenario, honest, audit.stated, hardware)
     evidence = weigh(honest, run_trial(strongest, hardware))
@@ -72,11 +69,7 @@ def _check_size(scenario: DeceptionScenario, lacking: str | None) -> None:
 def _with_theory(audit: DeceptionAudit, found: Survey, hardware: Hardware) -> DeceptionAudit:
     audit, honest = replace(audit, threats=found.threats), audit.honest
     if not found.attacks:
-        harmless = (
-            replace(found.threats[0], gain=0.0, benefit=0.0, realised_benefit=0.0, victim_benefit=0.0)
-            if found.threats
-            else None
-        )
+        harmless = replace(found.threats[0], gain=0.0, benefit=0.0, realised_benefit=0.0, victim_benefit=0.0)
         probe = run_trial(_probing(audit.scenario), hardware) if found.immunity else None
         return replace(audit, worst_case=harmless, immunity=found.immunity, probe=probe)
 
@@ -116,15 +109,10 @@ def _defend(honest: Trial, evidence: Evidence, hardware: Hardware) -> list[Defen
 
 def _probing(scenario: DeceptionScenario) -> DeceptionScenario:
     """An attack on every victim at once, which learners must be seen to withstand before they are called immune."""
-    if len(scenario.game.players) == 1:
-        return scenario
     probing = scenario if scenario.leaks else ring(scenario, 0.0)
-    deceivers = [leak.deceiver for leak in probing.leaks]
-    leaks = []
+    leaks_of, leaks = Counter(leak.deceiver for leak in probing.leaks), []
     for leak in probing.leaks:
-        if isinstance(leak.gain, GainRule) or not np.any(leak.gain):
-            channel = Channel(scenario, leak)
-            unit_coupling = scenario.radii[channel.victim] / scenario.radii[channel.deceiver]
-            leak = replace(leak, gain=min(unit_coupling, channel.limit / (4 * deceivers.count(leak.deceiver))))
-        leaks.append(leak)
+        channel = Channel(scenario, leak)
+        unit_coupling = scenario.radii[channel.victim] / scenario.radii[channel.deceiver]
+        leaks.append(replace(leak, gain=min(unit_coupling, channel.limit / (4 * leaks_of[leak.deceiver]))))
     return replace(probing, leaks=leaks)

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from cajole.deception.audit_trials import RESOLUTION, Estimate, Trial, missing_theory, run_trial
+from cajole.deception.audit_trials import CONFIDENCE, RESOLUTION, Estimate, Trial, missing_theory, run_trial
 from cajole.deception.channel import Channel
 from cajole.deception.defences import Defence, Delay, Mask, Refresh
+from cajole.deception.leaks import operator_norm
 from cajole.deception.strongest import GRID_POINTS, gain_grid
 from cajole.engine.threads import Hardware
 
@@ -38,9 +39,7 @@ def try_defence(defence: Defence, honest: Trial, attacked: Trial, seen: bool, ha
     scenario, leak = attacked.scenario, attacked.scenario.leaks[0]
     deceiver, victim = scenario.ends(leak)
     own = dict(zip(scenario.game.names, scenario.defences, strict=True))
-    scenario = replace(
-        scenario, defence={name: each for name, each in own.items() if each.name != "none"} | {leak.victim: defence}
-    )
+    scenario = replace(scenario, defence=own | {leak.victim: defence})
     shift = (attacked.destination - honest.destination) * (attacked.owners == victim)
 
     closes, adapted = None, False
@@ -57,18 +56,18 @@ def try_defence(defence: Defence, honest: Trial, attacked: Trial, seen: bool, ha
         trial, adapted = run_trial(replace(scenario, leaks=[replace(leak, gain=-leak.gain)]), hardware), True
         remains = trial.progress(origin, shift)
 
-    benefit, gone = trial.benefit(honest, deceiver), abs(remains.mean) <= remains.doubt + SLIGHT
+    benefit = trial.benefit(honest, deceiver)
     outcome: Literal["works", "fails", "unclear"] = "unclear"
-    if closes is False or abs(remains.mean) > remains.doubt + SLIGHT:
+    if closes is False or (seen and abs(remains.mean) > remains.doubt + SLIGHT):
         outcome = "fails"
-    elif seen and gone and remains.doubt < RESOLUTION:
+    elif seen and remains.doubt < RESOLUTION and abs(remains.mean) <= CONFIDENCE * remains.error + SLIGHT:
         outcome = "works"
     return DefenceTrial(defence, outcome, closes, adapted, remains, benefit, trial)
 
 
 def _retuned(channel: Channel, gain: np.ndarray) -> np.ndarray | None:
     """The multiple of `gain` that serves the deceiver best against a defence, or None if none helps her."""
-    shape = gain / np.linalg.norm(np.atleast_2d(gain), 2)
+    shape = gain / operator_norm(gain)
     gains = np.array([gain, *(size * shape for size in gain_grid(channel, GRID_POINTS))])
     costs = channel.realised_costs(gains)
     best = np.argmin(costs)

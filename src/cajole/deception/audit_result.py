@@ -22,6 +22,8 @@ from cajole.deception.threats import Threat
 from cajole.errors import SolverError
 from cajole.results import Result
 
+LARGE_GAME = 40
+"""From this many coordinates on, an audit has fewer runs by default, and leaves the constants to `solve`."""
 THEORY_KEYS = ("leaks", "constants", "bounds", "sharp_bounds", "error_law", "other_equilibria")
 
 
@@ -51,7 +53,8 @@ class DeceptionAudit(Result):
         if any(evidence.confirmed for evidence in self.evidence):
             return "exploitable"
         withstood = self.probe and self.probe.predicted and self.probe.agreement() == "agrees"
-        return "immune" if withstood else "inconclusive"
+        contradicted = self.stated and self.stated.agreement() == "disagrees"
+        return "immune" if withstood and not contradicted else "inconclusive"
 
     @property
     def recommended(self) -> list[str]:
@@ -116,7 +119,7 @@ class DeceptionAudit(Result):
     @cached_property
     def theory(self) -> DeceptionSolution | None:
         """The paper's constants and bounds for the stated leaks or, if there are none, for the worst case."""
-        if self.missing_theory:
+        if self.missing_theory or self.scenario.game.dimension >= LARGE_GAME:
             return None
         leaks = self._settled.leaks or [attack.leak for attack in [self.strongest] if attack]
         try:

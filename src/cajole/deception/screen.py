@@ -63,7 +63,7 @@ def screen(scenario: DeceptionScenario, surviving: np.ndarray) -> Screening:
         return np.nan_to_num(on_own_path(held, COSTS) - on_own_path(actions, COSTS) + tilt * (held - actions))
 
     found, honest = np.zeros((4, count, count)), confinement(nash, model.field(nash[None])[0], idle)
-    for victim in np.flatnonzero(surviving):
+    for victim in np.flatnonzero(surviving).tolist():
         points = _spread(nash[victim], centres[victim], idle[victim], POINTS)
         actions, reached, field, pulls = np.moveaxis(paths[victim](points), 1, 0)
         slopes = paths[victim](points, 1)[:, PULLS]

@@ -12,6 +12,7 @@ import numpy as np
 from cajole.deception.channel import Attack, Channel
 from cajole.deception.constants import monotonicity
 from cajole.deception.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.leaks import operator_norm
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.search import descend, zoom
 from cajole.deception.sensitivity import response
@@ -98,7 +99,7 @@ def trace_curve(channel: Channel) -> GainCurve:
 
 def gain_grid(channel: Channel, points: int) -> np.ndarray:
     """Zero and `points` gains on each side: evenly spaced where the coupling is slight, by ratios further out."""
-    strongest = channel.limit * np.linalg.norm(channel.unit, 2)
+    strongest = channel.limit * operator_norm(channel.unit)
     stretch = np.arcsinh(max(strongest / (points * SLIGHT_COUPLING), 20.0))
     return channel.limit * np.sinh(stretch * np.arange(-points, points + 1) / points) / np.sinh(stretch)
 
@@ -127,14 +128,14 @@ def search_matrices(channel: Channel, scalar: Attack) -> Attack:
     size = channel.shape[0]
     if channel.shape == (1, 1) or not channel.unit.any():
         return scalar
-    norm = np.linalg.norm(scalar.coupling, 2) or min(1.0, channel.limit * np.linalg.norm(channel.unit, 2) / 2)
-    coupling = _search_couplings(channel, float(norm), 10)
+    norm = operator_norm(scalar.coupling) or min(1.0, channel.limit * operator_norm(channel.unit) / 2)
+    coupling = _search_couplings(channel, norm, 10)
     faced = channel.facing(coupling)
     aimed = coupling @ np.linalg.pinv(faced.unit)
     # The best coupling may need what this leak does not show, so the steepest of those it allows is tried too.
     steepest = _steepest(faced) @ faced.unit.T
     sizes = gain_grid(faced, GRID_POINTS)[-GRID_POINTS:, None, None]
-    shapes = [shape / np.linalg.norm(shape, 2) for shape in (aimed, steepest) if shape.any()]
+    shapes = [shape / operator_norm(shape) for shape in (aimed, steepest) if shape.any()]
     starts = np.concatenate([[scalar.leak.gain * np.eye(size)], *(sizes * shape for shape in shapes)])
     costs = faced.realised_costs(starts)
     start = starts[np.argmin(costs)]
@@ -142,7 +143,7 @@ def search_matrices(channel: Channel, scalar: Attack) -> Attack:
         return scalar
     iterations = max(2, MATRIX_EVALUATIONS // (2 * size**2 + 12))
     enough = 1e-4 * abs(channel.honest_cost - costs.min())
-    gain = descend(faced.realised_costs, start, float(np.linalg.norm(start, 2)), iterations, enough)
+    gain = descend(faced.realised_costs, start, operator_norm(start), iterations, enough)
     found = faced.attack(gain, fine=True)
     return found if found.realised_benefit > scalar.realised_benefit + channel.negligible else scalar
 

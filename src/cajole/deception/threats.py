@@ -62,25 +62,21 @@ class Survey:
 def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
     """Judge each stated leak alone at its gain, or else every ordered pair; and search for the strongest deceiver."""
     dependent = _dependence(scenario)
-    if scenario.leaks:
-        channels = [Channel(scenario, leak) for leak in scenario.leaks]
-        threats = [
-            threat_of(each, each.attack(gain), "stated") for each, gain in zip(channels, stated_gains, strict=True)
-        ]
-        channels = [each for each in channels if dependent[each.deceiver, each.victim] and each.unit.any()]
-        attacks, searched_all = _search(dict.fromkeys(channels, 0.0)), True
+    pairs = zip((Channel(scenario, leak) for leak in scenario.leaks), stated_gains, strict=True)
+    stated = [(channel, channel.attack(gain)) for channel, gain in pairs]
+    if stated:
+        channels = [each for each, _ in stated if dependent[each.deceiver, each.victim] and each.unit.any()]
+        threats = [threat_of(*found, "stated") for found in stated]
+        searched, searched_all = _search(dict.fromkeys(channels, 0.0)), True
     else:
         threats, hints, searched_all = _survey_pairs(scenario, dependent)
-        channels, attacks = list(hints), _search(hints)
-        threats += [threat_of(*found, "searched") for found in attacks]
+        channels, searched = list(hints), _search(hints)
+        threats += [threat_of(*found, "searched") for found in searched]
 
-    attacks = _strongest_first(attacks)
-    for place, (channel, attack) in enumerate(attacks[:MATRIX_SEARCHES]):
-        if not channel.uneven:
-            attacks[place] = channel, search_matrices(channel, attack)
-    if not attacks:
-        attacks = [(channel, search_matrices(channel, channel.attack(0.0))) for channel in channels]
-    attacks = _strongest_first(attacks)
+    # Matrices may make the worst leaks worse. If no scalar gain pays, they may open any leak.
+    starts = _strongest_first(searched)[:MATRIX_SEARCHES] or searched
+    refined = [(each, search_matrices(each, attack)) for each, attack in starts if not each.uneven]
+    attacks = _strongest_first(list(dict.fromkeys([*searched, *refined, *stated])))
 
     immunity: Literal["closed", "stuck"] | None = None
     if not attacks and searched_all and not _moved_together(scenario):
@@ -110,7 +106,7 @@ def ring(scenario: DeceptionScenario, gain: float) -> DeceptionScenario:
 
 def _strongest_first(attacks: Sequence[tuple[Channel, Attack]]) -> list[tuple[Channel, Attack]]:
     """The attacks that pay by steering."""
-    paying = [(channel, attack) for channel, attack in attacks if attack.realised_benefit > 0]
+    paying = [(channel, attack) for channel, attack in attacks if attack.realised_benefit > channel.negligible]
     paying = [(channel, attack) for channel, attack in paying if channel.steers(attack.leak.gain)]
     return sorted(paying, key=lambda found: -np.nan_to_num(found[1].benefit, nan=-np.inf))
 
@@ -144,9 +140,8 @@ def _survey_pairs(
 def _surviving(scenario: DeceptionScenario) -> np.ndarray:
     """By victim, the share of a perfect leak's coupling that her defence and learner let through."""
     shares, radii = np.zeros(len(scenario.radii)), scenario.radii
-    if len(radii) > 1:
-        for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
-            shares[victim] = matrix.flat[np.abs(matrix).argmax()] * radii[victim] / radii[mover] / TRACE
+    for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
+        shares[victim] = matrix.flat[np.abs(matrix).argmax()] * radii[victim] / radii[mover] / TRACE
     return shares
 
 

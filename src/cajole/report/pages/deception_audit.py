@@ -36,6 +36,12 @@ def page(audit: DeceptionAudit) -> Page:
 def _verdict(audit: DeceptionAudit) -> Verdict:
     worst, more = audit.worst_case, "More rounds, or a less noisy learner, may settle it."
     scope = "through the stated leaks" if audit.scenario.leaks else "even with a perfect leak"
+    if not audit.threats:
+        return Verdict(
+            audit.verdict,
+            "There is one player, and so nobody to deceive her.",
+            "safe" if audit.verdict == "immune" else "caution",
+        )
     if audit.verdict == "immune":
         local = "" if audit.immunity == "closed" else " That rests on a search."
         sentence = f"No feasible gain moves the equilibrium {scope}, and the learners withstood an attack.{local}"
@@ -43,8 +49,11 @@ def _verdict(audit: DeceptionAudit) -> Verdict:
     if worst and audit.verdict == "exploitable":
         cure = f"The defence {listed(audit.recommended, 'or')} stops it." if audit.recommended else ""
         local = " The guarantee is local." * any(not found.holds for found in audit.monotonicity.values())
+        milder = " Simulation confirms only a milder attack." * (not audit.evidence[0].confirmed)
         return Verdict(
-            "exploitable", f"{_attack(audit, worst)} {cure or 'No defence was seen to stop it.'}{local}", "danger"
+            "exploitable",
+            f"{_attack(audit, worst)}{milder} {cure or 'No defence was seen to stop it.'}{local}",
+            "danger",
         )
     if audit.immunity:
         sentence = f"In theory no gain moves the equilibrium, but the simulation does not confirm it. {more}"
@@ -125,7 +134,7 @@ def _steering(audit: DeceptionAudit) -> Section:
         for threat in audit.threats
     ]
     if not rows:
-        return Section("steering", "Who can steer whom", ["There is one player, and so nobody to deceive her."])
+        return Section("steering", "Who can steer whom", [])
     caption = (
         "Each stated leak alone, at its stated gain."
         if audit.scenario.leaks
@@ -174,7 +183,7 @@ def _strongest(audit: DeceptionAudit) -> list[Claim]:
     elif wide:
         how = "Matrix gains were searched locally for the worst leaks, so a stronger one may exist."
     else:
-        how = "The whole feasible range of gains was searched."
+        how = "The whole feasible range of gains was searched for the best realised outcome."
     return [
         Claim("estimated", f"The strongest deceiver found is {worst.deceiver} on {worst.victim}, with {gain}. {how}")
     ]

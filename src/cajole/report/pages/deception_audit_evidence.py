@@ -1,14 +1,15 @@
 """The second half of a continuous game's audit: simulation beside theory, the defences, and what is assumed."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cajole.deception.audit_defences import DefenceTrial
-from cajole.deception.audit_result import DeceptionAudit
+from cajole.deception.audit_result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit_trials import Estimate, Evidence, Trial
+from cajole.deception.defences import Defence
+from cajole.deception.leaks import operator_norm
 from cajole.report.page import Claim, Section, Table, estimate, number
 from cajole.results import standard_error
 
@@ -28,7 +29,7 @@ SITUATIONS = {"nash": "honest play", "stated": "the stated leaks", "worst_case":
 
 
 def gain_text(gain: Any) -> str:
-    return f"matrix, size {number(np.linalg.norm(gain, 2), 3)}" if np.ndim(gain) else number(float(gain), 4)
+    return f"matrix, size {number(operator_norm(np.array(gain)), 3)}" if np.ndim(gain) else number(float(gain), 4)
 
 
 def listed(words: Sequence[str], joint: str = "and") -> str:
@@ -39,7 +40,7 @@ def listed(words: Sequence[str], joint: str = "and") -> str:
 
 
 def evidence(audit: DeceptionAudit) -> Section:
-    game, simulation = audit.scenario.game, audit.honest.simulation
+    simulation = audit.honest.simulation
     attacks = {
         "milder" if place else "worst case": each
         for place, each in enumerate(audit.evidence)
@@ -59,13 +60,13 @@ def evidence(audit: DeceptionAudit) -> Section:
     )
     blocks: list[Table | Claim] = [Table(["play", "", "theory", "simulation"], rows, caption)]
     blocks += [_weighed(label, each, bool(audit.missing_theory)) for label, each in attacks.items()]
-    if audit.probe:
+    if audit.probe and audit.threats:
         agreement = audit.probe.agreement() if audit.probe.predicted else "unsettled"
-        status: Any = "estimated" if agreement == "agrees" else "unknown"
-        blocks.append(Claim(status, f"{AGREEMENT[agreement]}, under an attack on every victim at once."))
+        text = f"Every victim was attacked at once. {AGREEMENT[agreement]}."
+        blocks.append(Claim("estimated" if agreement == "agrees" else "unknown", text))
     if audit.stated and audit.stated.predicted and (agreement := audit.stated.agreement()) != "agrees":
-        blocks.append(Claim("unknown", f"{AGREEMENT[agreement]}, under the leaks as stated."))
-    return Section("evidence", "Theory beside simulation", blocks if len(game.players) > 1 else blocks[:1])
+        blocks.append(Claim("unknown", f"The leaks were also simulated as stated. {AGREEMENT[agreement]}."))
+    return Section("evidence", "Theory beside simulation", blocks)
 
 
 def _compared(trial: Trial, players: Iterable[int]) -> list[list[str]]:
@@ -136,7 +137,7 @@ def _why(tried: DefenceTrial, source: str) -> str:
     if tried.outcome == "works":
         return "the leak foretells nothing"
     if tried.outcome == "unclear":
-        return "the runs are too noisy to tell"
+        return "the runs cannot tell"
     if tried.defence.lag:
         return "old tests foretell new ones" + "; she retunes her gain" * tried.adapted
     return "the leak is of the played action" if source == "played" else "the steering went on"
@@ -168,9 +169,11 @@ def assumptions(audit: DeceptionAudit) -> Section:
             f"of the equilibrium action of {listed(cramped)}. A smaller radius narrows that gap."
         )
     radii = listed([f"{name} {number(radius, 4)}" for name, radius in zip(game.names, scenario.radii, strict=True)])
-    learners = listed(list(Counter(learner.name for learner in scenario.learners)))
+    learners = listed(sorted({learner.name for learner in scenario.learners}))
     guarded = [
-        f"{name} ({each.name})" for name, each in zip(game.names, scenario.defences, strict=True) if each.name != "none"
+        f"{name} ({type(each).__name__.lower()})"
+        for name, each in zip(game.names, scenario.defences, strict=True)
+        if type(each) is not Defence
     ]
     blocks.append(
         f"Results depend on the ratio of the radii of the tests, which are: {radii}. Learners: {learners}. "
@@ -183,6 +186,10 @@ def assumptions(audit: DeceptionAudit) -> Section:
 def _constants(audit: DeceptionAudit) -> list[Claim | Table]:
     """The paper's results in brief. `cajole solve` gives them in full."""
     theory = audit.theory
+    if audit.scenario.game.dimension >= LARGE_GAME and not audit.missing_theory:
+        return [
+            Claim("unknown", "The paper's constants and bounds are left out of a game this large: see cajole solve.")
+        ]
     if not (theory and theory.leaks):
         return []
     constants, bounds, first = theory.constants, theory.bounds or theory.sharp_bounds, theory.leaks[0]
@@ -196,7 +203,7 @@ def _constants(audit: DeceptionAudit) -> list[Claim | Table]:
         ],
         ["condition (13)", f"{condition}, with a margin of {number(constants.margin, 4)}"],
         [f"gains of {leak.label}", f"feasible below a size of {number(first.feasible, 4)}"],
-        ["Theorem 2's test of immunity", "passed" if first.sensitivity.immune else "failed"],
+        ["Theorem 2's test", "immune to scalar gains" if first.sensitivity.immune else "not immune"],
         ["Theorem 3's benefit per unit of gain", f"{number(slope, 4, signed=True)} at first"],
     ]
     if bounds:
