@@ -96,9 +96,9 @@ def files(folder):
     for kind, payoffs in tables.items():
         path = folder / f"{kind}.nfg"
         cajole.write_nfg(cajole.FiniteGame(payoffs), path)
-        name, peer = nfg_reader()
+        name, peer, target = nfg_reader()
         ours = timed(partial(cajole.read_nfg, path), 5)
-        yield Row(f"read a 200x200 .nfg, {kind}", ours, "s", name, timed(partial(peer, str(path)), 5), 5)
+        yield Row(f"read a 200x200 .nfg, {kind}", ours, "s", name, timed(partial(peer, str(path)), 5), target)
     lines = (f"r{row},c{column},{a},{b}" for (row, column), a, b in _cells(tables["4 decimals"]))
     (folder / "table.csv").write_text("\n".join(["row,column,payoff_row,payoff_column", *lines]))
     yield Row("read a 200x200 payoff table", timed(partial(cajole.read_payoff_table, folder / "table.csv")), "s")
@@ -109,12 +109,14 @@ def _cells(payoffs):
 
 
 def nfg_reader():
-    """QuantEcon's reader if the installed release has one (0.11 has not), and else a plain one of our own."""
+    """QuantEcon's reader if the installed release has one (0.11 has not), and else a bare one of our own."""
     theory = find_spec("quantecon") and import_module("quantecon.game_theory")
-    return ("QuantEcon", theory.from_nfg) if hasattr(theory, "from_nfg") else ("token by token", read_token_by_token)
+    if hasattr(theory, "from_nfg"):
+        return "QuantEcon", theory.from_nfg, 5
+    return "unchecked split", read_unchecked, None
 
 
-def read_token_by_token(path):
+def read_unchecked(path):
     """Split the file with one regular expression and convert each payoff. It checks nothing."""
     tokens = re.findall(r'"[^"]*"|[{}]|[^\s{}",]+', Path(path).read_text())
     return np.array([float(token) if "." in token else int(token) for token in tokens[tokens.index('""', 4) + 1 :]])

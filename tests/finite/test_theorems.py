@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 import textbook
+from scipy.optimize import linprog
 
 import cajole
 from cajole import FiniteGame, InputError, buy_outcome, outcome_values
@@ -163,6 +164,21 @@ def test_theorem_6_holds_when_a_leader_gains_strictly():
 def test_the_mixed_stackelberg_value_is_out_of_reach():
     assert cajole.upper_bound(games.MIXED_COMMITMENT, 0).value == pytest.approx(3.5)
     assert cajole.mixed_target_value(games.MIXED_COMMITMENT, 0, [0.5, 0.5], [0, 1]) == 3
+
+
+def test_the_value_of_a_mixed_target_matches_its_linear_program():
+    generator = np.random.default_rng(0)
+    for game, payer, *_ in cases(10, [(2, 3)]):
+        strategies = [generator.dirichlet(np.ones(count)) for count in game.shape]
+        play, signs = np.outer(*strategies).ravel(), np.where(np.arange(2) == payer, -1, 1)[:, None, None]
+
+        def regrets(payoffs, play=play):
+            return [np.dot(row, play) for _, row in textbook.gain_rows(payoffs)]
+
+        effects = np.transpose([regrets(signs * cell.reshape(2, 3)) for cell in np.eye(6)])
+        cost = linprog(play, A_ub=effects, b_ub=np.negative(regrets(game.payoffs))).fun
+        expected = game.payoffs[payer].ravel() @ play - cost
+        assert cajole.mixed_target_value(game, payer, *strategies) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,12 @@ def _claims(table: ExactTable, found: Stability, player: int, cap: Fraction | No
     own = found.players[player]
     lower, upper = own.worst.weights, own.ceiling.weights
     if found.verdict == STABLE:
-        lower = _exact_weights(table, table.payoffs[player], lower, mixtures=False)
-        upper = _exact_weights(table, -table.payoffs[player], upper, mixtures=True)
+        for noise in (NOISE, 1000 * NOISE):
+            exact_lower = _exact_weights(table, table.payoffs[player], lower, noise, mixtures=False)
+            exact_upper = _exact_weights(table, -table.payoffs[player], upper, noise, mixtures=True)
+            if table.highest(player, exact_upper, cap) <= table.lowest(player, exact_lower):
+                lower, upper = exact_lower, exact_upper
+                break
     lowest = Bound(_rounded(table.lowest(player, lower), -1), lower)
     guaranteed = lowest
     if own.payments.any():
@@ -102,7 +106,9 @@ def _exact_play(table: ExactTable, play: np.ndarray) -> np.ndarray:
     return exact
 
 
-def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray, *, mixtures: bool) -> np.ndarray:
+def _exact_weights(
+    table: ExactTable, objective: np.ndarray, weights: np.ndarray, noise: float, *, mixtures: bool
+) -> np.ndarray:
     """Weights near these at which the profiles that nearly set the floor tie exactly.
 
     With `mixtures`, a player's weights that nearly total 1 do so exactly.
@@ -110,7 +116,7 @@ def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray
     owners = table.deviations.owners
     ranges = np.array([float(table.range(player)) for player in range(len(table.payoffs))])
     unit = float(Fraction(objective.max() - objective.min(), table.denominator))
-    used = np.flatnonzero(weights * ranges[owners] > NOISE * unit)
+    used = np.flatnonzero(weights * ranges[owners] > noise * unit)
     exact = np.zeros(len(weights), dtype=object)
     if len(used) > MOST_EXACT_UNKNOWNS:
         return weights
@@ -119,10 +125,10 @@ def _exact_weights(table: ExactTable, objective: np.ndarray, weights: np.ndarray
     guess = np.append(weights[used], 1)
     terms = np.vstack([table.deviations.block(used, np.arange(objective.size)), objective.ravel() - objective.min()]).T
     totals = (terms / table.denominator).astype(float) @ guess
-    ties = terms[totals < totals.min() + NOISE * (unit + weights @ ranges[owners])]
+    ties = terms[totals < totals.min() + noise * (unit + weights @ ranges[owners])]
     equations = list(ties[1:] - ties[0])
     for player in np.unique(owners[used]) if mixtures else ():
-        if abs(weights[owners == player].sum() - 1) < NOISE:
+        if abs(weights[owners == player].sum() - 1) < noise:
             equations.append(np.append(1 * (owners[used] == player), -1).astype(object))
     solution = _null_vector(integers(np.array(equations, dtype=object).reshape(-1, len(guess))), guess)
     exact[used] = solution[:-1] / solution[-1]
