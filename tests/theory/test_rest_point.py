@@ -151,6 +151,7 @@ def test_regulators_rest_where_they_meet_their_targets():
     assert cajole.solve("extremum-seeking").gains[0] == pytest.approx(0.6835, abs=5e-5)
     alone = cajole.solve(duopoly(Leak("p2", "p1", holding(1000))))
     assert_allclose([*alone.gains, *alone.deceptive.actions], [0.7928932188, 58.2842712475, 44.1421356237], rtol=1e-6)
+    assert rest_points(alone.scenario).realised[0, 1] == pytest.approx(1000)
     mutual = cajole.solve(duopoly(Leak("p1", "p2", holding(1200)), Leak("p2", "p1", holding(1800, 5e-8))))
     assert_allclose(mutual.deceptive.actions, [69.7464983393, 55.7847661120], rtol=1e-6)
     assert_allclose(mutual.gains, [0.45852787, 0.84808051], atol=1e-6)

@@ -180,7 +180,20 @@ def test_two_players_are_monotone_on_some_scale_exactly_when_their_effects_multi
 
 
 def test_a_kink_is_not_mistaken_for_a_quadratic():
-    assert not model_of(game_of((Box(-1, 1), "a^2 - abs(a - 0.2)"))).quadratic
+    for sign, holds in (("+", True), ("-", False)):
+        found = monotonicity(model_of(game_of((Box(-1, 1), f"a^2 {sign} abs(a - 0.2) / 10"))))
+        assert (found.exact, found.holds) == (False, holds)
+
+
+@pytest.mark.parametrize("gains", [[0.5], [[0.5, 0.5]], [[np.eye(3)]], [], [["a"]]])
+def test_gains_of_the_wrong_shape_are_refused(gains):
+    with pytest.raises(InputError, match="list of rows"):
+        rest_points(PAPER, gains)
+
+
+def test_a_leak_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match="no leak 1"):
+        leak_sensitivity(PAPER, 1)
 
 
 def test_derivatives_of_a_black_box_meet_the_traced_ones():

@@ -20,6 +20,7 @@ from cajole.deception.constants import (
 from cajole.deception.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.injection import injection_of
 from cajole.deception.leaks import operator_norm
+from cajole.deception.rest_point import with_resting_gains
 from cajole.deception.scenario import DeceptionScenario
 from cajole.engine.checks import as_positive
 from cajole.errors import InputError, SolverError
@@ -114,6 +115,7 @@ class Bounds:
 
 def game_constants(scenario: DeceptionScenario) -> Constants:
     """The constants of the scenario's game and leaks."""
+    scenario = with_resting_gains(scenario)
     injection, couplings = injection_of(scenario), scenario.couplings()
     if couplings is None:
         raise InputError("a defence does not say how much of a leak survives it. Set its `surviving`.")
@@ -152,6 +154,7 @@ def outside_bounds(scenario: DeceptionScenario) -> str | None:
 
 def error_bounds(scenario: DeceptionScenario, constants: Constants | None = None, *, sharp: bool = False) -> Bounds:
     """The paper's bounds, on its own gamma_c or, if `sharp`, on the true modulus."""
+    scenario = with_resting_gains(scenario)
     constants = constants or game_constants(scenario)
     modulus = constants.deceived.modulus if sharp else constants.margin
     if reason := outside_bounds(scenario):

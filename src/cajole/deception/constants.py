@@ -52,6 +52,7 @@ def monotonicity(model: Model, directions: np.ndarray | None = None) -> Monotoni
             weights = np.ones(len(weights))
             margin, _ = least_margin(weights)
     holds = bool(margin > 10 * model.tolerance ** (1 if model.exact else 0.7))
+    holds = holds and _monotone_between(model, directions, weights, profiles)
     return Monotonicity(0.0 - least, holds, model.quadratic, weights[region.firsts] / weights.max())
 
 
@@ -121,6 +122,14 @@ def search_plan(model: Model) -> tuple[np.ndarray, int]:
         return np.vstack([centre, model.region.scatter(int(np.clip(1000 // size**2, 2, 64)))[0]]), 0
     count = int(np.clip(SEARCH_ENTRIES // size**2, 2 if size > 200 else 8, 256))
     return np.vstack([centre, _corners(model), model.region.scatter(count)[0]]), 6 if size <= 20 else 0
+
+
+def _monotone_between(model: Model, directions: np.ndarray | None, weights: np.ndarray, profiles: np.ndarray) -> bool:
+    """The definition itself, on all pairs of `profiles`. Unlike second derivatives, it sees a kink that bends down."""
+    fields = weights * model.field(profiles, directions)
+    products = (fields[:, None] - fields) * (profiles[:, None] - profiles)
+    blur = 100 * model.tolerance * np.abs(fields * model.region.units).sum(axis=1)
+    return not (products.sum(axis=2) < -(blur + blur[:, None])).any()
 
 
 def _corners(model: Model) -> np.ndarray:

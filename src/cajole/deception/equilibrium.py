@@ -48,7 +48,7 @@ def require_nash(model: Model) -> np.ndarray:
     """The Nash equilibrium of a single game, or an error that says why none was found."""
     solution = nash_equilibrium(model)
     if solution.converged[0]:
-        return solution.actions[0]
+        return solution.actions[0].copy()
     if not model.steady:
         raise SolverError(
             "the costs do not give the same value each time, so they have no equilibrium to solve for. Write their "
@@ -120,7 +120,14 @@ def better_replies(model: Model, actions: np.ndarray) -> np.ndarray:
 def deceptive_equilibria(scenario: DeceptionScenario, gains: Gains | None = None, *, shrunk: bool = False) -> Solution:
     """The deceptive equilibrium that is reached from Nash, under each row of `gains` or the scenario's own."""
     injection = injection_of(scenario)
-    return solve_deceptive(injection, injection.pack(gains), injection.model, shrunk=shrunk)
+    return solve_deceptive(injection, packed(injection, gains), injection.model, shrunk=shrunk)
+
+
+def packed(injection: Injection, gains: Gains | None = None) -> np.ndarray:
+    """Rows of `gains`; by default the scenario's own, with regulated ones where they rest."""
+    from cajole.deception.rest_point import resting_gains  # Which itself starts from the equilibria found here.
+
+    return resting_gains(injection) if gains is None else injection.pack(gains)
 
 
 def solve_deceptive(injection: Injection, gains: np.ndarray, model: Model, *, shrunk: bool = False) -> Solution:
@@ -140,13 +147,11 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
 
     Values are NaN where the solver failed. A regulated gain is taken where it comes to rest.
     """
-    from cajole.deception.rest_point import resting_gains  # Which itself starts from the equilibria found here.
-
     injection = Injection(family)
     model = injection.model
     solutions = {
         "nash": nash_equilibrium(model),
-        "deceptive": solve_deceptive(injection, resting_gains(injection), model),
+        "deceptive": solve_deceptive(injection, packed(injection), model),
     }
     found: dict[str, np.ndarray] = {}
     for name, solution in solutions.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cajole.deception.gains import GainRule
 from cajole.deception.injection import Injection, injection_of
 from cajole.deception.rest_point import default_samples, estimator_weights, rest_points
 from cajole.deception.scenario import DeceptionScenario
@@ -72,6 +73,10 @@ def error_law(scenario: DeceptionScenario, rest: np.ndarray | None = None) -> Er
 
 def outside_law(scenario: DeceptionScenario) -> str | None:
     """What in the scenario the law does not cover, if anything."""
+    if any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
+        return "a gain that adapts"
+    if not injection_of(scenario).known:
+        return "a defence of unknown strength"
     for learner in scenario.learners:
         if type(learner) not in COVERED:
             return f"the {learner.name} learner"

@@ -16,8 +16,9 @@ from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.seat import Seat
 from cajole.engine.checks import settle
 from cajole.engine.random import Random, SymbolicRandom
-from cajole.engine.symbolic import Symbolic, lift, symbols
+from cajole.engine.symbolic import Symbolic, lift, stack, symbols
 from cajole.equilibria.region import Batched, side_by_side, tabulate
+from cajole.errors import InputError
 from cajole.learning.bandit import TwoPoint
 
 Gains = Sequence[Sequence[Any]]
@@ -59,7 +60,16 @@ class Injection:
         """Rows of gains; by default the scenario's own."""
         if gains is None:
             return self.table(self._flattened(self.scenario.gains))
-        return np.array([self._flattened(row) for row in gains])
+        try:
+            rows = np.array([self._flattened(row) for row in gains], float)
+        except (TypeError, ValueError):
+            rows = np.zeros(0)
+        if not len(rows) or rows.shape[1:] != self._gains.shape:
+            raise InputError(
+                f"gains must be a list of rows, each with a number or a square matrix for each of the {len(self._sizes)} "
+                "leak(s), as in [[0.5], [0.8]]."
+            )
+        return rows
 
     def unpack(self, gains: Any) -> list[Any]:
         """Each leak's matrices, from rows of gains."""
@@ -96,7 +106,9 @@ class Injection:
 
     def _flattened(self, gains: Sequence[Any]) -> Any:
         pairs = zip(gains, self._sizes, strict=True)
-        return np.concatenate([[], *((gain if np.ndim(gain) else gain * np.eye(size)).ravel() for gain, size in pairs)])
+        return np.concatenate(
+            [[], *((stack(gain) if np.ndim(gain) else gain * np.eye(size)).ravel() for gain, size in pairs)]
+        )
 
     @cached_property
     def _couplings(self) -> dict[tuple[int, int], Batched] | None:

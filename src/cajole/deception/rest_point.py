@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cajole.deception.equilibrium import solve_deceptive
+from cajole.deception.equilibrium import packed, solve_deceptive
 from cajole.deception.field import Model
-from cajole.deception.gains import Regulator
+from cajole.deception.gains import GainRule, Regulator
 from cajole.deception.injection import Gains, Injection, Probes, injection_of
 from cajole.deception.scenario import DeceptionScenario
 from cajole.equilibria.region import Region, Rows, pick
 from cajole.equilibria.variational import Inequality, Solution, differenced
+from cajole.errors import SolverError
 from cajole.games.sets import Box
 
 SAMPLES = 4096
@@ -37,7 +38,7 @@ class Rest:
 def rest_points(scenario: DeceptionScenario, gains: Gains | None = None, samples: int | None = None) -> Rest:
     """The rest point under each row of `gains`, or the scenario's own. More `samples` make the averages finer."""
     injection = injection_of(scenario)
-    return solve_rest(injection, injection.pack(gains), injection.model, samples)
+    return solve_rest(injection, packed(injection, gains), injection.model, samples)
 
 
 def default_samples(model: Model) -> int:
@@ -93,6 +94,19 @@ def resting_gains(injection: Injection) -> np.ndarray:
         + Inequality(drift, differenced(drift, region), region, 1e-7, 40, 1e-8).solve(starts, restarts=0).actions
         @ spread
     )
+
+
+def with_resting_gains(scenario: DeceptionScenario) -> DeceptionScenario:
+    """The scenario with each regulated gain fixed where it rests, and any other adaptive one where it starts."""
+    if not any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
+        return scenario
+    injection = injection_of(scenario)
+    gains = resting_gains(injection)[0]
+    if np.isnan(gains).any():
+        raise SolverError("no gain was found at which the regulators rest. Simulate the scenario instead.")
+    pairs = zip(scenario.leaks, injection.unpack(gains), strict=True)
+    leaks = [replace(leak, gain=gain[0, 0]) if isinstance(leak.gain, GainRule) else leak for leak, gain in pairs]
+    return replace(scenario, leaks=leaks)
 
 
 def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.ndarray, samples: int) -> Rest:

@@ -61,7 +61,7 @@ def unit_directions(scenario: DeceptionScenario, leak: int) -> np.ndarray:
 
 def feasible_gain(scenario: DeceptionScenario, leak: int) -> float:
     """The size of gain at which that leak alone leaves its deceiver no room."""
-    deceiver, _ = scenario.ends(scenario.leaks[leak])
+    deceiver, _ = _ends(scenario, leak)
     idle, unit = (
         scenario.reaches_at(gains)[deceiver] for gains in ([0.0] * len(scenario.leaks), _alone(scenario, leak))
     )
@@ -70,7 +70,7 @@ def feasible_gain(scenario: DeceptionScenario, leak: int) -> float:
 
 def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
     """Theorems 2 and 3 for the leak of that number, judged alone."""
-    model, (deceiver, victim) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
+    model, (deceiver, victim) = injection_of(scenario).model, _ends(scenario, leak)
     nash, slices = require_nash(model), scenario.game.slices
     units, linear = model.region.units[0], model.inequality().linearise(nash[None])
     gradients = model.gradients(nash[None])[0]
@@ -97,7 +97,7 @@ def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float,
 
     It starts at zero unless a limit holds the victim against small gains, and is (0, 0) if a grid of gains finds none.
     """
-    model, (deceiver, _) = injection_of(scenario).model, scenario.ends(scenario.leaks[leak])
+    model, (deceiver, _) = injection_of(scenario).model, _ends(scenario, leak)
     nash, identity, limit = require_nash(model), np.eye(len(model.owners)), feasible_gain(scenario, leak)
     slope = unit_directions(scenario, leak) - identity
     before = model.costs(nash[None])[0, deceiver]
@@ -137,6 +137,12 @@ def _edge(holds: Callable[[np.ndarray], np.ndarray], good: float, bad: float) ->
         index = np.append(holds(grid[1:-1]), False).argmin()
         good, bad = grid[index], grid[index + 1]
     return float(good)
+
+
+def _ends(scenario: DeceptionScenario, leak: int) -> tuple[int, int]:
+    if leak not in range(len(scenario.leaks)):
+        raise InputError(f"there is no leak {leak!r}. The scenario has {len(scenario.leaks)}, numbered from 0.")
+    return scenario.ends(scenario.leaks[leak])
 
 
 def _alone(scenario: DeceptionScenario, leak: int) -> list[Any]:

@@ -13,7 +13,7 @@ from cajole.deception.field import Model
 from cajole.deception.gains import GainRule, Regulator
 from cajole.deception.injection import injection_of
 from cajole.deception.leaks import operator_norm
-from cajole.deception.rest_point import default_samples, rest_points, resting_gains
+from cajole.deception.rest_point import default_samples, rest_points, with_resting_gains
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.sensitivity import (
     feasible_gain,
@@ -80,7 +80,7 @@ def solve_deception(scenario: DeceptionScenario) -> DeceptionSolution:
             omitted.append("the profitable and the monotone gains, as the game is large (call profitable_gains)")
         studied = range(min(len(settled.leaks), MOST_LEAKS_STUDIED))
         leaks = [_leak_theory(settled, number, constants, searched) for number in studied]
-        law = _law(scenario, settled, rests.actions[0], omitted)
+        law = _law(scenario, rests.actions[0], omitted)
         advance(1)
     return DeceptionSolution(
         scenario, settled.gains, model.exact, nash, deceptive, shrunken, rests, others, constants,
@@ -89,25 +89,18 @@ def solve_deception(scenario: DeceptionScenario) -> DeceptionSolution:
 
 
 def _with_fixed_gains(scenario: DeceptionScenario, omitted: list[str]) -> DeceptionScenario:
-    """The scenario with a regulated gain where it rests and any other adaptive one where it starts."""
-    injection = injection_of(scenario)
-    if not injection.known:
+    """The scenario that theory can speak of, noting what that leaves out."""
+    if not injection_of(scenario).known:
         omitted.append("the leaks, as a defence does not say how much survives it (set its `surviving`, or simulate)")
         return replace(scenario, leaks=(), defence=None)
-    if not any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
-        return scenario
-    gains, leaks = resting_gains(injection)[0], []
-    if np.isnan(gains).any():
-        raise SolverError("no gain was found at which the regulators rest. Simulate the scenario instead.")
-    for leak, gain in zip(scenario.leaks, injection.unpack(gains), strict=True):
+    for leak in scenario.leaks:
         if isinstance(leak.gain, GainRule) and not isinstance(leak.gain, Regulator):
             omitted.append(f"how {leak.label} adapts its gain, which is taken at its start (simulate, or audit)")
-        leaks.append(replace(leak, gain=gain[0, 0]) if isinstance(leak.gain, GainRule) else leak)
-    return replace(scenario, leaks=leaks)
+    return with_resting_gains(scenario)
 
 
 def _equilibrium(model: Model, problem: Inequality, solution: Solution) -> Equilibrium:
-    actions = solution.actions[:1]
+    actions = solution.actions[:1].copy()
     return Equilibrium(
         actions=actions[0],
         objectives=model.objectives(actions)[0],
@@ -161,12 +154,11 @@ def _leak_theory(scenario: DeceptionScenario, number: int, constants: Constants,
     )
 
 
-def _law(given: DeceptionScenario, settled: DeceptionScenario, rest: np.ndarray, omitted: list[str]) -> ErrorLaw | None:
-    adaptive = any(isinstance(leak.gain, GainRule) for leak in given.leaks)
-    if reason := outside_law(given) or (adaptive and "a gain that adapts"):
+def _law(scenario: DeceptionScenario, rest: np.ndarray, omitted: list[str]) -> ErrorLaw | None:
+    if reason := outside_law(scenario):
         omitted.append(f"the error law, which does not cover {reason}")
     elif len(rest) > MOST_SEARCHED:
         omitted.append("the error law, as the game is large (call error_law)")
     elif not np.isnan(rest).any():
-        return error_law(settled, rest)
+        return error_law(scenario, rest)
     return None

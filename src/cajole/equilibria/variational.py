@@ -165,10 +165,10 @@ class _Newton:
         residuals = (gap / units).max(axis=1)
         # A set may be far wider than the action in it, so go on past the tolerance for as long as steps still help.
         polished = (gap <= self.problem.polish * np.clip(np.abs(inside), 1e-9 * units, units)).all(axis=1)
-        stalled = (np.minimum(best, residuals) <= tolerance) & ~(residuals < 0.8 * best)
+        done = (np.minimum(best, residuals) <= tolerance) & (polished | ~(residuals < 0.8 * best))
         better = residuals < best
         self.actions[place[better]], self.residuals[place[better]] = inside[better], residuals[better]
-        going = np.isfinite(residuals) & ~polished & ~stalled & (state["damping"] < 1e12)
+        going = np.isfinite(residuals) & ~done & (state["damping"] < 1e12)
         if not going.all():
             self.state = {name: values[going] for name, values in state.items()}
 
