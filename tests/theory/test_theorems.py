@@ -196,15 +196,16 @@ def test_a_leak_that_is_not_there_is_refused():
         leak_sensitivity(PAPER, 1)
 
 
-def test_derivatives_of_a_black_box_meet_the_traced_ones():
+@pytest.mark.parametrize("fixed", [0, 1e5])
+def test_derivatives_of_a_black_box_meet_the_traced_ones(fixed):
     def twin(number):
         return game_of(
-            (Box(0, 3), lambda a, b: number.exp(a) - 3 * a + 0.3 * a * b**2),
+            (Box(0, 3), lambda a, b: fixed + number.exp(a) - 3 * a + 0.3 * a * b**2),
             (Box(0, 2), lambda a, b: (b - 1) ** 2 + a * b / 3),
         )
 
     found = [cajole.solve(DeceptionScenario(twin(number), [Leak("b", "a", 0.4)])) for number in (np, math)]
     assert [injection_of(solution.scenario).model.exact for solution in found] == [True, False]
-    assert_allclose(*(solution.deceptive.actions for solution in found), atol=1e-7)
-    assert_allclose(*(solution.leaks[0].sensitivity.objectives for solution in found), rtol=1e-3)
+    assert_allclose(*(solution.deceptive.actions for solution in found), atol=1e-6)
+    assert_allclose(*(solution.leaks[0].sensitivity.objectives for solution in found), rtol=1e-2)
     assert_allclose(*(solution.rests.realised for solution in found), atol=1e-5)

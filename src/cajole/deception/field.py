@@ -21,6 +21,8 @@ from cajole.games.continuous import ContinuousGame
 MOST_GROUPS = 64
 GROUP_INSTRUCTIONS = 250
 NUDGE = 1e-12
+STEP = 2e-5
+DIFFERENCE_TOLERANCE = 1e-7
 
 
 class Model:
@@ -30,12 +32,15 @@ class Model:
     """
 
     exact = False
-    tolerance = 1e-7
 
-    def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray, step: float = 2e-5) -> None:
-        self.game, self.parameters, self.values, self.step = game, parameters, values, step
+    def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray, step: float = STEP) -> None:
+        self.game, self.parameters, self.values = game, parameters, values
         self.region = Region(game.sets, parameters, values, traced=self.exact)
         self.owners = self.region.owners
+        # A large fixed cost uses up digits, which calls for wider differences and a looser tolerance.
+        blur = 1.0 if self.exact else max(1.0, self._level_over_range() / 100) ** (1 / 3)
+        self.step = max(step, min(STEP * blur, 0.01))
+        self.tolerance = TOLERANCE if self.exact else min(DIFFERENCE_TOLERANCE * blur**2, 1e-4)
 
     def take(self, rows: Rows) -> Self:
         """The model at some of its points."""
@@ -85,7 +90,7 @@ class Model:
 
     def bend(self, actions: np.ndarray, players: np.ndarray, directions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         """Row k is the Hessian of the cost of `players[k]` times row k of `directions`."""
-        step = max(self.step, 5e-4)
+        step = max(self.step, min(25 * self.step, 0.02))
 
         def slopes(profiles: np.ndarray, rows: Rows) -> np.ndarray:
             return self._differences(self.costs, profiles, rows, step)
@@ -123,6 +128,12 @@ class Model:
         """Whether every cost is known to have a constant Hessian."""
         return False
 
+    def _level_over_range(self) -> float:
+        """The most that a cost's size exceeds its variation by."""
+        costs = self.costs(0.9 * self.region.scatter(8)[0] + 0.1 * self.region.centre)
+        ranges = np.ptp(costs, axis=0)
+        return float((np.abs(costs).max(axis=0) / np.where(ranges > 0, ranges, np.inf)).max())
+
     def _outcomes(self, actions: np.ndarray) -> np.ndarray:
         known = np.isfinite(actions).all(axis=-1)
         outcomes = np.full((*known.shape, len(self.game.players) + len(self.game.quantities)), np.nan)
@@ -149,7 +160,6 @@ class TracedModel(Model):
     """
 
     exact = True
-    tolerance = TOLERANCE
 
     def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> None:
         super().__init__(game, parameters, values)

@@ -66,8 +66,8 @@ class Injection:
             rows = np.zeros(0)
         if not len(rows) or rows.shape[1:] != self._gains.shape:
             raise InputError(
-                f"gains must be a list of rows, each with a number or a square matrix for each of the {len(self._sizes)} "
-                "leak(s), as in [[0.5], [0.8]]."
+                "gains must be a list of rows, each with a number or a square matrix for each of the "
+                f"{len(self._sizes)} leak(s), as in [[0.5], [0.8]]."
             )
         return rows
 
