@@ -17,8 +17,9 @@ from cajole.results import writing
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _WORD = r'[^\s{}",]++'
 _TOKEN = re.compile(rf"[\s,]*+({_STRING}|{_WORD}|.|$)", re.DOTALL)
-_DECIMALS = re.compile(rb"\s*+(?:[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+(?:\s++|$))*+")
-_LONG_EXPONENT = re.compile(r"[eE][-+]?[0-9]{3}")
+_DECIMALS = re.compile(rb"\s*+(?:[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?+\d++)?+(?:\s++|$))*+")
+_LONG_EXPONENT = re.compile(rb"e[-+]?[0-9]{3}")
+_PLAIN = bytes.maketrans(b",\t\r\nE", b"    e")
 
 
 def read_nfg(path: str | os.PathLike[str]) -> FiniteGame:
@@ -182,18 +183,17 @@ def _outcome_numbers(scanner: _Scanner, count: int, outcomes: int) -> np.ndarray
 
 def _numbers(text: str, count: int) -> np.ndarray | None:
     """`count` integers and decimals, as floats if those lose nothing and else as text. None for anything else."""
-    data = text.encode(errors="replace").replace(b",", b" ")
-    if data.translate(None, b"0123456789+-.eE \t\r\n") or (b"e" in data.lower() and _LONG_EXPONENT.search(text)):
+    data = text.encode(errors="replace").translate(_PLAIN)
+    marks = data.translate(None, b"0123456789+- ")
+    if marks.strip(b".e") or (b"e" in marks and _LONG_EXPONENT.search(data)):
         return None
     edges = np.flatnonzero(np.diff(np.frombuffer(data, np.uint8) > ord(" "), prepend=False, append=False))
     if len(edges) != 2 * count or (longest := (edges[1::2] - edges[::2]).max()) > 100:
         return None
+    if longest > SAFE_DIGITS:
+        return np.array(data.decode().split(), dtype=object) if _DECIMALS.fullmatch(data) else None
     try:
-        if longest > SAFE_DIGITS:
-            return np.array(data.decode().split(), dtype=object) if _DECIMALS.fullmatch(data) else None
-        whole = not data.translate(None, b"0123456789+- \t\r\n")
-        line = data.translate(bytes.maketrans(b"\r\n", b"  ")).decode()
-        return np.loadtxt([line], dtype=np.int64 if whole else float, comments=None, ndmin=1)
+        return np.loadtxt([data], dtype=float if marks else np.int64, comments=None, ndmin=1)
     except ValueError:
         return None
 
