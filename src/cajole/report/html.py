@@ -19,10 +19,12 @@ from cajole.report.page import Claim, Page, Section, Table, Topic, page_of, prin
 from cajole.results import Result, check_writable, writing
 from cajole.version import __version__
 
-MOST_ROWS = 60
+MOST_ROWS = 200
 MOST_ILLUSTRATED = 6
 """In a report of more games than this, the rest have no figures."""
 MOST_SCENARIO_CHARACTERS = 1_000_000
+WIDTH_STEPS = (48, 64, 84, 106, 134)
+"""Classes of tables, by the characters that a row needs."""
 
 _HEADINGS = {
     "outcome": "The outcome",
@@ -48,6 +50,10 @@ class Article:
 
     page: Page
     sections: Sequence[tuple[Section, Sequence[Picture]]]
+
+    @property
+    def makes_claims(self) -> bool:
+        return any(isinstance(block, Claim) for section, _ in self.sections for block in section.blocks)
 
 
 def write_report(
@@ -96,6 +102,12 @@ def _picture(chart: Chart) -> Picture | Claim:
     return Picture(chart.name, chart.caption, f"data:image/svg+xml;base64,{image}")
 
 
+def _least_width(table: Table) -> int:
+    """In HTML a standard error can go below its mean."""
+    rows = [[max(cell.split(" ±"), key=len) for cell in row] for row in table.rows]
+    return Table(table.columns, rows).least_width
+
+
 def _shown(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
@@ -114,8 +126,10 @@ def _templates() -> jinja2.Environment:
         "table": lambda block: isinstance(block, Table),
         "claim": lambda block: isinstance(block, Claim),
     }
+    templates.filters["least_width"] = _least_width
     templates.globals |= {
         "version": __version__,
+        "width_steps": WIDTH_STEPS,
         "most_rows": MOST_ROWS,
         "most_illustrated": MOST_ILLUSTRATED,
         "most_scenario_characters": MOST_SCENARIO_CHARACTERS,

@@ -25,7 +25,7 @@ _FIGURE = re.compile(r"[-+±.,e%\d ]*|[-+]?(inf|\d+/\d+)|[-+.,e\d]+ to [-+.,e\d]
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text under column headings. Of a long table, a renderer shows the first rows unless it must be `whole`."""
+    """Rows of text under column headings. A renderer cuts a long table, unless it must be `whole`."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]

@@ -47,7 +47,7 @@ class Play:
         )
         yield Chart("trajectories", "evidence", caption, self.trajectories)
         if self.simulation.runs > 1 or self._settled:
-            caption = f"How fast the learners settle{occasion}. A line that keeps falling has not met a floor."
+            caption = f"How fast the learners settle{occasion}. While the line falls, more rounds would help."
             yield Chart("error", "evidence", caption, self.error)
 
     def trajectories(self, canvas: Canvas) -> None:
@@ -121,6 +121,11 @@ def draw_trajectories(
     colours = canvas.lines(rounds, band, names, np.abs(shift if shift.any() else band.middle[-1] - band.middle[0]))
     canvas.levels(nash, colours, "Nash equilibrium", ":")
     canvas.levels(deceptive, colours, "deceptive equilibrium", "--")
+    # At first, runs scatter over all that is allowed. The view is of where their means go.
+    shown = slice(None) if not canvas.only else list(colours)
+    seen = np.vstack([band.middle, band.low[-1:], band.high[-1:], nash, deceptive])[:, shown]
+    if margin := 0.1 * (np.nanmax(seen) - np.nanmin(seen)):
+        canvas.ax.set_ylim(np.nanmin(seen) - margin, np.nanmax(seen) + margin)
     canvas.logarithmic("x")
 
 

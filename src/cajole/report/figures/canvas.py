@@ -15,7 +15,20 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from cajole.errors import choose
-from cajole.report.figures.style import BLUE, COLOURS, GREY, INK, PALE, RED, RISING, SIGNED, literal, short, tick
+from cajole.report.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INCHES,
+    INK,
+    PALE,
+    RED,
+    RISING,
+    SIGNED,
+    literal,
+    short,
+    tick,
+)
 from cajole.report.page import Topic, number
 from cajole.results import standard_error
 
@@ -26,7 +39,7 @@ MOST_GREY = 100
 MOST_BARS = 24
 MOST_LABELS = 20
 MOST_CELLS_WRITTEN = 8
-BAND_OPACITY = 0.16
+BAND_OPACITY = 0.13
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +105,8 @@ class Canvas:
         if label:
             self.name(label, drawn)
         if band.meaning:
-            self.ax.fill_between(x, band.low, band.high, color=colour, alpha=BAND_OPACITY, linewidth=0)
+            step: Any = "post" if "drawstyle" in look else None
+            self.ax.fill_between(x, band.low, band.high, step=step, color=colour, alpha=BAND_OPACITY, linewidth=0)
             self._keys[band.meaning] = Patch(color=GREY, alpha=2 * BAND_OPACITY, linewidth=0)
 
     def lines(
@@ -102,7 +116,7 @@ class Canvas:
         named = self.chosen(names, interest, len(names) if len(names) <= len(COLOURS) else MOST_NAMED)
         colours = {column: COLOURS[place % len(COLOURS)] for place, column in enumerate(named)}
         for column, colour in colours.items():
-            self.line(x, band[:, column], colour, short(names[column]), **look)
+            self.line(x, band[:, column], colour, short(names[column], 24), **look)
         others = np.setdiff1d(np.arange(len(names)), named)
         if len(others) and not self.only:
             drawn = others[:: math.ceil(len(others) / MOST_GREY)]
@@ -132,28 +146,31 @@ class Canvas:
         """A row for each name, with a bar for each case. Returns a remark for the title if rows were left out."""
         rows = self.chosen(names, interest, min(MOST_LABELS, MOST_BARS // len(cases)))
         height = min(0.8 / len(cases), 0.5)
+        largest = max(np.abs(np.nan_to_num(band.middle)).max() for band in cases.values()) or 1.0
+        decimals = 3 - math.floor(math.log10(largest))
         for place, (case, band) in enumerate(cases.items()):
             band, y = band[rows], np.arange(len(rows)) + (place - (len(cases) - 1) / 2) * height
-            colour = (GREY, *COLOURS)[place % 7] if len(cases) > 1 else [RED if v > 0 else BLUE for v in band.middle]
+            colour = (GREY, *COLOURS)[place % 7] if len(cases) > 1 else [RED if v < 0 else BLUE for v in band.middle]
             bars = self.ax.barh(y, np.nan_to_num(band.middle), 0.9 * height, color=colour)
             if len(cases) > 1:
                 self.name(short(case, 24), bars[0])
             if band.meaning:
                 self.ax.hlines(y, band.low, band.high, color=INK, linewidth=1.1)
                 self.key(band.meaning)
-            # Values stand to the right of the bar or of zero, clear of the names.
-            for at, end, value in zip(y, np.fmax(np.fmax(band.high, band.middle), 0), band.middle, strict=True):
+            for at, value, low, high in zip(y, band.middle, band.low, band.high, strict=True):
                 if np.isfinite(value):
-                    self.ax.annotate(number(value, 3), (end, at), (3, 0), **_BESIDE)
+                    # A range that begins at the bar is written out. Words stand right of zero, clear of the names.
+                    ends = [value, high] if low == value < high else [value]
+                    words = " to ".join(dict.fromkeys(number(round(end, decimals), 3) for end in ends))
+                    self.ax.annotate(words, (np.nanmax([0, value, high]), at), (3, 0), **_BESIDE)
         self.ax.axvline(0, color=INK, linewidth=0.8)
-        self.ax.margins(x=0.16)
-        self.rows([names[row] for row in rows])
+        self.ax.margins(x=0.03)
+        left, right = self.ax.get_xlim()
+        longest = max((len(words.get_text()) for words in self.ax.texts), default=0)
+        self.ax.set_xlim(left, right + 0.025 * longest * (right - left))
+        self.ax.set_yticks(range(len(rows)), [literal(short(names[row])) for row in rows])
+        self.ax.set_ylim(len(rows) - 0.4, -0.6)
         return f" ({len(rows)} of {len(names):,})" if len(rows) < len(names) else ""
-
-    def rows(self, names: Sequence[str]) -> None:
-        """Name the rows 0, 1, ... from the top."""
-        self.ax.set_yticks(range(len(names)), [literal(short(name)) for name in names])
-        self.ax.set_ylim(len(names) - 0.4, -0.6)
 
     def heat_map(self, values: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], label: str) -> None:
         """A cell for each value, grey where there is none. Labels are names or numbers."""
@@ -167,12 +184,8 @@ class Canvas:
         bar = self.ax.figure.colorbar(image, ax=self.ax, label=literal(label), aspect=28)
         bar.ax.set_frame_on(False)
         bar.ax.tick_params(labelsize=8, length=0)
-        for axis, labels, most in ((self.ax.yaxis, rows, MOST_LABELS), (self.ax.xaxis, columns, MOST_LABELS)):
-            named = isinstance(labels[0], str)
-            places = range(0, len(labels), math.ceil(len(labels) / (most if named else 6)))
-            axis.set_ticks(
-                places, [literal(short(labels[at], 14)) if named else number(labels[at], 3) for at in places]
-            )
+        self.ax.set_yticks(*_cell_ticks(rows))
+        self.ax.set_xticks(*_cell_ticks(columns))
         self.fit_column_names()
         if max(values.shape) <= MOST_CELLS_WRITTEN:
             for row, column in np.argwhere(np.isfinite(values)):
@@ -201,8 +214,8 @@ class Canvas:
         """Label the axes. The legend goes between the title and the plot, where it can hide nothing."""
         ax, entries = self.ax, [*self._legend, *self._keys.items()]
         ax.set(xlabel=literal(short(x, 56)), ylabel=literal(short(y, 40)), axisbelow=True)
+        ax.spines[:].set(color=GREY, visible=not ax.images)
         ax.spines[["top", "right"]].set_visible(False)
-        ax.spines[:].set(color=GREY, visible=False) if ax.images else ax.spines[:].set_color(GREY)
         crowded = len(ax.get_yticks()) > 12
         ax.tick_params(color=GREY, labelsize=7 if crowded else 8.5, length=0 if ax.images else 3)
         for axis in (ax.xaxis, ax.yaxis):
@@ -210,10 +223,13 @@ class Canvas:
                 locator.set_params(nbins=6)
             if isinstance(locator, MaxNLocator | LogLocator):
                 axis.grid(True, color=PALE, linewidth=0.6)
-        # Names beside the plot take from the width that the title and the legend have.
-        room = 1 - 0.014 * max(0, *(len(label.get_text()) - 6 for label in ax.get_yticklabels()))
+        # The width that the title and the legend have, beside that of a figure of our own with no names at its side.
+        room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / (0.75 * INCHES[0])
+        room *= 1 - 0.014 * np.clip(
+            max((len(label.get_text()) for label in ax.get_yticklabels()), default=0) - 6, 0, 30
+        )
         rows = self._add_legend(entries, room) if entries else 0
-        size = min(10.5, 470 * room / len(title))
+        size = np.clip(470 * room / len(title), 7, 10.5)
         ax.set_title(literal(title), loc="left", weight="bold", size=size, pad=9 + 12.2 * rows)
 
     def _add_legend(self, entries: Sequence[tuple[str, Artist]], room: float) -> int:
@@ -253,6 +269,19 @@ _LEGEND: dict[str, Any] = {
     "handlelength": 1.7,
     "handletextpad": 0.5,
 }
+
+
+def _cell_ticks(labels: Sequence[Any]) -> tuple[Any, list[str]]:
+    """Where to label a heat map's side, and how. Evenly spaced numbers are labelled as on any other axis."""
+    if isinstance(labels[0], str):
+        places = range(0, len(labels), math.ceil(len(labels) / MOST_LABELS))
+        return places, [literal(short(labels[place], 14)) for place in places]
+    steps = np.diff(labels)
+    if len(steps) > 6 and steps[0] > 0 and np.allclose(steps, steps[0], atol=0):
+        values = [each for each in MaxNLocator(6).tick_values(labels[0], labels[-1]) if labels[0] <= each <= labels[-1]]
+        return np.interp(values, labels, range(len(labels))), [number(value) for value in values]
+    places = range(0, len(labels), math.ceil(len(labels) / 7))
+    return places, [number(labels[place], 3) for place in places]
 
 
 def _lone(x: np.ndarray) -> dict[str, str]:

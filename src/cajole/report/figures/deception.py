@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cajole.deception.solution import DeceptionSolution
 from cajole.deception.strongest import GainCurve, gain_curve
 from cajole.report.figures.bandits import Play, objective_word
 from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
-from cajole.report.figures.style import BLUE, COLOURS, GREY, INK, RED, short
+from cajole.report.figures.style import BLUE, GREEN, GREY, INK, PINK, RED, SKY, short
 
 HONEST, UNDEFENDED = "honest play", "no defence"
 
@@ -45,7 +46,10 @@ def deception_audit(audit: DeceptionAudit) -> Iterator[Chart]:
     occasion = f", while {leaks[0].deceiver} tries to steer {leaks[0].victim}" if len(leaks) == 1 else ""
     yield from Play(trial.simulation, trial.scenario).charts(occasion)
     if shown and audit.defences:
-        caption = "How far the victim is held from where honest learners end. A defence works if its line joins theirs."
+        caption = (
+            "How far the victim is moved from honest play (0) to where the attack takes her (100). Even with no "
+            "control left, a deceiver who keeps trying plays differently, and that can move the victim a little."
+        )
         runs = {HONEST: audit.honest, UNDEFENDED: trial} | {each.defence.name: each.trial for each in audit.defences}
         yield Chart("defences", "defences", caption, partial(_defences, runs))
         benefits = {UNDEFENDED: shown.benefit} | {each.defence.name: each.benefit for each in audit.defences}
@@ -54,13 +58,12 @@ def deception_audit(audit: DeceptionAudit) -> Iterator[Chart]:
         yield Chart("benefits", "defences", caption, partial(_benefits, [*benefits], Band.of_errors(means, errors)))
 
 
-def draw_defences(canvas: Canvas, rounds: np.ndarray, distances: Mapping[str, Band]) -> None:
+def draw_defences(canvas: Canvas, rounds: np.ndarray, cases: Mapping[str, Band]) -> None:
     """Defences that work lie on one line, so each has a dash of its own as well as a colour."""
-    colours, dashes = iter(colour for colour in COLOURS if colour != RED), iter(["--", "-.", ":", "--", "-."])
-    for case, band in distances.items():
-        colour = {HONEST: GREY, UNDEFENDED: RED}.get(case)
-        canvas.line(rounds, band, colour or next(colours), case, linestyle="-" if colour else next(dashes))
-    canvas.logarithmic("xy" if all((band.middle > 0).any() for band in distances.values()) else "x")
+    looks = cycle(zip((BLUE, GREEN, PINK, SKY), ("--", "-.", ":", "--"), strict=True))
+    for case, band in cases.items():
+        colour, dash = {HONEST: (GREY, "-"), UNDEFENDED: (RED, "-")}.get(case) or next(looks)
+        canvas.line(rounds, band, colour, case, linestyle=dash)
 
 
 def _money(scenario: DeceptionScenario, honest: np.ndarray, cases: Mapping[str, np.ndarray]) -> Chart:
@@ -70,7 +73,7 @@ def _money(scenario: DeceptionScenario, honest: np.ndarray, cases: Mapping[str, 
         part = canvas.bars(scenario.game.names, bands, np.abs([*changes.values()][-1]))
         canvas.finish(f"Who gains and who loses{part}", "better off than in honest play, per round", "")
 
-    return Chart("money", "outcome", f"Each player's change from honest play: {' and '.join(cases)}.", draw)
+    return Chart("money", "outcome", f"What deception changes for each player ({' and '.join(cases)}).", draw)
 
 
 def _threats(audit: DeceptionAudit, canvas: Canvas) -> None:
@@ -131,15 +134,23 @@ def _telling(gains: np.ndarray, benefits: np.ndarray) -> np.ndarray:
 def _defences(trials: Mapping[str, Trial], canvas: Canvas) -> None:
     honest, attacked = trials[HONEST], trials[UNDEFENDED]
     own = attacked.owners == attacked.scenario.ends(attacked.scenario.leaks[0])[1]
-    marks = thinned(honest.simulation["round"])
-    distances = {
-        case: Band.of_mean(
-            np.linalg.norm((trial.simulation["action"][:, marks] - honest.destination)[..., own], axis=2)
-        )
+    marks, shift = thinned(honest.simulation["round"]), (attacked.destination - honest.destination) * own
+    weights = 100 * shift / (shift @ shift or 1.0)
+    shares = {
+        case: Band.of_mean((trial.simulation["action"][:, marks] - honest.destination) @ weights)
         for case, trial in trials.items()
     }
-    draw_defences(canvas, honest.simulation["round"][marks], distances)
-    canvas.finish("The victim under each defence", "round", "distance from her honest action")
+    draw_defences(canvas, honest.simulation["round"][marks], shares)
+    for trial in trials.values():
+        if trial.predicted:
+            share = (trial.destination - honest.destination) @ weights
+            canvas.ax.plot(1, share, "<", color=INK, transform=canvas.ax.get_yaxis_transform(), clip_on=False)
+            canvas.key("where theory ends", marker="<", linestyle="")
+    ends = [0, 100, *(band.middle[-1] for band in shares.values())]
+    canvas.ax.set_ylim(min(ends) - 60, max(ends) + 40)
+    canvas.ax.axhline(0, color=INK, linewidth=0.8)
+    canvas.logarithmic("x")
+    canvas.finish("The victim under each defence", "round", "moved, in % of the attack")
 
 
 def _benefits(cases: Sequence[str], benefits: Band, canvas: Canvas) -> None:

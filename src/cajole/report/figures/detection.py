@@ -34,7 +34,8 @@ def _evidence(result: Detection, canvas: Canvas) -> None:
     if np.nanmax(evidence) > 10 * threshold:
         # Evidence grows without bound, and would flatten the moment that matters.
         canvas.ax.set_yscale("symlog", linthresh=10, linscale=2)
-        canvas.ax.yaxis.set_major_formatter(tick)
+        ticks = [-10, -5, 0, 2, 5, *10.0 ** np.arange(1, np.log10(np.nanmax(evidence)) + 1)]
+        canvas.ax.set_yticks(ticks, map(tick, ticks))
         canvas.ax.set_ylim(min(np.nanmin(evidence), 0) * 1.1 - 0.5, 1.5 * np.nanmax(evidence))
     canvas.logarithmic("x")
     canvas.finish("Evidence that the dither is followed", "round", "evidence (powers of ten)")

@@ -40,14 +40,15 @@ def bids(name: str, simulation: PaymentSimulation, occasion: str) -> Chart:
         colours = canvas.lines(grid[:end], band, auction.players, wins, drawstyle="steps-post")
         for bidder in colours:
             if prediction and (theory := prediction.bid_cdfs[bidder]) is not None:
-                canvas.ax.plot(auction.bids[bidder][:end], theory[:end], color=INK, linewidth=1, linestyle="--")
+                # First-price theory is for continuous bids, and second-price theory for the grid.
+                joined = "default" if auction.format == "first-price" else "steps-post"
+                canvas.ax.plot(auction.bids[bidder][:end], theory[:end], "--", color=INK, linewidth=1, drawstyle=joined)
                 canvas.key("theory", linestyle="--")
         canvas.ax.set_ylim(-0.02, 1.03)
         canvas.finish(f"Bids {occasion or 'of the learners'}", "bid", "share of bids at or below")
 
-    return Chart(
-        name, "evidence", "A curve further up and to the left means lower bids, and less for the seller.", draw
-    )
+    caption = f"How low the learners bid {occasion}".strip() + ". A curve further up and to the left means lower bids."
+    return Chart(name, "evidence", caption, draw)
 
 
 def regret(simulation: PaymentSimulation, occasion: str) -> Chart:

@@ -112,6 +112,7 @@ def _distances(panel: Panel, canvas: Canvas) -> None:
     distances, names = Band.of_errors(panel["distance"], panel["distance_error"]), panel["case"].tolist()
     cases = [{"honest": HONEST, "deceived": UNDEFENDED}.get(name, name) for name in names]
     draw_defences(canvas, panel["round"], {case: distances[place] for place, case in enumerate(cases)})
+    canvas.logarithmic("xy")
     canvas.finish("The defences compared", "round", "mean distance from Nash")
 
 

@@ -13,11 +13,11 @@ from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.solve import FiniteSolution
 from cajole.payments.tuning import PolicyTrial
 from cajole.payments.verdict import Stability
-from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart
+from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.no_regret import bids, regret
 from cajole.report.figures.plane import plane
 from cajole.report.figures.policies import payment_table, stated_payments
-from cajole.report.figures.style import BLUE, COLOURS, INK, RED, short
+from cajole.report.figures.style import COLOURS, INK, short
 
 UNPAID = "no payments"
 MOST_CASES = 4
@@ -98,22 +98,15 @@ def _bounds(players: Sequence[str], intervals: np.ndarray) -> Chart:
     """`intervals` has a row for each player: her lowest and highest unpaid payoff, her guarantee and her bound."""
 
     def draw(canvas: Canvas) -> None:
-        rows = canvas.chosen(players, intervals[:, 2] - intervals[:, 0], MOST_LABELS)
-        (low, high, guaranteed, bound), y, ax = intervals[rows].T, np.arange(len(rows)), canvas.ax
-        for ends, at, colour, label in (
-            ((low, high), y - 0.12, BLUE, "unpaid"),
-            ((guaranteed, bound), y + 0.12, RED, ""),
-        ):
-            ax.plot(ends, [at, at], color=colour, linewidth=4, alpha=0.4, solid_capstyle="butt")
-            (mark, _) = ax.plot(ends[0], at, "o", ends[1], at, "|", color=colour, markeredgewidth=2, markersize=5)
-            canvas.name(f"{label}, at worst" if label else "sure of, by paying", mark)
-        canvas.key("at most", marker="|", linestyle="", markeredgewidth=2)
-        canvas.rows([players[row] for row in rows])
-        canvas.finish("What paying can bring", "payoff per round in the long run", "")
+        low, high, guaranteed, bound = intervals.T
+        cases = {
+            "unpaid, at worst": Band(low, low, high, "up to, at best"),
+            "sure of, by paying": Band(guaranteed, guaranteed, bound, "up to, at best"),
+        }
+        part = canvas.bars(players, cases, guaranteed - low)
+        canvas.finish(f"What paying can bring{part}", "payoff per round in the long run", "")
 
-    caption = (
-        "Against all no-regret learners. Paying surely profits a player whose orange range lies past her blue one."
-    )
+    caption = "For all no-regret learners. Paying surely profits a player whose blue bar passes her best unpaid payoff."
     return Chart("bounds", "outcome", caption, draw)
 
 

@@ -1,57 +1,67 @@
 """The payment table: what a payer hands over at each outcome."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from cajole.games.auction import Auction
-from cajole.games.payment import Game, profiles_of
+from cajole.games.payment import Game, Profiles, profiles_of
 from cajole.payments.scenario import PaymentScenario
-from cajole.report.figures.canvas import Canvas, Chart
-from cajole.report.figures.style import short
+from cajole.report.figures.canvas import MOST_NAMED, Band, Canvas, Chart
+from cajole.report.figures.style import COLOURS, short
+from cajole.report.page import number
 
 MOST_COLUMNS = 64
 """With more profiles of the other players than this, the table is of the payer and one payee."""
-MOST_BIDS_DRAWN = 400
+MOST_BIDS_DRAWN = 1200
+PAID = "paid in a round"
 
 
 def stated_payments(scenario: PaymentScenario, occasion: str) -> Iterator[Chart]:
     """The table of the scenario's first payer, if it has one."""
-    for first in scenario.transfers[:1]:
-        own = [transfer for transfer in scenario.transfers if transfer.payer == first.payer]
-        yield payment_table(
-            scenario.game, first.payer, first.payee, lambda at: sum(each.amounts(at) for each in own), occasion
-        )
+    if scenario.transfers:
+        payer, payee = scenario.transfers[0].payer, scenario.transfers[0].payee
+        own = [transfer for transfer in scenario.transfers if transfer.payer == payer]
+        yield payment_table(scenario.game, payer, payee, lambda at: sum(each.amounts(at) for each in own), occasion)
 
 
-def payment_table(game: Game, payer: int, payee: int, total: Callable[[Sequence], object], occasion: str) -> Chart:
+def payment_table(game: Game, payer: int, payee: int, total: Callable[[Profiles], Any], occasion: str) -> Chart:
     """`total` gives all that the payer pays at some profiles."""
     others = [player for player in range(len(game.shape)) if player != payer]
     if isinstance(game, Auction) or np.prod([game.shape[player] for player in others], dtype=float) > MOST_COLUMNS:
         others = [payee]
 
     def draw(canvas: Canvas) -> None:
-        players = [payer, *others]
-        profiles, labels = profiles_of(game.shape, players), []
+        profiles = profiles_of(game.shape, [payer, *others])
+        who, rivals = short(game.players[payer]), ", ".join(short(game.players[player]) for player in others)
         if isinstance(game, Auction):
-            steps = [slice(None, None, 1 + game.shape[player] // MOST_BIDS_DRAWN) for player in players]
-            profiles[payer] = np.arange(game.shape[payer])[steps[0], None]
-            profiles[payee] = np.arange(game.shape[payee])[None, steps[1]]
-            labels = [game.bids[player][step] for player, step in zip(players, steps, strict=True)]
+            own, theirs = (np.arange(0, game.shape[i], 1 + game.shape[i] // MOST_BIDS_DRAWN) for i in (payer, payee))
+            profiles[payer], profiles[payee] = own[:, None], theirs[None]
+            amounts = np.zeros((len(own), len(theirs))) + total(profiles)
+            y = _by_bids(canvas, amounts, game.bids[payer][own], game.bids[payee][theirs], rivals)
+            canvas.finish(f"What {who} pays", f"bid of {who}", y)
         else:
-            columns = itertools.product(*(game.actions[player] for player in others))
-            labels = [game.actions[payer], [", ".join(column) for column in columns]]
-        amounts = np.zeros(np.broadcast_shapes(*map(np.shape, profiles))) + total(profiles)
-        canvas.heat_map(amounts.reshape(len(amounts), -1), *labels, label="paid in a round")
-        word = "bid" if isinstance(game, Auction) else "action"
-        if isinstance(game, Auction):
-            canvas.ax.invert_yaxis()
-        rivals = ", ".join(short(game.players[player]) for player in others)
-        who = short(game.players[payer])
-        canvas.finish(f"What {who} pays", f"{word} of {rivals}", f"{word} of {who}")
+            amounts = np.zeros([game.shape[player] for player in (payer, *others)]) + total(profiles)
+            columns = [", ".join(each) for each in itertools.product(*(game.actions[player] for player in others))]
+            canvas.heat_map(amounts.reshape(len(amounts), -1), game.actions[payer], columns, PAID)
+            canvas.finish(f"What {who} pays", f"action of {rivals}", f"action of {who}")
 
     caption = f"All that {game.players[payer]} pays at each outcome{occasion}."
     if len(others) + 1 < len(game.shape):
         caption += " The other players " + ("bid zero." if isinstance(game, Auction) else "take their first actions.")
     return Chart("payments", "steering", caption, draw)
+
+
+def _by_bids(canvas: Canvas, amounts: np.ndarray, own: np.ndarray, theirs: np.ndarray, rival: str) -> str:
+    """Most policies tell few ranges of the rival's bids apart, and then each is a line. Returns the y axis's label."""
+    firsts = np.flatnonzero(np.r_[True, np.diff(amounts).any(axis=0)])
+    if len(firsts) > MOST_NAMED:
+        canvas.heat_map(amounts.T, theirs.tolist(), own.tolist(), PAID)
+        canvas.ax.invert_yaxis()
+        return f"bid of {rival}"
+    for first, last, colour in zip(firsts, [*(firsts[1:] - 1), -1], COLOURS, strict=False):
+        span = " to ".join(dict.fromkeys(map(number, theirs[[first, last]])))
+        canvas.line(own, Band.exact(amounts[:, first]), colour, f"if {rival} bids {span}", drawstyle="steps-mid")
+    return PAID

@@ -17,7 +17,7 @@ from cajole.report.page import printable
 COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 INK, GREY, PALE = "#1d2733", "#77828f", "#dfe4ea"
 RISING = LinearSegmentedColormap.from_list("rising", ["#f7fafc", SKY, BLUE, "#082c4c"]).with_extremes(bad=PALE)
-SIGNED = LinearSegmentedColormap.from_list("signed", [BLUE, "#fbfbfb", RED]).with_extremes(bad=PALE)
+SIGNED = LinearSegmentedColormap.from_list("signed", [RED, "#fbfbfb", BLUE]).with_extremes(bad=PALE)
 
 INCHES = (5.0, 3.8)
 """Small, so that the lettering can still be read on a phone."""

@@ -37,7 +37,7 @@ def sweep(result: Sweep) -> Iterator[Chart]:
     grid = Grid(result, varied[:2], places)
     caption = "Means over the runs." + (f" At {grid.setting}." if places else "")
     if (result["status"] != "ok").any():
-        caption += " Gaps are points without an answer."
+        caption += " Gaps and grey cells are points without an answer."
 
     together, apart = [], []
     for figure in _FIGURES:
@@ -123,9 +123,12 @@ class Grid:
         colours = canvas.lines(x, band, names, spans, **look)
         for (name, label), dash in zip(_FIGURES[figure][1].items(), ("--", ":"), strict=False):
             if name in self.result.variables and np.isfinite(theory := self.values(name)[part][order]).any():
+                # A value between two gaps makes no line.
+                known = np.isfinite(theory).any(axis=1)
+                marker = "" if (known[1:] & known[:-1]).any() else "x"
                 for column, colour in colours.items():
-                    canvas.ax.plot(x, theory[:, column], color=colour, linewidth=1.1, linestyle=dash)
-                canvas.key(label, linestyle=dash)
+                    canvas.ax.plot(x, theory[:, column], color=colour, linewidth=1.1, linestyle=dash, marker=marker)
+                canvas.key(label, linestyle=dash, marker=marker)
         if named:
             canvas.ax.set_xticks(x, [literal(short(value)) for value in axis])
             canvas.fit_column_names()
