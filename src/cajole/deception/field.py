@@ -5,7 +5,7 @@ field's entry i is the slope of its owner's cost along that row. So one trace se
 """
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -67,7 +67,7 @@ class Model:
         for first in range(0, len(players), size):
             movers, chosen = players[first : first + size], choices[first : first + size]
             profiles = np.where(self.owners == movers[:, None], others[:, chosen], actions[:, None])
-            costs.append(self.costs(profiles)[:, np.arange(len(movers)), movers])
+            costs.append(self._own_costs(profiles, movers))
         return np.concatenate(costs, axis=1)
 
     def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
@@ -128,6 +128,10 @@ class Model:
         """Whether every cost is known to have a constant Hessian."""
         return False
 
+    def _own_costs(self, profiles: np.ndarray, players: np.ndarray) -> np.ndarray:
+        """The cost of `players[k]` at `profiles[:, k]`."""
+        return self.costs(profiles)[:, np.arange(len(players)), players]
+
     def _level_over_range(self) -> float:
         """The most that a cost's size exceeds its variation by."""
         costs = self.costs(0.9 * self.region.scatter(8)[0] + 0.1 * self.region.centre)
@@ -164,7 +168,7 @@ class TracedModel(Model):
     def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> None:
         super().__init__(game, parameters, values)
         self._profile = symbols("x", game.dimension)
-        self._traced = Symbolic(casadi.cse(lift(game.objectives(self._profile)).column), (len(game.players),))
+        self._traced = _merged(lift(game.objectives(self._profile)))
         self._objectives = Batched([self._profile, parameters], self._traced)
         self._quantities = Batched([self._profile, parameters], game.measure(self._profile))
         costs = self._traced * game.signs
@@ -189,8 +193,7 @@ class TracedModel(Model):
         def exactly(profiles: np.ndarray) -> np.ndarray:
             inputs, along = (profiles[:, None], pick(self.values, rows, 3)), pick(directions, rows, 3)
             bent = np.empty((max(len(profiles), len(along)), len(players), len(self.owners)))
-            for group in self._groups:
-                mine = np.flatnonzero((group.first <= players) & (players < group.first + len(group.choices)))
+            for group, mine in self._grouped(players):
                 bent[:, mine] = group.bend(*inputs, group.choices[players[mine] - group.first], along[:, mine])
             return bent
 
@@ -206,6 +209,20 @@ class TracedModel(Model):
         thirds = [self.costs((ends + share * (ends[::-1] - ends))[None])[0] for share in (1 / 3, 2 / 3)]
         cubic = outer - 3 * thirds[0] + 3 * thirds[1] - outer[::-1]
         return bool((np.abs(cubic) <= 1e-12 * np.maximum(np.abs(outer), np.abs(middle)).max(axis=0)).all())
+
+    def _own_costs(self, profiles: np.ndarray, players: np.ndarray) -> np.ndarray:
+        costs = np.empty(profiles.shape[:2])
+        for group, mine in self._grouped(players):
+            theirs = group.costs(profiles[:, mine], self.values[:, None])
+            costs[:, mine] = theirs[:, np.arange(len(mine)), players[mine] - group.first]
+        return costs
+
+    def _grouped(self, players: np.ndarray) -> Iterator[tuple["_Group", np.ndarray]]:
+        """Each group that holds any of `players`, with their places."""
+        for group in self._groups:
+            places = np.flatnonzero((group.first <= players) & (players < group.first + len(group.choices)))
+            if places.size:
+                yield group, places
 
     def _finite(self, derivative: Callable[[np.ndarray], np.ndarray], actions: np.ndarray, rows: Rows) -> np.ndarray:
         """`derivative`, taken a hair inside where it has no value on the boundary, as that of sqrt(x) at zero."""
@@ -225,8 +242,16 @@ class _Group:
         gradient = casadi.densify(casadi.jtimes(costs.column, profile.column, choice.column, True))
         bend = casadi.densify(casadi.jtimes(gradient, profile.column, direction.column))
         self.constant = not casadi.depends_on(bend, profile.column)
+        self.costs = Batched([profile, parameters], costs)
         self.gradient = Batched([profile, parameters, choice], Symbolic(gradient, profile.shape))
         self.bend = Batched([profile, parameters, choice, direction], Symbolic(bend, profile.shape))
+
+
+def _merged(objectives: Symbolic) -> Symbolic:
+    """With what each player works out anew, such as a total, traced once. That is slow, so two players try it first."""
+    pair = objectives[:2].column
+    repeats = casadi.n_nodes(casadi.cse(pair)) < 0.8 * casadi.n_nodes(pair)
+    return Symbolic(casadi.cse(objectives.column), objectives.shape) if repeats else objectives
 
 
 @lru_cache(maxsize=4)

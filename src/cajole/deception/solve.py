@@ -75,7 +75,7 @@ def solve_deception(scenario: DeceptionScenario) -> DeceptionSolution:
 
         if len(settled.leaks) > MOST_LEAKS_STUDIED:
             omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")
-        searched = len(model.owners) <= (MOST_SEARCHED if model.exact else MOST_SEARCHED_BLIND)
+        searched = _is_small(model)
         if settled.leaks and not searched:
             omitted.append("the profitable and the monotone gains, as the game is large (call profitable_gains)")
         studied = range(min(len(settled.leaks), MOST_LEAKS_STUDIED))
@@ -86,6 +86,10 @@ def solve_deception(scenario: DeceptionScenario) -> DeceptionSolution:
         scenario, settled.gains, model.exact, nash, deceptive, shrunken, rests, others, constants,
         bounds, sharp_bounds, law, leaks, omitted,
     )  # fmt: skip
+
+
+def _is_small(model: Model) -> bool:
+    return len(model.owners) <= (MOST_SEARCHED if model.exact else MOST_SEARCHED_BLIND)
 
 
 def _with_fixed_gains(scenario: DeceptionScenario, omitted: list[str]) -> DeceptionScenario:
@@ -113,8 +117,9 @@ def _equilibrium(model: Model, problem: Inequality, solution: Solution) -> Equil
 
 def _other_equilibria(model: Model, directions: np.ndarray | None, known: Equilibrium) -> list[Equilibrium]:
     """Those that are found from starts all over the sets."""
-    problem, units = model.inequality(directions), model.region.units
-    count = STARTS if len(model.owners) <= (MOST_SEARCHED if model.exact else MOST_SEARCHED_BLIND) else 3
+    problem, units, count = model.inequality(directions), model.region.units, STARTS
+    if not _is_small(model):
+        problem, count = replace(problem, iterations=25), 3
     found, distinct = problem.solve(model.region.scatter(count)[0], restarts=0), [known]
     for row in np.flatnonzero(found.converged):
         one = found.take(slice(row, row + 1))
