@@ -241,3 +241,17 @@ def test_too_many_pairs_are_refused_at_once():
 def test_a_monopolist_has_nobody_to_deceive_her():
     audit = cajole.audit(cournot(intercept=9, cost=[1], capacity=6), **QUICK)
     assert (audit.verdict, audit.to_json()["threats"]) == ("immune", []) and "one player" in words(audit)
+
+
+def test_a_victim_moved_to_no_advantage_is_not_exploited():
+    # Cancelling the victim's dither pays, and moves her, but Nash is already the deceiver's ideal point.
+    audit = two_players("a^2 + b / 10", "(a + b)^2 + b^2 / 10", leaks=[Leak("d", "v", -0.5)], radius=0.5)
+    assert audit.threats[0].realised_benefit > 0 and audit.threats[0].benefit < 0
+    assert audit.verdict == "inconclusive" and audit.worst_case.benefit == 0
+
+
+def test_a_narrowed_range_can_steer_where_the_equilibrium_cannot_move():
+    # The victim is indifferent at b = 2, but a large gain leaves the deceiver no room to stay there.
+    audit = two_players("(a - 1)^2 + (b - 2)^2", "(b - 2)^2 + a", leaks=[Leak("d", "v", 0.5)])
+    assert audit.verdict == "exploitable" and audit.worst_case.benefit == pytest.approx(0, abs=1e-9)
+    assert audit.evidence[0].benefit.mean > 1.9 and "narrows her own range" in words(audit)

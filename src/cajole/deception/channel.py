@@ -139,11 +139,12 @@ class Channel:
         return np.where(reached, self.sign * rests.realised[:, self.deceiver], np.inf)
 
     def steers(self, gain: Any) -> bool:
-        """Whether the leak moves the learners. Injecting can also pay with no victim, by the narrower set it leaves."""
+        """Whether moving the victim serves the deceiver. Injecting can also pay by cancelling the victim's dither."""
         scenario, nash = self.at(gain), require_nash(self.model)
         directions = self.directions(self.couplings([gain, 0 * gain]))
-        led, unled = solve_equilibria(self.model, directions, np.array([scenario.factors]), nash).actions
-        return not (np.abs(led - unled) <= 1e-7 * self.model.region.units[0]).all()
+        found = solve_equilibria(self.model, directions, np.array([scenario.factors]), nash)
+        led, unled = self.model.costs(found.actions)[:, self.deceiver]
+        return not led >= unled - self.negligible
 
     def attack(self, gain: Any, *, fine: bool = False) -> Attack:
         """What follows from one gain. With `fine`, realised values get about one more digit."""
