@@ -6,7 +6,7 @@ field's entry i is the slope of its owner's cost along that row. So one trace se
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import casadi
@@ -201,7 +201,7 @@ class TracedModel(Model):
 
     @cached_property
     def quadratic(self) -> bool:
-        if not all(group.constant for group in self._groups):
+        if any(group.curved() for group in self._groups):
             return False
         # A kink, as in abs(x), leaves no trace in second derivatives.
         ends = self.region.scatter(16)[0]
@@ -241,7 +241,7 @@ class _Group:
         choice, direction = symbols("choice", len(costs)), symbols("direction", len(profile))
         gradient = casadi.densify(casadi.jtimes(costs.column, profile.column, choice.column, True))
         bend = casadi.densify(casadi.jtimes(gradient, profile.column, direction.column))
-        self.constant = not casadi.depends_on(bend, profile.column)
+        self.curved = partial(casadi.depends_on, bend, profile.column)
         self.costs = Batched([profile, parameters], costs)
         self.gradient = Batched([profile, parameters, choice], Symbolic(gradient, profile.shape))
         self.bend = Batched([profile, parameters, choice, direction], Symbolic(bend, profile.shape))
