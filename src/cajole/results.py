@@ -44,6 +44,9 @@ class Result(ABC):
     def __str__(self) -> str:
         return importlib.import_module("cajole.report.terminal").as_text(self)
 
+    def __repr__(self) -> str:
+        return importlib.import_module("cajole.report.terminal").as_line(self)
+
     def _repr_html_(self) -> str:
         return importlib.import_module("cajole.report.html").as_fragment(self)
 

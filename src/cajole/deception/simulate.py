@@ -1,7 +1,7 @@
 """What bandit learners do in a scenario."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -30,12 +30,16 @@ _ENTRIES = {
 _SUMMED = ("objective", "quantity")
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class DeceptionSimulation(Recording):
     """Runs of bandit play.
 
     By run and recorded round: `action` is the iterate; `objective` and `quantity` are as realised at the played
     actions, averaged since the previous record; `gain` is that of each leak that adapts its own.
     """
+
+    scenario: DeceptionScenario | None = None
+    """None for a result that was reopened from a file."""
 
     kind = "deception_simulation"
 
@@ -158,7 +162,7 @@ def simulate_deception(
         "state_numbers": (("state_number", "run"), batch.numbers),
         "state_sums": (("run", "state_record", "state_sum"), sums[:, -2:].copy()),
     }
-    return DeceptionSimulation(variables, attributes)
+    return DeceptionSimulation(variables, attributes, scenario)
 
 
 def fingerprint(simulator: Simulator) -> str:

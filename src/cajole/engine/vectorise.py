@@ -1,28 +1,35 @@
 """Evaluate traced expressions at many points."""
 
 from collections.abc import Callable
+from functools import cache
 
 import casadi
 import numpy as np
 
 from cajole.engine.symbolic import Symbolic, lift
 
+BLOCK_ENTRIES = 4096
+
 
 def vectorised(inputs: Symbolic, outputs: Symbolic) -> Callable[[np.ndarray], np.ndarray]:
     """The function from points, one a row, to the values of `outputs` at each: shape (points, *outputs.shape)."""
     outputs = lift(outputs)
     function = casadi.Function("vectorised", [inputs.column], [casadi.densify(outputs.column)])
+    # Mapping a function costs more than running it, so small maps are kept and run again and again.
+    mapped, block = cache(function.map), max(1, BLOCK_ENTRIES // (1 + inputs.size + outputs.size))
 
     def evaluate(points: np.ndarray) -> np.ndarray:
         points = np.ascontiguousarray(points, float).reshape(len(points), inputs.size)
         values = np.empty((len(points), *outputs.shape))
         if values.size:
+            size = min(block, 1 << len(points).bit_length() - 1)
             # Buffers spare the copies to and from CasADi's own matrices, which cost more than the arithmetic.
-            buffer, run = function.map(len(points)).buffer()
-            if points.size:
-                buffer.set_arg(0, points.data)
-            buffer.set_res(0, values.data)
-            run()
+            buffer, run = mapped(size).buffer()
+            for first in [*range(0, len(points) - size, size), len(points) - size]:
+                if points.size:
+                    buffer.set_arg(0, points[first : first + size].data)
+                buffer.set_res(0, values[first : first + size].data)
+                run()
         return values
 
     return evaluate
