@@ -8,8 +8,8 @@ import numpy as np
 from harness import Row, seconds
 
 import cajole
+from cajole.deception.attacks.strongest import best_scalar_gain
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.strongest import best_scalar_gain
 from cajole.games.markets import cournot
 
 SAMPLED_PAIRS = 3

@@ -49,9 +49,9 @@ def rows():
     from harness import Row, seconds
 
     import cajole
-    from cajole.deception.equilibrium import family_equilibria, require_nash
-    from cajole.deception.field import model_of
     from cajole.deception.scenario import Family
+    from cajole.deception.theory.equilibrium import family_equilibria, require_nash
+    from cajole.deception.theory.field import model_of
     from cajole.engine.symbolic import symbols
 
     def solve():

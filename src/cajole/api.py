@@ -24,10 +24,10 @@ Source = Scenario | ContinuousGame | FiniteGame | Auction | str | os.PathLike[st
 
 # For a continuous game, a finite one and an auction.
 _JOBS = {
-    "solve": ("deception.solve:solve_deception", *["payments.solve:solve_payments"] * 2),
+    "solve": ("deception.theory.solve:solve_deception", *["payments.solve:solve_payments"] * 2),
     "simulate": ("deception.simulate:simulate_deception", *["payments.simulate:simulate_payments"] * 2),
     "audit": (
-        "deception.audit:audit_deception",
+        "deception.audit.run:audit_deception",
         "payments.audit:audit_finite",
         "payments.auctions.audit:audit_auction",
     ),

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 import cajole
-from cajole.deception.equilibrium import deceptive_equilibria
 from cajole.deception.simulate import simulate_deception
+from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.learning.bandit import OnePoint
 
 

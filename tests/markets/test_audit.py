@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import fsolve, minimize_scalar
 
 import cajole
-from cajole.deception.audit import audit_deception
+from cajole.deception.audit.run import audit_deception
 from cajole.deception.defences import Defence, Refresh
 from cajole.deception.gains import Regulator
 from cajole.deception.leaks import Leak

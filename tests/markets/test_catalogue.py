@@ -8,10 +8,10 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 
 import cajole
-from cajole.deception.equilibrium import family_equilibria, require_nash
-from cajole.deception.field import model_of
+from cajole.deception.attacks.steering import joint_optimum
 from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.deception.steering import joint_optimum
+from cajole.deception.theory.equilibrium import family_equilibria, require_nash
+from cajole.deception.theory.field import model_of
 from cajole.documents import as_toml
 from cajole.engine.symbolic import symbols
 from cajole.errors import InputError

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize, minimize_scalar
 
 import cajole
-from cajole.deception.channel import Channel
+from cajole.deception.attacks.channel import Channel
+from cajole.deception.attacks.screen import screen
+from cajole.deception.attacks.steering import pinned_equilibria, steering_gain
+from cajole.deception.attacks.strongest import best_coupling, best_matrix_gain, best_scalar_gain, gain_curve
 from cajole.deception.defences import Refresh
-from cajole.deception.equilibrium import deceptive_equilibria
-from cajole.deception.field import model_of
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.screen import screen
-from cajole.deception.steering import pinned_equilibria, steering_gain
-from cajole.deception.strongest import best_coupling, best_matrix_gain, best_scalar_gain, gain_curve
+from cajole.deception.theory.equilibrium import deceptive_equilibria
+from cajole.deception.theory.field import model_of
 from cajole.errors import InputError
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.markets import cournot

@@ -12,10 +12,10 @@ from theory.games import PAPER, game_of, rescaled_duopoly
 import cajole
 from cajole import Ball, Box, Budget, DeceptionScenario, Leak
 from cajole.deception.defences import Defence
-from cajole.deception.field import model_of
-from cajole.deception.rest_point import rest_points
 from cajole.deception.scenario import Family
-from cajole.deception.steps import default_schedules
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.rest_point import rest_points
+from cajole.deception.theory.steps import default_schedules
 from cajole.engine.symbolic import symbols
 from cajole.learning.bandit import LEARNERS
 

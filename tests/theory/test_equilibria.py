@@ -10,15 +10,15 @@ from theory.games import DECEPTIVE, NASH, PAPER, extragradient, game_of, paper_w
 
 import cajole
 from cajole import Ball, Box, Budget, ConvexSet, DeceptionScenario, Leak
-from cajole.deception.equilibrium import (
+from cajole.deception.scenario import Family
+from cajole.deception.theory.equilibrium import (
     deceptive_equilibria,
     family_equilibria,
     nash_equilibrium,
     require_nash,
     solve_equilibria,
 )
-from cajole.deception.field import model_of
-from cajole.deception.scenario import Family
+from cajole.deception.theory.field import model_of
 from cajole.engine.symbolic import symbols
 from cajole.equilibria.region import Region
 from cajole.equilibria.variational import Inequality

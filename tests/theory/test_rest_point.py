@@ -7,12 +7,12 @@ from theory.games import DECEPTIVE, NASH, PAPER, game_of, paper_with, random_sce
 
 import cajole
 from cajole import Box, DeceptionScenario, Leak, Regulator, Schedule
-from cajole.deception.equilibrium import family_equilibria
-from cajole.deception.error_law import error_law, limit_covariance
-from cajole.deception.field import model_of
-from cajole.deception.injection import injection_of
-from cajole.deception.rest_point import rest_points
 from cajole.deception.scenario import Family
+from cajole.deception.theory.equilibrium import family_equilibria
+from cajole.deception.theory.error_law import error_law, limit_covariance
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.rest_point import rest_points
 from cajole.engine.symbolic import symbols
 from cajole.errors import InputError
 from cajole.learning.bandit import Baseline, OnePoint

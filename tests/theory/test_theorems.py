@@ -10,13 +10,13 @@ from theory.games import PAPER, game_of, paper_with, quadratic_game, random_scen
 
 import cajole
 from cajole import Box, DeceptionScenario, Leak
-from cajole.deception.bounds import error_bounds, game_constants
-from cajole.deception.constants import monotonicity
-from cajole.deception.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.field import model_of
-from cajole.deception.injection import injection_of
-from cajole.deception.rest_point import rest_points
-from cajole.deception.sensitivity import leak_sensitivity, profitable_gains
+from cajole.deception.theory.bounds import error_bounds, game_constants
+from cajole.deception.theory.constants import monotonicity
+from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.rest_point import rest_points
+from cajole.deception.theory.sensitivity import leak_sensitivity, profitable_gains
 from cajole.errors import InputError
 
 

@@ -50,7 +50,7 @@ class Simulator:
             return values
         if not len(values):
             return np.zeros((0, values.shape[1] + self.scenario.game.dimension + 1))
-        from cajole.deception.steps import default_schedules
+        from cajole.deception.theory.steps import default_schedules
 
         return np.column_stack([values, *default_schedules(replace(self.family, values=values))])
 

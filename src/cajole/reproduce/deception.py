@@ -7,15 +7,15 @@ import numpy as np
 
 from cajole import progress
 from cajole.api import load
-from cajole.deception.equilibrium import deceptive_equilibria
-from cajole.deception.field import model_of
 from cajole.deception.leaks import Leak
-from cajole.deception.rest_point import rest_points
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.sensitivity import leak_sensitivity
 from cajole.deception.simulate import DeceptionSimulation, simulate_deception
-from cajole.deception.solution import DeceptionSolution
-from cajole.deception.solve import solve_deception
+from cajole.deception.theory.equilibrium import deceptive_equilibria
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.rest_point import rest_points
+from cajole.deception.theory.sensitivity import leak_sensitivity
+from cajole.deception.theory.solution import DeceptionSolution
+from cajole.deception.theory.solve import solve_deception
 from cajole.engine.threads import Hardware
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.sets import Box

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.equilibrium import family_equilibria
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.simulate import halfway
 from cajole.deception.simulator import Simulator
+from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
 from cajole.errors import CajoleError, InputError

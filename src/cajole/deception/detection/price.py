@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cajole.deception.detection.result import Detection, Price
-from cajole.deception.equilibrium import nash_equilibrium
-from cajole.deception.field import model_of
-from cajole.deception.sensitivity import is_stable
+from cajole.deception.theory.equilibrium import nash_equilibrium
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.sensitivity import is_stable
 from cajole.errors import MOST_NAMES_LISTED, InputError
 from cajole.games.continuous import ContinuousGame
 

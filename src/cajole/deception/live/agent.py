@@ -55,7 +55,7 @@ class Agent:
     @classmethod
     def seated(cls, scenario: DeceptionScenario, player: str, *, seed: int | Random | None = None) -> Self:
         """The `player` of `scenario`, with its steps, and with room in her set for what her leaks add to her action."""
-        from cajole.deception.steps import default_schedules
+        from cajole.deception.theory.steps import default_schedules
 
         index, agent = scenario.game.index(player), cls.__new__(cls)
         scales, offsets = default_schedules(Family(scenario))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.audit_result import DeceptionAudit
-from cajole.deception.audit_trials import black_boxes
-from cajole.deception.threats import Threat
+from cajole.deception.audit.result import DeceptionAudit
+from cajole.deception.audit.threats import Threat
+from cajole.deception.audit.trials import black_boxes
 from cajole.report.page import Claim, Page, Section, Table, Verdict, number
 from cajole.report.pages.deception_audit_evidence import assumptions, defences, evidence, gain_text, listed
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.audit_defences import DefenceTrial
-from cajole.deception.audit_result import LARGE_GAME, DeceptionAudit
-from cajole.deception.audit_trials import Estimate, Evidence, Trial
+from cajole.deception.audit.defences import DefenceTrial
+from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
+from cajole.deception.audit.trials import Estimate, Evidence, Trial
 from cajole.deception.defences import Defence
 from cajole.deception.leaks import operator_norm
 from cajole.report.page import Claim, Section, Table, estimate, number

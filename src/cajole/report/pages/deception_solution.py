@@ -9,7 +9,7 @@ import numpy as np
 
 from cajole.deception.gains import Regulator
 from cajole.deception.leaks import operator_norm
-from cajole.deception.solution import DeceptionSolution, Equilibrium
+from cajole.deception.theory.solution import DeceptionSolution, Equilibrium
 from cajole.games.sets import Box
 from cajole.report.page import Claim, Page, Section, Table, number
 

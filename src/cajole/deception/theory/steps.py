@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cajole.deception.field import Model
-from cajole.deception.injection import Injection
 from cajole.deception.scenario import Family
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.injection import Injection
 from cajole.equilibria.region import Region
 from cajole.equilibria.stability import decay_rates, flow_matrix
 from cajole.equilibria.variational import BATCH_ENTRIES

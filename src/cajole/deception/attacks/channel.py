@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from cajole.deception.equilibrium import require_nash, solve_equilibria
-from cajole.deception.field import Model, model_of
 from cajole.deception.leaks import Leak
-from cajole.deception.rest_point import Rest, default_samples, rest_points
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.sensitivity import feasible_gain, is_stable
+from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
+from cajole.deception.theory.field import Model, model_of
+from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
+from cajole.deception.theory.sensitivity import feasible_gain, is_stable
 from cajole.errors import InputError
 from cajole.learning.bandit import Sinusoid
 

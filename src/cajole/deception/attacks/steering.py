@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.channel import Channel
-from cajole.deception.constants import monotonicity
-from cajole.deception.equilibrium import require_nash, solve_equilibria
-from cajole.deception.field import Model, model_of
+from cajole.deception.attacks.channel import Channel
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.theory.constants import monotonicity
+from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
+from cajole.deception.theory.field import Model, model_of
 from cajole.engine.checks import as_array
 from cajole.equilibria.region import Rows
 from cajole.errors import InputError, SolverError

@@ -9,13 +9,13 @@ from itertools import takewhile
 
 import numpy as np
 
-from cajole.deception.channel import Attack, Channel
-from cajole.deception.constants import monotonicity
-from cajole.deception.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.attacks.channel import Attack, Channel
+from cajole.deception.attacks.search import descend, zoom
 from cajole.deception.leaks import operator_norm
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.search import descend, zoom
-from cajole.deception.sensitivity import response
+from cajole.deception.theory.constants import monotonicity
+from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.theory.sensitivity import response
 from cajole.engine.checks import as_positive
 
 SLIGHT_COUPLING = 0.02

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cajole.deception.equilibrium import packed, solve_deceptive
-from cajole.deception.field import Model
 from cajole.deception.gains import GainRule, Regulator
-from cajole.deception.injection import Gains, Injection, Probes, injection_of
 from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.theory.equilibrium import packed, solve_deceptive
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.injection import Gains, Injection, Probes, injection_of
 from cajole.equilibria.region import Region, Rows, pick
 from cajole.equilibria.variational import Inequality, Solution, differenced
 from cajole.errors import SolverError

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.deception.constants import (
+from cajole.deception.leaks import operator_norm
+from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.theory.constants import (
     Monotonicity,
     diameter,
     largest_cost,
@@ -17,11 +19,9 @@ from cajole.deception.constants import (
     monotonicity,
     own_lipschitz_constants,
 )
-from cajole.deception.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.injection import injection_of
-from cajole.deception.leaks import operator_norm
-from cajole.deception.rest_point import with_resting_gains
-from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.rest_point import with_resting_gains
 from cajole.engine.checks import as_positive
 from cajole.errors import InputError, SolverError
 from cajole.learning.bandit import OnePoint, Sinusoid, TwoPoint

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from cajole import progress
-from cajole.deception.audit_blind import simulated_survey, simulated_threat
-from cajole.deception.audit_defences import TRIED, DefenceTrial, try_defence
-from cajole.deception.audit_result import LARGE_GAME, DeceptionAudit
-from cajole.deception.audit_trials import Evidence, Trial, black_boxes, missing_theory, run_trial, settled_leaks, weigh
-from cajole.deception.channel import Channel
-from cajole.deception.equilibrium import require_nash
-from cajole.deception.field import model_of
+from cajole.deception.attacks.channel import Channel
+from cajole.deception.audit.blind import simulated_survey, simulated_threat
+from cajole.deception.audit.defences import TRIED, DefenceTrial, try_defence
+from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
+from cajole.deception.audit.threats import Survey, ring, survey, threat_of
+from cajole.deception.audit.trials import Evidence, Trial, black_boxes, missing_theory, run_trial, settled_leaks, weigh
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.threats import Survey, ring, survey, threat_of
+from cajole.deception.theory.equilibrium import require_nash
+from cajole.deception.theory.field import model_of
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 

@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from cajole import progress
-from cajole.deception.bounds import Bounds, Constants, error_bounds, game_constants, outside_bounds
-from cajole.deception.constants import monotone_gains
-from cajole.deception.equilibrium import better_replies, deceptive_equilibria, nash_equilibrium, require_nash
-from cajole.deception.error_law import ErrorLaw, error_law, outside_law
-from cajole.deception.field import Model
 from cajole.deception.gains import GainRule, Regulator
-from cajole.deception.injection import injection_of
 from cajole.deception.leaks import operator_norm
-from cajole.deception.rest_point import default_samples, rest_points, with_resting_gains
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.sensitivity import (
+from cajole.deception.theory.bounds import Bounds, Constants, error_bounds, game_constants, outside_bounds
+from cajole.deception.theory.constants import monotone_gains
+from cajole.deception.theory.equilibrium import better_replies, deceptive_equilibria, nash_equilibrium, require_nash
+from cajole.deception.theory.error_law import ErrorLaw, error_law, outside_law
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.rest_point import default_samples, rest_points, with_resting_gains
+from cajole.deception.theory.sensitivity import (
     feasible_gain,
     leak_sensitivity,
     profitable_gains,
     unit_directions,
 )
-from cajole.deception.solution import DeceptionSolution, Equilibrium, LeakTheory
+from cajole.deception.theory.solution import DeceptionSolution, Equilibrium, LeakTheory
 from cajole.equilibria.stability import stability_signs
 from cajole.equilibria.variational import Inequality, Solution
 from cajole.errors import SolverError

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from cajole.deception.audit_trials import CONFIDENCE, RESOLUTION, Estimate, Trial, missing_theory, run_trial
-from cajole.deception.channel import Channel
+from cajole.deception.attacks.channel import Channel
+from cajole.deception.attacks.strongest import GRID_POINTS, gain_grid
+from cajole.deception.audit.trials import CONFIDENCE, RESOLUTION, Estimate, Trial, missing_theory, run_trial
 from cajole.deception.defences import Defence, Delay, Mask, Refresh
 from cajole.deception.leaks import operator_norm
-from cajole.deception.strongest import GRID_POINTS, gain_grid
 from cajole.engine.threads import Hardware
 
 TRIED = Refresh(), Mask(), Delay()

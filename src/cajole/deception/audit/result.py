@@ -7,18 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cajole.deception.audit_defences import DefenceTrial
-from cajole.deception.audit_trials import Evidence, Trial, missing_theory, settled_leaks
-from cajole.deception.channel import Attack, Channel
-from cajole.deception.constants import Monotonicity, monotonicity
-from cajole.deception.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.field import model_of
+from cajole.deception.attacks.channel import Attack, Channel
+from cajole.deception.attacks.steering import Outcome, joint_optimum
+from cajole.deception.attacks.strongest import GainCurve, trace_curve
+from cajole.deception.audit.defences import DefenceTrial
+from cajole.deception.audit.threats import Threat
+from cajole.deception.audit.trials import Evidence, Trial, missing_theory, settled_leaks
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.solution import DeceptionSolution
-from cajole.deception.solve import solve_deception
-from cajole.deception.steering import Outcome, joint_optimum
-from cajole.deception.strongest import GainCurve, trace_curve
-from cajole.deception.threats import Threat
+from cajole.deception.theory.constants import Monotonicity, monotonicity
+from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.solution import DeceptionSolution
+from cajole.deception.theory.solve import solve_deception
 from cajole.errors import SolverError
 from cajole.results import Result
 

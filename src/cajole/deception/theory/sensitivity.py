@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.equilibrium import require_nash, solve_equilibria
-from cajole.deception.field import Model
 from cajole.deception.gains import GainRule
-from cajole.deception.injection import injection_of
 from cajole.deception.leaks import operator_norm
 from cajole.deception.scenario import DeceptionScenario
+from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.injection import injection_of
 from cajole.equilibria.stability import stability_signs
 from cajole.equilibria.variational import solve_linear
 from cajole.errors import InputError

@@ -9,13 +9,13 @@ import casadi
 import numpy as np
 
 from cajole import progress
-from cajole.deception.channel import Attack, Channel
-from cajole.deception.equilibrium import require_nash
-from cajole.deception.field import model_of
+from cajole.deception.attacks.channel import Attack, Channel
+from cajole.deception.attacks.screen import screen
+from cajole.deception.attacks.strongest import gain_grid, search_matrices, search_scalars
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.screen import screen
-from cajole.deception.strongest import gain_grid, search_matrices, search_scalars
+from cajole.deception.theory.equilibrium import require_nash
+from cajole.deception.theory.field import model_of
 from cajole.engine.symbolic import lift, symbols
 from cajole.games.sets import Box
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
-from cajole.deception.audit_trials import Trial, black_boxes, run_trial, settled_leaks
-from cajole.deception.channel import Channel
+from cajole.deception.attacks.channel import Channel
+from cajole.deception.audit.threats import Threat, worst_first
+from cajole.deception.audit.trials import Trial, black_boxes, run_trial, settled_leaks
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.threats import Threat, worst_first
 from cajole.engine.threads import Hardware
 
 FIRST_COUPLING, GROWTH = 0.5, 2.5

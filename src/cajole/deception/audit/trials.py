@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from cajole.deception.field import model_of
+from cajole.deception.attacks.steering import Outcome
 from cajole.deception.gains import GainRule
 from cajole.deception.leaks import Leak
 from cajole.deception.live.black_box import BlackBoxLearner
-from cajole.deception.rest_point import rest_points
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation, simulate_deception
-from cajole.deception.steering import Outcome
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.rest_point import rest_points
 from cajole.engine.threads import Hardware
 from cajole.results import standard_error
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from cajole.deception.field import Model
+from cajole.deception.theory.field import Model
 from cajole.equilibria.stability import highest, least_eigenvalues, rosen_weights, symmetric, weighted_margins
 from cajole.games.sets import Box, Budget
 

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from cajole.deception.field import Model
-from cajole.deception.injection import Gains, Injection, injection_of
 from cajole.deception.scenario import DeceptionScenario, Family
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.injection import Gains, Injection, injection_of
 from cajole.equilibria.region import ALL, pick
 from cajole.equilibria.stability import seek_stable
 from cajole.equilibria.variational import Solution
@@ -125,7 +125,7 @@ def deceptive_equilibria(scenario: DeceptionScenario, gains: Gains | None = None
 
 def packed(injection: Injection, gains: Gains | None = None) -> np.ndarray:
     """Rows of `gains`; by default the scenario's own, with regulated ones where they rest."""
-    from cajole.deception.rest_point import resting_gains  # Which itself starts from the equilibria found here.
+    from cajole.deception.theory.rest_point import resting_gains  # Which itself starts from the equilibria found here.
 
     return resting_gains(injection) if gains is None else injection.pack(gains)
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
-from cajole.deception.channel import MARGIN
-from cajole.deception.equilibrium import require_nash
-from cajole.deception.field import Model, model_of
+from cajole.deception.attacks.channel import MARGIN
+from cajole.deception.attacks.steering import pinned_equilibria
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.sensitivity import response
-from cajole.deception.steering import pinned_equilibria
+from cajole.deception.theory.equilibrium import require_nash
+from cajole.deception.theory.field import Model, model_of
+from cajole.deception.theory.sensitivity import response
 
 NODES, POINTS = 4, 100
 """On each side of the victim's Nash action: the equilibria that are solved, and the points read off their spline."""

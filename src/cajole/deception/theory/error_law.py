@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cajole.deception.gains import GainRule
-from cajole.deception.injection import Injection, injection_of
-from cajole.deception.rest_point import default_samples, estimator_weights, rest_points
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.steps import default_schedules
+from cajole.deception.theory.injection import Injection, injection_of
+from cajole.deception.theory.rest_point import default_samples, estimator_weights, rest_points
+from cajole.deception.theory.steps import default_schedules
 from cajole.engine.checks import as_positive
 from cajole.equilibria.region import ALL
 from cajole.errors import InputError, SolverError

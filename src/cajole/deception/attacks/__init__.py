@@ -1,0 +1,1 @@
+"""The search for the gain that serves a deceiver best."""

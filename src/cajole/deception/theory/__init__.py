@@ -1,0 +1,1 @@
+"""Where learners end, how surely and how soon, worked out without simulation."""
