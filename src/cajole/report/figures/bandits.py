@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cajole.deception.audit_trials import missing_theory, settled_leaks
-from cajole.deception.equilibrium import deceptive_equilibria, nash_equilibrium
-from cajole.deception.error_law import error_law
-from cajole.deception.field import model_of
-from cajole.deception.rest_point import rest_points
+from cajole.deception.audit.trials import missing_theory, settled_leaks
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation
+from cajole.deception.theory.equilibrium import deceptive_equilibria, nash_equilibrium
+from cajole.deception.theory.error_law import error_law
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.rest_point import rest_points
 from cajole.errors import CajoleError
 from cajole.files.scenario import from_text
 from cajole.report.figures.canvas import Band, Canvas, Chart, thinned
@@ -25,7 +25,7 @@ MOST_COORDINATES_FOR_REST = 100
 
 
 def deception_simulation(simulation: DeceptionSimulation) -> Iterator[Chart]:
-    play = Play(simulation, getattr(simulation, "scenario", None) or _rebuilt(simulation))
+    play = Play(simulation, simulation.scenario or _rebuilt(simulation))
     yield from play.charts("")
     caption = "What each player really got, tests included, averaged between one recorded round and the next."
     yield Chart("objectives", "outcome", caption, play.objectives)
@@ -130,12 +130,14 @@ def draw_trajectories(
 
 
 def draw_error(canvas: Canvas, rounds: np.ndarray, squares: Band, law: np.ndarray | None) -> None:
-    seen = squares.middle > 0
+    # What is zero but for rounding would stretch a logarithmic axis over thirty decades.
+    top = squares.middle.max()
+    seen = squares.middle >= 1e-14 * top
     floored = replace(squares, low=np.maximum(squares.low, squares.middle / 10))
-    canvas.line(rounds, floored, BLUE, "simulated")
-    if law is not None and (near := (law > 0) & (law < 3 * squares.middle.max())).any():
+    canvas.line(rounds[seen], floored[seen], BLUE, "simulated")
+    if law is not None and (near := (law > 1e-14 * top) & (law < 3 * top)).any():
         canvas.line(rounds[near], Band.exact(law[near]), INK, "law for many rounds", linestyle="--", linewidth=1.1)
-    canvas.logarithmic("xy" if seen.any() else "x")
+    canvas.logarithmic("xy" if top > 0 else "x")
 
 
 def objective_word(signs: np.ndarray) -> str:

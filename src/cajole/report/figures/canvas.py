@@ -36,7 +36,7 @@ MOST_NAMED = 4
 """Lines that get a colour and a name when there are more lines than colours."""
 
 MOST_GREY = 100
-MOST_BARS = 24
+MOST_BARS = 20
 MOST_LABELS = 20
 MOST_CELLS_WRITTEN = 8
 BAND_OPACITY = 0.13
@@ -144,7 +144,7 @@ class Canvas:
 
     def bars(self, names: Sequence[str], cases: Mapping[str, Band], interest: np.ndarray) -> str:
         """A row for each name, with a bar for each case. Returns a remark for the title if rows were left out."""
-        rows = self.chosen(names, interest, min(MOST_LABELS, MOST_BARS // len(cases)))
+        rows = self.chosen(names, interest, MOST_BARS // len(cases))
         height = min(0.8 / len(cases), 0.5)
         largest = max(np.abs(np.nan_to_num(band.middle)).max() for band in cases.values()) or 1.0
         decimals = 3 - math.floor(math.log10(largest))
@@ -172,14 +172,17 @@ class Canvas:
         self.ax.set_ylim(len(rows) - 0.4, -0.6)
         return f" ({len(rows)} of {len(names):,})" if len(rows) < len(names) else ""
 
-    def heat_map(self, values: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], label: str) -> None:
-        """A cell for each value, grey where there is none. Labels are names or numbers."""
+    def heat_map(
+        self, values: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], label: str, *, from_zero: bool = True
+    ) -> None:
+        """A cell for each value, grey where there is none. Rows and columns have names or numbers."""
         finite = values[np.isfinite(values)]
-        low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
-        scale = CenteredNorm(0, max(-low, high)) if low < 0 < high else Normalize(low, high)
-        if low == high:
-            scale = Normalize(min(low, 0), max(high, 0) if low else 1)
-        colours = SIGNED if low < 0 < high else RISING
+        if from_zero or not finite.size or not np.ptp(finite):
+            finite = np.append(finite, [0] if finite.any() else [0, 1])
+        low, high = finite.min(), finite.max()
+        signed = low < 0 <= high
+        scale = CenteredNorm(0, max(-low, high)) if signed else Normalize(low, high)
+        colours = SIGNED if signed else RISING
         image = self.ax.imshow(values, colours, scale, aspect="auto", interpolation="none")
         bar = self.ax.figure.colorbar(image, ax=self.ax, label=literal(label), aspect=28)
         bar.ax.set_frame_on(False)

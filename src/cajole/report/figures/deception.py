@@ -6,14 +6,17 @@ from itertools import cycle
 
 import numpy as np
 
-from cajole.deception.audit_result import DeceptionAudit
-from cajole.deception.audit_trials import Trial
+from cajole.deception.attacks.strongest import GainCurve, gain_curve
+from cajole.deception.audit.result import DeceptionAudit
+from cajole.deception.audit.trials import Trial
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.solution import DeceptionSolution
-from cajole.deception.strongest import GainCurve, gain_curve
+from cajole.deception.theory.solution import DeceptionSolution
 from cajole.report.figures.bandits import Play, objective_word
 from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, GREEN, GREY, INK, PINK, RED, SKY, short
+
+MOST_COORDINATES_FOR_CURVE = 40
+"""In a larger game the curve takes seconds, and is drawn only when asked for by name."""
 
 HONEST, UNDEFENDED = "honest play", "no defence"
 
@@ -83,8 +86,8 @@ def _threats(audit: DeceptionAudit, canvas: Canvas) -> None:
         benefits[positions[threat.deceiver], positions[threat.victim]] = threat.benefit
     sizes = np.nan_to_num(np.abs(benefits), nan=-1)
     rows, columns = (canvas.chosen(names, sizes.max(axis=axis), MOST_LABELS) for axis in (1, 0))
-    labels = [[names[place] for place in places] for places in (rows, columns)]
-    canvas.heat_map(benefits[np.ix_(rows, columns)], *labels, label="the deceiver's benefit")
+    deceivers, victims = ([names[place] for place in places] for places in (rows, columns))
+    canvas.heat_map(benefits[np.ix_(rows, columns)], deceivers, victims, "the deceiver's benefit")
     part = f" ({len(rows)} of {len(names):,})" if len(rows) < len(names) else ""
     canvas.finish(f"Who can steer whom{part}", "victim", "deceiver")
 
@@ -115,7 +118,7 @@ def _gain_curve(scenario: DeceptionScenario, traced: Callable[[], GainCurve | No
         "The gain is how strongly the deceiver copies what she glimpses, here as one number. "
         "In shaded stretches, nothing guarantees that learners reach the equilibrium drawn."
     )
-    return Chart("gain-curve", "steering", caption, draw)
+    return Chart("gain-curve", "steering", caption, draw, scenario.game.dimension <= MOST_COORDINATES_FOR_CURVE)
 
 
 def _telling(gains: np.ndarray, benefits: np.ndarray) -> np.ndarray:

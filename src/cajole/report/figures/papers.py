@@ -90,11 +90,11 @@ def _costs(panel: Panel, canvas: Canvas) -> None:
 
 
 def _by_gain(panel: Panel, canvas: Canvas) -> None:
-    gains = panel["gain"]
+    gains, stated = panel["gain"], float(panel["paper_gain"])
     canvas.line(gains, Band.exact(panel["cost_change"]), RED, "deceiver's change in cost")
     canvas.line(gains, Band.exact(panel["realised_change"]), RED, "as she realises it", linestyle="--", linewidth=1.1)
     canvas.line(gains, Band.exact(panel["displacement"]), GREEN, "displacement")
-    canvas.name("the paper's gain", canvas.ax.axvline(panel["paper_gain"], color=INK, linewidth=1.1, linestyle=":"))
+    canvas.name("the paper's gain", canvas.ax.axvline(stated, color=INK, linewidth=1.1, linestyle=":"))
     canvas.shade(gains, ~panel["meets_condition_13"] & panel["monotone"], "beyond condition (13)")
     canvas.shade(gains, ~panel["monotone"], "not monotone", hatch="///")
     canvas.ax.axhline(0, color=INK, linewidth=0.8)

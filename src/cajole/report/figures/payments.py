@@ -59,7 +59,7 @@ def finite_audit(audit: FiniteAudit) -> Iterator[Chart]:
     if policy and policy.payments.any():
         totals = policy.payments.sum(axis=0)
         payee = int(policy.payments.reshape(len(game.players), -1).sum(axis=1).argmax())
-        yield payment_table(game, policy.payer, payee, lambda at: totals[*at], ", under her best policy")
+        yield payment_table(game, policy.payer, payee, lambda at: totals[*at], ", under her best policy", policy.target)
         for each in audit.confirmations:
             if each.policy.payer == policy.payer:
                 shown, occasion = each.trial.simulation, f"while {short(game.players[policy.payer])} pays"

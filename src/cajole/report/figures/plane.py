@@ -1,6 +1,7 @@
 """The payoff plane: where unpaid learners can end, and where a payment takes them."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, RED, short
 
 MOST_PROFILES = 40_000
-PROFILES_TIMES_PROGRAMS = 30_000
+PROFILES_TIMES_PROGRAMS = 200_000
 """Each side of the region takes a linear program, so a larger game gets fewer."""
-FEWEST_PROGRAMS, MOST_PROGRAMS = 4, 80
+FEWEST_PROGRAMS, MOST_PROGRAMS = 12, 80
 
 
 def plane(game: FiniteGame, policy: Guarantee | None, simulated: Mapping[str, np.ndarray]) -> Iterator[Chart]:
@@ -27,12 +28,14 @@ def plane(game: FiniteGame, policy: Guarantee | None, simulated: Mapping[str, np
         ax, points = canvas.ax, np.tensordot(onto, game.payoffs, 1)
         _regions(canvas, game, points)
         for (case, payoffs), colour, marker in zip(simulated.items(), (GREEN, PINK, ORANGE), "^vD", strict=False):
-            x, y = (Band.of_mean(payoffs @ axis) for axis in onto)
-            ax.plot([x.low, x.high, np.nan, x.middle, x.middle], [y.middle, y.middle, np.nan, y.low, y.high], colour)
-            canvas.name(case, *ax.plot(x.middle, y.middle, marker, color=colour, markersize=5.5, zorder=5))
+            band = Band.of_mean(payoffs @ onto.T)
+            (x, y), errors = band.middle, np.nan_to_num(band.high - band.middle)
+            ax.errorbar(x, y, errors[1], errors[0], color=colour)
+            canvas.name(case, *ax.plot(x, y, marker, color=colour, markersize=5.5, zorder=5))
         if policy and policy.target is not None:
-            before = points[:, *policy.target]
-            after = onto @ net_payoffs(game.payoffs[:, *policy.target], payer, policy.payments[:, *policy.target])
+            bought: Any = (slice(None), *policy.target)
+            before = tuple(points[bought])
+            after = tuple(onto @ net_payoffs(game.payoffs[bought], payer, policy.payments[bought]))
             canvas.name("outcome bought", *ax.plot(*before, "o", color=RED, markerfacecolor="white", markersize=8))
             canvas.name("after paying", *ax.plot(*after, "*", color=RED, markersize=14, zorder=4))
             ax.annotate("", after, before, arrowprops={"arrowstyle": "->", "color": RED, "shrinkA": 5, "shrinkB": 7})

@@ -27,14 +27,23 @@ def stated_payments(scenario: PaymentScenario, occasion: str) -> Iterator[Chart]
         yield payment_table(scenario.game, payer, payee, lambda at: sum(each.amounts(at) for each in own), occasion)
 
 
-def payment_table(game: Game, payer: int, payee: int, total: Callable[[Profiles], Any], occasion: str) -> Chart:
-    """`total` gives all that the payer pays at some profiles."""
+def payment_table(
+    game: Game,
+    payer: int,
+    payee: int,
+    total: Callable[[Profiles], Any],
+    occasion: str,
+    target: tuple[int, ...] | None = None,
+) -> Chart:
+    """`total` gives all that the payer pays at some profiles. Players who are not shown play their part of `target`."""
     others = [player for player in range(len(game.shape)) if player != payer]
     if isinstance(game, Auction) or np.prod([game.shape[player] for player in others], dtype=float) > MOST_COLUMNS:
         others = [payee]
 
     def draw(canvas: Canvas) -> None:
         profiles = profiles_of(game.shape, [payer, *others])
+        if target:
+            profiles = [at if np.ndim(at) else own for at, own in zip(profiles, target, strict=True)]
         who, rivals = short(game.players[payer]), ", ".join(short(game.players[player]) for player in others)
         if isinstance(game, Auction):
             own, theirs = (np.arange(0, game.shape[i], 1 + game.shape[i] // MOST_BIDS_DRAWN) for i in (payer, payee))
@@ -50,7 +59,8 @@ def payment_table(game: Game, payer: int, payee: int, total: Callable[[Profiles]
 
     caption = f"All that {game.players[payer]} pays at each outcome{occasion}."
     if len(others) + 1 < len(game.shape):
-        caption += " The other players " + ("bid zero." if isinstance(game, Auction) else "take their first actions.")
+        resting = "bid zero" if isinstance(game, Auction) else "take their first actions"
+        caption += f" The other players {'play as in the outcome bought' if target else resting}."
     return Chart("payments", "steering", caption, draw)
 
 
@@ -61,7 +71,9 @@ def _by_bids(canvas: Canvas, amounts: np.ndarray, own: np.ndarray, theirs: np.nd
         canvas.heat_map(amounts.T, theirs.tolist(), own.tolist(), PAID)
         canvas.ax.invert_yaxis()
         return f"bid of {rival}"
-    for first, last, colour in zip(firsts, [*(firsts[1:] - 1), -1], COLOURS, strict=False):
-        span = " to ".join(dict.fromkeys(map(number, theirs[[first, last]])))
-        canvas.line(own, Band.exact(amounts[:, first]), colour, f"if {rival} bids {span}", drawstyle="steps-mid")
+    for place, (first, last) in enumerate(zip(firsts, [*(firsts[1:] - 1), -1], strict=True)):
+        label = f"if {rival} bids {' to '.join(dict.fromkeys(map(number, (theirs[first], theirs[last]))))}"
+        # Each line is thinner than the one before, so that it hides none.
+        width = 1.4 + 1.2 * (len(firsts) - 1 - place)
+        canvas.line(own, Band.exact(amounts[:, first]), COLOURS[place], label, drawstyle="steps-mid", linewidth=width)
     return PAID

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+from matplotlib import rcParams, rcParamsDefault
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
@@ -33,6 +34,7 @@ _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "cajole",
 }
+_FONTS: tuple[Any, ...] = ("font.family", "font.sans-serif", "font.serif")
 
 _lock = threading.RLock()
 
@@ -49,16 +51,20 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def styled() -> Iterator[None]:
     """Matplotlib's settings are global, so one thread draws at a time, and the user's are put back afterwards."""
-    with _lock, matplotlib.style.context(["default", _SETTINGS]):
-        yield
+    with _lock:
+        # A font of the user's choice stays, since her names may need its letters.
+        fonts = {key: rcParams[key] for key in _FONTS if rcParams[key] != rcParamsDefault[key]}
+        with matplotlib.style.context(["default", _SETTINGS, fonts]):
+            yield
 
 
 class Sheet(Figure):
     """A figure that pyplot does not know of, so that it needs no backend and no closing. Notebooks still show it."""
 
-    def __init__(self, columns: int = 1, rows: int = 1) -> None:
-        super().__init__((INCHES[0] * columns, INCHES[1] * rows), layout="constrained")
-        self.subplots(rows, columns)
+    def __init__(self, panels: int = 1) -> None:
+        super().__init__((INCHES[0] * panels, INCHES[1]), layout="constrained")
+        for panel in self.subfigures(1, panels, squeeze=False).flat if panels > 1 else [self]:
+            panel.subplots()
 
     def encoded(self, kind: str) -> bytes:
         """The figure as a file of this kind, with no date in it."""

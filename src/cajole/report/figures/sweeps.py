@@ -1,6 +1,6 @@
 """Sweeps as lines and heat maps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,16 +16,21 @@ from cajole.sweeps.result import Sweep
 
 MOST_FEATURED = 6
 
-# Each simulated figure: what it is called, and the theory that may stand beside it, nearest first.
+# Each simulated figure, and what it is called if its entries do not say.
 _FIGURES = {
-    "revenue": ("revenue", {"predicted_revenue": "theory"}),
-    "payoffs": ("payoff", {"predicted_payoffs": "theory"}),
-    "objective": ("", {"deceptive_objective": "deceptive equilibrium", "nash_objective": "Nash equilibrium"}),
-    "quantity": ("", {"deceptive_quantity": "deceptive equilibrium", "nash_quantity": "Nash equilibrium"}),
-    "action": ("action", {"deceptive_action": "deceptive equilibrium", "nash_action": "Nash equilibrium"}),
-    "win_rates": ("share of wins", {"predicted_win_rates": "theory"}),
-    "welfare": ("welfare", {}),
-    "regret": ("regret", {}),
+    "revenue": "revenue",
+    "payoffs": "payoff",
+    "objective": "",
+    "quantity": "",
+    "action": "action",
+    "win_rates": "share of wins",
+    "welfare": "welfare",
+    "regret": "regret",
+}
+_THEORIES = {
+    "nash_{}": ("Nash equilibrium", ":"),
+    "deceptive_{}": ("deceptive equilibrium", "--"),
+    "predicted_{}": ("theory", "--"),
 }
 
 
@@ -39,19 +44,14 @@ def sweep(result: Sweep) -> Iterator[Chart]:
     if (result["status"] != "ok").any():
         caption += " Gaps and grey cells are points without an answer."
 
-    together, apart = [], []
-    for figure in _FIGURES:
-        if figure in result.variables and np.isfinite(grid.values(figure)).any():
-            if len(varied) == 1 and figure != "quantity":
-                together.append((figure, partial(grid.lines, figure, slice(None))))
-            for place, entry in enumerate(grid.entries(figure)):
-                if len(varied) > 1 or entry:
-                    draw = partial(grid.lines, figure, slice(place, place + 1))
-                    draw = partial(grid.surface, figure, place) if len(varied) > 1 else draw
-                    featured = place < 2 and (len(varied) > 1 or figure == "quantity")
-                    (together if featured else apart).append((f"{figure}.{entry}".rstrip("."), draw))
-    for place, (name, draw) in enumerate(together + apart):
-        yield Chart(name, "outcome", caption, draw, featured=place < min(len(together), MOST_FEATURED))
+    charts = [
+        Chart(name, "outcome", caption, draw, featured)
+        for figure in _FIGURES
+        if figure in result.variables and np.isfinite(grid.values(figure)).any()
+        for name, draw, featured in grid.drawings(figure)
+    ]
+    for place, chart in enumerate(sorted(charts, key=lambda chart: not chart.featured)):
+        yield replace(chart, featured=chart.featured and place < MOST_FEATURED)
 
 
 def held(result: Result, at: Mapping[str, Any]) -> Sweep:
@@ -95,6 +95,19 @@ class Grid:
         dims = self.result.variables[figure][0][len(self.result.paths) :]
         return self.result[dims[0]].tolist() if dims else [""]
 
+    def drawings(self, figure: str) -> Iterator[tuple[str, Callable[[Canvas], None], bool]]:
+        """The name of each way to draw a figure, the drawing, and whether it is one of the main ways."""
+        entries, flat = self.entries(figure), len(self.paths) == 1
+        # Quantities have units of their own, so they share no axis.
+        together = flat and figure != "quantity" and entries != [""]
+        if together:
+            yield figure, partial(self.lines, figure, slice(None)), True
+        for place, entry in enumerate(entries):
+            alone = (
+                partial(self.lines, figure, slice(place, place + 1)) if flat else partial(self.surface, figure, place)
+            )
+            yield f"{figure}.{entry}" if entry else figure, alone, place < 2 and not together
+
     def lines(self, figure: str, entries: slice, canvas: Canvas) -> None:
         names = [entry or "simulated" for entry in self.entries(figure)[entries]]
         self._draw(canvas, figure, np.s_[:, entries], names)
@@ -107,8 +120,8 @@ class Grid:
             self._draw(canvas, figure, np.s_[..., entry], [leaf + _shown(value) for value in self.result[up]])
             self._finish(canvas, called, called)
         else:
-            values = self.values(figure)[..., entry].T
-            canvas.heat_map(values, self.result[up].tolist(), self.result[across].tolist(), short(called, 40))
+            values, rows, columns = self.values(figure)[..., entry].T, self.result[up], self.result[across]
+            canvas.heat_map(values, rows.tolist(), columns.tolist(), short(called, 40), from_zero=False)
             canvas.ax.invert_yaxis()
             self._finish(canvas, called, up)
 
@@ -121,25 +134,34 @@ class Grid:
         spans = np.fmax.reduce(band.middle) - np.fmin.reduce(band.middle)
         look = {"marker": "o", "markersize": 3.5} if len(x) <= 30 else {}
         colours = canvas.lines(x, band, names, spans, **look)
-        for (name, label), dash in zip(_FIGURES[figure][1].items(), ("--", ":"), strict=False):
-            if name in self.result.variables and np.isfinite(theory := self.values(name)[part][order]).any():
-                # A value between two gaps makes no line.
-                known = np.isfinite(theory).any(axis=1)
-                marker = "" if (known[1:] & known[:-1]).any() else "x"
-                for column, colour in colours.items():
-                    canvas.ax.plot(x, theory[:, column], color=colour, linewidth=1.1, linestyle=dash, marker=marker)
-                canvas.key(label, linestyle=dash, marker=marker)
+        for label, dash, theory in self._theories(figure):
+            # A value between two gaps makes no line.
+            known = np.isfinite(theory[part][order]).any(axis=1)
+            marker = "" if (known[1:] & known[:-1]).any() else "x"
+            for column, colour in colours.items():
+                canvas.ax.plot(x, theory[part][order, column], color=colour, lw=1.1, linestyle=dash, marker=marker)
+            canvas.key(label, linestyle=dash, marker=marker)
         if named:
             canvas.ax.set_xticks(x, [literal(short(value)) for value in axis])
             canvas.fit_column_names()
         elif x[0] > 0 and x[-1] >= 100 * x[0] and np.median(x) < x[-1] / 5:
             canvas.logarithmic("x")
 
+    def _theories(self, figure: str) -> Iterator[tuple[str, str, np.ndarray]]:
+        """The label, the dash and the values of each theory that has something of its own to say."""
+        before = np.array(np.nan)
+        for pattern, (label, dash) in _THEORIES.items():
+            if (name := pattern.format(figure)) in self.result.variables:
+                values = self.values(name)
+                if np.isfinite(values).any() and not np.allclose(values, before, atol=0, equal_nan=True):
+                    yield label, dash, values
+                before = values
+
     def _called(self, figure: str, entries: slice) -> str:
         names = self.entries(figure)[entries]
         if figure == "quantity":
             return short(names[0], 30)
-        word = _FIGURES[figure][0]
+        word = _FIGURES[figure]
         if figure == "objective":
             word = " or ".join(dict.fromkeys(np.where(self.result["sign"][entries] > 0, "cost", "payoff")))
         joint = " " if figure == "action" else " of "

@@ -1,0 +1,47 @@
+import io
+import math
+import re
+
+import pytest
+from rich.console import Console
+
+from cajole.report.page import Table, estimate, number, page_of
+from cajole.report.terminal import MOST_ROWS, show
+
+
+def printed(result, width, **settings):
+    sheet = io.StringIO()
+    show(result, Console(file=sheet, width=width, **settings))
+    return sheet.getvalue()
+
+
+@pytest.mark.parametrize("width", [40, 80, 160])
+def test_a_page_fits_and_no_figure_is_broken(result, width):
+    text = printed(result, width, color_system=None)
+    assert all(len(line) <= width and line == line.rstrip() for line in text.splitlines())
+    tables = [block for section in page_of(result).sections for block in section.blocks if isinstance(block, Table)]
+    cells = [row[column] for table in tables for row in table.cut(MOST_ROWS).rows for column in table.numeric]
+    assert [part for cell in cells for part in cell.split() if part not in text] == []
+
+
+def test_names_stay_text(hostile):
+    text = printed(hostile, 400, force_terminal=True)
+    assert "_[red]$\\bad$[/]" in text and "<script>" in text
+    assert re.sub(r"\x1b\[[\d;]*m|\n", "", text).isprintable()
+
+
+def test_the_repr_is_one_short_line(result):
+    assert re.fullmatch(rf"<{type(result).__name__}.{{1,80}}>", repr(result))
+
+
+def test_a_long_table_counts_what_it_leaves_out():
+    rows = [[str(row)] for row in range(5)]
+    assert Table(["n"], rows, "Counts.").cut(3) == Table(["n"], rows[:3], "Counts. 2 more rows are in --json.")
+    assert Table(["n"], rows, whole=True).cut(3).rows == rows
+
+
+def test_numbers_are_cut_where_they_stop_being_known():
+    assert [number(value) for value in (1234567.8, 0.123456, -0.0, math.nan)] == ["1,234,568", "0.12346", "0", "-"]
+    assert estimate(1.23456, 0.0123) == "1.235 ± 0.012"
+    assert estimate(123456.0, 1234.0) == "123,500 ± 1,200"
+    assert estimate(2.0, math.nan) == "2"
