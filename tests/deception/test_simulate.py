@@ -86,10 +86,16 @@ def test_float32_agrees_with_float64_and_keeps_its_sums():
     np.testing.assert_allclose(single.realised_objectives, double.realised_objectives, atol=1e-3)
 
 
-def test_an_undefined_cost_is_refused_with_its_point():
+@pytest.mark.parametrize("job", [cajole.solve, cajole.audit, cajole.simulate])
+def test_a_cost_that_is_undefined_near_an_edge_is_refused_even_if_play_ends_elsewhere(job):
+    with pytest.raises(cajole.InputError, match="cost of a is undefined at a = "):
+        job(lone("(a - 0.5)^2 + sqrt(a - 0.001)"))
+
+
+def test_a_hole_that_play_falls_into_is_refused_with_its_point():
     with pytest.raises(cajole.InputError, match="cost of a is undefined at a = ") as refusal:
-        cajole.simulate(lone("log(a - 0.005)", radius=0.001, rounds=5000))
-    assert 0 <= float(str(refusal.value).split()[9].rstrip(".")) <= 0.005
+        cajole.simulate(lone("(a - 0.3)^2 + 1e-9 * sqrt(abs(a - 0.3) - 1e-5)", radius=1e-6, rounds=100_000))
+    assert float(str(refusal.value).split()[9].rstrip(".")) == pytest.approx(0.3, abs=1.1e-5)
 
 
 @pytest.mark.parametrize("cost", [lambda a: math.exp(a) - 2 * a, lambda a: np.exp(a) - 2 * a if a > -1 else 0.0])

@@ -78,6 +78,12 @@ def test_any_number_can_vary(path, values, is_input):
     assert not np.array_equal(result["action"][0], result["action"][1])
 
 
+def test_a_setting_for_all_players_reaches_those_with_their_own():
+    grid = {"radius": [0.1, 0.2], "learning.learner.rate": [0.5]}
+    own = replace(BASE, radius={"player1": 0.3}, learner={"player2": "baseline"})
+    np.testing.assert_array_equal(cajole.sweep(own, grid)["action"], cajole.sweep(BASE, grid)["action"])
+
+
 def test_runs_that_do_not_fit_at_once_give_the_same_moments(monkeypatch):
     whole = cajole.sweep(BASE, {"leaks.0.gain": [0.5]}, runs=11)
     monkeypatch.setattr("cajole.sweeps.shards.MOST_LANES", 4)
@@ -118,6 +124,7 @@ def test_finite_games_sweep_their_payoffs_and_learners():
     [
         ({"parameters.penalti": [1]}, "Did you mean 'penalty'"),
         ({"leaks.0.gian": [1]}, "Did you mean 'gain'"),
+        ({"players.palyer1.radius": [0.1]}, "Did you mean 'player1'"),
         ({"leaks.1.gain": [1]}, "numbered from 0"),
         ({"learner": "baseline,two-piont"}, "Did you mean 'two-point'"),
         ({"leaks.0.gain": "0:1"}, "START:STOP:COUNT"),

@@ -22,6 +22,8 @@ Expression = str | Callable[..., Any]
 
 PROFILE = "x"
 PROBES = 8
+SCREENED_NUMBERS = 1024
+"""A small game is also searched for undefined values, at this many points over its coordinates and players."""
 COORDINATES_SHOWN = 12
 
 
@@ -165,11 +167,7 @@ class ContinuousGame:
     @cached_property
     def probed(self) -> tuple[np.ndarray, np.ndarray]:
         """A few fixed profiles, and the objectives and quantities at each."""
-        centre = np.concatenate([actions.centre for actions in self.sets])
-        span = np.concatenate([actions.upper - actions.lower for actions in self.sets])
-        offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (PROBES, len(centre)))
-        # Pulled towards the centre, since an objective may have no value on the very edge, where nobody plays.
-        points = np.array([centre + 0.98 * (self.project(centre + span * offset) - centre) for offset in offsets])
+        points = self._scattered(PROBES)
         return points, np.array([self.check_defined(point) for point in points])
 
     @cached_property
@@ -193,10 +191,24 @@ class ContinuousGame:
             traced = np.concatenate([lift(self.objectives(profile)), lift(self.measure(profile))])
         except Exception as error:  # Whatever stops a user's function here, it ran on plain numbers just above.
             return reason_untraceable(error)
-        found = vectorised(profile, lift(traced))(points)
+        evaluate, more = (
+            vectorised(profile, lift(traced)),
+            self._scattered(SCREENED_NUMBERS // self.dimension // len(self.players)),
+        )
+        for point in more[~np.isfinite(evaluate(more)).all(axis=1)]:
+            self.check_defined(point)
+        found = evaluate(points)
         if (np.abs(found - expected) <= 1e-8 * np.abs(expected).max(axis=0)).all():
             return None
         return "its trace disagrees with the function itself, as when it is random or keeps state"
+
+    def _scattered(self, count: int) -> np.ndarray:
+        """Profiles all over the sets, many of them just inside an edge. On the very edge nobody plays."""
+        centre = np.concatenate([actions.centre for actions in self.sets])
+        span = np.concatenate([actions.upper - actions.lower for actions in self.sets])
+        offsets = np.random.default_rng(0).uniform(-0.7, 0.7, (count, self.dimension))
+        nearest = np.reshape([self.project(centre + span * offset) for offset in offsets], offsets.shape)
+        return centre + (1 - 1e-6) * (nearest - centre)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

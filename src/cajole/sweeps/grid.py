@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cajole.engine.checks import as_array, as_count
-from cajole.errors import InputError, at, unknown
+from cajole.errors import InputError, at, choose, unknown
 
 MOST_POINTS = 1_000_000
 
@@ -38,8 +38,20 @@ def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
         with at(path):
             value = changes[path]
             value = value.item() if isinstance(value, np.generic) else value
-            document = _replaced(document, keys[path], value, "")
+            for place in _places(document, keys[path]):
+                document = _replaced(document, place, value, "")
     return document
+
+
+def _places(document: Mapping[str, Any], keys: list[str]) -> list[list[str]]:
+    """What is set under `learning` holds for every player, also for one who has a setting of her own."""
+    players = document.get("players", {})
+    if keys[0] == "players" and keys[1:] and "market" not in document:
+        choose("player", keys[1], players)
+    if keys[0] != "learning" or len(keys) < 2:
+        return [keys]
+    own = [["players", name, *keys[1:]] for name, table in players.items() if keys[1] in table]
+    return [keys, *own]
 
 
 def _replaced(node: Any, keys: Sequence[str], value: Any, parent: str) -> Any:
