@@ -94,7 +94,7 @@ def test_a_cost_that_is_undefined_near_an_edge_is_refused_even_if_play_ends_else
 
 def test_a_hole_that_play_falls_into_is_refused_with_its_point():
     with pytest.raises(cajole.InputError, match="cost of a is undefined at a = ") as refusal:
-        cajole.simulate(lone("(a - 0.3)^2 + 1e-9 * sqrt(abs(a - 0.3) - 1e-5)", radius=1e-6, rounds=100_000))
+        cajole.simulate(lone("(a - 0.3)^2 + 1e-9 * sqrt(abs(a - 0.3) - 1e-5)", radius=1e-6, start=0.3))
     assert float(str(refusal.value).split()[9].rstrip(".")) == pytest.approx(0.3, abs=1.1e-5)
 
 
