@@ -80,13 +80,14 @@ def _article(result: Result, *, illustrated: bool) -> Article:
     page, sections = page_of(result), []
     for topic in get_args(Topic):
         own = [section for section in page.sections if section.topic == topic and section.blocks]
-        drawings = [_picture(chart) for chart in charts if chart.topic == topic]
-        if drawings:
-            first = own.pop(0) if own else Section(topic, _HEADINGS[topic], [])
+        joining = [chart for chart in charts if chart.topic == topic]
+        if joining and not own:
+            own = [Section(topic, _HEADINGS[topic], [])]
+        for place, section in enumerate(own):
+            drawings = [_picture(chart) for chart in joining if min(chart.section, len(own) - 1) == place]
             failures = [each for each in drawings if isinstance(each, Claim)]
             pictures = [each for each in drawings if isinstance(each, Picture)]
-            sections.append((replace(first, blocks=[*first.blocks, *failures]), pictures))
-        sections += [(section, []) for section in own]
+            sections.append((replace(section, blocks=[*section.blocks, *failures]), pictures))
     return Article(page, sections)
 
 

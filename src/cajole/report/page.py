@@ -74,7 +74,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading over paragraphs, claims and tables. Figures join the first section of their topic."""
+    """A heading over paragraphs, claims and tables. Figures join the sections of their topic."""
 
     topic: Topic
     heading: str

@@ -8,7 +8,7 @@ import rich.box
 import rich.table
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
-from rich.segment import Segments
+from rich.segment import SegmentLines
 from rich.text import Text
 
 from cajole.report.page import Claim, Page, Table, Verdict, page_of, printable
@@ -70,12 +70,12 @@ def as_line(result: Result) -> str:
 
 def _print(content: RenderableType, console: Console) -> None:
     """Print without the blanks that pad each line, which would wrap when pasted or when the window shrinks."""
-    for line in console.render_lines(content, pad=False):
+    lines = console.render_lines(content, pad=False)
+    for line in lines:
         while line and not line[-1].text.strip():
             line.pop()
         line[-1:] = [last._replace(text=last.text.rstrip()) for last in line[-1:]]
-        console.print(Segments(line, new_lines=False), end="")
-        console.line()
+    console.print(SegmentLines(lines, new_lines=True), end="")
 
 
 def _parts(page: Page, width: int) -> Iterator[RenderableType]:

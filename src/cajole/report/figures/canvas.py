@@ -39,7 +39,7 @@ MOST_GREY = 100
 MOST_BARS = 20
 MOST_LABELS = 20
 MOST_CELLS_WRITTEN = 8
-BAND_OPACITY = 0.13
+BAND_OPACITY = 0.11
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ class Canvas:
         if band.meaning:
             step: Any = "post" if "drawstyle" in look else None
             self.ax.fill_between(x, band.low, band.high, step=step, color=colour, alpha=BAND_OPACITY, linewidth=0)
-            self._keys[band.meaning] = Patch(color=GREY, alpha=2 * BAND_OPACITY, linewidth=0)
+            self._keys[band.meaning] = Patch(color=GREY, alpha=2.5 * BAND_OPACITY, linewidth=0)
 
     def lines(
         self, x: np.ndarray, band: Band, names: Sequence[str], interest: np.ndarray, **look: Any
@@ -146,8 +146,7 @@ class Canvas:
         """A row for each name, with a bar for each case. Returns a remark for the title if rows were left out."""
         rows = self.chosen(names, interest, MOST_BARS // len(cases))
         height = min(0.8 / len(cases), 0.5)
-        largest = max(np.abs(np.nan_to_num(band.middle)).max() for band in cases.values()) or 1.0
-        decimals = 3 - math.floor(math.log10(largest))
+        negligible = 1e-4 * max(np.abs(np.nan_to_num(band.middle)).max() for band in cases.values())
         for place, (case, band) in enumerate(cases.items()):
             band, y = band[rows], np.arange(len(rows)) + (place - (len(cases) - 1) / 2) * height
             colour = (GREY, *COLOURS)[place % 7] if len(cases) > 1 else [RED if v < 0 else BLUE for v in band.middle]
@@ -161,7 +160,7 @@ class Canvas:
                 if np.isfinite(value):
                     # A range that begins at the bar is written out. Words stand right of zero, clear of the names.
                     ends = [value, high] if low == value < high else [value]
-                    words = " to ".join(dict.fromkeys(number(round(end, decimals), 3) for end in ends))
+                    words = " to ".join(dict.fromkeys(number(end * (abs(end) > negligible), 3) for end in ends))
                     self.ax.annotate(words, (np.nanmax([0, value, high]), at), (3, 0), **_BESIDE)
         self.ax.axvline(0, color=INK, linewidth=0.8)
         self.ax.margins(x=0.03)
@@ -239,7 +238,7 @@ class Canvas:
         """Use as few rows as fit the width, and return how many."""
         labels, marks = zip(*entries, strict=True)
         for columns in range(min(len(labels), 5), 0, -1):
-            if sum(max(part) + 6 for part in np.array_split([*map(len, labels)], columns)) <= 72 * room:
+            if sum(max(part) + 6 for part in np.array_split([*map(len, labels)], columns)) <= 69 * room:
                 break
         legend = self.ax.legend(marks, [""] * len(marks), ncols=columns, **_LEGEND)
         # Set afterwards, since Matplotlib may drop a label that begins with an underscore.
@@ -250,13 +249,17 @@ class Canvas:
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure that a result has. Nothing is computed for it until it is drawn. Reports show the `featured` ones."""
+    """A figure that a result has. Nothing is computed for it until it is drawn.
+
+    Reports show the `featured` ones, each in that `section` of its topic, counted from 0.
+    """
 
     name: str
     topic: Topic
     caption: str
     draw: Callable[[Canvas], None]
     featured: bool = True
+    section: int = 0
 
 
 _BESIDE: dict[str, Any] = {"textcoords": "offset points", "va": "center_baseline", "size": 7.5}

@@ -51,7 +51,7 @@ def deception_audit(audit: DeceptionAudit) -> Iterator[Chart]:
     if shown and audit.defences:
         caption = (
             "How far the victim is moved from honest play (0) to where the attack takes her (100). Even with no "
-            "control left, a deceiver who keeps trying plays differently, and that can move the victim a little."
+            "control left, a deceiver who keeps trying plays differently, and that can still move the victim."
         )
         runs = {HONEST: audit.honest, UNDEFENDED: trial} | {each.defence.name: each.trial for each in audit.defences}
         yield Chart("defences", "defences", caption, partial(_defences, runs))

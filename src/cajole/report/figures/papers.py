@@ -1,6 +1,7 @@
 """The figures of the two papers, from the arrays that recomputing them gives."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,10 +20,10 @@ Panel = Mapping[str, np.ndarray]
 
 
 def reproduction(result: "Reproduction") -> Iterator[Chart]:
-    for paper, findings in result.findings.items():
+    for place, (paper, findings) in enumerate(result.findings.items()):
         for figure, charts in panels(paper, findings).items():
             for chart in charts:
-                yield Chart(f"{figure}-{chart.name}", chart.topic, chart.caption, chart.draw)
+                yield replace(chart, name=f"{figure}-{chart.name}", section=place)
 
 
 def panels(paper: str, findings: Findings) -> dict[str, list[Chart]]:

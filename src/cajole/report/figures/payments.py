@@ -1,6 +1,7 @@
 """What payments gain their payer, and what they take from a seller."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,23 +50,24 @@ def auction_audit(audit: AuctionAudit) -> Iterator[Chart]:
 
 def finite_audit(audit: FiniteAudit) -> Iterator[Chart]:
     game, policy = audit.game, audit.leading
-    trials = {f"{short(game.players[each.policy.payer])} pays": each.trial.simulation for each in audit.confirmations}
-    cases = {UNPAID: audit.baseline, **({"as stated": audit.stated} if audit.stated else {}), **trials}
+    cases = {UNPAID: audit.baseline, **({"as stated": audit.stated} if audit.stated else {})}
+    for each in audit.confirmations:
+        cases.setdefault(f"{game.players[each.policy.payer]} pays", each.trial.simulation)
     if audit.theory:
         intervals = [(each.low, each.high, each.guaranteed, each.upper_bound) for each in audit.theory.players]
         yield _bounds(game.players, np.array(intervals))
-    yield _money(dict(list(cases.items())[:MOST_CASES]))
+    yield replace(_money(dict(list(cases.items())[:MOST_CASES])), section=1)
     simulated, shown, occasion = {"simulated, unpaid": audit.baseline["payoffs"]}, audit.baseline, "without payments"
     if policy and policy.payments.any():
         totals = policy.payments.sum(axis=0)
         payee = int(policy.payments.reshape(len(game.players), -1).sum(axis=1).argmax())
         yield payment_table(game, policy.payer, payee, lambda at: totals[*at], ", under her best policy", policy.target)
-        for each in audit.confirmations:
-            if each.policy.payer == policy.payer:
-                shown, occasion = each.trial.simulation, f"while {short(game.players[policy.payer])} pays"
-                simulated["simulated, paid"] = shown["payoffs"]
+        tried = [each for each in audit.confirmations if each.policy.payer == policy.payer]
+        for each in [each for each in tried if each.policy.target == policy.target][:1]:
+            shown, occasion = each.trial.simulation, f"while {short(game.players[policy.payer])} pays"
+            simulated["simulated, paid"] = shown["payoffs"]
     yield from plane(game, policy, simulated)
-    yield regret(shown, occasion)
+    yield replace(regret(shown, occasion), section=1)
 
 
 def finite_solution(solution: FiniteSolution) -> Iterator[Chart]:
