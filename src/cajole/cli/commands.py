@@ -134,7 +134,7 @@ def sweep(
     vary: Annotated[
         list[str], _option("PATH=START:STOP:COUNT", "A key of the scenario and its values, or PATH=a,b,c.")
     ],
-    out: Annotated[Path, _option("FILE.nc", "Where the result goes. The same command goes on after a crash.")],
+    out: Annotated[Path | None, _option("FILE.nc", "Save the result. The same command goes on after a crash.")] = None,
     csv: Annotated[Path | None, _option("FILE.csv", "Also write a row for each point.")] = None,
     rounds: options.Rounds = None,
     runs: options.Runs = None,
