@@ -14,12 +14,12 @@ from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment, paid
 from cajole.learning.no_regret.learner import FiniteLearner
 from cajole.payments.auctions.policies import second_price_policy
-from cajole.payments.dilemma import FIGURE_1, PrisonersDilemma
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
 from cajole.payments.guarantees import upper_bound
-from cajole.payments.payers import payers_game
-from cajole.payments.payers_counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
-from cajole.payments.payers_deviations import best_deviations, payoff_ceiling
+from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
+from cajole.payments.payers.deviations import best_deviations, payoff_ceiling
+from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma
+from cajole.payments.payers.game import payers_game
 from cajole.payments.profiles import payments_of, refund_policy
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments

@@ -15,7 +15,7 @@ from cajole.payments.auctions import predict
 from cajole.payments.auctions.policies import first_price_policy, paper_policy, second_price_policy
 from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.rivalry import NoClosedForm
-from cajole.payments.dilemma import FIGURE_1
+from cajole.payments.payers.dilemma import FIGURE_1
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import random
 import subprocess
 import sys
 import warnings
@@ -16,7 +17,8 @@ from hypothesis import strategies as st
 import cajole
 from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, PaymentScenario, play_round
 from cajole.engine.threads import Hardware
-from cajole.learning.no_regret import ledger, terms
+from cajole.learning.no_regret import terms
+from cajole.learning.no_regret.kernels import ledger
 from cajole.learning.no_regret.layout import Layout
 from cajole.learning.no_regret.learner import TRAITS
 from cajole.payments.simulate import simulate_payments
@@ -175,7 +177,30 @@ def test_our_own_agent_as_a_black_box_retraces_the_compiled_learner():
     scenario = PaymentScenario(Auction([1, 0.53], tick=0.047), [Payment(1, 2, "0.24 * (b2 == 0)")], rounds=500, runs=1)
     compiled = simulate_payments(scenario)
     agent = FiniteAgent(scenario.game.shape[1], spread=compiled["spread"][1], seed=0, player=1)
-    assert np.array_equal(simulate_payments(replace(scenario, learners=["hedge", agent]))["joint"], compiled["joint"])
+    boxed = simulate_payments(replace(scenario, learners=["hedge", lambda actions, seed: agent]))
+    assert np.array_equal(boxed["joint"], compiled["joint"])
+
+
+class Dice:
+    def __init__(self, generator):
+        self.generator = generator
+
+    def ask(self):
+        return int(2 * self.generator.random())
+
+    def tell(self, payoffs):
+        pass
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: Dice(np.random.default_rng(1)), lambda: Dice(random.Random(1)), lambda: FiniteAgent(2, spread=99, seed=1)],
+)
+def test_copies_of_a_seeded_black_box_play_independent_runs_that_the_seed_repeats(make):
+    scenario = PaymentScenario(FiniteGame(DILEMMA), learners=make(), rounds=200, runs=4)
+    first, again = (simulate_payments(scenario)["marginals"][..., 0] for _ in range(2))
+    assert np.array_equal(first, again)
+    assert len(np.unique(first, axis=0)) == 4 and (first[:, 0] != first[:, 1]).any()
 
 
 def test_each_random_value_has_its_own_learner():

@@ -65,7 +65,7 @@ class Transfer:
         if clashes := self.variables.keys() & parameters.keys():
             raise InputError(f"the parameter {min(clashes)} has the name of a player's action. Rename it.")
         self.resolution = game.resolution if isinstance(game, Auction) else 0.0
-        self._read: dict[ast.expr, list[int]] = {}
+        self._surveyed: dict[ast.expr, tuple[list[int], int]] = {}
         self.amount: ast.expr | np.ndarray
         if isinstance(payment.amount, str):
             self.amount = self._checked_tree(Formula(payment.amount))
@@ -82,22 +82,34 @@ class Transfer:
         """Whose actions a part of the amount depends on."""
         if isinstance(part, np.ndarray):
             return [player for player, length in enumerate(part.shape) if length > 1]
-        # Remembered for each node, since splitting a long formula asks about all of its parts.
-        unseen = [] if part in self._read else [part]
-        for node in unseen:
-            unseen.extend(child for child in _children(node) if child not in self._read)
-        for node in reversed(unseen):
-            own = [self.variables[node.id]] if isinstance(node, ast.Name) and node.id in self.variables else []
-            self._read[node] = sorted(set(own).union(*(self._read[child] for child in _children(node))))
-        return self._read[part]
+        return self._survey(part)[0]
+
+    def length_of(self, part: ast.expr | np.ndarray) -> int:
+        """How many numbers, names and operations a part of the amount has."""
+        return 1 if isinstance(part, np.ndarray) else self._survey(part)[1]
+
+    def _survey(self, part: ast.expr) -> tuple[list[int], int]:
+        """Remembered for each node, since splitting a long formula asks about all of its parts."""
+        known = self._surveyed
+        unseen = [] if part in known else [(part, _children(part))]
+        for _, children in unseen:
+            unseen.extend((child, _children(child)) for child in children if child not in known)
+        for node, children in reversed(unseen):
+            read = {self.variables[node.id]} if isinstance(node, ast.Name) and node.id in self.variables else set()
+            length = 1
+            for child in children:
+                read.update(known[child][0])
+                length += known[child][1]
+            known[node] = sorted(read), length
+        return known[part]
 
     def amounts(self, profiles: Profiles, part: ast.expr | np.ndarray | None = None) -> np.ndarray:
         """The amount, or a part of its formula, at `profiles`."""
         part = self.amount if part is None else part
         if isinstance(part, np.ndarray):
             return part[tuple(action if n > 1 else 0 for action, n in zip(profiles, part.shape, strict=False))]
-        read = self.players_in(part)
-        played = {name: self.action_values(i)[profiles[i]] for name, i in self.variables.items() if i in read}
+        names = list(self.variables)
+        played = {names[i]: self.action_values(i)[profiles[i]] for i in self.players_in(part)}
         return np.asarray(evaluate(part, {**self.constants, **played}, self.resolution), float)
 
     def action_values(self, player: int) -> np.ndarray:

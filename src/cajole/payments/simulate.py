@@ -5,9 +5,9 @@ import numpy as np
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
+from cajole.learning.no_regret.kernels.ledger import STATE_FORMAT
+from cajole.learning.no_regret.kernels.records import aligned
 from cajole.learning.no_regret.layout import Layout
-from cajole.learning.no_regret.ledger import STATE_FORMAT
-from cajole.learning.no_regret.records import aligned
 from cajole.learning.no_regret.runs import Stretch
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulation import Attributes, PaymentSimulation

@@ -18,8 +18,8 @@ from cajole.payments.auctions.first_price import equal_bids_revenue, first_price
 from cajole.payments.auctions.policies import first_price_policy
 from cajole.payments.buying import buy_outcome, outcome_values
 from cajole.payments.certificates import STABLE
-from cajole.payments.payers_counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
-from cajole.payments.payers_deviations import best_deviations
+from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
+from cajole.payments.payers.deviations import best_deviations
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.verdict import stability

@@ -14,9 +14,9 @@ from cajole.games.auction import Auction
 from cajole.payments.auctions.first_price import first_price_equilibrium
 from cajole.payments.auctions.grid import grid_equilibria
 from cajole.payments.auctions.policies import first_price_policy, second_price_policy
-from cajole.payments.dilemma import FIGURE_1, PrisonersDilemma
-from cajole.payments.payers import payers_game
-from cajole.payments.payers_deviations import best_deviations
+from cajole.payments.payers.deviations import best_deviations
+from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma
+from cajole.payments.payers.game import payers_game
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.reproduce.findings import Comparison

@@ -9,12 +9,11 @@ import numpy as np
 from cajole.engine.checks import as_array, as_count, as_number, as_positive
 from cajole.errors import InputError
 from cajole.games.auction import MOST_MONEY
-from cajole.learning.no_regret.compiler import compiled
-from cajole.learning.no_regret.lanes import floats, integers
+from cajole.learning.no_regret.kernels.compiler import compiled
+from cajole.learning.no_regret.kernels.ledger import STATE_FORMAT, header_of, is_sound
+from cajole.learning.no_regret.kernels.numerics import NEVER
+from cajole.learning.no_regret.kernels.rules import compiled_rule, new_ledger, observe_payoffs, seed_ledger, set_scale
 from cajole.learning.no_regret.learner import FiniteLearner, as_learner
-from cajole.learning.no_regret.ledger import STATE_FORMAT, header_of, is_sound, ledger_at, observe
-from cajole.learning.no_regret.numerics import NEVER, stream_key
-from cajole.learning.no_regret.rules import compiled_rule, new_ledger, set_scale
 
 MOST_ACTIONS = 10_000_000
 
@@ -55,13 +54,18 @@ class FiniteAgent:
         if rule.feedback == "bandit" and highest is None:
             raise InputError(f"{rule} counts losses from the highest possible payoff. Give highest.")
         self.learner, self.actions = rule, as_count(actions, "actions", 1, MOST_ACTIONS)
-        self._memory, self._seeded, self._asked = new_ledger(rule, self.actions), seed is not None, False
+        self._memory, self._seeded, self._asked = new_ledger(rule, self.actions), False, False
         scale = as_positive(spread, "spread"), as_number(highest or 0, "highest")
         set_scale(self._memory, rule, *scale, as_count(1 if rounds is None else rounds, "rounds", 1, 2**62))
         if seed is not None:
-            named = {"seed": seed, "run": run, "player": player}
-            stream = np.array([as_count(count, name, 0, 2**63 - 1) for name, count in named.items()], np.int64)
-            compiled(_seed).ctypes(self._memory.ctypes.data, stream.ctypes.data)
+            self.reseed(seed, run=run, player=player)
+
+    def reseed(self, seed: int, *, run: int = 0, player: int = 0) -> None:
+        """Keep what was learned, and draw other random numbers from now on."""
+        named = {"seed": seed, "run": run, "player": player}
+        stream = np.array([as_count(count, name, 0, 2**63 - 1) for name, count in named.items()], np.int64)
+        compiled(seed_ledger).call(self._memory.ctypes.data, stream.ctypes.data)
+        self._seeded = True
 
     def ask(self) -> int:
         """This round's action. Asking again before `tell` gives the same one."""
@@ -70,7 +74,7 @@ class FiniteAgent:
             if not self._seeded:
                 header["key"] = secrets.randbits(63)
             choose, _ = compiled_rule(self.learner.name)
-            header["action"], self._asked = choose.ctypes(self._memory.ctypes.data, 0), True
+            header["action"], self._asked = choose.call(self._memory.ctypes.data, 0), True
         return int(header["action"])
 
     def tell(self, payoffs: float | Sequence[float] | np.ndarray) -> None:
@@ -84,8 +88,8 @@ class FiniteAgent:
         if np.abs(padded[: self.actions]).max() > MOST_MONEY:
             raise InputError(f"payoffs must be within ±{MOST_MONEY:g}. Use larger units.")
         addresses = self._memory.ctypes.data, padded.ctypes.data
-        for step in (compiled(_observe), compiled_rule(self.learner.name)[1]):
-            step.ctypes(*addresses)
+        for step in (compiled(observe_payoffs), compiled_rule(self.learner.name)[1]):
+            step.call(*addresses)
         self._asked = False
 
     def state(self) -> dict[str, Any]:
@@ -112,13 +116,3 @@ class FiniteAgent:
         if not intact:
             raise InputError("this state is damaged, or is not one that FiniteAgent.state() of this version wrote.")
         return agent
-
-
-def _seed(ledger: int, stream: int) -> int:
-    ledger_at(ledger, 0).key = stream_key(integers(stream)[0], integers(stream)[1], integers(stream)[2], 0)
-    return 0
-
-
-def _observe(ledger: int, payoffs: int) -> int:
-    observe(ledger_at(ledger, 0), floats(payoffs))
-    return 0

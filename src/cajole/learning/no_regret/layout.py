@@ -11,15 +11,15 @@ from cajole.errors import InputError
 from cajole.games.auction import MOST_MONEY, Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Transfer, net_table
-from cajole.learning.no_regret import expected, programs, spread
-from cajole.learning.no_regret.compiler import compiled
-from cajole.learning.no_regret.lanes import LANES
+from cajole.learning.no_regret.kernels import expected, programs, spread
+from cajole.learning.no_regret.kernels.compiler import compiled
+from cajole.learning.no_regret.kernels.lanes import LANES
+from cajole.learning.no_regret.kernels.ledger import HEADER, PLAYED, SLOPE, STATIC, is_sound, vectors_of, width_for
+from cajole.learning.no_regret.kernels.numerics import NEVER
+from cajole.learning.no_regret.kernels.records import ARENA, ROLE, SEAT, TERM, Heap, aligned, records
+from cajole.learning.no_regret.kernels.rounds import play, play_default_auction
+from cajole.learning.no_regret.kernels.rules import compiled_rule, ledger_size, new_ledger, set_scale
 from cajole.learning.no_regret.learner import BlackBox, Learner
-from cajole.learning.no_regret.ledger import HEADER, PLAYED, SLOPE, STATIC, is_sound, vectors_of, width_for
-from cajole.learning.no_regret.numerics import NEVER
-from cajole.learning.no_regret.records import ARENA, ROLE, SEAT, TERM, Heap, aligned, records
-from cajole.learning.no_regret.rounds import play, play_default_auction
-from cajole.learning.no_regret.rules import compiled_rule, ledger_size, new_ledger, set_scale
 from cajole.learning.no_regret.terms import Record, Tabulator
 from cajole.results import check_recorded_bytes
 
@@ -179,7 +179,7 @@ class Layout:
         return highest + self._widest(desk, player, 0, 1), highest
 
     def _widest(self, desk: "Desk", player: int, best_weight: float, worst_weight: float) -> float:
-        shape, widen, found = self.game.shape, compiled(spread.widen).ctypes, []
+        shape, widen, found = self.game.shape, compiled(spread.widen).call, []
         others = [rival for rival in range(len(shape)) if rival != player]
         # The rivals that no payment names matter only as the best rival bid, from before her or after her.
         sides = [others[:player], others[player:]]

@@ -1,6 +1,5 @@
 """The learners of finite games and auctions: their names, their guarantees and their step sizes."""
 
-import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ import numpy as np
 
 from cajole.engine.checks import as_number, as_positive, settle
 from cajole.errors import InputError, choose, unknown
+from cajole.learning.copies import reseeded_copy
 
 MOST_STEP = 1e6
 
@@ -102,7 +102,7 @@ class AskTell(Protocol):
 class BlackBox:
     """A user's own agent, of which theory knows nothing, or a function `(actions, seed)` that makes one.
 
-    Each run plays a new agent or a copy. Copies share any seed, so the function is the way to independent runs.
+    Each run plays a new agent, or a copy whose random generators are seeded afresh.
     """
 
     agent: AskTell | Callable[[int, int], AskTell] | None = field(default=None, hash=False)
@@ -119,7 +119,7 @@ class BlackBox:
 
     def new_agent(self, actions: int, seed: int) -> AskTell:
         if isinstance(self.agent, AskTell) and not isinstance(self.agent, type):
-            return copy.deepcopy(self.agent)
+            return reseeded_copy(self.agent, seed)
         if not callable(self.agent):
             raise InputError(
                 "a black-box learner is a Python object, which no file holds. Pass the agent as a learner."

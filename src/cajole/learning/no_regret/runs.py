@@ -8,10 +8,10 @@ import numpy as np
 
 from cajole.engine.threads import run_jobs
 from cajole.errors import InputError, at
+from cajole.learning.no_regret.kernels.ledger import OWN, header_of, vectors_of
+from cajole.learning.no_regret.kernels.records import ROLE
 from cajole.learning.no_regret.layout import Desk, Layout
 from cajole.learning.no_regret.learner import BlackBox
-from cajole.learning.no_regret.ledger import OWN, header_of, vectors_of
-from cajole.learning.no_regret.records import ROLE
 
 SLICE_SECONDS = 0.03
 
@@ -37,7 +37,7 @@ class Stretch:
             for _ in range(1 if slow else min(workers, runs))
         ]
         # Threads take batches of runs as they come free, since some cores and some runs are slower than others.
-        size = -(-runs // (16 * len(desks)))
+        size = -(-runs // (64 * len(desks)))
         batches = iter([range(first, min(first + size, runs)) for first in range(0, runs, size)])
         jobs = [self._ask_and_tell(desk) if slow else self._slices(desk, batches) for desk in desks]
         run_jobs(jobs, len(desks), "Simulating", runs * (int(self.marks[-1]) - self.start))
@@ -63,7 +63,7 @@ class Stretch:
         arena = desk.arena
         arena["start"], arena["stop"], arena["stop_run"] = start, stop, runs.stop
         arena["first_mark"] = self.marks.searchsorted(start, "right")
-        self.layout.kernel.ctypes(desk.address, runs.start)
+        self.layout.kernel.call(desk.address, runs.start)
         if arena["has_suspect"]:
             arena["has_suspect"] = False
             for number, transfer in enumerate(self.layout.transfers, 1):

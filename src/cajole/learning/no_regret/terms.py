@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cajole.games.payment import Transfer, profiles_of
-from cajole.learning.no_regret.lanes import LANES
-from cajole.learning.no_regret.programs import assemble
-from cajole.learning.no_regret.records import AXIS, FACTOR, OPERATION, Heap
+from cajole.learning.no_regret.kernels.lanes import LANES
+from cajole.learning.no_regret.kernels.programs import assemble
+from cajole.learning.no_regret.kernels.records import AXIS, FACTOR, OPERATION, Heap
 
 SMALL_TABLE = 1 << 14
 LARGE_TABLE = 1 << 21
@@ -60,10 +60,6 @@ def products(transfer: Transfer, part: Part, depth: int = 0) -> list[Product]:
     return result
 
 
-def _length(part: Part) -> int:
-    return 1 if isinstance(part, np.ndarray) else sum(isinstance(node, ast.expr) for node in ast.walk(part))
-
-
 class Tabulator:
     """Lays out terms for a game of `shape`, with large tables only while a budget lasts."""
 
@@ -71,6 +67,7 @@ class Tabulator:
         self.shape, self.heap = shape, heap
         self.budget = WORK_ON_LARGE_TABLES
         self.stack_rows = 0
+        self._splits: dict[Transfer, list[Product]] = {}
 
     def total_of_table(self, table: np.ndarray, slot: int) -> Record:
         """The term that adds a table over all players to the total at `slot`."""
@@ -110,7 +107,7 @@ class Tabulator:
                 continue
             numbers = [self._factor(transfer, part) for part in parts if player not in transfer.players_in(part)]
             axes = [*(rival for rival in transfer.players_in(row) if rival != player), player]
-            if self._affords(row, axes):
+            if self._affords(transfer, row, axes):
                 factor, span = self._rows(self._tabulate(transfer, row, axes), axes[:-1], whole)
             else:
                 factor, span = self._program(transfer, row, player), {"high": self.shape[player]}
@@ -119,9 +116,12 @@ class Tabulator:
 
     def _split(self, transfer: Transfer) -> list[Product]:
         """The products, unless one small table would do for many, or multiplying out has swollen a long formula."""
-        split = products(transfer, transfer.amount)
+        if transfer not in self._splits:
+            self._splits[transfer] = products(transfer, transfer.amount)
+        split = self._splits[transfer]
         whole = len(split) >= MOST_PRODUCTS and self._cells(transfer.players) <= SMALL_TABLE
-        whole |= sum(_length(part) for _, parts in split for part in parts) > 2 * _length(transfer.amount) + 500
+        length = sum(transfer.length_of(part) for _, parts in split for part in parts)
+        whole |= length > 2 * transfer.length_of(transfer.amount) + 500
         return [Product(1.0, (transfer.amount,))] if whole else split
 
     def _term(self, coefficient: float, factors: list[Record], rivals: Sequence[int] = (), **fields: int) -> Record:
@@ -137,18 +137,18 @@ class Tabulator:
 
     def _factor(self, transfer: Transfer, part: Part) -> Record:
         axes = transfer.players_in(part)
-        if self._affords(part, axes):
+        if self._affords(transfer, part, axes):
             return self._table(self._tabulate(transfer, part, axes), axes)
         return self._program(transfer, part, None)
 
     def _cells(self, players: Sequence[int]) -> int:
         return math.prod(self.shape[player] for player in players)
 
-    def _affords(self, part: Part, axes: Sequence[int]) -> bool:
+    def _affords(self, transfer: Transfer, part: Part, axes: Sequence[int]) -> bool:
         cells = self._cells(axes)
         if isinstance(part, np.ndarray) or len(axes) <= 1 or cells <= SMALL_TABLE:
             return True
-        work = cells * _length(part)
+        work = cells * transfer.length_of(part)
         if cells > LARGE_TABLE or work > self.budget:
             return False
         self.budget -= work

@@ -2,8 +2,8 @@
 
 import math
 
-from cajole.payments.payers import rounding
-from cajole.payments.payers_deviations import Deviations
+from cajole.payments.payers.deviations import Deviations
+from cajole.payments.payers.game import rounding
 from cajole.report.page import Page, Section, Table, Verdict, number
 from cajole.report.pages.payers_game import MEASURES, interval
 

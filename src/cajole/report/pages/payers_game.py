@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cajole.payments.payers import PayersGame
+from cajole.payments.payers.game import PayersGame
 from cajole.report.page import Claim, Page, Section, Table, estimate, number
 
 MEASURES = {

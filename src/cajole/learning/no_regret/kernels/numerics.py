@@ -6,8 +6,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.lanes import (
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.lanes import (
     FLOATS,
     FUSED,
     LANES,

@@ -16,8 +16,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.lanes import (
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.lanes import (
     LANES,
     Integers,
     Pointer,
@@ -32,7 +32,7 @@ from cajole.learning.no_regret.lanes import (
     store,
     where,
 )
-from cajole.learning.no_regret.numerics import NEVER, ticket_for
+from cajole.learning.no_regret.kernels.numerics import NEVER, ticket_for
 
 # Saved states are copies of this memory, so any change to its layout needs a new number.
 STATE_FORMAT = 1
@@ -141,7 +141,8 @@ def raise_from(ledger: Ledger, threshold: int, amount: float) -> None:
     fine, coarse, block = vector(ledger, FINE), vector(ledger, COARSE), threshold >> 3
     blocks = ledger.width >> 3
     store(fine, block * LANES, load(fine, block * LANES) + where(first_lanes(threshold & 7), 0.0, amount))
-    start = 0
+    # In a short row, skipping the blocks below the threshold saves less than the mispredicted branch costs.
+    start = block & -LANES if blocks > 2 * LANES else 0
     while True:
         store(coarse, start, load(coarse, start) + where(first_lanes(block + 1 - start), 0.0, amount))
         start += LANES

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cajole.learning.no_regret.lanes import copier, reader, record_type
+from cajole.learning.no_regret.kernels.lanes import copier, reader, record_type
 
 Arena: TypeAlias = Any
 Seat: TypeAlias = Any

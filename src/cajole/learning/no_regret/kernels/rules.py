@@ -10,11 +10,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cajole.learning.no_regret import hedge, swap
-from cajole.learning.no_regret.compiler import Compiled, compiled, inline
-from cajole.learning.no_regret.lanes import LANES, Pointer, count, filled, floats, larger, largest, load, smaller, store
-from cajole.learning.no_regret.learner import FiniteLearner, Learner
-from cajole.learning.no_regret.ledger import (
+from cajole.learning.no_regret.kernels import hedge, swap
+from cajole.learning.no_regret.kernels.compiler import Kernel, compiled, inline
+from cajole.learning.no_regret.kernels.lanes import (
+    LANES,
+    Pointer,
+    count,
+    filled,
+    floats,
+    integers,
+    larger,
+    largest,
+    load,
+    smaller,
+    store,
+)
+from cajole.learning.no_regret.kernels.ledger import (
     CUMULATIVE,
     HEADER,
     OWN,
@@ -23,13 +34,23 @@ from cajole.learning.no_regret.ledger import (
     blank_ledger,
     header_of,
     ledger_at,
+    observe,
     step_at,
     ticket_of,
     vector,
     width_for,
 )
-from cajole.learning.no_regret.numerics import draws_of, first_reaching, log, maximum, uniform, uniforms
-from cajole.learning.no_regret.weights import draw, weight_before, write_exponentials
+from cajole.learning.no_regret.kernels.numerics import (
+    draws_of,
+    first_reaching,
+    log,
+    maximum,
+    stream_key,
+    uniform,
+    uniforms,
+)
+from cajole.learning.no_regret.kernels.weights import draw, weight_before, write_exponentials
+from cajole.learning.no_regret.learner import FiniteLearner, Learner
 
 
 @inline
@@ -174,7 +195,7 @@ RULES = {
 
 
 @cache
-def compiled_rule(name: str) -> tuple[Compiled, Compiled]:
+def compiled_rule(name: str) -> tuple[Kernel, Kernel]:
     """`choose(ledger's address, 0)` and `update(ledger's address, payoffs' address)` as machine code."""
     choose_step, update_step, _ = RULES[name]
 
@@ -188,6 +209,19 @@ def compiled_rule(name: str) -> tuple[Compiled, Compiled]:
     for step in (choose, update):
         step.__qualname__ = f"{step.__name__}_{name.replace('-', '_')}"
     return compiled(choose), compiled(update)
+
+
+def seed_ledger(address: int, stream: int) -> int:
+    """Key a ledger by the seed, run and player at `stream`, and drop what Hedge has drawn ahead."""
+    ledger = ledger_at(address, 0)
+    ledger.key = stream_key(integers(stream)[0], integers(stream)[1], integers(stream)[2], 0)
+    ledger.points_left = 0
+    return 0
+
+
+def observe_payoffs(address: int, payoffs: int) -> int:
+    observe(ledger_at(address, 0), floats(payoffs))
+    return 0
 
 
 def ledger_size(learner: Learner, actions: int) -> int:

@@ -9,9 +9,9 @@ Points do not depend on what happens after the freeze, so they are drawn in batc
 from that round's random number, and spares to replace those that are rejected.
 """
 
-from cajole.learning.no_regret.compiler import inline, outline
-from cajole.learning.no_regret.lanes import LANES, Pointer, filled, indices, larger, load, root, store, where
-from cajole.learning.no_regret.ledger import (
+from cajole.learning.no_regret.kernels.compiler import inline, outline
+from cajole.learning.no_regret.kernels.lanes import LANES, Pointer, filled, indices, larger, load, root, store, where
+from cajole.learning.no_regret.kernels.ledger import (
     BLOCK_ENDS,
     CUMULATIVE,
     POINTS,
@@ -26,8 +26,15 @@ from cajole.learning.no_regret.ledger import (
     vector,
     write_scores,
 )
-from cajole.learning.no_regret.numerics import draws_of, log, maximum, rounds_from, uniforms
-from cajole.learning.no_regret.weights import accumulate, action_in, weight_before, write_exponentials
+from cajole.learning.no_regret.kernels.numerics import draws_of, log, maximum, rounds_from, uniforms
+from cajole.learning.no_regret.kernels.weights import (
+    accumulate,
+    action_in,
+    blocks_passed,
+    last_block,
+    weight_before,
+    write_exponentials,
+)
 
 # The points for coming rounds go first, and then a lane each for the spares.
 AHEAD = POINTS - LANES
@@ -52,16 +59,23 @@ def _freeze(ledger: Ledger) -> None:
 def _draw(ledger: Ledger, first: int, spare_draw: int) -> None:
     """Draw the points from `first` on: an action each, and the logarithm of a height above it."""
     actions, heights, blocks = point_actions(ledger), point_heights(ledger), vector(ledger, BLOCK_ENDS)
-    ticket, last_block = ticket_of(ledger), (ledger.live >> 3) - 1
+    ticket = ticket_of(ledger)
+    # Among many blocks, lanes of points first find their group of eight, and then each point its block.
+    stride = LANES if last_block(ledger) > 2 * LANES else 1
     for start in range(first, POINTS, LANES):
         counters = rounds_from(ticket, start) if start < AHEAD else draws_of(ticket, spare_draw)
         positions, passed = uniforms(counters) * ledger.total, filled(0.0)
-        for block in range(last_block):
-            passed = where(blocks[block] <= positions, passed + 1.0, passed)
+        block = stride - 1
+        while block < last_block(ledger):
+            passed = where(blocks[block] <= positions, passed + stride, passed)
+            block += stride
         store(heights, start, positions)
         store(point_blocks(ledger), start, passed)
     for point in range(first, POINTS):
-        action = action_in(ledger, int(point_blocks(ledger)[point]), heights[point])
+        block = int(point_blocks(ledger)[point])
+        if stride > 1:
+            block += blocks_passed(ledger, block, heights[point])
+        action = action_in(ledger, block, heights[point])
         actions[point] = action
         heights[point] -= weight_before(ledger, action)
     for start in range(first, POINTS, LANES):

@@ -4,9 +4,9 @@ An auction has too many profiles to visit, so one rival's bid at a time is moved
 is exact for two bidders. For more it may find less, which makes the step larger and leaves the regret vanishing.
 """
 
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.feedback import hurdle, standing, with_bid, write_payoffs
-from cajole.learning.no_regret.lanes import (
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.feedback import hurdle, standing, with_bid, write_payoffs
+from cajole.learning.no_regret.kernels.lanes import (
     LANES,
     filled,
     first_lanes,
@@ -19,9 +19,9 @@ from cajole.learning.no_regret.lanes import (
     record_type,
     where,
 )
-from cajole.learning.no_regret.ledger import ledger_at
-from cajole.learning.no_regret.numerics import NEVER
-from cajole.learning.no_regret.records import Arena, arena_at, seat_at
+from cajole.learning.no_regret.kernels.ledger import ledger_at
+from cajole.learning.no_regret.kernels.numerics import NEVER
+from cajole.learning.no_regret.kernels.records import Arena, arena_at, seat_at
 
 MOST_BIDS_TRIED = 1024
 

@@ -44,8 +44,6 @@ def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], A
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            # Most loops here turn once or twice, so unrolling them would only lengthen their preambles.
-            builder.function.attributes.add("optsize")
             triples = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0], parameters, strict=True)
             return emit(builder, *(_convert(context, builder, *triple) for triple in triples))
 

@@ -8,11 +8,11 @@ imbalance keeps the rate of sqrt(t). So the last distribution is only mended, a 
 import math
 
 from cajole.errors import InputError
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.lanes import LANES, Pointer, filled, larger, largest, load, store, summed, where
-from cajole.learning.no_regret.ledger import CUMULATIVE, OWN, Ledger, vector
-from cajole.learning.no_regret.numerics import first_reaching
-from cajole.learning.no_regret.weights import draw
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.lanes import LANES, Pointer, filled, larger, largest, load, store, summed, where
+from cajole.learning.no_regret.kernels.ledger import CUMULATIVE, OWN, Ledger, vector
+from cajole.learning.no_regret.kernels.numerics import first_reaching
+from cajole.learning.no_regret.kernels.weights import draw
 
 MOST_ACTIONS = 4001
 CHANCES, OUTFLOW_RATES, NET_INFLOWS, REGRETS = range(OWN + 1, OWN + 5)

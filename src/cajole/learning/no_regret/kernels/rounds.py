@@ -6,9 +6,9 @@ what the ledgers hold, and followed by each player's regret.
 """
 
 from cajole.games.auction import MOST_MONEY
-from cajole.learning.no_regret import hedge
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.feedback import (
+from cajole.learning.no_regret.kernels import hedge
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.feedback import (
     LAST_RANK,
     RANK_BITS,
     Standing,
@@ -20,10 +20,29 @@ from cajole.learning.no_regret.feedback import (
     with_bid,
     write_payoffs,
 )
-from cajole.learning.no_regret.lanes import LANES, Pointer, call, filled, floats, integers, load, shifted, summed
-from cajole.learning.no_regret.ledger import PLAYED, SCORES, STATIC, Ledger, ledger_at, observe, vector, write_scores
-from cajole.learning.no_regret.numerics import stream_key, ticket_for, uniform
-from cajole.learning.no_regret.records import (
+from cajole.learning.no_regret.kernels.lanes import (
+    LANES,
+    Pointer,
+    call,
+    filled,
+    floats,
+    integers,
+    load,
+    shifted,
+    summed,
+)
+from cajole.learning.no_regret.kernels.ledger import (
+    PLAYED,
+    SCORES,
+    STATIC,
+    Ledger,
+    ledger_at,
+    observe,
+    vector,
+    write_scores,
+)
+from cajole.learning.no_regret.kernels.numerics import stream_key, ticket_for, uniform
+from cajole.learning.no_regret.kernels.records import (
     ROLE_BYTES,
     Arena,
     arena_at,
@@ -188,5 +207,9 @@ def play_default_auction(address: int, run: int) -> int:
     """The same for Hedge alone and ties to the first bidder: knowing this, the compiler drops the other branches."""
     arena = copy_of_arena(address)
     arena.is_auction, arena.all_lazy, arena.random_ties = True, True, False
-    _play(arena, address, run)
+    # The same call twice, so that the compiler unrolls the loops over bidders in one copy.
+    if arena.players == 2:
+        _play(arena, address, run)
+    else:
+        _play(arena, address, run)
     return 0

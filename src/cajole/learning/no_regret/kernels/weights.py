@@ -2,10 +2,20 @@
 
 import math
 
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.lanes import LANES, Pointer, count, first_lanes, last, load, running_sums, store, where
-from cajole.learning.no_regret.ledger import BLOCK_ENDS, CUMULATIVE, Ledger, ticket_of, vector
-from cajole.learning.no_regret.numerics import exp, uniform
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.lanes import (
+    LANES,
+    Pointer,
+    count,
+    first_lanes,
+    last,
+    load,
+    running_sums,
+    store,
+    where,
+)
+from cajole.learning.no_regret.kernels.ledger import BLOCK_ENDS, CUMULATIVE, Ledger, ticket_of, vector
+from cajole.learning.no_regret.kernels.numerics import exp, uniform
 
 # A weight of e^-45 times the largest is far below what a 53-bit random number can pick.
 NEGLIGIBLE = -45.0
@@ -41,12 +51,23 @@ def draw(ledger: Ledger) -> int:
     """Sum the weights and draw by this round's random number. Near numbers give near actions."""
     accumulate(ledger)
     position = uniform(ticket_of(ledger), 0) * ledger.total
-    block, last_block, start = 0, (ledger.live >> 3) - 1, 0
-    while start < last_block:
-        ends = where(first_lanes(last_block - start), load(vector(ledger, BLOCK_ENDS), start), math.inf)
-        block += count(ends <= position)
+    block, start = 0, 0
+    while start < last_block(ledger):
+        block += blocks_passed(ledger, start, position)
         start += LANES
     return action_in(ledger, block, position)
+
+
+@inline
+def last_block(ledger: Ledger) -> int:
+    return (ledger.live >> 3) - 1
+
+
+@inline
+def blocks_passed(ledger: Ledger, start: int, position: float) -> int:
+    """How many of the eight blocks from `start` on end before `position`."""
+    ends = where(first_lanes(last_block(ledger) - start), load(vector(ledger, BLOCK_ENDS), start), math.inf)
+    return count(ends <= position)
 
 
 @inline

@@ -1,7 +1,7 @@
 """What each action of a player would have paid against the current profile."""
 
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.lanes import (
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.lanes import (
     LANES,
     Pointer,
     call,
@@ -17,8 +17,8 @@ from cajole.learning.no_regret.lanes import (
     store,
     where,
 )
-from cajole.learning.no_regret.ledger import SCORES, SLOPE, STATIC, Ledger, ledger_at, raise_from, vector
-from cajole.learning.no_regret.records import FACTOR, Arena, Seat, Term, axis_at, factor_at, role_at, term_at
+from cajole.learning.no_regret.kernels.ledger import SCORES, SLOPE, STATIC, Ledger, ledger_at, raise_from, vector
+from cajole.learning.no_regret.kernels.records import FACTOR, Arena, Seat, Term, axis_at, factor_at, role_at, term_at
 
 # A bid and its bidder make one integer, whose order is that of bids with ties going to the first bidder.
 RANK_BITS = 8

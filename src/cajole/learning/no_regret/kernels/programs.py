@@ -10,8 +10,8 @@ import numpy as np
 
 from cajole.errors import InputError
 from cajole.games.payment import Transfer
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.lanes import (
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.lanes import (
     LANES,
     Lanes,
     filled,
@@ -24,8 +24,8 @@ from cajole.learning.no_regret.lanes import (
     store,
     where,
 )
-from cajole.learning.no_regret.ledger import width_for
-from cajole.learning.no_regret.records import Heap, arena_at, factor_at, operation_at
+from cajole.learning.no_regret.kernels.ledger import width_for
+from cajole.learning.no_regret.kernels.records import Heap, arena_at, factor_at, operation_at
 
 MOST_OPERATIONS = 100_000
 

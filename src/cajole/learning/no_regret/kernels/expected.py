@@ -1,8 +1,8 @@
 """Expected feedback: payoffs against the mixed strategies of the rivals who use it too, and the others' actions."""
 
-from cajole.learning.no_regret.compiler import inline
-from cajole.learning.no_regret.feedback import add_term
-from cajole.learning.no_regret.lanes import (
+from cajole.learning.no_regret.kernels.compiler import inline
+from cajole.learning.no_regret.kernels.feedback import add_term
+from cajole.learning.no_regret.kernels.lanes import (
     LANES,
     Pointer,
     filled,
@@ -16,8 +16,8 @@ from cajole.learning.no_regret.lanes import (
     store,
     where,
 )
-from cajole.learning.no_regret.ledger import CUMULATIVE, SLOPE, STATIC, ledger_at, vector
-from cajole.learning.no_regret.records import Arena, Seat, Term, arena_at, role_at, seat_at, term_at
+from cajole.learning.no_regret.kernels.ledger import CUMULATIVE, SLOPE, STATIC, ledger_at, vector
+from cajole.learning.no_regret.kernels.records import Arena, Seat, Term, arena_at, role_at, seat_at, term_at
 
 
 @inline

@@ -2,7 +2,7 @@
 
 from cajole.games.auction import Auction
 from cajole.payments.auctions.policies import second_price_policy
-from cajole.payments.dilemma import PrisonersDilemma
+from cajole.payments.payers.dilemma import PrisonersDilemma
 from cajole.payments.scenario import PaymentScenario
 
 HIGH_REWARD = PrisonersDilemma(temptation=(3.0, 3.0), reward=(2.4, 2.4))
