@@ -35,6 +35,7 @@ from .deception.theory.rest_point import rest_points as rest_points
 from .deception.theory.sensitivity import leak_sensitivity as leak_sensitivity
 from .deception.theory.sensitivity import profitable_gains as profitable_gains
 from .deception.theory.solution import DeceptionSolution as DeceptionSolution
+from .engine.threads import Hardware as Hardware
 from .environments import parallel_env as parallel_env
 from .equilibria.correlated import CoarseCorrelated as CoarseCorrelated
 from .equilibria.correlated import Correlated as Correlated
@@ -105,15 +106,15 @@ from .payments.buying import outcome_costs as outcome_costs
 from .payments.buying import outcome_values as outcome_values
 from .payments.certificates import verify as verify
 from .payments.certify import certify as certify
-from .payments.payers.dilemma import PrisonersDilemma as PrisonersDilemma
 from .payments.families import Policy as Policy
 from .payments.families import PolicyFamily as PolicyFamily
 from .payments.guarantees import guarantee as guarantee
 from .payments.guarantees import upper_bound as upper_bound
 from .payments.guarantees import with_policy as with_policy
+from .payments.payers.deviations import best_deviations as best_deviations
+from .payments.payers.dilemma import PrisonersDilemma as PrisonersDilemma
 from .payments.payers.game import PayersGame as PayersGame
 from .payments.payers.game import payers_game as payers_game
-from .payments.payers.deviations import best_deviations as best_deviations
 from .payments.scenario import PaymentScenario as PaymentScenario
 from .payments.simulation import PaymentSimulation as PaymentSimulation
 from .payments.stage import draw_values as draw_values
