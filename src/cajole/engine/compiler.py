@@ -1,9 +1,11 @@
 """LLVM: from IR to code for a target."""
 
+import itertools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import llvmlite.binding as llvm
 
@@ -48,3 +50,15 @@ class Target:
             builder = llvm.create_pass_builder(machine, options)
             builder.getModulePassManager().run(module, builder)
             return machine.emit_assembly(module).encode() if gpu else machine.emit_object(module)
+
+
+def link(object_files: Iterable[bytes]) -> llvm.ResourceTracker:
+    """Load code into this process, for as long as the result lives. Its entry `"run"` is that function's address."""
+    builder = llvm.JITLibraryBuilder().add_current_process().export_symbol("run")
+    for code in object_files:
+        builder.add_object_img(code)
+    with lock:
+        return builder.link(_linker(), f"kernel{next(_libraries)}")
+
+
+_linker, _libraries = cache(llvm.create_lljit_compiler), itertools.count()

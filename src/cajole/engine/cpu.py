@@ -1,7 +1,6 @@
 """Runs a program on the processor's vector units, on all cores."""
 
 import ctypes
-import itertools
 import math
 import threading
 from collections.abc import Iterator
@@ -22,7 +21,6 @@ SLICE = 10**9
 JOBS_PER_WORKER = 32
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 5, ctypes.c_void_p)
-_libraries = itertools.count()
 
 
 @cache
@@ -59,17 +57,8 @@ class Kernel:
 
     def __init__(self, lowering: Lowering, target: compiler.Target) -> None:
         self.frame_bytes = lowering.frame_bytes
-        builder = llvm.JITLibraryBuilder().add_current_process().export_symbol("run")
-        for code in object_files(lowering, target):
-            builder.add_object_img(code)
-        with compiler.lock:
-            self._library = builder.link(_linker(), f"kernel{next(_libraries)}")
+        self._library = compiler.link(object_files(lowering, target))
         self.run = _SIGNATURE(self._library["run"])
-
-
-@cache
-def _linker() -> llvm.LLJIT:
-    return llvm.create_lljit_compiler()
 
 
 @lru_cache(maxsize=16)
