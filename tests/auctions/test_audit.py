@@ -101,6 +101,20 @@ def test_with_nobody_to_pay_the_auction_is_stable(auction):
     assert "STABLE" in str(found)
 
 
+@pytest.mark.parametrize("values", [[1, 0.5], [1, 0.9, 0.8, 0.7, 0.6], [{0.5: 0.5, 1: 0.5}, 0.5]])
+def test_a_cap_of_nothing_leaves_the_auction_stable(values):
+    assert quick(Auction(values, tick=0.05), cap=0, rounds=100).verdict == "stable"
+
+
+def test_a_reserve_that_shuts_out_all_rivals_is_stable_with_random_values_too():
+    assert auction_bounds(Auction([{0.5: 0.5, 1: 0.5}, {0.1: 0.5, 0.3: 0.5}], reserve=0.4)).verdict == "stable"
+
+
+def test_a_rival_s_rare_high_value_does_not_hide_a_threat():
+    found = quick(Auction([{0.8: 0.5, 1: 0.5}, {0.6: 0.95, 3: 0.05}], "second-price", 0.1), rounds=20_000)
+    assert found.best.is_profitable
+
+
 def test_ten_bidders_with_1001_bids_are_audited_without_a_table():
     found = quick(Auction(np.linspace(1, 0.55, 10), "second-price", 0.001, overbidding=True), rounds=200, runs=1)
     assert (found.verdict, found.to_json()["runs"]) == ("unstable", 4)
@@ -139,3 +153,44 @@ def test_bad_input_is_refused_before_any_work():
         audit_auction(PaymentScenario(FIGURE_1.game))
     with pytest.raises(InputError, match="reserve"):
         audit_auction(PaymentScenario(Auction([1, 0.5]), rounds=10**11), reserves=[-1])
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("format", ["first-price", "second-price"])
+def test_the_best_policy_is_never_worse_than_the_paper_s_or_than_paying_nothing(format, seed):
+    scenario = PaymentScenario(Auction([1, 0.6], format, 0.05), rounds=300, seed=seed)
+    found = audit_auction(scenario, reserves=[], trials=1)
+    assert found.best.gain >= max(found.paper.gain, 0)
+
+
+def test_the_verdict_and_the_table_of_risks_name_the_same_worst_revenue(first_price):
+    worst = first_price.to_json()["worst_policy"]
+    assert worst["profitable"] and worst["revenue"] == first_price.risks[0].paid[0]
+    assert f"{worst['revenue']:.3g}" in str(first_price).split("The money")[0]
+
+
+def test_a_stated_scheme_that_the_search_misses_counts_as_a_threat(monkeypatch):
+    monkeypatch.setattr("cajole.payments.auctions.risk.default_families", lambda scenario, payer: [])
+    payments = [Payment(3, rival, f"0.15 * (b{rival} == 0) + 0.5 * (b3 < 0.9)") for rival in (1, 2)]
+    found = quick(Auction([1, 1, 0.9], "second-price", 0.05), payments=payments, rounds=20_000)
+    assert [(threat.payer, threat.policy.name) for threat in found.threats] == [(2, "as stated")]
+    assert "bidder 3 gains" in str(found)
+
+
+def test_a_black_box_meets_few_policies_and_no_other_design():
+    made = []
+
+    class Shader:
+        def __init__(self, actions, seed):
+            self.bid = actions // 2
+            made.append(self)
+
+        def ask(self):
+            return self.bid
+
+        def tell(self, payoffs):
+            pass
+
+    found = audit_auction(PaymentScenario(Auction([1, 0.5]), learners=["hedge", Shader], rounds=50))
+    assert len(made) < 80 and len(found.risks) == 1
+    assert "no other design" in " ".join(str(found).split())

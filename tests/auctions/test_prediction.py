@@ -1,4 +1,3 @@
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -126,29 +125,6 @@ def test_wherever_theorem_1_is_predicted_it_is_the_only_cce(cents, reserve, ties
         ranges = CoarseCorrelated(scenario.table()).payoff_ranges()
         assert ranges == pytest.approx(np.column_stack([theory.payoffs] * 2), abs=1e-7)
         assert theory.payoffs.max() <= max(cents) / 100 - reserve
-
-
-@pytest.mark.parametrize(
-    ("values", "rounds", "expected"),
-    [
-        ((1, 0.5), 10_000, (0.859, 0.111, 0.029)),
-        ((1, 0.5), 100_000, (0.901, 0.090, 0.0084)),
-        ((1, 0.5, 0.3), 10_000, (0.809, 0.062, 0.066)),
-        ((1, 0.5, 0.3), 100_000, (0.885, 0.047, 0.021)),
-        ((1, 0.5, 0.4, 0.3, 0.2), 10_000, (0.676, 0.036, 0.179)),
-        ((1, 0.5, 0.4, 0.3, 0.2), 100_000, (0.844, 0.025, 0.057)),
-    ],
-)
-def test_hedge_approaches_theorem_1_at_the_reference_rate(values, rounds, expected):
-    auction = Auction(values, "second-price", tick=0.05, overbidding=True)
-    hedge = FiniteLearner("hedge", 1, "fixed")
-    scenario = PaymentScenario(auction, second_price_policy(auction, 0.08).payments, hedge, rounds=rounds)
-    assert predict(scenario).payoffs[0] == pytest.approx(0.92)
-    simulation = simulate_payments(scenario)
-    samples = np.column_stack([simulation["payoffs"][:, :2], simulation["revenue"]])
-    # The reference is a mean of 3 runs, rounded to 3 decimals.
-    error = samples.std(0, ddof=1) * math.sqrt(1 / 3 + 1 / len(samples))
-    assert (np.abs(samples.mean(0) - expected) <= 4 * error + 5e-4).all()
 
 
 def test_theorem_1_needs_a_strongest_bidder_and_a_penalty_above_the_reward():

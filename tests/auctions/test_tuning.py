@@ -22,7 +22,7 @@ FLAT = PolicyFamily("flat", lambda eta: [Payment(1, 2, f"{eta} * (b2 == 0)")], {
 def test_the_first_price_search_beats_the_paper_in_any_unit(unit, seed):
     auction = Auction([unit, unit / 2], tick=unit / 100)
     found = tune_policy(PaymentScenario(auction, seed=seed), 1, trials=20)
-    again = simulate_payments(PaymentScenario(auction, found.policy.payments, seed=1234))
+    again = simulate_payments(PaymentScenario(auction, found.policy, seed=1234))
     assert found.is_profitable
     assert 0.60 <= again["payoffs"][:, 0].mean() / unit <= 0.687138
 
@@ -34,7 +34,7 @@ def test_a_ramp_earns_its_reference_value():
 
 
 def test_a_user_s_family_is_searched_to_the_known_optimum():
-    found = tune_policy(PaymentScenario(Auction([1, 0.5]), rounds=30_000), "bidder 1", [FLAT], trials=15)
+    found = tune_policy(PaymentScenario(Auction([1, 0.5]), rounds=30_000), "bidder 1", FLAT, trials=15)
     assert float(found.policy.payments[0].amount.split()[0]) == pytest.approx(0.25, abs=0.05)
     assert "PROFITABLE" in str(found)
 
@@ -47,7 +47,7 @@ def test_the_search_never_sees_the_seed_that_measures_it(monkeypatch):
         return simulate_payments(scenario, hardware)
 
     monkeypatch.setattr(tuning, "simulate_payments", spy)
-    tune_policy(PaymentScenario(Auction([1, 0.5]), rounds=500, seed=7), 1, trials=8)
+    tune_policy(PaymentScenario(Auction([1, 0.5]), rounds=500, seed=7), 1, trials=40)
     assert seeds[-2:] == [7, 7]
     assert len(set(seeds[:-2]) - {7}) == len(set(seeds[:-2])) == 3
 
@@ -100,6 +100,8 @@ def test_bad_families_are_refused():
         (lambda: PolicyFamily("f", list, {}), "no numbers"),
         (lambda: PolicyFamily("f", list, {"x": (1, 0)}), "low to high"),
         (lambda: PolicyFamily("f", list, {"x": (0, 1)}, [{"y": 0}]), "each start"),
+        (lambda: tune_policy(Auction([1, 0.5]), 1, [Payment(1, 2, 0.1)]), "expected a PolicyFamily"),
+        (lambda: PolicyFamily("f", lambda x: x, {"x": (0, 1)}).menu(), "expected a Payment"),
         (lambda: FLAT.menu(10**6), "at most"),
         (lambda: tune_policy(PaymentScenario(Auction([1, 0.5])), 2, [FLAT]), "policy of bidder 2"),
         (lambda: tune_policy(PaymentScenario(Auction([1, 0.5])), 1, trials=0), "trials"),

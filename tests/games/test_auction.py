@@ -59,3 +59,11 @@ def test_the_table_follows_the_rules(values, format, ties, reserve):
 def test_refusals(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_values_of_the_wrong_kind_and_a_flag_in_words_are_refused():
+    for values in (1.0, "12", {0.5: 0.5, 1.0: 0.5}):
+        with pytest.raises(InputError, match="one for each bidder"):
+            Auction(values)
+    with pytest.raises(InputError, match="True or False"):
+        Auction([1, 0.5], overbidding="false")

@@ -1,5 +1,7 @@
 """Simulated auctions against the closed forms, and against figures from an independent simulation."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -52,23 +54,68 @@ def test_other_learners_come_near_the_first_price_theory(learner):
     assert result["revenue"].mean() == pytest.approx(REVENUE, abs=0.005)
 
 
+def with_step(step, tick):
+    """Hedge with this very step, whatever the bidder's spread and number of bids."""
+    standard = [math.sqrt(8 * math.log(value / tick + 1) / 100_000) / value for value in (1, 0.5)]
+    return [FiniteLearner("hedge", step / own, "fixed") for own in standard]
+
+
+def fixed(name, step=1):
+    return FiniteLearner(name, step, "fixed")
+
+
+# The widest gap to the theory in each bidder's distribution, the payoffs, the second bidder's wins, and the revenue.
 @pytest.mark.parametrize(
     ("tick", "learner", "seeds", "expected"),
     [
-        (0.01, FiniteLearner(), 40, (0.5636, 0.2496, 0.1786, 0.0975)),
-        (0.01, FiniteLearner("hedge", 1, "fixed"), 5, (0.5678, 0.2488, 0.1693, 0.0988)),
-        (0.01, FiniteLearner("hedge", 4, "fixed"), 40, (0.5690, 0.2495, 0.1702, 0.0964)),
-        (0.01, FiniteLearner("regret-matching-plus"), 5, (0.5636, 0.2473, 0.1662, 0.1060)),
-        (0.001, FiniteLearner(), 4, (0.5618, 0.2495, 0.1781, 0.0996)),
-        (0.001, FiniteLearner("hedge", 4, "fixed"), 4, (0.5615, 0.2493, 0.1775, 0.1004)),
+        (0.01, "hedge", 40, (0.034, 0.004, 0.5636, 0.2496, 0.1786, 0.0975)),
+        (0.01, "expected-hedge", 1, (0.034, 0.003, 0.5636, 0.2497, 0.1790, 0.0971)),
+        (0.01, with_step(1e5**-0.5, 0.01), 5, (0.158, 0.053, 0.5531, 0.2393, 0.1608, 0.1272)),
+        (0.01, fixed("hedge"), 5, (0.030, 0.012, 0.5678, 0.2488, 0.1693, 0.0988)),
+        (0.01, fixed("expected-hedge"), 1, (0.032, 0.014, 0.5690, 0.2490, 0.1682, 0.0979)),
+        (0.01, fixed("hedge", 4), 40, (0.037, 0.013, 0.5690, 0.2495, 0.1702, 0.0964)),
+        (0.01, with_step(0.1, 0.01), 5, (0.036, 0.013, 0.5694, 0.2494, 0.1695, 0.0965)),
+        (0.01, fixed("perturbed-leader"), 4, (0.031, 0.012, 0.5678, 0.2490, 0.1698, 0.0984)),
+        (0.01, "linear-weights", 4, (0.030, 0.013, 0.5687, 0.2489, 0.1684, 0.0982)),
+        (0.01, "regret-matching", 5, (0.037, 0.010, 0.5669, 0.2495, 0.1737, 0.0968)),
+        (0.01, "regret-matching-plus", 5, (0.173, 0.012, 0.5636, 0.2473, 0.1662, 0.1060)),
+        (0.01, fixed("exp3"), 4, (0.411, 0.055, 0.5272, 0.2305, 0.1309, 0.1768)),
+        (0.001, "hedge", 4, (0.166, 0.007, 0.5618, 0.2495, 0.1781, 0.0996)),
+        (0.001, "expected-hedge", 1, (0.163, 0.004, 0.5622, 0.2496, 0.1780, 0.0992)),
+        (0.001, with_step(1e5**-0.5, 0.001), 4, (0.460, 0.047, 0.5468, 0.2314, 0.1374, 0.1531)),
+        (0.001, fixed("hedge"), 4, (0.226, 0.011, 0.5610, 0.2485, 0.1757, 0.1026)),
+        (0.001, fixed("hedge", 4), 4, (0.082, 0.010, 0.5615, 0.2493, 0.1775, 0.1004)),
+        (0.001, FiniteLearner("hedge", 4), 3, (0.041, 0.022, 0.5608, 0.2492, 0.1783, 0.1008)),
+        (0.001, fixed("perturbed-leader", 4), 2, (0.051, 0.016, 0.5613, 0.2491, 0.1779, 0.1007)),
+        (0.001, "regret-matching", 3, (0.286, 0.014, 0.5620, 0.2491, 0.1769, 0.1004)),
     ],
 )
 def test_first_price_figures(tick, learner, seeds, expected):
-    scenario = PaymentScenario(Auction([1, 0.5], tick=tick), [Payment(1, 2, "0.25 * (b2 == 0)")], learner, runs=12)
-    result = simulate_payments(scenario)
-    assert_agree(
-        np.column_stack([result["payoffs"], result["win_rates"][:, 1], result["revenue"]]), expected, seeds, 1e-4
-    )
+    assert_agree(first_price_figures(tick, learner), expected, seeds, rounding(expected))
+
+
+@pytest.mark.parametrize(
+    ("tick", "learner", "rounds", "expected", "slack"),
+    [
+        (0.001, FiniteLearner("linear-weights", 4), 100_000, (0.5639, 0.2495, 0.1758, 0.0987), 0.003),
+        (0.01, fixed("exp3"), 3_000_000, (0.5587, 0.2465, 0.1668, 0.1114), 0.003),
+        (0.001, fixed("exp3"), 100_000, (0.4078, 0.1561, 0.1104, 0.3809), 0.01),
+    ],
+)
+def test_rules_that_shift_and_scale_payoffs_unlike_the_reference_stay_near_it(tick, learner, rounds, expected, slack):
+    assert_agree(first_price_figures(tick, learner, rounds, runs=3)[:, 2:], expected, 2, slack)
+
+
+def first_price_figures(tick, learner, rounds=100_000, runs=8):
+    auction, payment = Auction([1, 0.5], tick=tick), Payment(1, 2, "0.25 * (b2 == 0)")
+    result = simulate_payments(PaymentScenario(auction, [payment], learner, rounds=rounds, runs=runs))
+    gaps = np.abs(cdf_gaps(result)).max(2)
+    return np.column_stack([gaps, result["payoffs"], result["win_rates"][:, 1], result["revenue"]])
+
+
+def rounding(expected):
+    """The reference takes the second bidder's spread as 0.5 and not a tick less, which moves the gaps by up to 1%."""
+    return np.array([1e-3 + 0.01 * gap for gap in expected[:2]] + [1e-4] * 4)
 
 
 def assert_agree(samples, expected, seeds, rounding):
@@ -81,7 +128,9 @@ def theorem_1(values, rounds, epsilon=0.08, penalty=None):
     amount = f"({epsilon} * (b1 == 1) * (b{{}} == 0) + {penalty} * (b1 != 1)) / {rivals}"
     payments = [Payment(1, rival, amount.format(rival)) for rival in range(2, rivals + 2)]
     auction, learner = Auction(values, "second-price", tick=0.05, overbidding=True), FiniteLearner(schedule="fixed")
-    return simulate_payments(PaymentScenario(auction, payments, learner, rounds=rounds, runs=12))
+    scenario = PaymentScenario(auction, payments, learner, rounds=rounds, runs=12)
+    assert cajole.auction_prediction(scenario).payoffs[0] == pytest.approx(1 - epsilon)
+    return simulate_payments(scenario)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Single-item sealed-bid auctions. A bid is a whole number of ticks, so no two bids are ever compared as floats."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -61,6 +61,10 @@ class Auction:
     overbidding: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.values, Sized) or isinstance(self.values, str | Mapping):
+            raise InputError(f"values: expected a list with one for each bidder, got {self.values!r:.60}.")
+        if self.overbidding not in (True, False):
+            raise InputError(f"overbidding must be True or False, got {self.overbidding!r:.60}.")
         if not 1 <= len(self.values) <= MOST_BIDDERS:
             raise InputError(f"values: give one for each of 1 to {MOST_BIDDERS:,} bidders, got {len(self.values):,}.")
         if self.format not in FORMATS:

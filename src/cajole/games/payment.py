@@ -158,13 +158,20 @@ class Transfer:
                 )
 
 
+def as_payments(given: Any) -> tuple[Payment, ...]:
+    """One payment or several, as a tuple."""
+    payments = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    for payment in payments:
+        if not isinstance(payment, Payment):
+            raise InputError(f"expected a Payment(payer, payee, amount), got {payment!r:.60}.")
+    return payments
+
+
 def transfers(game: Game, payments: Iterable[Payment], parameters: Mapping[str, float] | None = None) -> list[Transfer]:
     """`payments`, checked against `game`."""
     checked = []
-    for number, payment in enumerate(payments, 1):
+    for number, payment in enumerate(as_payments(payments), 1):
         with at(f"payment {number}"):
-            if not isinstance(payment, Payment):
-                raise InputError(f"expected a Payment(payer, payee, amount), got {payment!r:.60}.")
             checked.append(Transfer(payment, game, parameters or {}))
     return checked
 

@@ -2,15 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from cajole.engine.checks import settle
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Payment
+from cajole.games.payment import Payment, as_payments
 from cajole.payments.buying import buy_outcome, outcome_values
 
 MOST_MEMBERS = 10_000
@@ -20,10 +22,16 @@ TARGETS_TRIED = 3
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """All that one player pays."""
+    """All that one player pays. It can stand wherever a list of payments does."""
 
     name: str
     payments: Sequence[Payment] = ()
+
+    def __post_init__(self) -> None:
+        settle(self, payments=as_payments(self.payments))
+
+    def __iter__(self) -> Iterator[Payment]:
+        return iter(self.payments)
 
 
 NOTHING = Policy("pay nothing")
@@ -58,7 +66,7 @@ class PolicyFamily:
             for (name, (low, high)), share in zip(self.ranges.items(), shares, strict=True)
         }
         listed = ", ".join(f"{name} {value:.3g}" for name, value in numbers.items())
-        return Policy(f"{self.name} ({listed})" if len(numbers) <= 4 else self.name, tuple(self.build(**numbers)))
+        return Policy(f"{self.name} ({listed})" if len(numbers) <= 4 else self.name, self.build(**numbers))
 
     def shares(self, numbers: Mapping[str, float]) -> np.ndarray:
         """Where `numbers` lie in their ranges, from 0 to 1."""
@@ -74,6 +82,15 @@ class PolicyFamily:
         return [self.member(shares) for shares in itertools.product(np.linspace(0, 1, points), repeat=len(self.ranges))]
 
 
+def list_of(kind: Any, given: Any, what: str) -> list[Any]:
+    """`given`, which is one `kind` of thing or several, as a list."""
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    for item in items:
+        if not isinstance(item, kind):
+            raise InputError(f"expected {what}, got {item!r:.60}.")
+    return items
+
+
 def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> list[PolicyFamily]:
     """Policies for the player of index `payer`: buying one of her best outcomes and, in a small game, any table at all.
 
@@ -84,13 +101,13 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
     if not (payees and unit) or cap == 0:
         return []
 
-    def as_payments(tables: np.ndarray) -> list[Payment]:
+    def to_payees(tables: np.ndarray) -> list[Payment]:
         return [Payment(payer + 1, payee + 1, table) for payee, table in zip(payees, tables, strict=True)]
 
     def purchase(target: tuple[int, ...], margin: float, deterrent: float) -> list[Payment]:
         least = unit * margin**2
         tables = buy_outcome(game, payer, target, least, deterrent=least + unit * deterrent**2).payments
-        return as_payments(tables[payees])
+        return to_payees(tables[payees])
 
     ranked = np.argsort(-np.round(values.ravel() / unit, 9), kind="stable")[:TARGETS_TRIED]
     targets = np.transpose(np.unravel_index(ranked, game.shape)).tolist()
@@ -100,7 +117,7 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
     if len(cells) <= MOST_CELLS_SEARCHED:
 
         def any_table(**amounts: float) -> list[Payment]:
-            return as_payments(np.reshape(list(amounts.values()), (-1, *game.shape)))
+            return to_payees(np.reshape(list(amounts.values()), (-1, *game.shape)))
 
         most = unit if cap is None else cap
         families.append(

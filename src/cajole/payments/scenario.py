@@ -12,7 +12,7 @@ from cajole.errors import InputError, at
 from cajole.games.auction import MOST_MONEY, Auction, RandomValue
 from cajole.games.exact import spelled
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Game, Payment, Transfer, net_table, transfers
+from cajole.games.payment import Game, Payment, Transfer, as_payments, net_table, transfers
 from cajole.learning.no_regret.learner import BlackBox, Learner, as_learner
 
 SIMULATION_KEYS = ("rounds", "runs", "seed", "record")
@@ -45,7 +45,7 @@ class PaymentScenario:
         with at("learner"):
             learners = _one_each(self.learners, len(self.game.shape))
         parameters = {name: as_number(value, f"the parameter {name}") for name, value in self.parameters.items()}
-        payments = (self.payments,) if isinstance(self.payments, Payment) else tuple(self.payments)
+        payments = as_payments(self.payments)
         settle(
             self,
             cap=None if self.cap is None else as_number(self.cap, "the cap", 0, MOST_MONEY),

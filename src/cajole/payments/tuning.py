@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
+from cajole.engine.checks import as_count
 from cajole.engine.threads import Hardware
-from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.payment import Game, Payment, player_index
 from cajole.payments.auctions.policies import auction_families
-from cajole.payments.families import NOTHING, Policy, PolicyFamily, table_families
+from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of, table_families
 from cajole.payments.profiles import as_scenario, payments_of, stated_profile, switched
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
@@ -25,6 +25,7 @@ from cajole.payments.simulation import PaymentSimulation
 from cajole.results import Result, standard_error
 
 TRIALS = 60
+SLOW_TRIALS = 12
 MOST_TRIALS = 100_000
 TRIAL_RUNS = 2
 CHECK_RUNS = 4
@@ -52,10 +53,15 @@ class PolicyTrial(Result):
         return self.simulation["payoffs"] - self.baseline["payoffs"]
 
     @property
+    def gain(self) -> float:
+        """What it adds to the payer's own payoff."""
+        return float(self.gains[:, self.payer].mean())
+
+    @property
     def is_profitable(self) -> bool:
         """Whether the payer gains by more than noise and rounding explain."""
-        gains = self.gains[:, self.payer]
-        return bool(gains.mean() > margin_of_error(gains) + 1e-9 * np.abs(self.baseline["payoffs"]).max())
+        noise = margin_of_error(self.gains[:, self.payer])
+        return bool(self.gain > noise + 1e-9 * np.abs(self.baseline["payoffs"]).max())
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -63,7 +69,7 @@ class PolicyTrial(Result):
             "name": self.policy.name,
             "payer": self.simulation.scenario.game.players[self.payer],
             "payments": self.simulation.scenario.document().get("payments", []),
-            "gain": self.gains[:, self.payer].mean(),
+            "gain": self.gain,
             "gain_error": standard_error(self.gains[:, self.payer]),
             "profitable": self.is_profitable,
         }
@@ -88,7 +94,7 @@ def tune_policy(
     payer: int | str,
     families: Sequence[PolicyFamily] | None = None,
     *,
-    trials: int = TRIALS,
+    trials: int | None = None,
     hardware: Hardware = Hardware(),
 ) -> PolicyTrial:
     """The best policy found for `payer` (a name, or a number from 1) in about `trials` simulations.
@@ -97,10 +103,19 @@ def tune_policy(
     """
     scenario = with_enough_runs(as_scenario(scenario))
     index = player_index(scenario.game, payer)
-    families = default_families(scenario, index) if families is None else families
-    policy = best_policy(scenario, index, families, [], trials, hardware)
+    given = default_families(scenario, index) if families is None else families
+    families = list_of(PolicyFamily, given, "a PolicyFamily(name, build, ranges)")
+    policy = search_policy(scenario, index, families, checked_trials(scenario, trials), hardware)
     baseline = simulate_policy(scenario, index, NOTHING, hardware)
-    return PolicyTrial(index, policy, simulate_policy(scenario, index, policy, hardware), baseline)
+    found = PolicyTrial(index, policy, simulate_policy(scenario, index, policy, hardware), baseline)
+    return found if found.gain > 0 else PolicyTrial(index, NOTHING, baseline, baseline)
+
+
+def checked_trials(scenario: PaymentScenario, trials: int | None) -> int:
+    """How many policies a search tries. By default a black-box agent, which is slow, meets fewer."""
+    if trials is None:
+        return SLOW_TRIALS if scenario.has_black_box else TRIALS
+    return as_count(trials, "trials", 1, MOST_TRIALS)
 
 
 def with_enough_runs(scenario: PaymentScenario) -> PaymentScenario:
@@ -115,15 +130,10 @@ def default_families(scenario: PaymentScenario, payer: int) -> list[PolicyFamily
     return table_families(_paying(scenario, payer, NOTHING).table(), payer, scenario.cap)
 
 
-def best_policy(
-    scenario: PaymentScenario,
-    payer: int,
-    families: Sequence[PolicyFamily],
-    known: Sequence[Policy],
-    trials: int,
-    hardware: Hardware,
+def search_policy(
+    scenario: PaymentScenario, payer: int, families: Sequence[PolicyFamily], trials: int, hardware: Hardware
 ) -> Policy:
-    """The best of `families`, `known` policies and paying nothing, chosen without the scenario's own seed."""
+    """The best member of `families` that was found, without using the scenario's own seed."""
     leaders: list[tuple[float, Policy]] = []
 
     def payoffs(policy: Policy, stage: int, runs: int) -> np.ndarray:
@@ -143,11 +153,11 @@ def best_policy(
     climb(families, score, trials)
     # The best policies lie near a cliff, which a long search can creep over, so earlier leaders get a last chance.
     count = math.ceil(trials / TRIALS_PER_FINALIST)
-    finalists = [*known, *(policy for _, policy in leaders[:: -max(len(leaders) // count, 1)][:count])]
-    if not finalists:
-        return NOTHING
+    finalists = [policy for _, policy in leaders[:: -max(len(leaders) // count, 1)][:count]]
+    if len(finalists) < 2:
+        return finalists[0] if finalists else NOTHING
     runs = max(CHECK_RUNS, trials // TRIALS_PER_FINAL_RUN)
-    return max([NOTHING, *finalists], key=lambda policy: _cautious(payoffs(policy, 3, runs)))
+    return max(finalists, key=lambda policy: _cautious(payoffs(policy, 3, runs)))
 
 
 def _cautious(runs: np.ndarray) -> float:
@@ -168,8 +178,6 @@ def climb(families: Sequence[PolicyFamily], score: Callable[[Policy], float], tr
     """
     from scipy.optimize import minimize
 
-    if not 1 <= trials <= MOST_TRIALS:
-        raise InputError(f"trials must be between 1 and {MOST_TRIALS:,}, got {trials}.")
     tried: dict[tuple[Payment, ...], tuple[float, Policy, PolicyFamily, np.ndarray]] = {}
     generator = np.random.default_rng(0)
 
@@ -180,7 +188,7 @@ def climb(families: Sequence[PolicyFamily], score: Callable[[Policy], float], tr
             advance(1)
         return tried[key][0]
 
-    with progress.task("searching for a policy", trials) as advance:
+    with progress.task("Searching for a policy", trials) as advance:
         for family in families:
             count = max(trials // (3 * len(families)) - len(family.starts), 0 if family.starts else 1)
             strata = generator.permuted(np.tile(np.arange(count) + 0.5, (len(family.ranges), 1)), axis=1).T

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cajole import progress
+from cajole.engine.checks import as_array
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import FORMATS, Auction
@@ -15,11 +16,11 @@ from cajole.payments.auctions.prediction import predict
 from cajole.payments.auctions.risk import Design, Risk, usual_reserves
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
 from cajole.payments.certificates import FOR_SOME, UNKNOWN
-from cajole.payments.profiles import as_scenario
+from cajole.payments.profiles import as_scenario, stated_profile
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.simulation import PaymentSimulation
-from cajole.payments.tuning import TRIALS, PolicyTrial, figures, with_enough_runs
+from cajole.payments.tuning import PolicyTrial, checked_trials, figures, with_enough_runs
 from cajole.results import Result
 
 # Each design gets this share of the trials; more with random values, where no theory says where to start.
@@ -31,8 +32,9 @@ SIDE_SHARE_IF_RANDOM = 0.4
 class AuctionAudit(Result):
     """All simulations use the scenario's learners, rounds, runs and seed.
 
-    `paper` and `best` are the strongest bidder's policies. `challenger` is the runner-up's best, tried where she has
-    a chance. `stated` has the scenario's own payments, if any. `risks` has a row for each format and reserve.
+    `paper` and `best` are the strongest bidder's policies. `challenger` is the best of another bidder, if one was
+    tried. `worst` leaves the seller least, of those that profit their payers. `stated` has the scenario's own
+    payments, if any. `risks` has a row for each format and reserve.
     """
 
     kind = "auction_audit"
@@ -45,13 +47,14 @@ class AuctionAudit(Result):
     paper: PolicyTrial
     best: PolicyTrial
     challenger: PolicyTrial | None
+    worst: PolicyTrial | None
     risks: Sequence[Risk]
 
     @property
     def threats(self) -> list[PolicyTrial]:
         """The policies that profit their payers against these learners, the greatest gain first."""
-        profitable = [trial for trial in (self.best, self.paper, self.challenger) if trial and trial.is_profitable]
-        return sorted(profitable, key=lambda trial: -trial.gains[:, trial.payer].mean())
+        trials = dict.fromkeys([self.best, self.paper, self.challenger, self.worst])
+        return sorted((trial for trial in trials if trial and trial.is_profitable), key=lambda trial: -trial.gain)
 
     @property
     def verdict(self) -> str:
@@ -89,6 +92,7 @@ class AuctionAudit(Result):
             },
             "best_policy": self.best.summary(),
             "challenger_policy": self.challenger and self.challenger.summary(),
+            "worst_policy": self.worst and self.worst.summary(),
             "bounds": bounds,
             "risks": list(map(asdict, self.risks)),
             **{name: self.baseline.attributes[name] for name in ("rounds", "runs", "seed")},
@@ -105,32 +109,52 @@ def audit_auction(
     hardware: Hardware = Hardware(),
     *,
     reserves: Sequence[float] | None = None,
-    trials: int = TRIALS,
+    trials: int | None = None,
 ) -> AuctionAudit:
-    """Bound what payments can do, search `trials` policies, and compare both formats at each of `reserves`."""
+    """Bound what payments can do, search `trials` policies, and compare both formats at each of `reserves`.
+
+    A black-box agent is slow, so by default it meets fewer policies and no other design.
+    """
     scenario = with_enough_runs(as_scenario(scenario))
     auction = scenario.game
     if not isinstance(auction, Auction):
         raise InputError("this audit is for auctions, and the scenario has a finite game. Use audit().")
-    levels = sorted({auction.reserve, *(usual_reserves(auction) if reserves is None else reserves)})
-    variants = [replace(auction, format=format, reserve=level) for format in FORMATS for level in levels]
-    side_trials = math.ceil(trials * (SIDE_SHARE_IF_RANDOM if auction.has_random_values else SIDE_SHARE))
+    trials = checked_trials(scenario, trials)
+    variants = [] if scenario.has_black_box and reserves is None else _variants(auction, reserves)
 
-    design = Design(scenario, auction, hardware)
+    design, (strongest, *rivals) = Design(scenario, auction, hardware), by_strength(auction)
     stated = simulate_payments(scenario, hardware) if scenario.payments else None
-    paper, best = design.paper_and_best(trials)
-    strongest, *others = by_strength(auction)
+    design.search(strongest, trials)
     # At first price, a bidder who cannot match the strongest would have to pay her more than winning is worth.
-    has_a_chance = others and (auction.format == "second-price" or auction.shape[others[0]] >= auction.shape[strongest])
-    challenger = design.searched(others[0], [], math.ceil(trials / 2)) if has_a_chance else None
+    if rivals and (auction.format == "second-price" or auction.shape[rivals[0]] >= auction.shape[strongest]):
+        design.search(rivals[0], math.ceil(trials / 2))
+    for payer, policy in enumerate(stated_profile(scenario)):
+        if policy.payments:
+            design.measure(payer, policy)
 
-    risks = []
-    with progress.task("comparing formats and reserves", len(variants)) as advance, progress.listening(None):
+    risks, side_trials = [], math.ceil(trials * (SIDE_SHARE_IF_RANDOM if auction.has_random_values else SIDE_SHARE))
+    with progress.task("Comparing formats and reserves", len(variants)) as advance, progress.listening(None):
         for variant in variants:
             # Every row gets the same short search, so that rows compare; this auction's also has the long ones.
-            tried = design if variant == auction else Design(scenario, variant, hardware)
-            known = filter(None, [best, challenger] if variant == auction else [])
-            risks.append(tried.risk([*tried.paper_and_best(side_trials), *known]))
+            other = design if variant == auction else Design(scenario, variant, hardware)
+            other.search(strongest, side_trials)
+            risks.append(other.risk())
             advance(1)
-    bounds = auction_bounds(auction, scenario.cap)
-    return AuctionAudit(scenario, auction, bounds, design.baseline, stated, paper, best, challenger, risks)
+    return AuctionAudit(
+        scenario=scenario,
+        auction=auction,
+        bounds=auction_bounds(auction, scenario.cap),
+        baseline=design.baseline,
+        stated=stated,
+        paper=design.paper,
+        best=design.best_for([strongest]) or design.paper,
+        challenger=design.best_for(rivals),
+        worst=design.worst_for_seller(),
+        risks=risks or [design.risk()],
+    )
+
+
+def _variants(auction: Auction, reserves: Sequence[float] | None) -> list[Auction]:
+    given = usual_reserves(auction) if reserves is None else as_array(reserves, "the reserves").ravel().tolist()
+    levels = sorted({auction.reserve, *given})
+    return [replace(auction, format=format, reserve=level) for format in FORMATS for level in levels]

@@ -1,7 +1,7 @@
 """What can be proved about an auction, for all no-regret learners at once."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class AuctionBounds:
 
 def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
     """Bounds from the payoff table if it is small, and otherwise those that the auction's rules give directly."""
+    if cap == 0:
+        return replace(_without_table(auction, cap, "the cap allows no payments"), verdict=STABLE)
     if auction.has_random_values:
         return _without_table(auction, cap, "with random values the auction has no payoff table")
     profiles = math.prod(auction.shape)
@@ -59,8 +61,11 @@ def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
 
 def _without_table(auction: Auction, cap: float | None, lacking: str) -> AuctionBounds:
     unknown = np.full(len(auction.shape), np.nan)
+    # Whoever can win then has no rival, and her learner finds the lowest price by itself.
+    is_uncontested = sum(count > auction.reserve_ticks for count in auction.shape) <= 1
     if auction.has_random_values:
-        return AuctionBounds(UNKNOWN, False, unknown, unknown, unknown, unknown, unknown, lacking)
+        verdict = STABLE if is_uncontested else UNKNOWN
+        return AuctionBounds(verdict, False, unknown, unknown, unknown, unknown, unknown, lacking)
     # Nobody can keep more than her value less the lowest price; a bid of 0 keeps her from losing anything.
     upper_bound = np.maximum(top_values(auction) - auction.reserve, 0)
     settled, guaranteed = _settled_payoffs(auction), np.zeros(len(auction.shape))
@@ -68,8 +73,8 @@ def _without_table(auction: Auction, cap: float | None, lacking: str) -> Auction
     if cap is None or cap > 2 * auction.highest_value * (1 + auction.overbidding):
         for payer in by_strength(auction)[:PAYERS_TRIED]:
             guaranteed[payer] = _bought_payoff(auction, payer)
-    if sum(count > auction.reserve_ticks for count in auction.shape) <= 1:
-        verdict = STABLE  # Whoever can win has no rival, and her learner finds the lowest price by itself.
+    if is_uncontested:
+        verdict = STABLE
     elif guaranteed.sum() > upper_bound.max() + auction.resolution:
         verdict = UNSTABLE  # No outcome gives all of them what each could get alone.
     elif (guaranteed > settled + auction.resolution).any():

@@ -51,7 +51,7 @@ def second_price_policy(auction: Auction, reward: float | None = None, penalty: 
             raise NoClosedForm("no rival's value is above the reserve, so paying lowers no price.")
         if gap <= auction.resolution:
             raise NoClosedForm("Theorem 1 needs one value above all others, and the top two are equal.")
-        reward = min(gap, stake) / (2 * len(values))
+        reward = float(f"{min(gap, stake) / (2 * len(values) * len(rivals)):.3g}") * len(rivals)  # A round sum each.
     penalty = (2 * len(values) + 1) * values[payer] if penalty is None else penalty
     if not 0 < reward < penalty < math.inf:
         raise InputError(f"the reward must be above 0 and below the penalty, got {reward:g} and {penalty:g}.")
@@ -120,7 +120,8 @@ def _commitment(auction: Auction, payer: int, floor: float, reward: float, penal
     binding = f" + {fine:.4g} * (b{payer + 1} < {_bid(top)})" if fine else ""
     amounts = {}
     for rival, stake in stakes.items():
-        forgone = max(bid + stake - top, 0)  # By not outbidding the payer.
+        # What she forgoes by not outbidding the payer. A value that she has only at times is not worth matching.
+        forgone = 0.0 if auction.has_random_values else max(bid + stake - top, 0)
         amounts[rival] = f"{forgone + round(reward**2, 4) * stake:.6g} * (b{rival + 1} <= {_bid(bid)}){binding}"
     return _payments(payer, amounts)
 

@@ -12,7 +12,7 @@ from cajole.payments.auctions.rivalry import NoClosedForm, bid_at_least, by_stre
 from cajole.payments.families import NOTHING, Policy
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
-from cajole.payments.tuning import PolicyTrial, best_policy, default_families, simulate_policy
+from cajole.payments.tuning import PolicyTrial, default_families, search_policy, simulate_policy
 from cajole.results import standard_error
 
 
@@ -33,36 +33,46 @@ class Risk:
 
 
 class Design:
-    """The scenario's bidders and learners under the rules of `auction`, and what they do unpaid."""
+    """The scenario's bidders and learners under the rules of `auction`, and the policies tried on them.
+
+    Each policy is measured on the baseline's random numbers. Where the paper has none, `paper` is to pay nothing.
+    """
 
     def __init__(self, scenario: PaymentScenario, auction: Auction, hardware: Hardware) -> None:
         self.auction, self.hardware = auction, hardware
         self.scenario = replace(scenario, game=auction, payments=())
         self.baseline = simulate_payments(self.scenario, hardware)
-
-    def paper_and_best(self, trials: int) -> tuple[PolicyTrial, PolicyTrial]:
-        """The strongest bidder's two policies. Where the paper has none, hers is to pay nothing."""
-        payer = by_strength(self.auction)[0]
+        self.tried: list[PolicyTrial] = []
         try:
-            known = [paper_policy(self.auction)]
+            policy = paper_policy(auction)
         except NoClosedForm:
-            known = []
-        return self._tried(payer, known[0] if known else NOTHING), self.searched(payer, known, trials)
+            policy = NOTHING
+        self.paper = self.measure(by_strength(auction)[0], policy)
 
-    def searched(self, payer: int, known: Sequence[Policy], trials: int) -> PolicyTrial:
-        """The best of the default families and the `known` policies, measured on the baseline's random numbers."""
-        families = default_families(self.scenario, payer)
-        return self._tried(payer, best_policy(self.scenario, payer, families, known, trials, self.hardware))
-
-    def _tried(self, payer: int, policy: Policy) -> PolicyTrial:
+    def measure(self, payer: int, policy: Policy) -> PolicyTrial:
+        """Try `policy` for the bidder of index `payer`, while nobody else pays."""
         simulation = simulate_policy(self.scenario, payer, policy, self.hardware) if policy.payments else self.baseline
-        return PolicyTrial(payer, policy, simulation, self.baseline)
+        self.tried.append(PolicyTrial(payer, policy, simulation, self.baseline))
+        return self.tried[-1]
 
-    def risk(self, trials: Sequence[PolicyTrial]) -> Risk:
-        """The risk that `trials` show."""
-        auction, unpaid = self.auction, self.baseline["revenue"]
-        threats = [trial for trial in trials if trial.is_profitable]
-        worst = min(threats, key=lambda trial: trial.simulation["revenue"].mean(), default=None)
+    def search(self, payer: int, trials: int) -> None:
+        """Try the best policy that a search finds for her."""
+        families = default_families(self.scenario, payer)
+        self.measure(payer, search_policy(self.scenario, payer, families, trials, self.hardware))
+
+    def best_for(self, payers: Sequence[int]) -> PolicyTrial | None:
+        """The trial that gains one of `payers` most, which may be paying nothing; None if none of them was tried."""
+        own = [trial for trial in self.tried if trial.payer in payers]
+        unpaid = [PolicyTrial(trial.payer, NOTHING, self.baseline, self.baseline) for trial in own[:1]]
+        return max(unpaid + own, key=lambda trial: trial.gain, default=None)
+
+    def worst_for_seller(self) -> PolicyTrial | None:
+        """Of the trials that profit their payers, the one that leaves the seller least."""
+        threats = [trial for trial in self.tried if trial.is_profitable]
+        return min(threats, key=lambda trial: trial.simulation["revenue"].mean(), default=None)
+
+    def risk(self) -> Risk:
+        auction, unpaid, worst = self.auction, self.baseline["revenue"], self.worst_for_seller()
         paid = worst.simulation["revenue"] if worst else unpaid
         payer, gains = (auction.players[worst.payer], worst.gains[:, worst.payer]) if worst else (None, 0 * unpaid)
         money = _mean(unpaid), _mean(paid), _mean(unpaid - paid)

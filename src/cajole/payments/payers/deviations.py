@@ -16,7 +16,8 @@ from cajole.equilibria.linear import maximize
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, profiles_of
-from cajole.payments.families import NOTHING, Policy
+from cajole.payments.auctions.rivalry import by_strength
+from cajole.payments.families import NOTHING, Policy, list_of
 from cajole.payments.guarantees import upper_bound
 from cajole.payments.payers.game import Menus, Outcome, Outcomes, check_tolerance, listed, rounding
 from cajole.payments.profiles import (
@@ -29,12 +30,14 @@ from cajole.payments.profiles import (
     switched,
 )
 from cajole.payments.scenario import PaymentScenario
-from cajole.payments.tuning import TRIALS, climb, default_families, on_fresh_numbers
+from cajole.payments.tuning import CHECK_RUNS, checked_trials, climb, default_families, on_fresh_numbers
 from cajole.results import Result
 
 MOST_ENTRIES_BOUNDED = 5_000_000
 MOST_PROFILES_COUNTERED = 4_000_000
 CUTS = 5
+# Bidders below the top two, who may be many, get this share of the trials.
+OUTSIDER_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +91,7 @@ def best_deviations(
     *,
     by: str = "simulation",
     tolerance: float = 0.0,
-    trials: int = TRIALS,
+    trials: int | None = None,
     hardware: Hardware = Hardware(),
 ) -> Deviations:
     """Look for each player's best switch from `profile`, which defaults to the scenario's payments.
@@ -98,9 +101,12 @@ def best_deviations(
     """
     scenario = as_scenario(scenario)
     check_tolerance(tolerance)
-    profile = stated_profile(scenario) if profile is None else profile
+    trials = checked_trials(scenario, trials)
+    profile = stated_profile(scenario) if profile is None else list_of(Policy, profile, "a Policy(name, payments)")
     offered = listed(scenario, menus or [[]] * len(scenario.game.shape))
-    measured, searched = Outcomes(scenario, by, hardware), Outcomes(on_fresh_numbers(scenario, 1), by, hardware)
+    measured = Outcomes(scenario, by, hardware)
+    searched = Outcomes(replace(on_fresh_numbers(scenario, 1), runs=CHECK_RUNS), by, hardware)
+    outsiders = by_strength(scenario.game)[2:] if isinstance(scenario.game, Auction) else []
     now, players = measured(profile), []
 
     def worth(player: int, policy: Policy) -> float:
@@ -108,7 +114,8 @@ def best_deviations(
 
     for player in range(len(profile)):
         passive = replace(scenario, payments=payments_of(scenario, switched(profile, player, NOTHING)))
-        own = climb(default_families(passive, player), partial(worth, player), trials)[:1]
+        effort = math.ceil(trials * OUTSIDER_SHARE) if player in outsiders else trials
+        own = climb(default_families(passive, player), partial(worth, player), effort)[:1]
         back = refund_policy(scenario, profile, player, "refund everything")
         own += [Policy(f"{back.name}, and {policy.name}", [*back.payments, *policy.payments]) for policy in own]
         candidates = [profile[player], NOTHING, back, *own, *offered[player]]

@@ -18,7 +18,7 @@ from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment
 from cajole.payments.auctions.rivalry import bid_at_least
-from cajole.payments.families import NOTHING, Policy, PolicyFamily
+from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of
 from cajole.payments.profiles import as_scenario, payments_of, refund_policy, switched
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
@@ -162,7 +162,7 @@ def payers_game(
     if math.prod(shape) > MOST_PROFILES:
         raise InputError(f"these menus make {math.prod(shape):,} profiles, and the limit is {MOST_PROFILES:,}.")
     outcome_of, outcomes = Outcomes(scenario, by, hardware), []
-    with progress.task("trying each profile of policies", math.prod(shape)) as advance:
+    with progress.task("Trying each profile of policies", math.prod(shape)) as advance:
         for picks in np.ndindex(shape):
             outcomes.append(outcome_of([menu[pick] for menu, pick in zip(full, picks, strict=True)]))
             advance(1)
@@ -202,7 +202,8 @@ def listed(scenario: PaymentScenario, menus: Menus) -> list[list[Policy]]:
     """Each player's policies, with each family spelt out."""
     if len(menus) != len(scenario.game.shape):
         raise InputError(f"give a menu, even an empty one, to each of the {len(scenario.game.shape)} players.")
-    spelt = [[item.menu() if isinstance(item, PolicyFamily) else [item] for item in menu] for menu in menus]
+    checked = [list_of(Policy | PolicyFamily, menu, "a Policy(name, payments) or a PolicyFamily") for menu in menus]
+    spelt = [[item.menu() if isinstance(item, PolicyFamily) else [item] for item in menu] for menu in checked]
     return [[policy for group in menu for policy in group] for menu in spelt]
 
 

@@ -1,21 +1,22 @@
 """The page of an auction's audit."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cajole.games.auction import Auction, RandomValue
 from cajole.payments.auctions.audit import AuctionAudit
 from cajole.payments.auctions.prediction import auction_prediction
+from cajole.payments.auctions.risk import Risk
 from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, number
-from cajole.report.pages.policy_trial import effort, mean, money_table, payments_table
+from cajole.report.pages.policy_trial import auction_rules, effort, mean, money_table, payments_table
 
-MOST_VALUES_LISTED = 10
 POLICIES_A_TABLE = 2
+CLOSE_SHARE = 1e-3
 
 
 def page(audit: AuctionAudit) -> Page:
@@ -31,7 +32,7 @@ def page(audit: AuctionAudit) -> Page:
         Section("evidence", "Theory beside simulation", [*_theory(audit)]),
         Section("evidence", "What is proved for no-regret learners", [*_proofs(audit)]),
         Section("defences", "What each format and reserve leaves at risk", [*_risks(audit)]),
-        Section("assumptions", "Assumptions", [_rules(auction), effort(audit.baseline), *_caveats(audit)]),
+        Section("assumptions", "Assumptions", [auction_rules(auction), effort(audit.baseline), *_caveats(audit)]),
     ]
     bidders = f"{len(auction.shape)} {'bidder' if len(auction.shape) == 1 else 'bidders'}"
     title = audit.scenario.title or f"{auction.format} auction with {bidders}"
@@ -39,27 +40,22 @@ def page(audit: AuctionAudit) -> Page:
 
 
 def _policies(audit: AuctionAudit) -> dict[str, PaymentSimulation]:
-    """The simulations in which somebody pays. Stated payments that amount to the paper's are not shown twice."""
-    trials = {"paper's": audit.paper, "best found": audit.best, "runner-up's": audit.challenger}
-    paying = {name: trial.simulation for name, trial in trials.items() if trial and trial.policy.payments}
-    if audit.stated and not np.array_equal(audit.stated["payoffs"], audit.paper.simulation["payoffs"]):
-        return {**paying, "as stated": audit.stated}
+    """The simulations in which somebody pays. Policies that come to the same are shown once."""
+    trials = {"paper's": audit.paper, "best found": audit.best}
+    if audit.challenger:
+        trials[f"best of {audit.auction.players[audit.challenger.payer]}"] = audit.challenger
+    paying = {name: trial.simulation for name, trial in trials.items() if trial.policy.payments}
+    for name, extra in {"as stated": audit.stated, "worst for seller": audit.worst and audit.worst.simulation}.items():
+        if extra and not any(np.array_equal(extra["payoffs"], shown["payoffs"]) for shown in paying.values()):
+            paying[name] = extra
     return paying
 
 
 def _verdict(audit: AuctionAudit) -> Verdict:
     if audit.threats:
-        threat = audit.threats[0]
-        before, after = (number(each["revenue"].mean(), 3) for each in (audit.baseline, threat.simulation))
-        sentence = (
-            f"Against these learners, {audit.auction.players[threat.payer]} gains "
-            f"{number(threat.gains[:, threat.payer].mean(), 2)} a round by paying rivals to bid low, and the seller's "
-            f"revenue goes from {before} to {after}"
-        )
-        paper = number(audit.paper.simulation["revenue"].mean(), 3)
-        sentence += f" ({paper} under the paper's policy)." if audit.paper.is_profitable and paper != after else "."
+        sentence = _threat(audit)
         if audit.verdict == STABLE:
-            return Verdict(audit.verdict, f"{sentence} The gain vanishes as the learners settle.", "caution")
+            return Verdict(audit.verdict, f"{sentence} No gain lasts against no-regret learners.", "caution")
         return Verdict(audit.verdict, sentence, "danger")
     if audit.verdict == STABLE:
         return Verdict(audit.verdict, "No bidder can gain by paying rivals, whatever no-regret learners bid.", "safe")
@@ -72,7 +68,25 @@ def _verdict(audit: AuctionAudit) -> Verdict:
             f"{found} in this many rounds, but against no-regret learners one does in the long run.",
             "danger",
         )
-    return Verdict(audit.verdict, f"{found}, but there are no-regret learners against which one does.", "caution")
+    which = "let payments choose among their equilibria" if audit.bounds.needs_selection else "settle elsewhere"
+    return Verdict(audit.verdict, f"{found}, but one does against no-regret learners that {which}.", "caution")
+
+
+def _threat(audit: AuctionAudit) -> str:
+    def revenue(simulation: PaymentSimulation) -> str:
+        return number(simulation["revenue"].mean(), 3)
+
+    threat, others = audit.threats[0], {"under the paper's policy": audit.paper, "under the worst found": audit.worst}
+    figures = {revenue(threat.simulation): ""}
+    for words, trial in others.items():
+        if trial and trial.is_profitable:
+            figures.setdefault(revenue(trial.simulation), words)
+    after, *asides = (f"{figure} {words}".strip() for figure, words in figures.items())
+    return (
+        f"Against these learners, {audit.auction.players[threat.payer]} gains {number(threat.gain, 2)} a round by "
+        f"paying rivals, and the seller's revenue goes from {revenue(audit.baseline)} to {after}"
+        + (f" ({', '.join(asides)})." if asides else ".")
+    )
 
 
 def _gains(audit: AuctionAudit) -> Iterator[Claim | str]:
@@ -81,8 +95,10 @@ def _gains(audit: AuctionAudit) -> Iterator[Claim | str]:
     else:
         yield _gain(audit, f"The paper's policy ({audit.paper.policy.name})", audit.paper)
     for trial in filter(None, [audit.best, audit.challenger]):
-        if trial.policy.payments:
-            yield _gain(audit, "The best policy found, measured on random numbers that the search never saw,", trial)
+        if trial is audit.paper and trial.policy.payments:
+            yield Claim("unknown", "The search found no better policy for her.")
+        elif trial.policy.payments:
+            yield _gain(audit, "The best policy found", trial)
         elif audit.verdict != STABLE:
             yield Claim("unknown", f"The search found nothing for {audit.auction.players[trial.payer]} to gain.")
 
@@ -92,7 +108,7 @@ def _gain(audit: AuctionAudit, subject: str, trial: PolicyTrial) -> Claim:
     shift = mean(trial.simulation["revenue"] - audit.baseline["revenue"])
     doubt = "" if trial.is_profitable else " That is no clear gain."
     payer = audit.auction.players[trial.payer]
-    return Claim("estimated", f"{subject} changes the payoff of {payer} by {gain}, and revenue by {shift}.{doubt}")
+    return Claim("estimated", f"{subject} for {payer} changes her payoff by {gain}, and revenue by {shift}.{doubt}")
 
 
 def _theory(audit: AuctionAudit) -> Iterator[Table | str]:
@@ -136,7 +152,7 @@ def _proofs(audit: AuctionAudit) -> Iterator[Table | Claim]:
         rows = [[name, *(number(value, 4) for value in row)] for name, row in zip(players, table, strict=True)]
         yield Table(["", *known], rows, "Long-run payoffs. The last two columns are for a bidder who alone pays.")
     yield _proof(audit, unpaid)
-    if bounds.lacking:
+    if bounds.lacking and bounds.verdict != STABLE:
         missing = "all bounds" if not known else "the range of unpaid payoffs and the tight upper bounds"
         yield Claim("unknown", f"This audit lacks {missing}, since {bounds.lacking}.")
 
@@ -144,7 +160,8 @@ def _proofs(audit: AuctionAudit) -> Iterator[Table | Claim]:
 def _proof(audit: AuctionAudit, unpaid: np.ndarray) -> Claim:
     bounds = audit.bounds
     if bounds.verdict == STABLE:
-        return Claim("proved", "No policy earns any bidder more than she gets unpaid, up to a solver's tolerance.")
+        tolerance = "" if bounds.lacking else ", up to a solver's tolerance"
+        return Claim("proved", f"No policy earns any bidder more than she gets unpaid{tolerance}.")
     if bounds.verdict == UNSTABLE:
         return Claim("proved", "Wherever unpaid learners settle, some bidder can guarantee herself more by paying.")
     if bounds.needs_selection:
@@ -172,31 +189,29 @@ def _risks(audit: AuctionAudit) -> Iterator[Table | Claim]:
         "* is this auction. The search is short in the other rows, so more may be at risk there."
     )
     yield Table(["format", "reserve", "revenue unpaid", "with payments", "at risk"], rows, caption)
-    safest = max(audit.risks, key=lambda risk: min(risk.paid[0], risk.unpaid[0]))
-    yield Claim(
-        "estimated",
-        f"Of these designs, {safest.format} with a reserve of {number(safest.reserve)} keeps the most for the seller: "
-        f"{number(min(safest.paid[0], safest.unpaid[0]), 3)} a round. That relies on the values being as stated.",
-    )
+    yield _safest(audit.risks)
 
 
-def _rules(auction: Auction) -> str:
-    values = [
-        f"{min(value.values):g} to {max(value.values):g} at random" if isinstance(value, RandomValue) else f"{value:g}"
-        for value in auction.values[:MOST_VALUES_LISTED]
+def _safest(risks: Sequence[Risk]) -> Claim:
+    """Designs that noise or a rounding error could put first are named together."""
+    if len(risks) == 1:
+        return Claim("unknown", "A black box is slow, so no other design was tried. Give audit_auction reserves.")
+    kept = [min(risk.paid, risk.unpaid) for risk in risks]
+    most, error = max(kept)
+    named = [
+        f"{risk.format} with a reserve of {number(risk.reserve)}"
+        for risk, (revenue, own_error) in zip(risks, kept, strict=True)
+        if most - revenue <= max(3 * math.hypot(error, own_error), CLOSE_SHARE * most)
     ]
-    more = ", ..." if len(auction.values) > MOST_VALUES_LISTED else "."
-    limit = "the highest value of all" if auction.overbidding else "the bidder's own value"
-    winner = "the lowest-numbered" if auction.ties == "first" else "a random"
-    return (
-        f"Values: {', '.join(values)}{more} Bids are multiples of {auction.tick:g} up to {limit}. The reserve is "
-        f"{auction.reserve:g}. Ties go to {winner} bidder."
-    )
+    which = "in any of these designs" if len(named) == len(risks) else f"in {', or '.join(named)}"
+    text = f"The seller keeps the most, about {number(most, 3)} a round, {which}."
+    return Claim("estimated", f"{text} That relies on the values being as stated.")
 
 
 def _caveats(audit: AuctionAudit) -> Iterator[str]:
     cap = audit.scenario.cap
     limit = "" if cap is None else f" No bidder pays another more than {cap:g} in a round."
+    yield "Policies were searched on other random numbers than those that measure them."
     yield f"One bidder pays at a time, and can see the bids that her payments depend on.{limit}"
     if not all(learner.no_regret for learner in audit.scenario.learners):
         yield "Not all of these learners are known to be no-regret, so what is proved may not hold for them."

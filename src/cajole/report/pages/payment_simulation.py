@@ -7,8 +7,8 @@ from cajole.games.finite import FiniteGame
 from cajole.learning.no_regret.learner import BlackBox
 from cajole.payments.auctions import predict
 from cajole.payments.simulation import PaymentSimulation
-from cajole.report.page import Claim, Page, Section, Table, estimate, number
-from cajole.results import standard_error
+from cajole.report.page import Claim, Page, Section, Table, number
+from cajole.report.pages.policy_trial import auction_rules, mean
 
 MOST_PLAYS_LISTED = 3
 LEAST_SHARE_LISTED = 0.01
@@ -30,24 +30,20 @@ def page(result: PaymentSimulation) -> Page:
     return Page(f"Simulation: {scenario.title or name}", sections, scenario=result.attributes["scenario"])
 
 
-def _estimate(samples: np.ndarray) -> str:
-    return estimate(samples.mean(), float(standard_error(samples)))
-
-
 def _each(samples: np.ndarray) -> list[str]:
-    return [_estimate(column) for column in samples.T]
+    return [mean(column) for column in samples.T]
 
 
 def _outcome(result: PaymentSimulation) -> Blocks:
     columns = {"player": list(result["player"]), "payoff": _each(result["payoffs"])}
     if result.scenario.payments:
         columns |= {"paid": _each(result["transfers"].sum(2)), "received": _each(result["transfers"].sum(1))}
-    total = f"Together the players get {_estimate(result['welfare'])} a round."
+    total = f"Together the players get {mean(result['welfare'])} a round."
     if isinstance(result.scenario.game, Auction):
         columns["share of rounds won"] = _each(result["win_rates"])
         total = (
-            f"The seller takes {_estimate(result['revenue'])} a round, "
-            f"of the {_estimate(result['welfare'])} that the item is worth to its buyers."
+            f"The seller takes {mean(result['revenue'])} a round, "
+            f"from buyers to whom the item is worth {mean(result['welfare'])}."
         )
     rows = list(zip(*columns.values(), strict=True))
     return [total, Table(list(columns), rows, "Means per round. Payoffs are net of payments.")]
@@ -57,7 +53,7 @@ def _transfers(result: PaymentSimulation) -> Table:
     amounts, names = result["transfers"], result["player"]
     pairs = dict.fromkeys((transfer.payer, transfer.payee) for transfer in result.scenario.transfers)
     largest_first = sorted(pairs, key=lambda pair: -amounts[:, *pair].mean())
-    rows = [(names[payer], names[payee], _estimate(amounts[:, payer, payee])) for payer, payee in largest_first]
+    rows = [(names[payer], names[payee], mean(amounts[:, payer, payee])) for payer, payee in largest_first]
     return Table(["payer", "payee", "a round"], rows)
 
 
@@ -72,7 +68,7 @@ def _play(result: PaymentSimulation) -> Blocks:
         Table(list(columns), list(zip(*columns.values(), strict=True))),
         Claim(
             "estimated",
-            f"By keeping to one action, no player would have gained more than {_estimate(result['cce_gap'])} "
+            f"By keeping to one action, no player would have gained more than {mean(result['cce_gap'])} "
             "a round. That is how far the play is from a coarse correlated equilibrium.",
         ),
     ]
@@ -90,7 +86,7 @@ def _theory(result: PaymentSimulation) -> Blocks:
     if prediction is None:
         return []
     payoffs = zip(result["player"], _each(result["payoffs"]), prediction.payoffs, strict=True)
-    rows = [("revenue", _estimate(result["revenue"]), number(prediction.revenue))]
+    rows = [("revenue", mean(result["revenue"]), number(prediction.revenue))]
     rows += [(f"payoff of {name}", simulated, number(predicted)) for name, simulated, predicted in payoffs]
     caption = f"Theory: {prediction.source}. It is a limit, which a finite run on a grid of bids only nears."
     return [Table(["figure", "simulated", "long-run theory"], rows, caption)]
@@ -100,13 +96,8 @@ def _method(result: PaymentSimulation) -> Blocks:
     scenario, runs = result.scenario, result.attributes["runs"]
     errors = f"means ± standard errors over {runs:,} runs" if runs > 1 else "from one run, so without error bars,"
     blocks: Blocks = [f"Figures are {errors} of {result.rounds:,} rounds, the first included; seed {scenario.seed}."]
-    if isinstance(auction := scenario.game, Auction):
-        blocks.append(
-            f"Bids are multiples of {auction.tick:g} up to {'the highest' if auction.overbidding else 'her own'} value "
-            f"for each bidder, and the reserve is {auction.reserve:g}. A tie goes to "
-            f"{'the lowest-numbered bidder' if auction.ties == 'first' else 'a bidder drawn at random'}."
-            + (" Values are drawn afresh each round, with a learner for each." if auction.has_random_values else "")
-        )
+    if isinstance(scenario.game, Auction):
+        blocks.append(auction_rules(scenario.game))
     for learner in dict.fromkeys(scenario.learners):
         names = [name for name, own in zip(result["player"], scenario.learners, strict=True) if own == learner]
         who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {learner}."
