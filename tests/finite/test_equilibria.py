@@ -11,7 +11,9 @@ from hypothesis.extra.numpy import arrays
 import cajole
 from cajole import CoarseCorrelated, Correlated, FiniteGame, InputError, SolverError, extreme_nash
 from cajole.equilibria import correlated, linear
+from cajole.equilibria.interior import interior_optimum
 from cajole.payments.counterexamples import DOMINANCE_SOLVABLE, MATCHING_PENNIES, MIXED_COMMITMENT
+from cajole.payments.guarantees import floor
 
 DILEMMA = np.array([[[3, 0], [5, 1]], [[3, 5], [0, 1]]])
 
@@ -69,7 +71,33 @@ def test_a_solver_that_fails_gives_an_error_and_never_a_verdict(monkeypatch):
     monkeypatch.setattr(linear, "MOST_CALLS", 0)
     for job in (cajole.solve, cajole.stability):
         with pytest.raises(SolverError):
-            job(FiniteGame(DILEMMA))
+            job(FiniteGame(np.random.default_rng(0).random((2, 20, 20))))
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (4, 4), (2, 2, 2)])
+def test_a_small_game_is_solved_in_integers_when_the_solver_fails(monkeypatch, shape):
+    payoffs = np.random.default_rng(shape).integers(-3, 4, (len(shape), *shape)) / 10
+    game = FiniteGame(payoffs)
+    monkeypatch.setattr(linear, "MOST_CALLS", 0)
+    for kind, swaps in ((CoarseCorrelated, False), (Correlated, True)):
+        expected = textbook.equilibrium_range(payoffs, game.welfare, swaps=swaps)
+        assert kind(game).welfare_range() == pytest.approx(expected, abs=1e-8)
+    assert cajole.upper_bound(game, 0).value == pytest.approx(textbook.upper_bound(payoffs, 0), abs=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(30, 25), (9, 8, 7), (4, 5, 3, 4)])
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_the_interior_point_method_agrees_with_the_textbook(monkeypatch, shape, levels):
+    payoffs = np.random.default_rng(shape).integers(0, levels, (len(shape), *shape)) / levels
+    game, answers = FiniteGame(payoffs), []
+    monkeypatch.setattr(correlated, "ENTRIES_OF_A_SMALL_PROGRAM", 0)
+    monkeypatch.setattr(correlated, "interior_work", lambda shape: -1)
+    monkeypatch.setattr(correlated, "interior_optimum", lambda *a: answers.append(interior_optimum(*a)) or answers[-1])
+    worst = CoarseCorrelated(game).minimize(game.welfare)
+    assert answers and all(answers)
+    assert worst.value == pytest.approx(textbook.equilibrium_range(payoffs, game.welfare)[0], abs=1e-7)
+    assert floor(payoffs, game.welfare, worst.weights) == pytest.approx(worst.value, abs=1e-7)
+    assert cajole.upper_bound(game, 1).value == pytest.approx(textbook.upper_bound(payoffs, 1), abs=1e-7)
 
 
 def test_a_solve_that_is_cut_into_short_calls_gives_the_same_answer(monkeypatch):

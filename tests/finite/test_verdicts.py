@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 import cajole
 from cajole import FiniteGame, certify, stability, verify
 from cajole.payments import counterexamples as games
+from cajole.payments.certificates import Gain
 
 SHAPES = [(2, 2), (3, 3), (5, 5), (2, 2, 2), (2, 2, 2, 2)]
 DILEMMA = FiniteGame([[["1/2", 0], [2, "1/3"]], [["1/2", 1], [0, "1/3"]]])
@@ -96,6 +97,48 @@ def test_a_huge_constant_and_unequal_units_change_nothing():
     assert certify(stability(FiniteGame(payoffs * np.array([1e-9, 1e9])[:, None, None]))).verdict == "unstable"
 
 
+def with_forbidden_action(payoffs, penalty):
+    payoffs = np.pad(np.array(payoffs, float), [(0, 0), (0, 1), (0, 1)])
+    payoffs[0, -1] = payoffs[1, :, -1] = -penalty
+    return FiniteGame(payoffs)
+
+
+@pytest.mark.parametrize("penalty", [1e5, 1e9, 1e12])
+def test_a_vast_penalty_hides_no_gain(penalty):
+    found = stability(with_forbidden_action([[[3, 0], [5, 1]], [[3, 5], [0, 1]]], penalty))
+    first = found.players[0]
+    assert found.verdict == "unstable" and certify(found).exact
+    assert (first.low, first.upper_bound) == pytest.approx((1, 4)) and first.guaranteed > 3.8
+    pennies = certify(stability(with_forbidden_action([[[1, -1], [-1, 1]], [[-1, 1], [1, -1]]], penalty)))
+    assert (pennies.verdict, pennies.exact) == ("stable", True)
+
+
+def test_a_gain_that_is_lost_in_rounding_never_reads_as_stable():
+    assert stability(with_forbidden_action([[[3, 0], [5, 1]], [[3, 5], [0, 1]]], 1e30)).verdict != "stable"
+
+
+def test_a_near_equilibrium_cannot_fake_a_gain():
+    honest = certify(stability(games.MATCHING_PENNIES))
+    forged = Gain(0, np.array([[10**7, 10**7 + 1], [10**7, 10**7]], dtype=object))
+    assert not verify(replace(honest, verdict="unstable-for-some-learners", exact=False, witness=forged)).valid
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 3), (2, 2, 2), (14, 14)])
+@pytest.mark.parametrize("cap", [0, 0.03, 0.2])
+def test_no_capped_policy_passes_the_upper_bound(shape, cap):
+    generator = np.random.default_rng(shape)
+    payoffs = generator.random((len(shape), *shape))
+    found = stability(FiniteGame(payoffs), cap, starts=0)
+    bound = certify(found).players[0].upper.value
+    assert bound == pytest.approx(found.players[0].upper_bound, abs=1e-7)
+    assert cap or bound == pytest.approx(found.players[0].high, abs=1e-7)
+    for _ in range(10):
+        payments = cap * generator.integers(0, 2, payoffs.shape)
+        payments[0] = 0
+        net = cajole.with_policy(found.game, 0, payments).payoffs
+        assert textbook.equilibrium_range(net, net[0])[1] <= bound + 1e-8
+
+
 def test_who_gains_may_depend_on_the_learners():
     found = stability(games.NO_PARETO_GAIN)
     assert found.verdict == "unstable" and all(player.guaranteed < player.high + 1e-6 for player in found.players)
@@ -108,7 +151,7 @@ def test_a_gain_that_needs_learners_to_select_is_labelled():
     assert not verify(replace(certify(found), needs_selection=False)).valid
 
 
-@pytest.mark.parametrize(("cap", "verdict"), [(0, "stable"), (0.2, "unknown"), (0.7, "unstable"), (10, "unstable")])
+@pytest.mark.parametrize(("cap", "verdict"), [(0, "stable"), (0.2, "stable"), (0.7, "unstable"), (10, "unstable")])
 def test_policies_keep_to_the_cap(cap, verdict):
     found = stability(DILEMMA, cap)
     assert found.verdict == verdict and verify(certify(found)).valid

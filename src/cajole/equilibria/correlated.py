@@ -2,24 +2,29 @@
 
 An optimum uses few profiles and few of its constraints bind, so the program starts small. After each solve the whole
 table is priced in NumPy, and the most promising profiles and the most profitable deviations join the program.
+Where that grows slow, an interior-point method takes over. A small game that floats cannot solve is solved in integers.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from cajole.equilibria.deviations import FixedDeviations, SwapDeviations, by_action
-from cajole.equilibria.linear import FEASIBILITY, LinearProgram, Solution
+from cajole.equilibria.interior import Answer, interior_optimum, interior_work
+from cajole.equilibria.linear import FEASIBILITY, LinearProgram
+from cajole.equilibria.rational import rational_optimum
 from cajole.errors import InputError, SolverError
+from cajole.games.exact import fractions
 from cajole.games.finite import FiniteGame
 
 MOST_PROFILES = 1_100_000
 MOST_ENTRIES = 3_000_000
 ENTRIES_OF_A_SMALL_PROGRAM = 4000
 ENTRIES_WORTH_KEEPING = 10_000
+ROWS_QUICK_IN_INTEGERS = 64
 LEAST_BATCH = 20
 # What regret costs, in ranges of the objective per range of payoffs, until the program holds an equilibrium.
 OPENING_PRICE = 30.0
@@ -36,17 +41,24 @@ class Optimum:
     """An extreme of an objective, with the distribution over profiles that attains it.
 
     `weights`, one for each deviation, prove it: with their weighted gains subtracted (for a maximum) or added (for a
-    minimum), the objective passes `value` at no profile.
+    minimum), the objective passes `value` at no profile. `exact` holds the distribution and the weights as fractions,
+    if they were found as such.
     """
 
     value: float
     distribution: np.ndarray
     weights: np.ndarray
+    exact: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def fits(shape: Sequence[int]) -> bool:
     """Whether the equilibria of a game of this shape can be computed."""
     return math.prod(shape) <= MOST_PROFILES
+
+
+def is_small(shape: Sequence[int]) -> bool:
+    """Whether the coarse correlated equilibria of a game of this shape can be computed in integers."""
+    return sum(shape) * math.prod(shape) <= ENTRIES_OF_A_SMALL_PROGRAM
 
 
 class CoarseCorrelated:
@@ -58,8 +70,6 @@ class CoarseCorrelated:
     One object keeps one program for all its objectives, so it is for one thread at a time.
     """
 
-    Deviations: ClassVar[type[FixedDeviations]] = FixedDeviations
-
     def __init__(self, game: FiniteGame) -> None:
         if not fits(game.shape):
             raise TooLargeError(
@@ -70,22 +80,20 @@ class CoarseCorrelated:
         # Regret ignores whatever a player gets regardless of her own action, so her unit does too.
         gains = [table - table.max(axis=player, keepdims=True) for player, table in enumerate(game.payoffs)]
         self._units = np.array([-table.min() or 1.0 for table in gains])
-        self._deviations = self.Deviations(
-            np.array([table / unit for table, unit in zip(gains, self._units, strict=True)])
-        )
+        scaled = np.array([table / unit for table, unit in zip(gains, self._units, strict=True)])
+        self._deviations = self._deviations_in(scaled, self._units)
         self._players = len(game.shape)
         self._complete = len(self._deviations.owners) * game.payoffs[0].size <= ENTRIES_OF_A_SMALL_PROGRAM
         self._start()
 
     def maximize(self, objective: Any) -> Optimum:
         """The equilibrium with the highest mean of `objective`, an array of the game's shape."""
-        objective = self._checked(objective)
-        return self.maximize_with_regret(objective, OPENING_PRICE * (np.ptp(objective) or 1.0) / self._units, 0)
+        return self.maximize_with_regret(objective, 0, 0)
 
     def minimize(self, objective: Any) -> Optimum:
         """The equilibrium with the lowest mean of `objective`."""
         best = self.maximize(-self._checked(objective))
-        return Optimum(0.0 - best.value, best.distribution, best.weights)
+        return replace(best, value=0.0 - best.value)
 
     def range(self, objective: Any) -> tuple[float, float]:
         """The lowest and the highest mean of `objective`."""
@@ -99,23 +107,41 @@ class CoarseCorrelated:
         """A row for each player, with her lowest and her highest payoff."""
         return np.array([self.range(table) for table in self.game.payoffs])
 
-    def maximize_with_regret(self, objective: np.ndarray, prices: Any, allowances: Any) -> Optimum:
-        """Maximise when each player may keep some regret, up to her allowance, which costs her price per unit."""
+    def maximize_with_regret(self, objective: Any, price: float, allowance: float) -> Optimum:
+        """Maximise when each player may keep some regret, up to the allowance, which costs the price per unit."""
+        objective, game = self._checked(objective), self.game
+        quick = self._complete and len(self._rows) <= ROWS_QUICK_IN_INTEGERS
+        if not (quick and (game.ordinary_ranges < game.ranges).any()):
+            try:
+                prices = price if allowance else OPENING_PRICE * (np.ptp(objective) or 1.0) / self._units
+                return self._in_floats(objective, prices, allowance)
+            except SolverError:
+                if not self._complete:
+                    raise
+        deviations = self._deviations_in(game.exact, np.ones(self._players, dtype=int))
+        value, distribution, weights = rational_optimum(deviations, fractions(objective), price, allowance)
+        return Optimum(float(value), distribution.astype(float), weights.astype(float), (distribution, weights))
+
+    def _deviations_in(self, payoffs: np.ndarray, units: np.ndarray) -> FixedDeviations:
+        """The deviations that must not gain, given the payoffs in these units."""
+        return FixedDeviations(payoffs)
+
+    def _in_floats(self, objective: np.ndarray, prices: Any, allowance: float) -> Optimum:
         # What another objective left behind is a head start in a small program, and ballast in a large one.
         if len(self._rows) * len(self._profiles) > ENTRIES_WORTH_KEEPING:
             self._start()
         if not self._complete:
-            # A partial program may hold no point within the allowances, so at first only the prices restrain regret.
+            # A partial program may hold no point within the allowance, so at first only the prices restrain regret.
             opening = self._optimize(objective, prices, np.inf)
-            limits = (allowances / self._units)[self._deviations.owners] + FEASIBILITY
+            limits = (allowance / self._units)[self._deviations.owners] + FEASIBILITY
             if (self._deviations.regrets(opening.distribution) <= limits).all():
                 return opening
             self._optimize(np.zeros(self.game.shape), 1 / self._units, np.inf)
-        return self._optimize(objective, prices, allowances)
+        return self._optimize(objective, prices, allowance)
 
     def _start(self) -> None:
         # The variables are each player's regret, then the profiles; the rows are the total, then the deviations.
-        self._program = LinearProgram(many_rows=self.Deviations is SwapDeviations)
+        self._program = LinearProgram(many_rows=isinstance(self._deviations, SwapDeviations))
         self._program.add_columns(np.zeros(self._players), 0, 0)
         self._program.add_rows(np.zeros((1, self._players)), 1, 1)
         self._rows = self._profiles = np.empty(0, dtype=int)
@@ -123,21 +149,22 @@ class CoarseCorrelated:
             self._add_profiles(np.arange(self.game.payoffs[0].size), np.zeros(self.game.payoffs[0].size))
             self._add_rows(np.arange(len(self._deviations.owners)))
 
-    def _optimize(self, objective: np.ndarray, prices: Any, allowances: Any) -> Optimum:
+    def _optimize(self, objective: np.ndarray, prices: Any, allowance: float) -> Optimum:
         top, unit = objective.max(), float(np.ptp(objective)) or 1.0
         costs = (objective.ravel() - top) / unit
         charges = np.minimum(prices * self._units / unit, 1 / FEASIBILITY)
         if not len(self._profiles):
             self._add_profiles(_largest(costs, LEAST_BATCH), costs)
-        self._program.set_bounds(self._players, 0, allowances / self._units)
+        self._program.set_bounds(self._players, 0, allowance / self._units)
         self._program.set_costs(np.concatenate([-charges, costs[self._profiles]]))
-        solution, distribution, weights = self._solve(costs)
-        weights *= unit / self._units[self._deviations.owners]
-        regret_bill = charges @ solution.point[: self._players] * unit
-        value = top + np.vdot(distribution, objective - top) - regret_bill
-        return Optimum(float(value), distribution, weights)
+        # The interior-point method gets its turn once the simplex method has spent a good part of what it would cost.
+        plain = allowance == np.inf and type(self._deviations) is FixedDeviations
+        patience = self._program.work + interior_work(self.game.shape) / 4 if plain else np.inf
+        distribution, weights, regrets = self._solve(costs, charges, patience)
+        value = top + np.vdot(distribution, objective - top) - charges @ regrets * unit
+        return Optimum(float(value), distribution, weights * unit / self._units[self._deviations.owners])
 
-    def _solve(self, costs: np.ndarray) -> tuple[Solution, np.ndarray, np.ndarray]:
+    def _solve(self, costs: np.ndarray, charges: np.ndarray, patience: float) -> Answer:
         failures = 0
         while True:
             solution = self._program.solve()
@@ -147,19 +174,25 @@ class CoarseCorrelated:
             weights[self._rows] = np.maximum(solution.duals[1:], 0)
             excess = self._deviations.regrets(distribution) - solution.point[self._deviations.owners]
             promise = costs - self._deviations.weighted(weights).ravel() - solution.duals[0]
-            error = max(excess.max(), promise.max() / max(1, weights.sum()))
+            # Large weights magnify rounding. A small program is held to account for that, since integers can do better.
+            doubt = promise.max() + 1e-15 * weights.sum() if self._complete else promise.max() / max(1, weights.sum())
+            error = max(excess.max(), doubt)
             excess[self._rows] = promise[self._profiles] = 0
             batch = LEAST_BATCH + int(np.count_nonzero(distribution)) // 2
             rows = _largest(excess, batch, FEASIBILITY)
             profiles = _varied(promise.reshape(self.game.shape), batch)
             if not len(rows) and not len(profiles):
                 if error <= ACCURACY:
-                    return solution, distribution, weights
+                    return distribution, weights, solution.point[: self._players]
                 if (failures := failures + 1) > MOST_RETRIES:
                     raise SolverError("the equilibrium that the solver returned fails its check against the game.")
                 self._program.change_method()
             self._add_rows(rows)
             self._add_profiles(profiles, costs)
+            if self._program.work > patience:
+                if answer := interior_optimum(self._deviations, costs, charges):
+                    return answer
+                patience = np.inf
             if len(self._rows) * len(self._profiles) > MOST_ENTRIES:
                 raise TooLargeError(
                     f"the equilibria of this game mix so many actions that their program passes the limit of "
@@ -189,7 +222,8 @@ class CoarseCorrelated:
 class Correlated(CoarseCorrelated):
     """The correlated equilibria (CE) of a game: where the average play of learners without swap regret can end."""
 
-    Deviations = SwapDeviations
+    def _deviations_in(self, payoffs: np.ndarray, units: np.ndarray) -> FixedDeviations:
+        return SwapDeviations(payoffs)
 
 
 def _largest(values: np.ndarray, count: int, above: float = -np.inf) -> np.ndarray:

@@ -90,6 +90,26 @@ class SwapDeviations(FixedDeviations):
         return swaps @ table - swaps.sum(axis=1, keepdims=True) * table
 
 
+class DearDeviations(FixedDeviations):
+    """Fixed deviations that cost each player a fee whenever they change her action."""
+
+    def __init__(self, payoffs: np.ndarray, fees: np.ndarray) -> None:
+        super().__init__(payoffs)
+        self.fees = fees[self.owners]
+
+    def block(self, rows: np.ndarray, profiles: np.ndarray) -> np.ndarray:
+        owners = self.owners[rows]
+        played = np.array(np.unravel_index(profiles, self.shape))[owners]
+        return super().block(rows, profiles) - self.fees[rows, None] * (played != (rows - self.starts[owners])[:, None])
+
+    def regrets(self, distribution: np.ndarray) -> np.ndarray:
+        kept = np.concatenate([by_action(distribution, player).sum(axis=1) for player in range(len(self.shape))])
+        return super().regrets(distribution) - self.fees * (distribution.sum() - kept)
+
+    def weighted(self, weights: np.ndarray) -> np.ndarray:
+        return super().weighted(weights) - sum(np.ix_(*(own.sum() - own for own in self.split(weights * self.fees))))
+
+
 def by_action(table: np.ndarray, player: int) -> np.ndarray:
     """`table` with a row for each of the player's actions and a column for each profile of the others."""
     return np.moveaxis(table, player, 0).reshape(table.shape[player], -1)

@@ -41,6 +41,8 @@ class LinearProgram:
             (_DUAL, _PRIMAL, _UNSCALED_DUAL) if many_rows else (_PRIMAL, _DUAL, _UNSCALED_DUAL)
         )
         self._highs = highspy.Highs()
+        self.work = 0
+        """Simplex iterations times nonzeros, so far: a measure of time that is the same on every machine."""
         self._set(_OPTIONS)
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
 
@@ -91,6 +93,7 @@ class LinearProgram:
         self._set({**method, "simplex_iteration_limit": max(50, WORK_PER_CALL // (highs.getNumNz() + 10_000))})
         for _ in range(MOST_CALLS):
             highs.run()
+            self.work += highs.getInfo().simplex_iteration_count * highs.getNumNz()
             if highs.getModelStatus() != _Status.kIterationLimit:
                 break
         return highs.getModelStatus()

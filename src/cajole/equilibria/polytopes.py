@@ -1,4 +1,4 @@
-"""The vertices of a best-reply polytope {x >= 0: matrix @ x <= 1}, visited by pivoting in integers."""
+"""The vertices of a polytope {x >= 0: matrix @ x <= bounds}, visited by pivoting in integers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ class Corner:
     determinant: int
 
     @classmethod
-    def origin(cls, matrix: np.ndarray) -> "Corner":
-        """The corner x = 0 of the polytope of a matrix of positive integers."""
+    def origin(cls, matrix: np.ndarray, bounds: np.ndarray | int = 1) -> "Corner":
+        """The corner x = 0, for a matrix of integers and bounds of at least 0."""
         rows, columns = matrix.shape
-        rest = np.column_stack([np.eye(rows, dtype=int), np.ones(rows, dtype=int)]).astype(object)
+        rest = np.column_stack([np.eye(rows, dtype=int), np.broadcast_to(bounds, rows)]).astype(object)
         return cls(np.hstack([matrix, rest]), tuple(range(columns, columns + rows)), 1)
 
     @property
@@ -53,6 +53,15 @@ class Corner:
     def moved(self, row: int, entering: int) -> "Corner":
         basis = (*self.basis[:row], entering, *self.basis[row + 1 :])
         return Corner(pivot(self.tableau, row, entering, self.determinant), basis, self.tableau[row, entering])
+
+    def best(self, costs: np.ndarray) -> tuple["Corner", list[Fraction]]:
+        """The corner that maximises `costs @ x`, by the simplex method, and the dual value of each row."""
+        corner, costs = self, np.append(costs, [0] * (len(self.basis) + 1))
+        while True:
+            promise = costs * corner.determinant - costs[list(corner.basis)] @ corner.tableau
+            if promise[entering := int(promise[:-1].argmax())] <= 0:
+                return corner, [Fraction(-entry, corner.determinant) for entry in promise[self.dimension : -1]]
+            corner = corner.moved(corner.leaving(entering), entering)
 
 
 def corners(origin: Corner) -> Iterator[Corner]:

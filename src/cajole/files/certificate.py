@@ -30,6 +30,7 @@ class _Game(Section):
 class _Bound(Section):
     value: str
     weights: list[Any]
+    by_cap: bool = False
 
 
 class _Player(Section):
@@ -124,7 +125,7 @@ def _certificate(entries: _File, *, intact: bool) -> Certificate:
     for number, player in enumerate(entries.players):
         with at(f"players.{number}"):
             bounds = player.guaranteed, player.upper_bound, player.lowest_unpaid
-            claims = [Bound(fraction(bound.value), _array(bound.weights, weights)) for bound in bounds]
+            claims = [Bound(fraction(bound.value), _array(bound.weights, weights), bound.by_cap) for bound in bounds]
             players.append(PlayerClaims(_array(player.payments, policy), *claims))
     witness: Shortfall | Gain | None = None
     if shortfall := entries.shortfall:
@@ -150,7 +151,7 @@ def _array(entries: list[Any], shape: tuple[int, ...] | None = None) -> np.ndarr
 
 
 def _bound_entry(bound: Bound) -> dict[str, Any]:
-    return {"value": spell(bound.value), "weights": _text(bound.weights)}
+    return {"value": spell(bound.value), "weights": _text(bound.weights)} | ({"by_cap": True} if bound.by_cap else {})
 
 
 def _text(part: Any) -> Any:

@@ -19,7 +19,7 @@ from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.engine.checks import MOST_RUNS, as_count
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
-from cajole.files.tables import ROWS_PER_CHUNK, Table, key, opened, read_numbers
+from cajole.files.tables import Table, key, opened, read_numbers, rows_per_chunk
 from cajole.games.continuous import ContinuousGame
 from cajole.results import writing
 
@@ -158,9 +158,10 @@ def _open(log: Any, names: Sequence[str]) -> tuple[Any, float]:
 
 
 def _frame_chunks(columns: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[np.ndarray]:
-    for start in range(0, len(columns[0]), ROWS_PER_CHUNK):
-        parts = (column[start : start + ROWS_PER_CHUNK] for column in columns)
-        yield np.column_stack([_floats(part, name, start) for part, name in zip(parts, names, strict=True)])
+    rows = rows_per_chunk(len(columns))
+    for start in range(0, len(columns[0]), rows):
+        parts = (column[start : start + rows] for column in columns)
+        yield np.array([_floats(part, name, start) for part, name in zip(parts, names, strict=True)]).T
 
 
 def _floats(cells: np.ndarray, name: str, start: int) -> np.ndarray:

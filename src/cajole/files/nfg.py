@@ -20,6 +20,7 @@ _TOKEN = re.compile(rf"[\s,]*+({_STRING}|{_WORD}|.|$)", re.DOTALL)
 _DECIMALS = re.compile(rb"\s*+(?:[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?+\d++)?+(?:\s++|$))*+")
 _LONG_EXPONENT = re.compile(rb"e[-+]?[0-9]{3}")
 _PLAIN = bytes.maketrans(b",\t\r\nE", b"    e")
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def read_nfg(path: str | os.PathLike[str]) -> FiniteGame:
@@ -95,7 +96,8 @@ class _Scanner:
     def string(self, what: str) -> str:
         if len(self.token) < 2 or self.token[0] != '"':
             self.fail(f"{what} in quotes")
-        return re.sub(r'\\(["\\])', r"\1", self.take()[1:-1])
+        text = self.take()[1:-1]
+        return re.sub(r'\\(["\\])', r"\1", text) if "\\" in text else text
 
     def strings(self, what: str) -> list[str]:
         self.expect("{", what=f"'{{' and then {what}")
@@ -184,18 +186,19 @@ def _outcome_numbers(scanner: _Scanner, count: int, outcomes: int) -> np.ndarray
 def _numbers(text: str, count: int) -> np.ndarray | None:
     """`count` integers and decimals, as floats if those lose nothing and else as text. None for anything else."""
     data = text.encode(errors="replace").translate(_PLAIN)
-    marks = data.translate(None, b"0123456789+- ")
-    if marks.strip(b".e") or (b"e" in marks and _LONG_EXPONENT.search(data)):
+    marks, digits = data.translate(None, b"0123456789+- "), data.translate(_ZEROS, b".")
+    if marks.strip(b".e") or b"0" not in digits or (b"e" in marks and _LONG_EXPONENT.search(data)):
         return None
-    edges = np.flatnonzero(np.diff(np.frombuffer(data, np.uint8) > ord(" "), prepend=False, append=False))
-    if len(edges) != 2 * count or (longest := (edges[1::2] - edges[::2]).max()) > 100:
-        return None
-    if longest > SAFE_DIGITS:
-        return np.array(data.decode().split(), dtype=object) if _DECIMALS.fullmatch(data) else None
     try:
-        return np.loadtxt([data], dtype=float if marks else np.int64, comments=None, ndmin=1)
+        if b"0" * (SAFE_DIGITS + 1) not in digits:
+            numbers = np.loadtxt([data], dtype=float if marks else np.int64, comments=None, ndmin=1)
+        elif b"0" * 100 not in digits and _DECIMALS.fullmatch(data):
+            numbers = np.array(data.decode().split(), dtype=object)
+        else:
+            return None
     except ValueError:
         return None
+    return numbers if len(numbers) == count else None
 
 
 def _quoted(text: str) -> str:

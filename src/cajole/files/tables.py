@@ -21,7 +21,8 @@ from cajole.results import writing
 MOST_BYTES = 200_000_000
 MOST_TITLE_LINES = 50
 SAMPLED_ROWS = 1000
-ROWS_PER_CHUNK = 250_000
+ROWS_PER_CHUNK = 1 << 16
+CELLS_PER_CHUNK = 1 << 21
 SEPARATORS = ",;\t|"
 
 Row = tuple[int, list[str]]
@@ -112,16 +113,21 @@ def read_numbers(path: str | os.PathLike[str], names: Sequence[str]) -> Iterator
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,
-                chunksize=ROWS_PER_CHUNK,
+                chunksize=rows_per_chunk(len(sample.header)),
             ) as chunks:
                 for chunk in chunks:
                     chunk.columns = sorted(set(places))
                     chunk.index += sample.header_line + 1
                     if len(chunk := chunk.dropna(how="all")):
                         columns = zip(places, names, strict=True)
-                        yield np.column_stack([_floats(chunk[place], name, mark) for place, name in columns])
+                        yield np.array([_floats(chunk[place], name, mark) for place, name in columns]).T
         except pandas.errors.ParserError as error:
             raise InputError(f"this is not a table of values: {error}") from None
+
+
+def rows_per_chunk(columns: int) -> int:
+    """How many rows to hold at once, so that memory stays small however long or wide a table is."""
+    return min(ROWS_PER_CHUNK, 1 + CELLS_PER_CHUNK // columns)
 
 
 def write_csv(

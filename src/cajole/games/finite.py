@@ -13,6 +13,7 @@ from cajole.games.exact import MOST_MAGNITUDE, fractions, whole
 
 MOST_PLAYERS = 30
 MOST_PAYOFFS = 20_000_000
+VAST = 1e4
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -70,6 +71,11 @@ class FiniteGame:
     def ranges(self) -> np.ndarray:
         """For each player, her highest payoff less her lowest."""
         return np.ptp(self.payoffs.reshape(len(self.shape), -1), axis=1)
+
+    @cached_property
+    def ordinary_ranges(self) -> np.ndarray:
+        """`ranges`, but without a few vast payoffs, such as -1e9 for a forbidden profile."""
+        return np.array([_ordinary_range(table) for table in self.payoffs])
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -183,6 +189,16 @@ def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
             f"Payoffs must be finite and within ±{MOST_MAGNITUDE:g}."
         )
     return floats, written
+
+
+def _ordinary_range(table: np.ndarray) -> float:
+    values = np.unique(table)
+    middle, spread = values[len(values) // 2], np.ptp(values)
+    distances = np.abs(values - middle)
+    apart = distances[distances > 1e-9 * abs(middle)]
+    usual = np.quantile(apart, 0.5, method="lower") if len(apart) else spread
+    ordinary = np.ptp(values[distances / VAST <= usual])
+    return ordinary if ordinary < spread / VAST else spread
 
 
 def _distinct(names: Iterable[Any], prefix: str) -> tuple[str, ...]:

@@ -14,12 +14,12 @@ from cajole.equilibria.pure import regrets
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
-from cajole.payments.buying import outcome_values, stake
+from cajole.payments.buying import outcome_values, tolerance
 from cajole.payments.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate
 from cajole.payments.certify import certify
 from cajole.payments.families import Policy
 from cajole.payments.guarantees import Guarantee, with_policy
-from cajole.payments.prospects import TOLERANCE, best_purchase
+from cajole.payments.prospects import best_purchase
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.search import default_starts, widened
 from cajole.payments.simulate import simulate_payments
@@ -203,7 +203,7 @@ def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: Payme
             yield gentle if gentle.value > (best.value + fallback[payer]) / 2 else best
         # A purchase that beats only her worst equilibrium is tried too, to confirm the verdict's guarantee.
         for to_beat in (earned[payer], fallback[payer]):
-            if bought := best_purchase(game, payer, to_beat + TOLERANCE * stake(game, payer), margin, scenario.cap):
+            if bought := best_purchase(game, payer, to_beat + tolerance(game, payer), margin, scenario.cap):
                 yield bought
                 break
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.equilibria.correlated import is_small
 from cajole.equilibria.deviations import FixedDeviations, by_action
 from cajole.equilibria.pure import regrets
 from cajole.errors import InputError
@@ -16,6 +17,7 @@ from cajole.games.finite import FiniteGame
 from cajole.payments.guarantees import Guarantee, net_payoffs
 
 DEFAULT_MARGIN = 1e-3
+TOLERANCE = 1e-7
 # A margin below this share of the payoffs would be lost to rounding.
 LEAST_MARGIN = 1e-13
 
@@ -89,8 +91,19 @@ def buy_outcome(
 
 
 def stake(game: FiniteGame, player: int) -> float:
-    """The unit of a player's margins and tolerances: her range of payoffs or, if she has none, the game's."""
-    return float(game.ranges[player] or game.ranges.max() or 1.0)
+    """The unit of a player's margins: her range of payoffs or, if she has none, the game's.
+
+    A few vast payoffs are left out where the game is solved in integers, unless the rest is lost in their rounding.
+    """
+    ranges = game.ranges
+    if is_small(game.shape):
+        ranges = np.where(game.ordinary_ranges > 10 * LEAST_MARGIN * ranges, game.ordinary_ranges, ranges)
+    return float(ranges[player] or ranges.max() or 1.0)
+
+
+def tolerance(game: FiniteGame, player: int) -> float:
+    """The difference in a player's payoff that counts as none."""
+    return max(TOLERANCE * stake(game, player), LEAST_MARGIN / 10 * game.ranges[player])
 
 
 def _along(game: FiniteGame, player: int, values: np.ndarray) -> np.ndarray:

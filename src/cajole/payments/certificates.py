@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cajole.equilibria.deviations import FixedDeviations
+from cajole.equilibria.deviations import DearDeviations, FixedDeviations
 from cajole.games.exact import fraction, whole
 from cajole.games.finite import FiniteGame
 from cajole.results import Result
@@ -25,10 +25,14 @@ ALLOWANCE = Fraction(2, 10**7)
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """A claimed bound on a payoff, and the weights that prove it: one for each action of each player."""
+    """A claimed bound on a payoff, and the weights that prove it: one for each action of each player.
+
+    An upper bound is `by_cap` if it rests on how little capped payments can sway the learners.
+    """
 
     value: Fraction
     weights: np.ndarray
+    by_cap: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +123,26 @@ class Verification(Result):
         }
 
 
+def sways(ranges: Any, payer: int, cap: Any) -> np.ndarray:
+    """The most that capped payments can change what each player gains by changing her action.
+
+    The payer may be paying all the others. More than a player's range of payoffs would change nothing.
+    """
+    payees = len(ranges) - 1
+    return np.array([min(cap * (payees if player == payer else 1), own) for player, own in enumerate(ranges)])
+
+
 class ExactTable:
     """A game's payoffs in exact arithmetic, as numerators over one denominator."""
 
-    def __init__(self, payoffs: np.ndarray, denominator: int) -> None:
+    def __init__(self, payoffs: np.ndarray, denominator: int, fees: np.ndarray | None = None) -> None:
         self.payoffs, self.denominator = payoffs, denominator
-        self.deviations = FixedDeviations(payoffs)
+        self.deviations = FixedDeviations(payoffs) if fees is None else DearDeviations(payoffs, fees * denominator)
+
+    def swayed(self, payer: int, cap: Fraction) -> "ExactTable":
+        """The table whose equilibria include those of every game that the payer can make within the cap."""
+        fees = sways([self.range(player) for player in range(len(self.payoffs))], payer, cap)
+        return ExactTable(self.payoffs, self.denominator, fees)
 
     def paid(self, payer: int, amounts: np.ndarray, denominator: int) -> "ExactTable":
         net = self.payoffs * denominator + amounts * self.denominator
@@ -146,12 +164,14 @@ class ExactTable:
         """A lower bound on a player's payoff in any equilibrium."""
         return self.floor(self._alone(player), weights)
 
-    def highest(self, payer: int, weights: np.ndarray, cap: Fraction | None) -> Fraction:
+    def highest(self, payer: int, weights: np.ndarray, cap: Fraction | None, by_cap: bool) -> Fraction:
         """An upper bound on a player's payoff under any policy of hers.
 
         Each other player's receipts cover her gain from any deviation, and so from any mixture of them. Weights that
         total more than a mixture's are paid for at the most that she can need: her range, or the cap.
         """
+        if by_cap and cap is not None:
+            return -self.swayed(payer, cap).floor(-self._alone(payer), weights)
         weights = np.where(self.deviations.owners == payer, 0, weights)
         bound = -self.floor(-self._alone(payer), weights)
         for player, own in enumerate(self.deviations.split(weights)):
@@ -227,7 +247,7 @@ class _Proof:
         certificate, guarantees = self.certificate, []
         for player, (name, claims) in enumerate(zip(self.names, certificate.players, strict=True)):
             guarantees.append(self.table.paid(player, *claims.amounts).lowest(player, claims.guaranteed.weights))
-            upper = self.table.highest(player, claims.upper.weights, certificate.cap)
+            upper = self.table.highest(player, claims.upper.weights, certificate.cap, claims.upper.by_cap)
             lowest = self.table.lowest(player, claims.lowest.weights)
             yield Check(f"{name}'s policy guarantees what is claimed.", guarantees[-1] >= claims.guaranteed.value)
             yield Check(f"No policy earns {name} more than the upper bound.", upper <= claims.upper.value)
@@ -247,11 +267,17 @@ class _Proof:
         name = self.names[witness.player]
         before, regrets = self.table.outcome(witness.unpaid)
         yield self._equilibrium("The unpaid distribution is a coarse correlated equilibrium.", regrets)
+        # A distribution that is only nearly an equilibrium can fake a gain as large as its regret.
+        doubt = max(regrets[witness.player], 0)
         if witness.payments is not None and witness.selected is not None:
             after, regrets = self.table.paid(witness.player, *whole(witness.payments)).outcome(witness.selected)
             yield self._equilibrium("The selected distribution is an equilibrium of the paid game.", regrets)
-            promised = after[witness.player]
-        yield Check(f"{name} gets more by paying than in the unpaid distribution.", promised > before[witness.player])
+            shares = [
+                regret / allowance for regret, allowance in zip(regrets, self.allowances, strict=True) if regret > 0
+            ]
+            promised = after[witness.player] - sum(shares) * self.allowances[witness.player]
+        gains = promised - doubt > before[witness.player]
+        yield Check(f"{name} gets more by paying than in the unpaid distribution.", gains)
 
     def _equilibrium(self, statement: str, regrets: list[Fraction]) -> Check:
         nearly = all(regret <= allowance for regret, allowance in zip(regrets, self.allowances, strict=True))

@@ -10,6 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from cajole.equilibria.correlated import Optimum
 from cajole.errors import SolverError
 from cajole.games.exact import fraction, fractions, integers, pivot, whole
 from cajole.payments.certificates import (
@@ -45,31 +46,41 @@ def certify(found: Stability) -> Certificate:
 
 def _claims(table: ExactTable, found: Stability, player: int, cap: Fraction | None) -> PlayerClaims:
     own = found.players[player]
-    lower, upper = own.worst.weights, own.ceiling.weights
+    lower, upper, by_cap = _weights(own.worst), _weights(own.ceiling), own.ceiling.by_cap
     if found.verdict == STABLE:
+        above = table.swayed(player, cap) if by_cap and cap is not None else table
         for noise in (NOISE, 1000 * NOISE):
-            exact_lower = _exact_weights(table, table.payoffs[player], lower, noise, mixtures=False)
-            exact_upper = _exact_weights(table, -table.payoffs[player], upper, noise, mixtures=True)
-            if table.highest(player, exact_upper, cap) <= table.lowest(player, exact_lower):
-                lower, upper = exact_lower, exact_upper
+            if table.highest(player, upper, cap, by_cap) <= table.lowest(player, lower):
                 break
+            exact_lower = _exact_weights(table, table.payoffs[player], own.worst.weights, noise, mixtures=False)
+            exact_upper = _exact_weights(above, -table.payoffs[player], own.ceiling.weights, noise, mixtures=not by_cap)
+            if table.highest(player, exact_upper, cap, by_cap) <= table.lowest(player, exact_lower):
+                lower, upper = exact_lower, exact_upper
     lowest = Bound(_rounded(table.lowest(player, lower), -1), lower)
     guaranteed = lowest
     if own.payments.any():
         weights = own.policy.weights
         guaranteed = Bound(_rounded(table.paid(player, *whole(own.payments)).lowest(player, weights), -1), weights)
-    return PlayerClaims(own.payments, guaranteed, Bound(_rounded(table.highest(player, upper, cap), 1), upper), lowest)
+    highest = Bound(_rounded(table.highest(player, upper, cap, by_cap), 1), upper, by_cap)
+    return PlayerClaims(own.payments, guaranteed, highest, lowest)
+
+
+def _weights(optimum: Optimum) -> np.ndarray:
+    return optimum.exact[1] if optimum.exact else optimum.weights
 
 
 def _witness(table: ExactTable, found: Stability) -> Shortfall | Gain | None:
     match found.witness:
         case Everywhere(shares, best):
-            return Shortfall(shares, best.weights)
+            return Shortfall(shares, _weights(best))
         case Somewhere(player, payments, selected):
-            unpaid = _exact_play(table, _poor_equilibrium(found, player))
+            worst = found.players[player].worst
+            unpaid = worst.exact[0] if worst.exact else _exact_play(table, _poor_equilibrium(found, player))
             if payments is None or selected is None:
                 return Gain(player, unpaid)
-            return Gain(player, unpaid, payments, _exact_play(table.paid(player, *whole(payments)), selected))
+            paid = table.paid(player, *whole(payments))
+            play = selected.exact[0] if selected.exact else _exact_play(paid, selected.distribution)
+            return Gain(player, unpaid, payments, play)
     return None
 
 

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated, Optimum
-from cajole.equilibria.deviations import FixedDeviations
+from cajole.engine.checks import as_number
+from cajole.equilibria.correlated import ACCURACY, CoarseCorrelated, Optimum
+from cajole.equilibria.deviations import DearDeviations, FixedDeviations
 from cajole.errors import InputError
 from cajole.games.exact import fractions
-from cajole.games.finite import FiniteGame
+from cajole.games.finite import VAST, FiniteGame
+from cajole.payments.certificates import sways
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,24 @@ class Guarantee:
     value: float
     weights: np.ndarray
     target: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ceiling(Optimum):
+    """An upper bound. With `by_cap`, its weights are those of deviations that pay the fees of `sways`."""
+
+    by_cap: bool = False
+
+
+class _WithinReach(CoarseCorrelated):
+    """The distributions in which no deviation gains more than its player's fee for each change of action."""
+
+    def __init__(self, game: FiniteGame, fees: np.ndarray) -> None:
+        self.fees = fees
+        super().__init__(game)
+
+    def _deviations_in(self, payoffs: np.ndarray, units: np.ndarray) -> FixedDeviations:
+        return DearDeviations(payoffs, fractions(self.fees) if payoffs.dtype == object else self.fees / units)
 
 
 def net_payoffs(payoffs: np.ndarray, payer: int, payments: np.ndarray) -> np.ndarray:
@@ -57,24 +77,44 @@ def guarantee(game: FiniteGame, payer: int | str, payments: Any) -> Guarantee:
     """Exactly what a policy earns its payer against every no-regret learner: G(p), by linear programming."""
     payer = game.index(payer)
     payments = checked_policy(game, payer, payments)
-    base = game.payoffs.min(axis=tuple(range(1, game.payoffs.ndim)), keepdims=True)
-    net = net_payoffs(game.payoffs - base, payer, payments)
+    base, levels = grounded(game)
+    net = net_payoffs(base.payoffs, payer, payments)
     weights = CoarseCorrelated(FiniteGame(net)).minimize(net[payer]).weights
-    return Guarantee(payer, payments, float(base.flat[payer] + floor(net, net[payer], weights)), weights)
+    return Guarantee(payer, payments, float(levels[payer] + floor(net, net[payer], weights)), weights)
 
 
-def upper_bound(game: FiniteGame, payer: int | str, cap: float | None = None) -> Optimum:
+def upper_bound(game: FiniteGame, payer: int | str, cap: float | None = None) -> Ceiling:
     """U: what no policy of the payer can pass, whatever the no-regret learners.
 
     Any other player ends without regret, so she must have been paid at least the regret that she would have had.
+    A cap gives a second bound: no learner, the payer's included, forgoes a gain that the payments cannot make up.
     """
-    payer = game.index(payer)
-    payoffs = game.payoffs.copy()
+    payer, cap = game.index(payer), checked_cap(cap)
+    payoffs = game.written.copy()
     payoffs[payer] = 0
-    allowance = np.inf if cap is None else cap
-    bound = CoarseCorrelated(FiniteGame(payoffs)).maximize_with_regret(game.payoffs[payer], 1.0, allowance)
+    others = CoarseCorrelated(FiniteGame(payoffs))
+    bound = others.maximize_with_regret(game.payoffs[payer], 1.0, np.inf if cap is None else cap)
     bound.weights[FixedDeviations(payoffs).owners == payer] = 0
-    return bound
+    if cap is not None and cap < game.ranges.max():
+        reach = _WithinReach(game, sways(game.ranges, payer, cap)).maximize(game.payoffs[payer])
+        if reach.value < bound.value - ACCURACY * game.ordinary_ranges[payer]:
+            return Ceiling(**vars(reach), by_cap=True)
+    return Ceiling(**vars(bound))
+
+
+def grounded(game: FiniteGame) -> tuple[FiniteGame, list[float]]:
+    """The game less any large constant in a player's payoffs, which would cost precision, and those constants."""
+    far = np.abs(game.payoffs).reshape(len(game.shape), -1).min(axis=1) > VAST * game.ranges
+    if not far.any():
+        return game, [0.0] * len(far)
+    tables, denominator = game.whole
+    levels = [table.min() * int(moved) for table, moved in zip(tables, far, strict=True)]
+    payoffs = np.array([(table - level) / denominator for table, level in zip(tables, levels, strict=True)], float)
+    return FiniteGame(payoffs), [float(level / denominator) for level in levels]
+
+
+def checked_cap(cap: float | None) -> float | None:
+    return None if cap is None else as_number(cap, "the cap on payments", 0)
 
 
 def checked_policy(game: FiniteGame, payer: int, payments: Any) -> np.ndarray:

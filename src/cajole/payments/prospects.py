@@ -7,11 +7,10 @@ import numpy as np
 
 from cajole.equilibria.correlated import CoarseCorrelated, Optimum
 from cajole.games.finite import FiniteGame
-from cajole.payments.buying import DEFAULT_MARGIN, buy_outcome, outcome_values, stake
-from cajole.payments.guarantees import Guarantee, guarantee, upper_bound
+from cajole.payments.buying import DEFAULT_MARGIN, buy_outcome, outcome_values, stake, tolerance
+from cajole.payments.guarantees import Ceiling, Guarantee, guarantee, upper_bound
 from cajole.payments.search import search_policy
 
-TOLERANCE = 1e-7
 MOST_TARGETS_UNDER_A_CAP = 8
 
 
@@ -19,20 +18,17 @@ MOST_TARGETS_UNDER_A_CAP = 8
 class Prospects:
     """`worst` and `best` are her equilibria without payments, `policy` the best found, and `ceiling` gives U.
 
-    `pure_value` is L, the most that buying a pure outcome approaches without a cap. `stake` is her range of payoffs.
+    `pure_value` is L, the most that buying a pure outcome approaches without a cap. `stake` is her range of payoffs,
+    and `tolerance` the difference in her payoff that counts as none.
     """
 
     worst: Optimum
     best: Optimum
     policy: Guarantee
-    ceiling: Optimum
+    ceiling: Ceiling
     pure_value: float
     stake: float
-
-    @property
-    def tolerance(self) -> float:
-        """The difference in her payoff that counts as none."""
-        return TOLERANCE * self.stake
+    tolerance: float
 
     @property
     def low(self) -> float:
@@ -81,7 +77,8 @@ def prospects(equilibria: CoarseCorrelated, player: int, cap: float | None, star
     worst, best = equilibria.minimize(game.payoffs[player]), equilibria.maximize(game.payoffs[player])
     unpaid = Guarantee(player, np.zeros(game.payoffs.shape), worst.value, worst.weights)
     pure_value = float(outcome_values(game, player).max())
-    found = Prospects(worst, best, unpaid, upper_bound(game, player, cap), pure_value, stake(game, player))
+    ceiling = upper_bound(game, player, cap)
+    found = Prospects(worst, best, unpaid, ceiling, pure_value, stake(game, player), tolerance(game, player))
     found = found.offered([best_purchase(game, player, found.low + found.tolerance, DEFAULT_MARGIN, cap)])
     if starts and not found.is_optimal:
         to_beat = max(found.guaranteed, pure_value) if cap is None else found.guaranteed

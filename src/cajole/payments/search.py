@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated
+from cajole.equilibria.correlated import CoarseCorrelated, Optimum
 from cajole.equilibria.deviations import FixedDeviations, by_action
 from cajole.equilibria.linear import maximize
 from cajole.errors import SolverError
@@ -68,7 +68,7 @@ def widened(game: FiniteGame, policy: Guarantee, margin: float, cap: float | Non
 
 def search_selection(
     game: FiniteGame, payer: int, guide: np.ndarray, cap: float | None = None
-) -> tuple[np.ndarray, np.ndarray] | None:
+) -> tuple[np.ndarray, Optimum] | None:
     """A policy and its equilibrium that is best for the payer, which learners may or may not select.
 
     Alternates between the cheapest payments that make a distribution an equilibrium, and the best equilibrium.
@@ -82,7 +82,7 @@ def search_selection(
             best = CoarseCorrelated(FiniteGame(net)).maximize(net[payer])
             if programs.scaled(best.value) < record + PROGRESS:
                 break
-            play, record, found = best.distribution, programs.scaled(best.value), (payments, best.distribution)
+            play, record, found = best.distribution, programs.scaled(best.value), (payments, best)
     return found
 
 

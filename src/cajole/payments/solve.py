@@ -131,12 +131,13 @@ def solve_payments(scenario: PaymentScenario) -> FiniteSolution:
     table = attempt("Equilibria", lambda: _table(scenario))
     if table is None:
         return FiniteSolution(scenario, bounds, predict(scenario), lacking)
-    parts: dict[str, Any] = {
-        "cce": attempt("Coarse correlated equilibria", lambda: _ranges(CoarseCorrelated(table))),
-        "pure_nash": pure_nash(table),
-    }
-    if scenario.payments and parts["cce"]:
-        parts["unpaid_cce"] = attempt("Unpaid equilibria", lambda: _ranges(CoarseCorrelated(scenario.table(False))))
+    known = [(each.low, each.high) for each in bounds.players] if isinstance(bounds, Stability) else []
+    same = [] if scenario.payments else known
+    cce = attempt("Coarse correlated equilibria", lambda: _ranges(CoarseCorrelated(table), same))
+    parts: dict[str, Any] = {"cce": cce, "pure_nash": pure_nash(table)}
+    if scenario.payments and cce:
+        unpaid = scenario.table(paid=False)
+        parts["unpaid_cce"] = attempt("Unpaid equilibria", lambda: _ranges(CoarseCorrelated(unpaid), known))
     if isinstance(game, FiniteGame):
         parts |= {"undominated": undominated_actions(table), "dominant_order": dominant_order(table)}
         parts["ce"] = attempt("Correlated equilibria", lambda: _correlated(table))
@@ -159,13 +160,15 @@ def _table(scenario: PaymentScenario) -> FiniteGame:
     return FiniteGame(payoffs.round(min(places, 300)), unpaid.players, unpaid.actions, unpaid.title)
 
 
-def _ranges(equilibria: CoarseCorrelated) -> Ranges:
-    game, ranges = equilibria.game, []
-    with progress.task("Solving for equilibria", len(game.shape) + 1) as advance:
-        for objective in (game.welfare, *game.payoffs):
+def _ranges(equilibria: CoarseCorrelated, known: Sequence[tuple[float, float]] = ()) -> Ranges:
+    """The players' ranges are solved for unless they are `known`."""
+    game, ranges = equilibria.game, list(known)
+    objectives = [*game.payoffs[len(known) :], game.welfare]
+    with progress.task("Solving for equilibria", len(objectives)) as advance:
+        for objective in objectives:
             ranges.append(equilibria.range(objective))
             advance(1)
-    return Ranges(ranges[0], np.array(ranges[1:]))
+    return Ranges(ranges[-1], np.array(ranges[:-1]))
 
 
 def _correlated(game: FiniteGame) -> Ranges:

@@ -14,9 +14,16 @@ from cajole.equilibria.pure import is_nash, regrets
 from cajole.equilibria.stackelberg import pure_stackelberg
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
-from cajole.payments.buying import DEFAULT_MARGIN, Profile, best_reply_values, buy_outcome, outcome_values, stake
+from cajole.payments.buying import (
+    DEFAULT_MARGIN,
+    Profile,
+    best_reply_values,
+    buy_outcome,
+    outcome_values,
+    stake,
+    tolerance,
+)
 from cajole.payments.guarantees import Guarantee, checked_policy
-from cajole.payments.prospects import TOLERANCE
 
 
 def profitable_purchase(
@@ -49,7 +56,7 @@ def pareto_purchase(
     payer, before = game.index(payer), game.expected(play)
     values = pareto_values(game, payer, before)
     if target is None:
-        optimal = game.welfare >= game.welfare.max() - TOLERANCE * stake(game, payer)
+        optimal = game.welfare >= game.welfare.max() - tolerance(game, payer)
         target = [int(action) for action in np.unravel_index(np.where(optimal, values, -np.inf).argmax(), game.shape)]
     target = game.profile(target)
     if not (margin := _margin(game, payer, values[target] - before[payer])):
@@ -120,8 +127,8 @@ def mixed_target_value(game: FiniteGame, payer: int | str, row: Any, column: Any
 
 def _margin(game: FiniteGame, payer: int, gain: float) -> float:
     """A margin that leaves at least half of a gain; 0 if there is none to speak of."""
-    unit = stake(game, payer)
-    return min(DEFAULT_MARGIN * unit, gain / (2 * len(game.shape))) if gain > TOLERANCE * unit else 0.0
+    margin = min(DEFAULT_MARGIN * stake(game, payer), gain / (2 * len(game.shape)))
+    return margin if gain > tolerance(game, payer) else 0.0
 
 
 def _within(policy: Guarantee, cap: float | None) -> Guarantee | None:

@@ -1,6 +1,5 @@
 """Is a finite game stable: does no player gain by letting her agent pay others? The answer from solvers alone."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from cajole import progress
 from cajole.equilibria.correlated import CoarseCorrelated, Optimum, TooLargeError
 from cajole.equilibria.linear import maximize
-from cajole.errors import InputError, SolverError
+from cajole.errors import SolverError
 from cajole.games.finite import FiniteGame
+from cajole.payments.buying import TOLERANCE
 from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.guarantees import guarantee, net_payoffs
-from cajole.payments.prospects import TOLERANCE, Prospects, best_purchase, prospects
+from cajole.payments.guarantees import checked_cap, grounded, guarantee
+from cajole.payments.prospects import Prospects, best_purchase, prospects
 from cajole.payments.search import default_starts, search_selection
 
 MOST_POLICY_ENTRIES = 50_000_000
@@ -39,7 +39,7 @@ class Somewhere:
 
     player: int
     payments: np.ndarray | None = None
-    selected: np.ndarray | None = None
+    selected: Optimum | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +88,10 @@ def stability(
 
     `starts` sets the effort of the search for mixed targets (0 for none). `policies` are more (payer, payments) to try.
     """
-    if cap is not None and not 0 <= cap < math.inf:
-        raise InputError(f"the cap on payments must be finite and not negative, got {cap}.")
+    cap = checked_cap(cap)
     if len(game.shape) * game.payoffs.size > MOST_POLICY_ENTRIES:
         raise TooLargeError(f"a policy for each player would pass the limit of {MOST_POLICY_ENTRIES:,} payments.")
-    base = grounded(game)
+    base, levels = grounded(game)
     equilibria = CoarseCorrelated(base)
     starts = default_starts(game) if starts is None else starts
     players = []
@@ -107,15 +106,8 @@ def stability(
     found = _with_margins_that_suffice(equilibria, players, cap)
     if found.verdict == UNKNOWN and starts and (witness := _selection(base, players, cap)):
         found = replace(found, verdict=FOR_SOME, witness=witness)
-    shifted = [player.shifted(table.min()) for player, table in zip(found.players, game.payoffs, strict=True)]
+    shifted = [player.shifted(level) for player, level in zip(found.players, levels, strict=True)]
     return replace(found, game=game, players=shifted)
-
-
-def grounded(game: FiniteGame) -> FiniteGame:
-    """The game with each player's lowest payoff moved to 0, so that a large constant costs no precision."""
-    far = np.abs(game.payoffs).max() > 1e4 * game.ranges.min()
-    tables, denominator = game.whole if far else (game.payoffs, 1)
-    return FiniteGame(np.array([(table - table.min()) / denominator for table in tables], dtype=float))
 
 
 def _with_margins_that_suffice(equilibria: CoarseCorrelated, players: list[Prospects], cap: float | None) -> Stability:
@@ -140,17 +132,22 @@ def _judge(equilibria: CoarseCorrelated, players: list[Prospects], cap: float | 
         witness = _everywhere(equilibria, players) or Somewhere(int(gains.argmax()))
     elif spreads.max() > 1:
         player = int(spreads.argmax())
-        witness = Somewhere(player, np.zeros(game.payoffs.shape), players[player].best.distribution)
+        witness = Somewhere(player, np.zeros(game.payoffs.shape), players[player].best)
     if witness:
         return Stability(game, cap, UNSTABLE if isinstance(witness, Everywhere) else FOR_SOME, players, witness)
     closed = all(player.upper_bound <= player.low + player.tolerance for player in players)
+    # Beside a vast payoff, the tolerance could swallow all the ordinary ones, and a gain among them with it.
+    closed = closed and all(
+        player.tolerance < 1e-2 * ordinary or not ordinary
+        for player, ordinary in zip(players, game.ordinary_ranges, strict=True)
+    )
     return Stability(game, cap, STABLE if closed else UNKNOWN, players, None)
 
 
 def _everywhere(equilibria: CoarseCorrelated, players: list[Prospects]) -> Everywhere | None:
     """Decide whether some equilibrium gives every player her guarantee, by cutting planes on the players' shares."""
     game, count = equilibria.game, len(players)
-    units = np.array([player.stake for player in players])
+    units = np.array([player.tolerance / TOLERANCE for player in players])
     guaranteed = np.array([player.guaranteed for player in players])
     clear = (guaranteed - [player.high for player in players]) / units
     if clear.max() > TOLERANCE:
@@ -176,11 +173,7 @@ def _selection(game: FiniteGame, players: list[Prospects], cap: float | None) ->
         if player.upper_bound > player.low + player.tolerance:
             for share in (1, 0.5, 0.1):
                 guide = share * player.ceiling.distribution + (1 - share) * player.best.distribution
-                if found := search_selection(game, payer, guide, cap):
-                    payments, play = found
-                    if (
-                        np.vdot(net_payoffs(game.payoffs, payer, payments)[payer], play)
-                        > player.low + 1e3 * player.tolerance
-                    ):
-                        return Somewhere(payer, payments, play)
+                found = search_selection(game, payer, guide, cap)
+                if found and found[1].value > player.low + 1e3 * player.tolerance:
+                    return Somewhere(payer, *found)
     return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.detection.estimates import Difference, FixedTest, Noise, Regression, fixed_test
+from cajole.deception.detection.estimates import BLOCK, Difference, FixedTest, Noise, Regression, fixed_test
 from cajole.deception.detection.evidence import Evidence, Surprises, alarm_threshold, as_level, whiten
 from cajole.deception.detection.flaws import DitherCheck
 from cajole.deception.detection.result import Detection, Finding
@@ -16,8 +16,6 @@ from cajole.errors import InputError
 MOST_COORDINATES = 50
 MOST_SUSPECTS = 1000
 MOST_MAGNITUDE = 1e60
-BLOCK = 16_384
-"""The rounds worked on at once: few enough to stay in the processor's cache."""
 
 Names = int | Sequence[str]
 
@@ -91,7 +89,8 @@ class _Watch:
 
     def _catch_up(self) -> None:
         if self._waiting:
-            self._sum(*(np.concatenate(parts, axis=-1) for parts in zip(*self._waiting, strict=True)))
+            series = zip(*self._waiting, strict=True)
+            self._sum(*(np.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0] for parts in series))
         self._waiting, self._summed = [], self.rounds
 
     def _sum(self, dithers: np.ndarray, surprises: np.ndarray, spreads: np.ndarray, *more: np.ndarray) -> None:

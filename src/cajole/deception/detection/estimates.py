@@ -12,6 +12,8 @@ from cajole.deception.detection.evidence import PRIOR, RATE
 
 POWER = 0.9
 """The chance of an alarm at the smallest coupling that a log could have shown."""
+BLOCK = 16_384
+"""The rounds worked on at once: few enough to stay in the processor's cache."""
 _POWER_QUANTILE = 1.2816
 _CACHED_NUMBERS = 1 << 15
 _EXPONENTS = 2100
@@ -45,46 +47,49 @@ def fixed_test(score: np.ndarray, weight: np.ndarray) -> FixedTest:
 class Regression:
     """Least squares of responses on dithers, with errors that are robust to heteroscedasticity (the sandwich).
 
-    Residuals are known only at the end, so their sums are put together from moments up to the fourth.
+    So that a log streams through, each batch's residuals are those of the fit up to its end.
     """
 
     def __init__(self, responses: int, dithers: int) -> None:
-        self.count = 0
-        self._pairs = np.triu_indices(dithers)
-        pairs = len(self._pairs[0])
-        self._gram, self._cross = np.zeros((dithers, dithers)), np.zeros((responses, dithers))
-        self._second, self._third = np.zeros((responses, pairs)), np.zeros((responses * dithers, pairs))
-        self._fourth = np.zeros((pairs, pairs))
+        self.count, self._size, self._pairs = 0, dithers, np.triu_indices(dithers)
+        self._open = np.zeros((dithers + responses, 0))
+        self._products = np.zeros((dithers + responses, dithers))
+        self._squares = np.zeros((responses, len(self._pairs[0])))
 
     def add(self, responses: np.ndarray, dithers: np.ndarray) -> None:
         self.count += dithers.shape[1]
-        self._gram += dithers @ dithers.T
-        self._cross += responses @ dithers.T
-        step = max(256, _CACHED_NUMBERS // len(self._third))
-        for start in range(0, dithers.shape[1], step):
-            moves, probes = responses[:, start : start + step], dithers[:, start : start + step]
-            pairs = probes[self._pairs[0]] * probes[self._pairs[1]]
-            self._second += moves**2 @ pairs.T
-            self._third += (moves[:, None] * probes).reshape(len(self._third), -1) @ pairs.T
-            self._fourth += pairs @ pairs.T
+        rounds = np.vstack([dithers, responses])
+        self._open = np.hstack([self._open, rounds]) if self._open.size else rounds
+        while self._open.shape[1] >= BLOCK:
+            self._products, self._squares = self._sums_with(self._open[:, :BLOCK])
+            self._open = self._open[:, BLOCK:]
 
     def fit(self) -> tuple[np.ndarray, np.ndarray]:
         """The slopes on a dither whose mean square length is 1, and the covariance of each row of them.
 
         Both are NaN if the dithers are too few, or leave a direction out.
         """
-        responses, size = self._cross.shape
-        if self.count <= size or np.linalg.matrix_rank(self._gram, hermitian=True, rtol=1e-10) < size:
-            return np.full((responses, size), np.nan), np.full((responses, size, size), np.nan)
-        inverse, (left, right) = np.linalg.inv(self._gram), self._pairs
-        slopes = self._cross @ inverse
-        squares = slopes[:, left] * slopes[:, right] * np.where(left == right, 1, 2)
-        mixed = np.einsum("ra,rap->rp", slopes, self._third.reshape(responses, size, -1))
-        middle = np.zeros((responses, size, size))
-        middle[:, left, right] = middle[:, right, left] = self._second - 2 * mixed + squares @ self._fourth
-        square_length = np.trace(self._gram) / self.count
+        size, (left, right) = self._size, self._pairs
+        products, squares = self._sums_with(self._open)
+        gram, cross = products[:size], products[size:]
+        if self.count <= size or np.linalg.matrix_rank(gram, hermitian=True, rtol=1e-10) < size:
+            return np.full(cross.shape, np.nan), np.full((*cross.shape, size), np.nan)
+        inverse, square_length = np.linalg.inv(gram), np.trace(gram) / self.count
+        middle = np.zeros((*cross.shape, size))
+        middle[:, left, right] = middle[:, right, left] = squares
         covariances = inverse @ middle @ inverse * (square_length * self.count / (self.count - size))
-        return slopes * math.sqrt(square_length), covariances
+        return cross @ inverse * math.sqrt(square_length), covariances
+
+    def _sums_with(self, rounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every series times each dither, and each squared residual times each pair of dithers, with these rounds."""
+        size, (left, right) = self._size, self._pairs
+        products, squares = self._products + rounds @ rounds[:size].T, self._squares.copy()
+        slopes = products[size:] @ np.linalg.pinv(products[:size], hermitian=True)
+        step = max(256, _CACHED_NUMBERS // len(left))
+        for start in range(0, rounds.shape[1], step):
+            dithers, responses = rounds[:size, start : start + step], rounds[size:, start : start + step]
+            squares += (responses - slopes @ dithers) ** 2 @ (dithers[left] * dithers[right]).T
+        return products, squares
 
 
 class Noise:

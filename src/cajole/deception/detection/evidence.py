@@ -57,8 +57,15 @@ def log_evidence(score: Any, weight: Any) -> Any:
     Its exponential is a supermartingale that starts at 1, as long as each whitened dither is sub-Gaussian with variance
     1 given the response and the past.
     """
-    fit, penalty = _fit_and_penalty(score, weight)
-    return (fit - penalty) / 2
+    # An elimination, written out to serve many rounds at once, or symbols.
+    total = 0.0
+    while True:
+        pivot, row = weight[0, 0] + PRIOR, score[0]
+        total = total + np.sum(row * row, axis=0) / pivot - len(row) * np.log(pivot / PRIOR)
+        if len(score) == 1:
+            return total / 2
+        ratios = (weight[1:, 0] / pivot)[:, None]
+        score, weight = score[1:] - ratios * row, weight[1:, 1:] - ratios * weight[0, 1:]
 
 
 class Surprises:
@@ -93,21 +100,26 @@ class Evidence:
     def advance(self, responses: np.ndarray, dithers: np.ndarray) -> None:
         """Take in standardised responses and whitened dithers, as if the evidence were checked after each round.
 
-        It is worked out only in the stretches of rounds that are kept, or where a bound cannot rule out an alarm.
+        It is worked out only in the rounds that are kept, or where a bound cannot rule out an alarm.
         """
+        # That bound is tight only while the weight grows by a modest factor.
+        while dithers.shape[1] > (count := max(self.rounds, 4 * STRETCH)):
+            self.advance(responses[:, :count], dithers[:, :count])
+            responses, dithers = responses[:, count:], dithers[:, count:]
         first, last = self.rounds + 1, self.rounds + dithers.shape[1]
         responses, dithers = _stretches(responses / math.sqrt(len(responses))), _stretches(dithers)
         scores, weights = _starts(self.score, responses, dithers), _starts(self.weight, responses, responses)
         kept = np.append(MARKS[slice(*MARKS.searchsorted([first, last + 1]))], last)
-        wanted = np.zeros(dithers.shape[1], bool)
-        wanted[(kept - first) // STRETCH] = True
-        if self.first_alarm_round is None and not wanted.all():
-            wanted |= _ceiling(scores, weights, responses, dithers) >= self.threshold
+        checked = np.zeros(dithers.shape[1:], bool)
+        checked.put(kept - first, True)
+        if self.first_alarm_round is None and last > first:
+            checked[_ceiling(scores, self.weight, responses, dithers) >= self.threshold] = True
+        wanted = checked.any(axis=1)
         responses, dithers = responses[:, wanted], dithers[:, wanted]
         scores = scores[..., wanted, None] + np.cumsum(responses[:, None] * dithers, axis=-1)
         weights = weights[..., wanted, None] + np.cumsum(responses[:, None] * responses, axis=-1)
-        evidence = np.full((len(wanted), dithers.shape[2]), -np.inf)
-        evidence[wanted] = log_evidence(scores, weights)
+        evidence = np.full(checked.shape, -np.inf)
+        evidence[checked] = log_evidence(scores[..., checked[wanted]], weights[..., checked[wanted]])
         if self.first_alarm_round is None and evidence.max() >= self.threshold:
             self.first_alarm_round = first + int(np.argmax(evidence >= self.threshold))
             kept = np.append(self.first_alarm_round, kept)
@@ -121,25 +133,14 @@ class Evidence:
         return np.array(rounds), np.array(values)
 
 
-def _fit_and_penalty(score: Any, weight: Any) -> tuple[Any, Any]:
-    """The trace and n times the log determinant, by an elimination that is written out to serve many rounds at once."""
-    fit = penalty = 0.0
-    while True:
-        pivot, row = weight[0, 0] + PRIOR, score[0]
-        fit, penalty = fit + np.sum(row * row, axis=0) / pivot, penalty + len(row) * np.log(pivot / PRIOR)
-        if len(score) == 1:
-            return fit, penalty
-        ratios = (weight[1:, 0] / pivot)[:, None]
-        score, weight = score[1:] - ratios * row, weight[1:, 1:] - ratios * weight[0, 1:]
-
-
-def _ceiling(scores: np.ndarray, weights: np.ndarray, responses: np.ndarray, dithers: np.ndarray) -> np.ndarray:
-    """The most that the log evidence can reach in each stretch: the weight only grows, and the score moves so far."""
-    fit, penalty = _fit_and_penalty(scores, weights)
-    inverse = np.linalg.inv(weights[..., 0] + PRIOR * np.eye(len(weights)))
-    squares = np.einsum("isk,isk->s", np.tensordot(inverse, responses, 1), responses)
-    travel = np.sqrt(squares * len(dithers) * STRETCH)
-    return ((np.sqrt(fit) + travel) ** 2 - penalty) / 2
+def _ceiling(scores: np.ndarray, weight: np.ndarray, responses: np.ndarray, dithers: np.ndarray) -> np.ndarray:
+    """The most that the log evidence can reach in each stretch: the `weight` only grows, and the score moves so far."""
+    root = np.linalg.cholesky(weight + PRIOR * np.eye(len(weight)))
+    shrink = np.linalg.inv(root)
+    sizes, moves = np.tensordot(shrink, scores, 1), np.tensordot(shrink, responses, 1)
+    size = np.sqrt(np.einsum("ijs,ijs->s", sizes, sizes))
+    travel = np.sqrt(np.einsum("isk,isk->s", moves, moves) * len(dithers) * STRETCH)
+    return ((size + travel) ** 2 - len(dithers) * np.log(root.diagonal() ** 2 / PRIOR).sum()) / 2
 
 
 def _stretches(series: np.ndarray) -> np.ndarray:
