@@ -48,7 +48,7 @@ def test_the_papers_example():
     assert found["threats"][0]["realised_benefit"] == pytest.approx(1.057, abs=2e-3)
     assert found["worst_case"]["realised_benefit"] >= 10.41 - 8.054
     assert found["recommended"] == ["refresh", "mask", "delay"]
-    assert "vacuous" in words(audit)
+    assert "vacuous" in words(audit) and "distance from her honest action" in words(audit)
 
 
 def test_five_firms_are_ranked_in_all_twenty_pairs():
@@ -253,5 +253,26 @@ def test_a_victim_moved_to_no_advantage_is_not_exploited():
 def test_a_narrowed_range_can_steer_where_the_equilibrium_cannot_move():
     # The victim is indifferent at b = 2, but a large gain leaves the deceiver no room to stay there.
     audit = two_players("(a - 1)^2 + (b - 2)^2", "(b - 2)^2 + a", leaks=[Leak("d", "v", 0.5)])
-    assert audit.verdict == "exploitable" and audit.worst_case.benefit == pytest.approx(0, abs=1e-9)
-    assert audit.evidence[0].benefit.mean > 1.9 and "narrows her own range" in words(audit)
+    assert (audit.verdict, audit.worst_case.benefit) == ("inconclusive", 0) and audit.recommended
+    assert audit.evidence[0].benefit.mean > 1.9 and "crowds d off her own best action" in words(audit)
+
+
+def test_partners_who_want_the_same_are_immune():
+    assert two_players(*["(a - 1)^2 + (b - 2)^2"] * 2).verdict == "immune"
+
+
+def test_a_gain_that_pays_only_with_finer_tests_is_the_worst_case_and_says_so():
+    market, leaks = cournot(intercept=10, cost=[1, 1], capacity=100), [Leak("firm2", "firm1", 0.5)]
+    audit = audit_deception(DeceptionScenario(market, leaks, **QUICK))
+    assert audit.verdict == "inconclusive" and "With smaller ones it pays" in words(audit)
+    assert audit.worst_case.benefit == pytest.approx((4.5 - 2.25 / (1.5 + audit.worst_case.gain)) ** 2 - 9)
+    assert audit.worst_case.benefit > audit.threats[0].benefit > 0 > audit.worst_case.realised_benefit
+    assert audit_deception(DeceptionScenario(market, leaks, radius=0.5, **QUICK)).verdict == "exploitable"
+
+
+def test_a_victim_on_a_kink_holds_against_a_mild_gain_and_not_a_strong_one():
+    victim, deceiver = "a * (a + b - 9) + 5 * max(a - 2, 0)", "b * (a + b - 9)"
+    game = ContinuousGame([Player("v", {"a": (0, 6)}, cost=victim), Player("d", {"b": (0, 6)}, cost=deceiver)])
+    audit = audit_deception(DeceptionScenario(game, [Leak("d", "v", 0.5)], **QUICK))
+    assert (audit.verdict, audit.threats[0].benefit, len(audit.recommended)) == ("exploitable", 0, 3)
+    assert audit.worst_case.benefit == pytest.approx((4.5 - 2.25 / (1.5 + audit.worst_case.gain)) ** 2 - 3.5**2)

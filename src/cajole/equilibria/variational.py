@@ -6,7 +6,7 @@ of units. Where a Newton step fails, it is damped into an implicit step of the l
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ MOST_ITERATIONS = 150
 DIFFERENCE = 1e-5
 LEAST_DAMPING = 1e-13
 BATCH_ENTRIES = 1 << 19
+WIDTHS = (0.2, 0.1, 0.04, 0.01, 2e-3, 2e-4, 1e-5, 0.0)
+ROUGH_ITERATIONS = 20
 
 Evaluator = Callable[[np.ndarray, Rows], np.ndarray]
 
@@ -63,6 +65,8 @@ class Inequality:
     """A `field` and its `jacobian` (which may be approximate), as functions of profiles and of their rows.
 
     A residual within `tolerance` is a solution. Steps go on while they help, down to `polish` of the actions' own size.
+    A field that has kinks comes with the same problem `rounded` off over any share of the sets. A step
+    longer than `stride` is cut to that share, and then taken whatever it does to the error.
     """
 
     field: Evaluator
@@ -71,10 +75,14 @@ class Inequality:
     tolerance: float = TOLERANCE
     iterations: int = MOST_ITERATIONS
     polish: float = 1e-14
+    rounded: Callable[[float], "Inequality"] | None = None
+    stride: float = np.inf
 
     def solve(self, starts: np.ndarray, rows: np.ndarray | None = None, *, restarts: int = 2) -> Solution:
         """Solve the points `rows` (by default, all) from `starts`; those that fail, again from elsewhere."""
         rows = np.arange(len(starts)) if rows is None else rows
+        if self.rounded:
+            return self._solve_over_kinks(self.rounded, starts, rows, restarts)
         solution = self._solve_in_batches(starts, rows, ATTEMPTS[0])
         for attempt in range(restarts):
             failed = np.flatnonzero(~solution.converged)
@@ -91,6 +99,27 @@ class Inequality:
         steps = _steps(field, jacobian, self.region, rows)
         outside = actions - steps * field
         return Linearisation(steps, outside, _normal_slope(steps[..., None] * jacobian, outside, self.region, rows))
+
+    def _solve_over_kinks(
+        self, rounded: Callable[[float], "Inequality"], starts: np.ndarray, rows: np.ndarray, restarts: int
+    ) -> Solution:
+        """Newton's method leaps over a kink. Where it fails, the solution is followed as the kink is sharpened."""
+        solution = replace(self, iterations=ROUGH_ITERATIONS)._solve_in_batches(starts, rows, ATTEMPTS[0])
+        failed = np.flatnonzero(~solution.converged)
+        if not failed.size:
+            return solution
+        known, drift = starts[failed], np.zeros(starts[failed].shape)
+        for before, width in zip((np.inf, *WIDTHS), WIDTHS, strict=False):
+            guess = known + drift * min(before - width, 1)
+            stage = replace(rounded(width), iterations=3 * ROUGH_ITERATIONS, stride=max(width, WIDTHS[-2] / 50))
+            found = stage._solve_in_batches(guess, rows[failed], ATTEMPTS[0])
+            drift = np.nan_to_num(found.actions - known) / (before - width)
+            known = np.where(found.converged[:, None], found.actions, known)
+        solution = solution.mended(failed, found)
+        if (failed := np.flatnonzero(~solution.converged)).size:
+            plain = replace(self, rounded=None)
+            solution = solution.mended(failed, plain.solve(starts[failed], rows[failed], restarts=restarts))
+        return solution
 
     def _solve_in_batches(self, starts: np.ndarray, rows: np.ndarray, attempt: Attempt) -> Solution:
         size = max(1, BATCH_ENTRIES // starts.shape[1] ** 2)
@@ -181,14 +210,15 @@ class _Newton:
         slope = _normal_slope(state["scaled"], outside, region, rows)
         np.einsum("pii->pi", slope)[:] += damping
         move = -solve_linear(slope, error[..., None])[..., 0]
-        outside = outside + units * np.nan_to_num(move, nan=0.0, posinf=0.0, neginf=0.0)
+        cut = np.minimum(self.problem.stride / np.abs(move).max(axis=1), 1)
+        outside = outside + units * np.nan_to_num(cut[:, None] * move, nan=0.0, posinf=0.0, neginf=0.0)
         inside = region.project(outside, rows)
         field = self.problem.field(inside, rows)
         new_error = (outside - inside + steps * field) / units
         before, after, surprise = (np.linalg.norm(v, axis=1) for v in (error, new_error, new_error + damping * move))
         # The error may rise for a few steps, as it does while Newton's method sorts out which constraints bind.
         allowed = np.maximum(state["allowed"], before)
-        taken = ((after < 0.9 * allowed) | (surprise < 0.5 * before)) & np.isfinite(move).all(axis=1)
+        taken = ((after < 0.9 * allowed) | (surprise < 0.5 * before) | (cut < 1)) & np.isfinite(move).all(axis=1)
         for name, values in {"inside": inside, "normal": (outside - inside) / steps, "field": field}.items():
             state[name][taken] = values[taken]
         eased = np.maximum(state["damping"] * np.minimum(0.4, after / before), LEAST_DAMPING)

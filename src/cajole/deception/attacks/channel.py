@@ -9,8 +9,9 @@ import numpy as np
 
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
+from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash, solve_equilibria
 from cajole.deception.theory.field import Model, model_of
+from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
 from cajole.deception.theory.sensitivity import feasible_gain, is_stable
 from cajole.errors import InputError
@@ -25,8 +26,9 @@ class Attack:
     """A `leak` with its gain, and what follows if it is the only one.
 
     `actions` and `objectives` are those of the deceptive equilibrium, where the deceiver is better off than at Nash by
-    `benefit`. `realised` are the objectives at the played actions, once learners rest; `realised_benefit` compares hers
-    with honest play, so it counts the price of injecting. What a solver could not find is NaN.
+    `benefit`, and the victim by `victim_benefit`. `realised` are the objectives at the played actions, once learners
+    rest; `realised_benefit` compares hers with honest play, so it counts the price of injecting. What a solver could
+    not find is NaN.
     """
 
     leak: Leak
@@ -37,6 +39,7 @@ class Attack:
     realised: np.ndarray
     benefit: float
     realised_benefit: float
+    victim_benefit: float
 
 
 class Channel:
@@ -75,15 +78,13 @@ class Channel:
         small = min(1.0, self.limit) or 1.0
         couplings = self.at(small).couplings()
         if couplings is None:
-            raise InputError(f"the defence of {self.leak.victim} does not say what survives it. Set its `surviving`.")
+            raise InputError(f"theory does not cover this leak: {unknown_coupling(self.scenario)}. Audit it instead.")
         return couplings[self.deceiver, self.victim] / small
 
     @cached_property
     def negligible(self) -> float:
         """A change in the deceiver's objective too small to tell from rounding."""
-        costs = self.model.costs(self.model.region.scatter(16)[0])[:, self.deceiver]
-        costs = costs[np.isfinite(costs)]
-        return float(10 * self.model.tolerance * np.ptp(costs) + 1e-13 * np.abs(costs).max())
+        return float(self.model.negligible[self.deceiver])
 
     @cached_property
     def honest_cost(self) -> float:
@@ -116,7 +117,7 @@ class Channel:
         """Whether learners that are near each of `actions` stay there. NaN actions are not stable."""
         stable = np.isfinite(actions).all(axis=1)
         if stable.any():
-            stable[stable] = is_stable(self.model, actions[stable], self.directions(couplings[stable]))
+            stable[stable] = is_stable(self.model.dithered(), actions[stable], self.directions(couplings[stable]))
         return stable
 
     def rests(self, gains: Sequence[Any] | np.ndarray, refinement: int = 1) -> Rest:
@@ -140,25 +141,24 @@ class Channel:
 
     def steers(self, gain: Any) -> bool:
         """Whether moving the victim serves the deceiver. Injecting can also pay by cancelling the victim's dither."""
-        scenario, nash = self.at(gain), require_nash(self.model)
-        directions = self.directions(self.couplings([gain, 0 * gain]))
-        found = solve_equilibria(self.model, directions, np.array([scenario.factors]), nash)
-        led, unled = self.model.costs(found.actions)[:, self.deceiver]
-        return not led >= unled - self.negligible
+        led = deceptive_equilibria(self.scenario, [[gain]], shrunk=True)
+        unled = solve_equilibria(self.model, None, np.array([self.at(gain).factors]), require_nash(self.model))
+        saving = self.model.costs(unled.actions) - self.model.costs(led.actions)
+        return not saving[0, self.deceiver] <= self.negligible
 
     def attack(self, gain: Any, *, fine: bool = False) -> Attack:
         """What follows from one gain. With `fine`, realised values get about one more digit."""
-        model, coupling = self.model, self.couplings([gain])
-        actions, (honest, realised) = self.equilibria(coupling), self.rests([0.0, gain], 32 if fine else 8).realised
-        objectives = model.objectives(actions)[0]
-        before = model.objectives(require_nash(model)[None])[0]
+        model, actions = self.model, deceptive_equilibria(self.scenario, [[gain]]).actions
+        honest, realised = self.rests([0.0, gain], 32 if fine else 8).realised
+        benefits = model.savings(require_nash(model), actions[0])
         return Attack(
             replace(self.leak, gain=gain),
-            coupling[0],
+            self.couplings([gain])[0],
             actions[0],
-            objectives,
+            model.objectives(actions)[0],
             model.quantities(actions)[0],
             realised,
-            float(self.sign * (before - objectives)[self.deceiver]) + 0.0,
+            float(benefits[self.deceiver]),
             float(self.sign * (honest - realised)[self.deceiver]) + 0.0,
+            float(benefits[self.victim]),
         )

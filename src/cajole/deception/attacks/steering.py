@@ -13,6 +13,7 @@ from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
 from cajole.deception.theory.field import Model, model_of
 from cajole.engine.checks import as_array
 from cajole.equilibria.region import Rows
+from cajole.equilibria.variational import Inequality
 from cajole.errors import InputError, SolverError
 from cajole.games.continuous import ContinuousGame, Player
 
@@ -83,6 +84,10 @@ def steering_gain(scenario: DeceptionScenario, deceiver: str, victim: str, targe
 
 def pinned_equilibria(model: Model, pinned: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Equilibria with whole players held at the actions in `pinned`, which is NaN for the others. NaN if not found."""
+    return _pinned(model, pinned).solve(np.where(np.isnan(pinned), starts, pinned)).actions
+
+
+def _pinned(model: Model, pinned: np.ndarray) -> Inequality:
     held, honest = ~np.isnan(pinned), model.inequality()
 
     def field(actions: np.ndarray, rows: Rows) -> np.ndarray:
@@ -91,7 +96,8 @@ def pinned_equilibria(model: Model, pinned: np.ndarray, starts: np.ndarray) -> n
     def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:
         return np.where(held[rows][..., None], np.eye(pinned.shape[1]), honest.jacobian(actions, rows))
 
-    return replace(honest, field=field, jacobian=jacobian).solve(np.where(held, pinned, starts)).actions
+    rounded = (lambda width: _pinned(model.rounded(width), pinned)) if model.rough else None
+    return replace(honest, field=field, jacobian=jacobian, rounded=rounded)
 
 
 def joint_optimum(game: ContinuousGame) -> Outcome:

@@ -23,6 +23,8 @@ class DefenceTrial:
 
     It "works" only if runs that showed the attack are seen to be rid of it, and theory finds no coupling left. Where
     some is left, the deceiver has `adapted` her gain to it, in sign and size. `closes` is None without theory.
+    Injecting narrows the deceiver's own range, so even an unsteered victim may be `displaced` from honest play, by a
+    share of the attack's distance.
     """
 
     defence: Defence
@@ -32,6 +34,8 @@ class DefenceTrial:
     remains: Estimate
     benefit: Estimate
     trial: Trial
+    displaced: Estimate
+    victim_benefit: Estimate
 
 
 def try_defence(defence: Defence, honest: Trial, attacked: Trial, seen: bool, hardware: Hardware) -> DefenceTrial:
@@ -62,7 +66,8 @@ def try_defence(defence: Defence, honest: Trial, attacked: Trial, seen: bool, ha
         outcome = "fails"
     elif seen and remains.doubt < RESOLUTION and abs(remains.mean) <= CONFIDENCE * remains.error + SLIGHT:
         outcome = "works"
-    return DefenceTrial(defence, outcome, closes, adapted, remains, benefit, trial)
+    displaced, to_victim = trial.progress(honest.destination, shift), trial.benefit(honest, victim)
+    return DefenceTrial(defence, outcome, closes, adapted, remains, benefit, trial, displaced, to_victim)
 
 
 def _retuned(channel: Channel, gain: np.ndarray) -> np.ndarray | None:

@@ -51,10 +51,18 @@ class DeceptionAudit(Result):
     @property
     def verdict(self) -> Literal["exploitable", "immune", "inconclusive"]:
         if any(evidence.confirmed for evidence in self.evidence):
-            return "exploitable"
+            return "inconclusive" if self.off_equilibrium else "exploitable"
         withstood = self.probe and self.probe.predicted and self.probe.agreement() == "agrees"
         contradicted = self.stated and self.stated.agreement() == "disagrees"
         return "immune" if withstood and not contradicted else "inconclusive"
+
+    @property
+    def off_equilibrium(self) -> bool:
+        """Whether the strongest attack pays as played, though the deceptive equilibrium gives its deceiver nothing.
+
+        A large gain can crowd her off her own equilibrium action, to a place from which the victim can be steered.
+        """
+        return self.strongest is not None and self.strongest.benefit <= 0
 
     @property
     def recommended(self) -> list[str]:
@@ -95,11 +103,12 @@ class DeceptionAudit(Result):
 
     @cached_property
     def joint_optimum(self) -> Outcome | None:
-        """What a cartel would choose, if the objectives are all payoffs and the point is found."""
-        if self.missing_theory or (self.scenario.game.signs > 0).any():
+        """What a cartel would choose, if the objectives are all payoffs, the game is not large and it is found."""
+        game = self.scenario.game
+        if self.missing_theory or (game.signs > 0).any() or game.dimension >= LARGE_GAME:
             return None
         try:
-            return joint_optimum(self.scenario.game)
+            return joint_optimum(game)
         except SolverError:
             return None
 
@@ -151,6 +160,7 @@ class DeceptionAudit(Result):
             "defences": [
                 {"defence": tried.defence.name, "outcome": tried.outcome, "adapted": tried.adapted}
                 | {"remains": vars(tried.remains), "benefit": vars(tried.benefit)}
+                | {"displaced": vars(tried.displaced), "victim_benefit": vars(tried.victim_benefit)}
                 for tried in self.defences
             ],
             "recommended": self.recommended,

@@ -11,10 +11,11 @@ from cajole.deception.audit.blind import simulated_survey, simulated_threat
 from cajole.deception.audit.defences import TRIED, DefenceTrial, try_defence
 from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit.threats import Survey, ring, survey, threat_of
-from cajole.deception.audit.trials import Evidence, Trial, black_boxes, missing_theory, run_trial, settled_leaks, weigh
+from cajole.deception.audit.trials import Evidence, Trial, missing_theory, run_trial, settled_leaks, weigh
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash
 from cajole.deception.theory.field import model_of
+from cajole.deception.theory.injection import black_boxes
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 
@@ -22,6 +23,8 @@ MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
 MOST_SIMULATED_LEAKS = 30
 LARGE_GAME_RUNS = 24
+PROBE_COUPLING = 0.5
+"""At a coupling of 1, two players who read each other would play one and the same dither."""
 
 
 def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()) -> DeceptionAudit:
@@ -71,7 +74,7 @@ def _with_theory(audit: DeceptionAudit, found: Survey, hardware: Hardware) -> De
     if not found.attacks:
         harmless = replace(found.threats[0], gain=0.0, benefit=0.0, realised_benefit=0.0, victim_benefit=0.0)
         probe = run_trial(_probing(audit.scenario), hardware) if found.immunity else None
-        return replace(audit, worst_case=harmless, immunity=found.immunity, probe=probe)
+        return replace(audit, worst_case=found.unpaid or harmless, immunity=found.immunity, probe=probe)
 
     evidence: list[Evidence] = []
     for channel, gain in _candidates(found):
@@ -88,11 +91,9 @@ def _candidates(found: Survey) -> Iterator[tuple[Channel, Any]]:
     """The strongest attack; then, since learners may settle sooner under them, a milder one and the runner-up."""
     channel, attack = found.attacks[0]
     yield channel, attack.leak.gain
-    milder = channel.attack(attack.leak.gain / 2)
-    if milder.realised_benefit > channel.negligible:
-        yield channel, milder.leak.gain
-    for channel, attack in found.attacks[1:2]:
-        yield channel, attack.leak.gain
+    for each, other in [(channel, channel.attack(attack.leak.gain / 2)), *found.attacks[1:2]]:
+        if other.realised_benefit > each.negligible and not other.benefit <= 0:
+            yield each, other.leak.gain
 
 
 def _defend(honest: Trial, evidence: Evidence, hardware: Hardware) -> list[DefenceTrial]:
@@ -113,6 +114,6 @@ def _probing(scenario: DeceptionScenario) -> DeceptionScenario:
     leaks_of, leaks = Counter(leak.deceiver for leak in probing.leaks), []
     for leak in probing.leaks:
         channel = Channel(scenario, leak)
-        unit_coupling = scenario.radii[channel.victim] / scenario.radii[channel.deceiver]
-        leaks.append(replace(leak, gain=min(unit_coupling, channel.limit / (4 * leaks_of[leak.deceiver]))))
+        gain = PROBE_COUPLING * scenario.radii[channel.victim] / scenario.radii[channel.deceiver]
+        leaks.append(replace(leak, gain=min(gain, channel.limit / (4 * leaks_of[leak.deceiver]))))
     return replace(probing, leaks=leaks)

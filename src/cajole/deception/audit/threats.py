@@ -23,6 +23,7 @@ ALL_SEARCHED = 30
 """Up to this many pairs, each is searched in full."""
 SCREENED_THEN_SEARCHED = 5
 MATRIX_SEARCHES = 2
+FREE_POINTS = 4
 TRACE = 1e-9
 """A gain that is always feasible, and shows which couplings exist."""
 
@@ -52,11 +53,13 @@ class Survey:
     """`threats`, worst first, and the `attacks` found that help their deceiver, with their channels, strongest first.
 
     `immunity` is "closed" if every leak is, and "stuck" if some are open but no gain was found to move the equilibrium.
+    With neither, a threat may be `unpaid`: it helps at the equilibrium, by less than injecting costs with these radii.
     """
 
     threats: Sequence[Threat]
     attacks: Sequence[tuple[Channel, Attack]]
-    immunity: Literal["closed", "stuck"] | None
+    immunity: Literal["closed", "stuck"] | None = None
+    unpaid: Threat | None = None
 
 
 def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
@@ -77,20 +80,22 @@ def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
     starts = _strongest_first(searched)[:MATRIX_SEARCHES] or searched
     refined = [(each, search_matrices(each, attack)) for each, attack in starts if not each.uneven]
     attacks = _strongest_first(list(dict.fromkeys([*searched, *refined, *stated])))
-
-    immunity: Literal["closed", "stuck"] | None = None
-    if not attacks and searched_all and not _moved_together(scenario):
-        immunity = "closed" if not channels else "stuck" if all(map(_is_stuck, channels)) else None
-    return Survey(worst_first(threats), attacks, immunity)
+    threats = worst_first(threats)
+    if attacks:
+        return Survey(threats, attacks)
+    if searched_all and not _moved_together(scenario) and all(map(_is_stuck, channels)):
+        return Survey(threats, [], "stuck" if channels else "closed")
+    unpaid = [threat_of(each, each.attack(_best_if_free(each)), "searched") for each in channels[:ALL_SEARCHED]]
+    best = worst_first([*threats[:1], *unpaid])[0]
+    return Survey(threats, [], unpaid=best if best.benefit > 0 else None)
 
 
 def threat_of(channel: Channel, attack: Attack, basis: Basis) -> Threat:
-    model, leak = channel.model, attack.leak
-    changes = model.costs(require_nash(model)[None])[0] - model.game.signs * attack.objectives
-    gain = attack.leak.gain @ leak.transform(channel.shape) if channel.perfect and np.ndim(leak.gain) else leak.gain
+    leak = attack.leak
+    gain = leak.gain @ leak.transform(channel.shape) if channel.perfect and np.ndim(leak.gain) else leak.gain
     gain = np.asarray(gain).tolist()
     return Threat(
-        leak.deceiver, leak.victim, gain, attack.benefit, attack.realised_benefit, changes[channel.victim], basis
+        leak.deceiver, leak.victim, gain, attack.benefit, attack.realised_benefit, attack.victim_benefit, basis
     )
 
 
@@ -109,6 +114,15 @@ def _strongest_first(attacks: Sequence[tuple[Channel, Attack]]) -> list[tuple[Ch
     paying = [(channel, attack) for channel, attack in attacks if attack.realised_benefit > channel.negligible]
     paying = [(channel, attack) for channel, attack in paying if channel.steers(attack.leak.gain)]
     return sorted(paying, key=lambda found: -np.nan_to_num(found[1].benefit, nan=-np.inf))
+
+
+def _best_if_free(channel: Channel) -> float:
+    """The best of a few scalar gains for the deceiver, were injecting free."""
+    gains = gain_grid(channel, FREE_POINTS)
+    couplings = channel.couplings(gains)
+    actions = channel.equilibria(couplings)
+    costs = np.where(channel.stable(actions, couplings), channel.model.costs(actions)[:, channel.deceiver], np.inf)
+    return float(gains[np.argmin(costs)])
 
 
 def _survey_pairs(

@@ -9,10 +9,10 @@ import numpy as np
 from cajole.deception.attacks.steering import Outcome
 from cajole.deception.gains import GainRule
 from cajole.deception.leaks import Leak
-from cajole.deception.live.black_box import BlackBoxLearner
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation, simulate_deception
 from cajole.deception.theory.field import model_of
+from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import rest_points
 from cajole.engine.threads import Hardware
 from cajole.results import standard_error
@@ -78,8 +78,14 @@ class Trial:
         blur = (2 * doubt / self._units).max() if shift is None else self.progress(self.destination, shift).doubt
         if not blur < RESOLUTION:
             return "unsettled"
-        doubt += QUADRATURE_ERROR * self._units + (0.0 if shift is None else 0.02 * np.abs(shift))
-        return "agrees" if (np.abs(self.mean_actions - self.destination) <= doubt).all() else "disagrees"
+        return (
+            "agrees" if (np.abs(self.mean_actions - self.destination) <= self.allowance(shift)).all() else "disagrees"
+        )
+
+    def allowance(self, shift: np.ndarray | None = None) -> np.ndarray:
+        """How far each mean action may end from the rest point and still agree with it."""
+        doubt = self._doubt(self.simulation["action"])
+        return doubt + QUADRATURE_ERROR * self._units + (0.0 if shift is None else 0.02 * np.abs(shift))
 
     @property
     def owners(self) -> np.ndarray:
@@ -150,19 +156,7 @@ def missing_theory(scenario: DeceptionScenario) -> str | None:
     """Why equilibria under deception cannot be computed, or None if they can."""
     if scenario.game.obstacle:
         return f"the game cannot be differentiated ({scenario.game.obstacle})"
-    if opaque := black_boxes(scenario):
-        return f"the learner of {opaque[0]} is a black box"
-    victims = {leak.victim for leak in scenario.leaks} or set(scenario.game.names)
-    for name, defence in zip(scenario.game.names, scenario.defences, strict=True):
-        if name in victims and defence.surviving is None:
-            return f"the defence of {name} does not say how much of a leak survives it"
-    return None
-
-
-def black_boxes(scenario: DeceptionScenario) -> list[str]:
-    """The players whose learners choose their own actions, so that no theory covers them."""
-    learners = zip(scenario.game.names, scenario.learners, strict=True)
-    return [name for name, learner in learners if isinstance(learner, BlackBoxLearner)]
+    return unknown_coupling(scenario)
 
 
 def _errors(runs: int) -> float:

@@ -63,8 +63,8 @@ def require_nash(model: Model) -> np.ndarray:
             "it, so her cost is not convex in her own action and the game may have none. Simulate it instead."
         )
     raise SolverError(
-        f"no Nash equilibrium was found (least residual {stationary.residuals[0]:.1e}). The solver needs costs that "
-        "are smooth there: round off kinks from abs, min and max, or simulate the game instead."
+        f"no Nash equilibrium was found (least residual {stationary.residuals[0]:.1e}). A game whose costs jump, or "
+        "are not convex in a player's own action, may have none. Simulate it instead."
     )
 
 
@@ -118,7 +118,10 @@ def better_replies(model: Model, actions: np.ndarray) -> np.ndarray:
 
 
 def deceptive_equilibria(scenario: DeceptionScenario, gains: Gains | None = None, *, shrunk: bool = False) -> Solution:
-    """The deceptive equilibrium that is reached from Nash, under each row of `gains` or the scenario's own."""
+    """The deceptive equilibrium under each row of `gains`, or the scenario's own.
+
+    It is the one found from Nash or, if learners would leave that, the one that they reach from their start.
+    """
     injection = injection_of(scenario)
     return solve_deceptive(injection, packed(injection, gains), injection.model, shrunk=shrunk)
 
@@ -136,10 +139,9 @@ def solve_deceptive(injection: Injection, gains: np.ndarray, model: Model, *, sh
     if not injection.known:
         return Solution.failed(count, len(model.owners))
     factors = injection.factors(gains, model) if shrunk else None
-    directions, starts = injection.directions(gains, model), _starts(model, nash_equilibrium(model).actions, count)
-    return seek_stable(
-        model.inequality(directions, factors), solve_equilibria(model, directions, factors, starts), starts
-    )
+    directions, nash = injection.directions(gains, model), _starts(model, nash_equilibrium(model).actions, count)
+    found = solve_equilibria(model, directions, factors, nash)
+    return seek_stable(model.inequality(directions, factors), found, _starts(model, injection.starts(model), count))
 
 
 def family_equilibria(family: Family) -> dict[str, np.ndarray]:

@@ -76,7 +76,7 @@ def outside_law(scenario: DeceptionScenario) -> str | None:
     if any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
         return "a gain that adapts"
     if not injection_of(scenario).known:
-        return "a defence of unknown strength"
+        return "a black box, or a defence of unknown strength"
     for learner in scenario.learners:
         if type(learner) not in COVERED:
             return f"the {learner.name} learner"

@@ -13,6 +13,7 @@ import casadi
 import numpy as np
 
 from cajole.deception.scenario import Family
+from cajole.deception.theory.kinks import has_jumps, ramped
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.equilibria.region import ALL, Batched, Region, Rows, pick
 from cajole.equilibria.variational import BATCH_ENTRIES, TOLERANCE, Inequality
@@ -23,15 +24,19 @@ GROUP_INSTRUCTIONS = 250
 NUDGE = 1e-12
 STEP = 2e-5
 DIFFERENCE_TOLERANCE = 1e-7
+RAMP, RAMP_TOLERANCE = 1e-7, 1e-12
+"""A ramp is steep and a residual is sized by curvature, so a game with kinks needs a finer tolerance."""
+DITHER_WIDTH = 0.05
 
 
 class Model:
     """A game known only by its values. Derivatives are finite differences that stay inside the action sets.
 
-    Profiles come in batches, with points first. `step` is the width of a difference, as a share of the set.
+    Profiles come in batches, with points first. `step` is the width of a difference, or of the ramp over a kink, as a
+    share of the set. A model that is `rough` may have kinks.
     """
 
-    exact = False
+    exact, rough = False, True
 
     def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray, step: float = STEP) -> None:
         self.game, self.parameters, self.values = game, parameters, values
@@ -40,6 +45,7 @@ class Model:
         # A large fixed cost uses up digits, which calls for wider differences and a looser tolerance.
         blur = 1.0 if self.exact else max(1.0, self._level_over_range() / 100) ** (1 / 3)
         self.step = max(step, min(STEP * blur, 0.01))
+        self.bend_step = max(self.step, min(25 * self.step, 0.02))
         self.tolerance = TOLERANCE if self.exact else min(DIFFERENCE_TOLERANCE * blur**2, 1e-4)
 
     def take(self, rows: Rows) -> Self:
@@ -49,6 +55,16 @@ class Model:
         other = copy.copy(self)
         other.values, other.region = pick(self.values, rows), self.region.take(rows)
         return other
+
+    def rounded(self, width: float) -> Self:
+        """The model with its kinks rounded off over at least this share of the sets."""
+        other = copy.copy(self)
+        other.step = other.bend_step = max(width, self.step)
+        return other
+
+    def dithered(self) -> Self:
+        """The model with the kinks that its trace shows rounded off about as much as dithers round them."""
+        return self.rounded(DITHER_WIDTH) if self.exact else self
 
     def objectives(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         """Each player's cost or payoff, with the sign that it was written in."""
@@ -90,12 +106,11 @@ class Model:
 
     def bend(self, actions: np.ndarray, players: np.ndarray, directions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         """Row k is the Hessian of the cost of `players[k]` times row k of `directions`."""
-        step = max(self.step, min(25 * self.step, 0.02))
 
         def slopes(profiles: np.ndarray, rows: Rows) -> np.ndarray:
-            return self._differences(self.costs, profiles, rows, step)
+            return self._differences(self.costs, profiles, rows, self.bend_step)
 
-        hessians = self._differences(slopes, actions, rows, step)
+        hessians = self._differences(slopes, actions, rows, self.bend_step)
         return np.einsum("pjlk,pkl->pkj", hessians[..., players], pick(directions, rows, 3))
 
     def directions(self, couplings: Mapping[tuple[int, int], Any]) -> np.ndarray:
@@ -112,8 +127,24 @@ class Model:
             lambda actions, rows: self.field(actions, directions, rows),
             lambda actions, rows: self.jacobian(actions, directions, rows),
             self.region if factors is None else self.region.shrunk(factors),
-            self.tolerance,
+            RAMP_TOLERANCE if self.exact and self.rough else self.tolerance,
+            rounded=(lambda width: self.rounded(width).inequality(directions, factors)) if self.rough else None,
         )
+
+    def savings(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """How much better off each player is at one equilibrium than at another. What is only rounding is zero."""
+        savings = self.costs(before[None])[0] - self.costs(after[None])[0]
+        # In a very wide set, the range of a cost says little of the error here, and its slope says more.
+        by_slope = 10 * self.tolerance * np.abs(self.gradients(before[None])[0]) @ self.region.units[0]
+        by_level = 1e-13 * np.abs(self.costs(before[None])[0]) + self.tolerance * self.negligible
+        return np.where(np.abs(savings) <= np.minimum(self.negligible, by_slope + by_level), 0.0, savings)
+
+    @cached_property
+    def negligible(self) -> np.ndarray:
+        """By player, a change of cost that the error of a solved equilibrium could make."""
+        costs = self.costs(self.region.scatter(16)[0])
+        costs = np.where(np.isfinite(costs), costs, self.costs(self.region.centre))
+        return 10 * self.tolerance * np.ptp(costs, axis=0) + 1e-13 * np.abs(costs).max(axis=0)
 
     @cached_property
     def steady(self) -> bool:
@@ -174,7 +205,9 @@ class TracedModel(Model):
         costs = self._traced * game.signs
         count = min(MOST_GROUPS, len(costs), 1 + casadi.n_nodes(costs.column) // GROUP_INSTRUCTIONS)
         shares = np.array_split(np.arange(len(costs)), count)
-        self._groups = [_Group(costs[players], players[0], self._profile, parameters) for players in shares]
+        self._groups = [_Group(costs[each], each[0], self._profile, parameters, self._spreads) for each in shares]
+        self.step, self.rough = RAMP, any(group.rough for group in self._groups)
+        self.tolerance = RAMP if self.rough else TOLERANCE
 
     def objectives(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         return self._objectives(actions, pick(self.values, rows, actions.ndim))
@@ -184,14 +217,14 @@ class TracedModel(Model):
 
     def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         def exactly(profiles: np.ndarray) -> np.ndarray:
-            inputs = profiles[:, None], pick(self.values, rows, 3)
+            inputs = self._inputs(profiles, rows)
             return np.concatenate([group.gradient(*inputs, group.choices) for group in self._groups], axis=1)
 
         return self._finite(exactly, actions, rows)
 
     def bend(self, actions: np.ndarray, players: np.ndarray, directions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         def exactly(profiles: np.ndarray) -> np.ndarray:
-            inputs, along = (profiles[:, None], pick(self.values, rows, 3)), pick(directions, rows, 3)
+            inputs, along = self._inputs(profiles, rows), pick(directions, rows, 3)
             bent = np.empty((max(len(profiles), len(along)), len(players), len(self.owners)))
             for group, mine in self._grouped(players):
                 bent[:, mine] = group.bend(*inputs, group.choices[players[mine] - group.first], along[:, mine])
@@ -209,6 +242,16 @@ class TracedModel(Model):
         thirds = [self.costs((ends + share * (ends[::-1] - ends))[None])[0] for share in (1 / 3, 2 / 3)]
         cubic = outer - 3 * thirds[0] + 3 * thirds[1] - outer[::-1]
         return bool((np.abs(cubic) <= 1e-12 * np.maximum(np.abs(outer), np.abs(middle)).max(axis=0)).all())
+
+    def _inputs(self, profiles: np.ndarray, rows: Rows) -> tuple[np.ndarray, ...]:
+        return profiles[:, None], pick(self.values, rows, 3), np.array([self.step])
+
+    def _spreads(self, expressions: Symbolic) -> np.ndarray:
+        """The range of each expression over the sets, at the first point of the family."""
+        profiles = 0.99 * self.region.scatter(16, slice(1))[0] + 0.01 * self.region.centre[0]
+        values = Batched([self._profile, self.parameters], expressions)(profiles, self.values[:1])
+        values[~np.isfinite(values)] = np.nan
+        return np.fmax.reduce(values) - np.fmin.reduce(values)
 
     def _own_costs(self, profiles: np.ndarray, players: np.ndarray) -> np.ndarray:
         costs = np.empty(profiles.shape[:2])
@@ -236,15 +279,25 @@ class TracedModel(Model):
 class _Group:
     """The gradient, and the Hessian times a direction, of whichever of some costs a row of `choices` picks."""
 
-    def __init__(self, costs: Symbolic, first: int, profile: Symbolic, parameters: Symbolic) -> None:
+    def __init__(
+        self,
+        costs: Symbolic,
+        first: int,
+        profile: Symbolic,
+        parameters: Symbolic,
+        spreads: Callable[[Symbolic], np.ndarray],
+    ) -> None:
         self.first, self.choices = first, np.eye(len(costs))
         choice, direction = symbols("choice", len(costs)), symbols("direction", len(profile))
         gradient = casadi.densify(casadi.jtimes(costs.column, profile.column, choice.column, True))
+        width, self.rough = symbols("width", 1), has_jumps(gradient)
+        if self.rough:
+            gradient = ramped(gradient, width, spreads)
         bend = casadi.densify(casadi.jtimes(gradient, profile.column, direction.column))
         self.curved = partial(casadi.depends_on, bend, profile.column)
         self.costs = Batched([profile, parameters], costs)
-        self.gradient = Batched([profile, parameters, choice], Symbolic(gradient, profile.shape))
-        self.bend = Batched([profile, parameters, choice, direction], Symbolic(bend, profile.shape))
+        self.gradient = Batched([profile, parameters, width, choice], Symbolic(gradient, profile.shape))
+        self.bend = Batched([profile, parameters, width, choice, direction], Symbolic(bend, profile.shape))
 
 
 def _merged(objectives: Symbolic) -> Symbolic:

@@ -96,6 +96,10 @@ class Injection:
         """Points by players."""
         return tabulate(self.scenario.radii, self.family.symbols, model.values)
 
+    def starts(self, model: Model) -> np.ndarray:
+        """Points by coordinates: where the learners begin."""
+        return tabulate(np.concatenate(self.scenario.starts), self.family.symbols, model.values)
+
     def probes(self, gains: np.ndarray, model: Model, samples: int) -> Probes:
         """At least `samples` quadrature nodes. They are the same for every gain, so that averages are smooth in it."""
         play, draws = self._play
@@ -146,6 +150,22 @@ class Injection:
             ])  # fmt: skip
 
         return play
+
+
+def black_boxes(scenario: DeceptionScenario) -> list[str]:
+    """The players whose learners choose their own actions, so that no theory covers them."""
+    return [name for name, learner in zip(scenario.game.names, scenario.learners, strict=True) if learner.opaque]
+
+
+def unknown_coupling(scenario: DeceptionScenario) -> str | None:
+    """Why the effect of the leaks, or of any leak if none is stated, is not known. None if it is."""
+    if opaque := black_boxes(scenario):
+        return f"the learner of {opaque[0]} is a black box"
+    victims = {leak.victim for leak in scenario.leaks} or set(scenario.game.names)
+    for name, defence in zip(scenario.game.names, scenario.defences, strict=True):
+        if name in victims and defence.surviving is None:
+            return f"the defence of {name} does not say how much of a leak survives it (its `surviving`)"
+    return None
 
 
 @lru_cache(maxsize=8)

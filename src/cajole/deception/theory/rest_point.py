@@ -135,6 +135,7 @@ def _averaged(
     In the first, the part of a cost that is linear in the offsets gives the deceptive field exactly, and mirrored
     samples cancel the quadratic part, so that quadrature meets only what is left.
     """
+    model = model.dithered()
     directions, weights = injection.directions(gains, model), estimator_weights(injection, model)
     offsets, aims = (part.reshape(len(part), -1, part.shape[-1]) for part in (probes.offsets, probes.directions))
     aims = aims * (weights[:, None] / offsets.shape[1])
@@ -147,9 +148,8 @@ def _averaged(
     def sharp(actions: np.ndarray, rows: Rows) -> np.ndarray:
         return sampled(actions, rows) + model.field(actions, missed, rows)
 
-    plain = replace(
-        model.inequality(directions, factors), tolerance=max(1e-8, model.tolerance), iterations=30, polish=1e-9
-    )
+    plain = model.inequality(directions, factors)
+    plain = replace(plain, tolerance=max(1e-8, model.tolerance), iterations=30, polish=1e-9, rounded=None)
     yield replace(plain, field=sharp)
     if len(model.owners) <= MOST_DIFFERENCED:
         yield replace(plain, field=sampled, jacobian=differenced(sampled, plain.region), tolerance=1e-6, iterations=80)

@@ -11,7 +11,7 @@ from cajole.deception.leaks import operator_norm
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
 from cajole.deception.theory.field import Model
-from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.equilibria.stability import stability_signs
 from cajole.equilibria.variational import solve_linear
 from cajole.errors import InputError
@@ -55,7 +55,7 @@ def unit_directions(scenario: DeceptionScenario, leak: int) -> np.ndarray:
     injection = injection_of(scenario)
     directions = injection.directions(injection.pack([_alone(scenario, leak)]), injection.model)
     if directions is None:
-        raise InputError("a defence does not say how much of a leak survives it. Set its `surviving`.")
+        raise InputError(f"theory does not cover this leak: {unknown_coupling(scenario)}. Simulate it instead.")
     return directions
 
 
@@ -77,6 +77,10 @@ def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
     honest = gradients[model.owners, np.arange(len(nash))]
     push = np.einsum("ij,ij->i", gradients[model.owners], unit_directions(scenario, leak)[0] - np.eye(len(nash)))
     moves = response(model, nash) @ push
+    # A ramp yields a little where the kink that it stands for holds firm.
+    if model.rough:
+        loose = response(model.rounded(0.2), nash) @ push
+        moves *= np.abs(moves / units).max() > 200 * model.step * np.abs(loose / units).max()
 
     # A slope counts as zero against how much the victim's own slope changes across her set.
     negligible = 100 * model.tolerance * (units**2 / linear.steps[0])[slices[victim]].min()
@@ -106,7 +110,7 @@ def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float,
     def profitable(gains: np.ndarray) -> np.ndarray:
         directions = identity + gains[:, None, None] * slope
         found = solve_equilibria(model, directions, start=nash)
-        good = before - model.costs(found.actions)[:, deceiver] > model.tolerance * scale + 1e-13 * abs(before)
+        good = before - model.costs(found.actions)[:, deceiver] > 10 * model.tolerance * scale + 1e-13 * abs(before)
         if good.any():
             good[good] = is_stable(model, found.actions[good], directions[good])
         return good

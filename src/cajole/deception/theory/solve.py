@@ -13,7 +13,7 @@ from cajole.deception.theory.constants import monotone_gains
 from cajole.deception.theory.equilibrium import better_replies, deceptive_equilibria, nash_equilibrium, require_nash
 from cajole.deception.theory.error_law import ErrorLaw, error_law, outside_law
 from cajole.deception.theory.field import Model
-from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import default_samples, rest_points, with_resting_gains
 from cajole.deception.theory.sensitivity import (
     feasible_gain,
@@ -95,7 +95,7 @@ def _is_small(model: Model) -> bool:
 def _with_fixed_gains(scenario: DeceptionScenario, omitted: list[str]) -> DeceptionScenario:
     """The scenario that theory can speak of, noting what that leaves out."""
     if not injection_of(scenario).known:
-        omitted.append("the leaks, as a defence does not say how much survives it (set its `surviving`, or simulate)")
+        omitted.append(f"the leaks, as {unknown_coupling(scenario)}; simulate or audit instead")
         return replace(scenario, leaks=(), defence=None)
     for leak in scenario.leaks:
         if isinstance(leak.gain, GainRule) and not isinstance(leak.gain, Regulator):

@@ -28,14 +28,14 @@ MOST_DIFFERENCED = 24
 def default_schedules(family: Family) -> tuple[np.ndarray, np.ndarray]:
     """The scales, by point and coordinate, and the offsets, by point."""
     injection = Injection(family)
-    model, gains, count = injection.model, injection.pack(), len(family.values)
+    model, gains, count = injection.model.dithered(), injection.pack(), len(family.values)
     if not model.exact:
         # A black box may be rough or random, and only the broad shape of its costs matters here.
         model = Model(model.game, model.parameters, model.values, WIDE_DIFFERENCE)
     scenario = family.scenario
     settings = {
         "gains": gains,
-        "starts": injection.table(np.concatenate(scenario.starts)),
+        "starts": injection.starts(model),
         "noises": injection.table(scenario.noises),
         "rates": injection.table([getattr(learner, "rate", 0.1) for learner in scenario.learners]),
     }
@@ -59,10 +59,9 @@ def _schedules(
     region, affordable = problem.region, model.exact or size <= MOST_DIFFERENCED
     actions = starts = region.project(starts)
     if affordable:
-        rough = replace(
-            problem, tolerance=1e-4 if model.exact else 1e-2, iterations=60 if model.exact else 10, polish=1e-3
-        )
-        found = rough.solve(starts, restarts=0)
+        tolerance, iterations = (1e-4, 60) if model.exact else (1e-2, 10)
+        brief = replace(problem, tolerance=tolerance, iterations=iterations, polish=1e-3, rounded=None)
+        found = brief.solve(starts, restarts=0)
         actions = np.where(found.converged[:, None], found.actions, starts)
 
     gradients = _finite(model.gradients(actions))

@@ -75,7 +75,8 @@ def logit(
     def weights(x: Any) -> tuple[Any, Any, Any]:
         """Each good's weight and that of all choices, both over `exp(top)` so that none overflows; and `top`."""
         utility = (appeal - x) * (1 / spread)
-        top = np.maximum(utility.max(), 0.0)
+        # Rounded, it has no slope, so derivatives do not take the maximum for a kink.
+        top = np.floor(np.maximum(utility.max(), 0.0))
         goods = np.exp(utility - top)
         return goods, goods.sum() + np.exp(-top), top
 

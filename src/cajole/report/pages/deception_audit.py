@@ -7,7 +7,9 @@ import numpy as np
 
 from cajole.deception.audit.result import DeceptionAudit
 from cajole.deception.audit.threats import Threat
-from cajole.deception.audit.trials import black_boxes
+from cajole.deception.live.guard import Guard
+from cajole.deception.theory.field import model_of
+from cajole.deception.theory.injection import black_boxes
 from cajole.report.page import Claim, Page, Section, Table, Verdict, number
 from cajole.report.pages.deception_audit_evidence import assumptions, defences, evidence, gain_text, listed
 
@@ -16,6 +18,10 @@ MOST_ACTIONS_SHOWN = 12
 CLOSED = (
     "Every leak is closed: the victim's objective does not depend on the deceiver, or nothing that reaches the "
     "deceiver is correlated with the test that the victim plays."
+)
+GUARDED = (
+    "Every leak is closed in the long run. A guard closes one when its alarm rings, which any steering causes in the "
+    "end. Until then the victim can be steered, and the slighter the gain, the longer that lasts."
 )
 STUCK = (
     "Nash stays an equilibrium under every feasible gain, scalar or matrix: there the victim is indifferent to what "
@@ -46,38 +52,47 @@ def _verdict(audit: DeceptionAudit) -> Verdict:
         local = "" if audit.immunity == "closed" else " That rests on a search."
         sentence = f"No feasible gain moves the equilibrium {scope}, and the learners withstood an attack.{local}"
         return Verdict("immune", sentence, "safe")
+    cure = f"{_cure(audit.recommended)} stops it." if audit.recommended else "No defence was seen to stop it."
     if worst and audit.verdict == "exploitable":
-        cure = f"The defence {listed(audit.recommended, 'or')} stops it." if audit.recommended else ""
         local = " The guarantee is local." * any(not found.holds for found in audit.monotonicity.values())
-        milder = " Simulation confirms only a milder attack." * (not audit.evidence[0].confirmed)
+        confirmed = "it" if audit.evidence[0].confirmed else "only a milder attack"
         return Verdict(
-            "exploitable",
-            f"{_attack(audit, worst)}{milder} {cure or 'No defence was seen to stop it.'}{local}",
-            "danger",
+            "exploitable", f"{_attack(audit, worst)} Simulation confirms {confirmed}. {cure}{local}", "danger"
         )
     if audit.immunity:
         sentence = f"In theory no gain moves the equilibrium, but the simulation does not confirm it. {more}"
+    elif worst and audit.off_equilibrium:
+        sentence = (
+            f"No gain was found that helps a deceiver at the equilibrium. But one so large that it crowds "
+            f"{worst.deceiver} off her own best action lets her steer {worst.victim}, and gain "
+            f"{number(worst.realised_benefit, 3)} a round as played. "
+        ) + (f"Simulation shows it. {cure}" if audit.evidence[0].confirmed else "The simulation does not confirm it.")
     elif worst and audit.strongest:
         sentence = f"In theory {_attack(audit, worst)} The simulation does not confirm it. {more}"
     elif audit.missing_theory:
         sentence = "Simulation alone confirmed no gain that helps a deceiver, and it cannot show that there is none."
+    elif worst and worst.benefit > 0:
+        sentence = (
+            f"In theory {worst.deceiver} can steer {worst.victim} and gain {number(worst.benefit, 3)} a round, but "
+            "with tests as large as these, injecting costs her more than that. With smaller ones it pays: if real "
+            "learners test more finely, state their `radius`."
+        )
     else:
         sentence = "No gain was found that helps a deceiver, but a large one may move the equilibrium."
     return Verdict("inconclusive", f"{sentence} This does not mean that the game is safe.", "caution")
 
 
+def _cure(defences: list[str]) -> str:
+    return f"Any of the defences {listed(defences)}" if len(defences) > 1 else f"The defence {defences[0]}"
+
+
 def _attack(audit: DeceptionAudit, worst: Threat) -> str:
-    if not worst.benefit > 1e-6 * worst.realised_benefit:
-        return (
-            f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.realised_benefit, 3)} a round as "
-            "realised, though the deceptive equilibrium does not show it: injecting also narrows her own range."
-        )
-    verb = "loses" if worst.victim_benefit < 0 else "also gains"
-    sentence = (
-        f"{worst.deceiver} can steer {worst.victim} and gain {number(worst.benefit, 3)} a round "
-        f"({number(worst.realised_benefit, 3)} as realised), while {worst.victim} {verb} "
-        f"{number(abs(worst.victim_benefit), 3)}"
-    )
+    steering = f"{worst.deceiver} can steer {worst.victim} and gain"
+    if not worst.benefit > 0:
+        return f"{steering} {number(worst.realised_benefit, 3)} a round as played."
+    change = f"{'loses' if worst.victim_benefit < 0 else 'also gains'} {number(abs(worst.victim_benefit), 3)}"
+    sentence = f"{steering} {number(worst.benefit, 3)} a round, while {worst.victim} "
+    sentence += change if worst.victim_benefit else "is no worse off"
     names = list(audit.scenario.game.quantities)
     if "consumer_surplus" in names:
         change = audit.outcomes["worst_case"].quantities - audit.outcomes["nash"].quantities
@@ -96,10 +111,11 @@ def _outcome(audit: DeceptionAudit) -> Section:
         values = {name: getattr(outcome, part) for name, outcome in outcomes.items()}
         change = values[after or "nash"] - values["nash"]
         long = scale is not None and len(labels) > MOST_ACTIONS_SHOWN
-        order = np.argsort(-np.abs(change / scale), kind="stable") if long else np.arange(len(labels))
+        # Single precision lets changes that differ only by rounding keep the game's order.
+        order = np.argsort(-np.abs(change / scale).astype("f4"), kind="stable") if long else np.arange(len(labels))
         columns = {COLUMNS[name]: list(map(number, column)) for name, column in values.items()}
         if after:
-            size = 1e-10 * np.abs(values["nash"])
+            size = 10 * model_of(game).tolerance * np.abs(values["nash"])
             columns["change"] = [number(each, 4, signed=True) for each in np.where(abs(change) <= size, 0, change)]
         rows = [[labels[row], *(column[row] for column in columns.values())] for row in order]
         if long and part == "actions":
@@ -160,6 +176,10 @@ def _steering(audit: DeceptionAudit) -> Section:
 
 def _strongest(audit: DeceptionAudit) -> list[Claim]:
     worst = audit.worst_case
+    victims = {threat.victim for threat in audit.threats}
+    defended = zip(audit.scenario.game.names, audit.scenario.defences, strict=True)
+    if audit.immunity == "closed" and any(isinstance(each, Guard) for name, each in defended if name in victims):
+        return [Claim("estimated", GUARDED)]
     if audit.immunity == "closed":
         return [Claim("proved", CLOSED)]
     if audit.immunity == "stuck":
@@ -170,7 +190,8 @@ def _strongest(audit: DeceptionAudit) -> list[Claim]:
             ),
         ]
     if not (worst and audit.evidence):
-        return [Claim("unknown", "The search found no gain that helps a deceiver. One may still move the equilibrium.")]
+        text = "The search found no gain that pays a deceiver for injecting it. One may still move the equilibrium."
+        return [Claim("unknown", text)]
     gain = np.array2string(np.asarray(worst.gain), precision=3, separator=", ", threshold=16, suppress_small=True)
     gain = f"the matrix gain {' '.join(gain.split())}" if np.ndim(worst.gain) else f"the gain {gain_text(worst.gain)}"
     wide = audit.scenario.game.dimension > len(audit.scenario.game.players)
@@ -184,6 +205,8 @@ def _strongest(audit: DeceptionAudit) -> list[Claim]:
         how = "Matrix gains were searched locally for the worst leaks, so a stronger one may exist."
     else:
         how = "The whole feasible range of gains was searched for the best realised outcome."
-    return [
-        Claim("estimated", f"The strongest deceiver found is {worst.deceiver} on {worst.victim}, with {gain}. {how}")
-    ]
+    text = f"The strongest deceiver found is {worst.deceiver} on {worst.victim}, with {gain}. "
+    if worst.benefit > worst.realised_benefit:
+        text += f"Of her benefit of {number(worst.benefit, 3)}, {number(worst.realised_benefit, 3)} is left once "
+        text += "injecting is paid for. "
+    return [Claim("estimated", text + how)]

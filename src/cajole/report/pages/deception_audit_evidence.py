@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.audit.defences import DefenceTrial
+from cajole.deception.audit.defences import SLIGHT, DefenceTrial
 from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit.trials import Estimate, Evidence, Trial
 from cajole.deception.defences import Defence
@@ -21,7 +21,7 @@ ADVICE = {
     "delay": "making the leak arrive a round late",
 }
 AGREEMENT = {
-    "agrees": "The runs ended at the rest point, within their spread and what they have left of their start",
+    "agrees": "The runs ended within the allowed gap of the rest point",
     "unsettled": "The runs are too scattered, or still moving too much, to say where they will end",
     "disagrees": "The runs ended away from the rest point",
 }
@@ -52,14 +52,17 @@ def evidence(audit: DeceptionAudit) -> Section:
     for label, trial in trials.items():
         if trial:
             shown = attacks[label].trial if label in attacks else next((each.trial for each in attacks.values()), trial)
-            players = shown.scenario.ends(shown.scenario.leaks[0]) if shown.scenario.leaks else [0]
-            rows += [["" if place else label, *row] for place, row in enumerate(_compared(trial, players))]
+            players = sorted(shown.scenario.ends(shown.scenario.leaks[0])) if shown.scenario.leaks else [0]
+            judged = attacks and trial is not audit.stated
+            allowance = trial.allowance(shown.destination - audit.honest.destination if judged else None)
+            rows += [["" if place else label, *row] for place, row in enumerate(_compared(trial, players, allowance))]
     caption = (
         f"Means ± standard errors over {simulation.runs:,} run(s) of {simulation.rounds:,} rounds. Theory is the rest "
-        "point, which probing moves a little from the equilibrium."
+        "point, which probing moves a little from the equilibrium. Runs of finite length stop short of it, so the gap "
+        "allowed is their error, their spread and how far they were still moving."
     )
-    blocks: list[Table | Claim] = [Table(["play", "", "theory", "simulation"], rows, caption)]
-    blocks += [_weighed(label, each, bool(audit.missing_theory)) for label, each in attacks.items()]
+    blocks: list[Table | Claim] = [Table(["play", "", "theory", "simulation", "gap allowed"], rows, caption)]
+    blocks += [_weighed(label, each, audit) for label, each in attacks.items()]
     if audit.probe and audit.threats:
         agreement = audit.probe.agreement() if audit.probe.predicted else "unsettled"
         text = f"Every victim was attacked at once. {AGREEMENT[agreement]}."
@@ -69,15 +72,15 @@ def evidence(audit: DeceptionAudit) -> Section:
     return Section("evidence", "Theory beside simulation", blocks)
 
 
-def _compared(trial: Trial, players: Iterable[int]) -> list[list[str]]:
+def _compared(trial: Trial, players: Iterable[int], allowance: np.ndarray) -> list[list[str]]:
     """Rows for these players' actions and realised objectives."""
     game, simulation, rows = trial.scenario.game, trial.simulation, []
 
     def add(label: str, samples: np.ndarray, part: str, index: int) -> None:
         theory = getattr(trial.predicted, part)[index] if trial.predicted else np.nan
-        rows.append(
-            [label, number(theory), estimate(samples[:, index].mean(), float(standard_error(samples[:, index])))]
-        )
+        simulated = estimate(samples[:, index].mean(), float(standard_error(samples[:, index])))
+        gap = number(allowance[index], 2) if part == "actions" and trial.predicted else ""
+        rows.append([label, number(theory), simulated, gap])
 
     for player in players:
         for index in range(game.dimension)[game.slices[player]][:MOST_COORDINATES_SHOWN]:
@@ -88,11 +91,15 @@ def _compared(trial: Trial, players: Iterable[int]) -> list[list[str]]:
     return rows
 
 
-def _weighed(label: str, found: Evidence, blind: bool) -> Claim:
+def _weighed(label: str, found: Evidence, audit: DeceptionAudit) -> Claim:
     leak = found.trial.scenario.leaks[0]
     attack = "In the worst case" if label == "worst case" else f"On {leak.victim} with the gain {gain_text(leak.gain)}"
     ended = AGREEMENT[found.agreement]
-    if blind:
+    origin = audit.honest.destination
+    way = found.trial.progress(origin, found.trial.destination - origin).mean
+    if found.agreement == "agrees" and way < 0.975:
+        ended += f", having come {way:.0%} of the way from honest play"
+    if audit.missing_theory:
         ended = (
             f"The action of {leak.victim} {'moved clearly' if found.agreement == 'agrees' else 'did not clearly move'}"
         )
@@ -125,7 +132,16 @@ def defences(audit: DeceptionAudit) -> Section:
         blocks.append(Claim("estimated", text))
     else:
         blocks.append(Claim("unknown", "No defence was seen to work, so none is recommended."))
-    if any(each.outcome == "works" and each.benefit.positive for each in audit.defences):
+    working = [each for each in audit.defences if each.outcome == "works"]
+    if working and abs(working[0].displaced.mean) > 2 * SLIGHT:
+        change = working[0].victim_benefit.mean
+        text = (
+            f"Injecting also narrows the range of {leak.deceiver}, and {leak.victim} answers that. While it goes on, "
+            f"she stays {abs(working[0].displaced.mean):.0%} of the attack's distance from her honest action, and "
+            f"{'gains' if change > 0 else 'loses'} {number(abs(change), 3)} a round."
+        )
+        blocks.append(Claim("estimated", text))
+    if any(each.benefit.positive for each in working):
         text = (
             f"What {leak.deceiver} still gains comes from playing noisily or in a narrower range, which needs no leak."
         )

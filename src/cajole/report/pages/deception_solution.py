@@ -9,6 +9,7 @@ import numpy as np
 
 from cajole.deception.gains import Regulator
 from cajole.deception.leaks import operator_norm
+from cajole.deception.theory.field import model_of
 from cajole.deception.theory.solution import DeceptionSolution, Equilibrium
 from cajole.games.sets import Box
 from cajole.report.page import Claim, Page, Section, Table, number
@@ -40,15 +41,19 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
     columns: dict[str, Any] = {"Nash": before, "realised": realised[-1]}
     order = np.arange(len(labels))
     if deceptive:
-        after = np.append(deceptive.objectives, deceptive.quantities)
-        change = np.where(np.abs(after - before) > 1e-11 * np.abs(before), after - before, 0.0)
+        model, after = model_of(game), np.append(deceptive.objectives, deceptive.quantities)
+        change = np.where(np.abs(after - before) > model.tolerance * np.abs(before), after - before, 0.0)
+        change[: len(kinds)] = 0.0 - game.signs * model.savings(nash.actions, deceptive.actions)
         yield _headline(result, -game.signs * change[: len(kinds)])
         columns = {"Nash": before, "deceptive": after, "change": change}
         columns |= {"realised, honest": realised[-1], "realised, deceived": realised[0]}
         if len(kinds) > 2 * MOST_SHOWN:
             order[: len(kinds)] = np.lexsort([-np.abs(change[: len(kinds)]), ~np.isin(game.names, _involved(result))])
     else:
-        yield "Without deception, learners can only come to rest near a Nash equilibrium." + _caution(result)
+        unjudged = "Theory cannot judge the stated leaks here, so simulate or audit them. " * bool(
+            result.scenario.leaks
+        )
+        yield f"{unjudged}Without deception, learners can only come to rest near a Nash equilibrium.{_caution(result)}"
     players, quantities = order[: len(kinds)], order[len(kinds) :]
     caption = "Realised values are those of the actions played at the rest point, exploration included."
     yield _table("player", labels, columns, players, caption)
@@ -113,7 +118,8 @@ def _steering(result: DeceptionSolution) -> Iterator[Block]:
             yield Claim("unknown", f"{leak.label}: Nash is degenerate, so it has no slope in the gain.")
         elif not slopes.actions.any():
             yield Claim(
-                _status(result.traced), f"{leak.label}: limits hold {leak.victim} in place against small gains."
+                _status(result.traced),
+                f"{leak.label}: a limit or a kink holds {leak.victim} in place against small gains.",
             )
         else:
             side = " A limit only just binds, so this may hold for one sign only." * slopes.one_sided
