@@ -1,14 +1,16 @@
 """Whether a field is monotone, and whether its flow returns to a solution. No verdict here depends on units."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from cajole.equilibria.region import ALL, Region, Rows
-from cajole.equilibria.variational import BATCH_ENTRIES, Inequality, Solution
+from cajole.equilibria.variational import BATCH_ENTRIES, Inequality, Solution, interruptible
 
 MOST_EIGENVALUES = 200
-"""Past this many coordinates, the symmetric part is tried first, since its eigenvalues are far quicker to find."""
+"""Past this many coordinates, the symmetric part is tried first, since its extremes are far quicker to find."""
+KRYLOV_STEPS = 40
 BALANCING_STEPS = 60
 ASCENT_STEPS = 80
 FLOW_STEPS = 100
@@ -62,13 +64,15 @@ def flow_matrix(
 
 
 def decay_rates(matrices: np.ndarray) -> np.ndarray:
-    """The eigenvalues; or, for large matrices, those of the symmetric parts if these show that all decay."""
+    """The eigenvalues; or, for large matrices whose symmetric parts show that all decay, a sample that spans theirs."""
     matrices = np.nan_to_num(matrices, posinf=0.0, neginf=0.0)
     if matrices.shape[-1] > MOST_EIGENVALUES:
-        values = np.linalg.eigvalsh(symmetric(matrices))
-        if (values > 0).all():
+        parts = symmetric(matrices)
+        values = np.array([_ritz_values(part) for part in parts])
+        with suppress(np.linalg.LinAlgError):
+            interruptible(np.linalg.cholesky, parts - 1e-9 * np.abs(values).max() * np.eye(parts.shape[-1]))
             return values
-    return np.linalg.eigvals(matrices)
+    return interruptible(np.linalg.eigvals, matrices)
 
 
 def symmetric(matrices: np.ndarray) -> np.ndarray:
@@ -78,7 +82,7 @@ def symmetric(matrices: np.ndarray) -> np.ndarray:
 def least_eigenvalues(matrices: np.ndarray) -> np.ndarray:
     """Of the symmetric parts; minus infinity for a matrix that is not finite."""
     finite = np.isfinite(matrices).all(axis=(1, 2))
-    values = np.linalg.eigvalsh(symmetric(np.where(finite[:, None, None], matrices, 0.0)))[:, 0]
+    values = interruptible(np.linalg.eigvalsh, symmetric(np.where(finite[:, None, None], matrices, 0.0)))[:, 0]
     return np.where(finite, values, -np.inf)
 
 
@@ -117,6 +121,14 @@ def highest(
             best, place = float(values.max()), profiles[values.argmax()]
         profiles = region.project(place + width * region.units * random.normal(size=(32, len(place))))
     return best, place
+
+
+def _ritz_values(matrix: np.ndarray) -> np.ndarray:
+    """Lanczos's estimates of a symmetric matrix's eigenvalues, which are best at both ends."""
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(len(matrix), 1))).Q
+    for _ in range(KRYLOV_STEPS):
+        basis = np.linalg.qr(np.hstack([basis, matrix @ basis[:, -1:]])).Q
+    return np.linalg.eigvalsh(basis.T @ matrix @ basis)
 
 
 def _local_flow(problem: Inequality, actions: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,9 @@ field is only ever evaluated inside the region. `S` divides each row by its own 
 of units. Where a Newton step fails, it is damped into an implicit step of the learners' own flow.
 """
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ LEAST_DAMPING = 1e-13
 BATCH_ENTRIES = 1 << 19
 WIDTHS = (0.2, 0.1, 0.04, 0.01, 2e-3, 2e-4, 1e-5, 0.0)
 ROUGH_ITERATIONS = 20
+LONG_CALL = 1200
 
 Evaluator = Callable[[np.ndarray, Rows], np.ndarray]
 
@@ -242,10 +245,26 @@ def differenced(field: Evaluator, region: Region) -> Evaluator:
 def solve_linear(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`np.linalg.solve` over a batch, with NaN in place of an error where a matrix is singular."""
     try:
-        return np.linalg.solve(matrices, right)
+        return interruptible(np.linalg.solve, matrices, right)
     except np.linalg.LinAlgError:
         singular = ~(np.linalg.slogdet(matrices).sign != 0)[:, None, None]
         return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(right.shape[1]), matrices), right))
+
+
+def interruptible(function: Callable[..., np.ndarray], matrices: np.ndarray, *more: np.ndarray) -> np.ndarray:
+    """`function` of matrices. Ctrl-C cannot stop LAPACK, so a long call runs in a thread that can be left behind."""
+    if matrices.shape[-1] < LONG_CALL:
+        return function(matrices, *more)
+    outcome: Future[np.ndarray] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(matrices, *more))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome.result()
 
 
 def _steps(field: np.ndarray, jacobian: np.ndarray, region: Region, rows: Rows) -> np.ndarray:

@@ -21,6 +21,8 @@ from cajole.engine.checks import as_positive
 SLIGHT_COUPLING = 0.02
 GRID_POINTS, CURVE_POINTS = 9, 40
 ZOOMS = 4
+COARSE_FROM = 200
+"""From this many coordinates on, the best scalar gain is placed to a few per cent."""
 MATRIX_EVALUATIONS = 600
 
 
@@ -112,7 +114,8 @@ def search_scalars(channel: Channel, near: float = 0.0) -> float:
         grid = np.unique(np.clip(near * np.array([0.5, 0.85, 1, 1.15, 1.7]), -channel.limit, channel.limit))
         costs, zooms = channel.realised_costs(grid), ZOOMS - 2
     else:
-        grid, zooms = gain_grid(channel, GRID_POINTS), ZOOMS
+        grid = gain_grid(channel, GRID_POINTS)
+        zooms = ZOOMS if channel.scenario.game.dimension < COARSE_FROM else ZOOMS - 2
         # Quadrature is dear, so it is spared for the gains whose equilibrium is at least no worse than honesty.
         shrunk = deceptive_equilibria(channel.scenario, grid[:, None].tolist(), shrunk=True).actions
         plain = channel.model.costs(shrunk)[:, channel.deceiver]

@@ -6,6 +6,7 @@ field's entry i is the slope of its owner's cost along that row. So one trace se
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from cajole.games.continuous import ContinuousGame
 
 MOST_GROUPS = 64
 GROUP_INSTRUCTIONS = 250
+LEAST_TABULATED = 40
 NUDGE = 1e-12
 STEP = 2e-5
 DIFFERENCE_TOLERANCE = 1e-7
@@ -58,6 +60,8 @@ class Model:
 
     def rounded(self, width: float) -> Self:
         """The model with its kinks rounded off over at least this share of the sets."""
+        if not self.rough:
+            return self
         other = copy.copy(self)
         other.step = other.bend_step = max(width, self.step)
         return other
@@ -232,6 +236,31 @@ class TracedModel(Model):
 
         return self._finite(exactly, actions, rows)
 
+    def inequality(self, directions: np.ndarray | None = None, factors: np.ndarray | None = None) -> Inequality:
+        problem = super().inequality(directions, factors)
+        if len(self.owners) < LEAST_TABULATED or len(self.values) > 1 or self.rough or not self.quadratic:
+            return problem
+        # The field of a quadratic game is affine, and a matrix product is far quicker than a large trace.
+        centre, (gradients, slopes) = self.region.centre, self._at_centre
+        offsets = gradients.diagonal()[None]
+        if directions is not None:
+            steered = steered_rows(directions)
+            offsets, slopes = np.einsum("ij,pij->pi", gradients, directions), slopes.repeat(len(directions), axis=0)
+            slopes[:, steered] = self.bend(centre, self.owners[steered], directions[:, steered])
+
+        def field(actions: np.ndarray, rows: Rows) -> np.ndarray:
+            return pick(offsets, rows) + (pick(slopes, rows, 3) @ (actions - centre)[..., None])[..., 0]
+
+        def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:
+            return np.broadcast_to(pick(slopes, rows, 3), (len(actions), *slopes.shape[1:]))
+
+        return replace(problem, field=field, jacobian=jacobian)
+
+    @cached_property
+    def _at_centre(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each coordinate, its owner's gradient; and the honest Jacobian."""
+        return self.gradients(self.region.centre)[0, self.owners], self.jacobian(self.region.centre)
+
     @cached_property
     def quadratic(self) -> bool:
         if any(group.curved() for group in self._groups):
@@ -298,6 +327,11 @@ class _Group:
         self.costs = Batched([profile, parameters], costs)
         self.gradient = Batched([profile, parameters, width, choice], Symbolic(gradient, profile.shape))
         self.bend = Batched([profile, parameters, width, choice, direction], Symbolic(bend, profile.shape))
+
+
+def steered_rows(directions: np.ndarray) -> np.ndarray:
+    """The coordinates whose dither moves any other, at any point."""
+    return np.flatnonzero((directions != np.eye(directions.shape[-1], dtype=bool)).any(axis=(0, 2)))
 
 
 def _merged(objectives: Symbolic) -> Symbolic:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cajole.deception.scenario import Family
-from cajole.deception.theory.field import Model
+from cajole.deception.theory.field import Model, steered_rows
 from cajole.deception.theory.injection import Injection
 from cajole.equilibria.region import Region
 from cajole.equilibria.stability import decay_rates, flow_matrix
@@ -65,7 +65,10 @@ def _schedules(
         actions = np.where(found.converged[:, None], found.actions, starts)
 
     gradients = _finite(model.gradients(actions))
-    felt = gradients if directions is None else gradients @ directions.mT
+    felt = gradients.copy()
+    if directions is not None:
+        steered = steered_rows(directions)
+        felt[..., steered] = gradients @ directions[:, steered].mT
     field, own = felt[:, owners, np.arange(size)], gradients[:, owners, np.arange(size)]
     unsteady = np.zeros(1) if model.exact else model.costs(np.repeat(actions[:, None], 8, axis=1)).std(axis=1)
     curvatures = _curvatures(model, region, actions, field - own, gradients, unsteady)
