@@ -134,3 +134,9 @@ def test_theorem_1_needs_a_strongest_bidder_and_a_penalty_above_the_reward():
         second_price_policy(Auction([1, 0.5], "second-price", reserve=0.5))
     with pytest.raises(InputError, match="below the penalty"):
         second_price_policy(SECOND, 0.1, 0.05)
+
+
+def test_overbidding_losers_hold_the_unpaid_price_up_so_none_is_predicted():
+    scenario = PaymentScenario(Auction([0.11, 0.15, 0.15, 0.94], overbidding=True), runs=2)
+    assert simulate_payments(scenario)["revenue"].min() > 0.3
+    assert predict(scenario) is None

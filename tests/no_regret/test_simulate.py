@@ -135,6 +135,14 @@ def test_the_spread_found_is_near_that_of_the_table(scenario):
     assert scenario.payments or found == pytest.approx(exact)
 
 
+def test_a_long_sum_is_split_into_tables_and_pays_what_it_says():
+    amount = " + ".join(f"{1 + index % 7} * (b1 == {index % 25}) * (b2 == {index // 25})" for index in range(300))
+    scenario = PaymentScenario(Auction([200, 150], tick=1), [Payment(1, 2, f"9 - ({amount})")], rounds=2000, runs=1)
+    assert Layout(scenario.game, scenario.transfers, scenario.learners, 1).tabulator.stack_rows == 0
+    result = simulate_payments(scenario)
+    assert result["payoffs"][0] == pytest.approx((scenario.table().payoffs * result["joint"]).sum((1, 2)))
+
+
 def test_ten_bidders_with_a_thousand_bids_and_a_formula_of_them_all():
     everybody = ", ".join(f"b{bidder}" for bidder in range(2, 11))
     auction = Auction(np.linspace(1, 0.1, 10), tick=0.001, overbidding=True)

@@ -42,8 +42,8 @@ def products(transfer: Transfer, part: Part, depth: int = 0) -> list[Product]:
         return [Product(sign * coefficient, parts) for coefficient, parts in products(transfer, operand, depth + 1)]
 
     match part if depth < MOST_SPLITTING_DEPTH and len(transfer.players_in(part)) > 1 else None:
-        case ast.BinOp(left=left, op=ast.Add() | ast.Sub() as operator, right=right):
-            return of(left) + of(right, -1 if isinstance(operator, ast.Sub) else 1)
+        case ast.BinOp(op=ast.Add() | ast.Sub()) as whole:
+            return [product for sign, summand in _summands(transfer, whole) for product in of(summand, sign)]
         case ast.BinOp(left=left, op=ast.Mult(), right=right):
             factors = [left, right]
         case ast.BinOp(left=left, op=ast.Div(), right=right) if not isinstance(left, ast.Constant):
@@ -58,6 +58,15 @@ def products(transfer: Transfer, part: Part, depth: int = 0) -> list[Product]:
         split = split if len(result) * len(split) <= MOST_PRODUCTS else [Product(1.0, (factor,))]
         result = [Product(a.coefficient * b.coefficient, a.parts + b.parts) for a in result for b in split]
     return result
+
+
+def _summands(transfer: Transfer, rest: ast.expr) -> list[tuple[int, ast.expr]]:
+    """The signed terms of a sum. A long one is a deep tree, so it is walked in a loop."""
+    summands = []
+    while isinstance(rest, ast.BinOp) and isinstance(rest.op, ast.Add | ast.Sub) and len(transfer.players_in(rest)) > 1:
+        summands.append((-1 if isinstance(rest.op, ast.Sub) else 1, rest.right))
+        rest = rest.left
+    return [(1, rest), *reversed(summands)]
 
 
 class Tabulator:

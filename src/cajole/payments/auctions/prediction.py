@@ -88,6 +88,8 @@ def _unpaid_first_price(auction: Auction) -> Prediction:
         raise NoClosedForm(
             "no bidder can outbid both her rivals and the reserve at a profit, so no winner is predicted."
         )
+    if auction.overbidding:
+        raise NoClosedForm("with overbidding, losers can hold the price above their own values at no cost.")
     price = max(values[runner_up], lowest)
     wins = 1.0 * (np.arange(len(values)) == winner)
     source = "competition up to the second value or the reserve"

@@ -1,5 +1,7 @@
 """The page of a simulation of a finite game or an auction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cajole.games.auction import Auction
@@ -8,6 +10,7 @@ from cajole.learning.no_regret.learner import BlackBox
 from cajole.payments.auctions import predict
 from cajole.payments.simulation import PaymentSimulation
 from cajole.report.page import Claim, Page, Section, Table, number
+from cajole.report.pages.finite_solution import scenario_text
 from cajole.report.pages.policy_trial import auction_rules, mean
 
 MOST_PLAYS_LISTED = 3
@@ -27,7 +30,8 @@ def page(result: PaymentSimulation) -> Page:
         Section("evidence", "What the learners played", _play(result) + _theory(result)),
         Section("assumptions", "How it was simulated", _method(result)),
     ]
-    return Page(f"Simulation: {scenario.title or name}", sections, scenario=result.attributes["scenario"])
+    played = replace(scenario, rounds=int(result.attributes["planned_rounds"]), runs=int(result.attributes["runs"]))
+    return Page(f"Simulation: {scenario.title or name}", sections, scenario=scenario_text(played))
 
 
 def _each(samples: np.ndarray) -> list[str]:
