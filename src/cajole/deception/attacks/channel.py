@@ -99,7 +99,11 @@ class Channel:
         if not self.perfect or self.shape[0] >= self.shape[1]:
             return self
         watched = np.linalg.svd(coupling)[2][: self.shape[0]]
-        return type(self)(self.scenario, replace(self.leak, matrix=watched), perfect=True)
+        return self.through(replace(self.leak, matrix=watched))
+
+    def through(self, leak: Leak) -> Self:
+        """The channel of an attack that was found on this one, and may have turned it."""
+        return type(self)(self.scenario, leak, perfect=self.perfect)
 
     def couplings(self, gains: Sequence[Any] | np.ndarray) -> np.ndarray:
         """K for each of `gains`: all numbers, or all matrices."""

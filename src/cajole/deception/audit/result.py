@@ -33,6 +33,7 @@ class DeceptionAudit(Result):
 
     Trials: `honest` has no leaks and `stated` has the scenario's own. `evidence` begins with the worst case and goes on
     to milder attacks until one is confirmed. Where theory finds `immunity`, the learners face a `probe` instead.
+    If honest learners miss the equilibrium from the default start, all trials are `restarted` from it.
     """
 
     scenario: DeceptionScenario
@@ -45,6 +46,7 @@ class DeceptionAudit(Result):
     defences: Sequence[DefenceTrial] = ()
     immunity: Literal["closed", "stuck"] | None = None
     probe: Trial | None = None
+    restarted: bool = False
 
     kind = "deception_audit"
 
@@ -168,6 +170,7 @@ class DeceptionAudit(Result):
             and {key: value for key, value in self.theory.summary().items() if key in THEORY_KEYS},
             "missing_theory": self.missing_theory,
             "radii": dict(zip(game.names, self.scenario.radii, strict=True)),
+            "restarted": self.restarted,
             "rounds": simulation.rounds,
             "runs": simulation.runs,
             "seed": self.scenario.seed,

@@ -41,6 +41,10 @@ def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()
     # All trials have one length, even if only a leak's own code puts the scenario on the slow path.
     scenario = replace(scenario, rounds=stated.simulation.rounds, runs=stated.simulation.runs)
     honest = run_trial(replace(scenario, leaks=()), hardware) if scenario.leaks else replace(stated, scenario=scenario)
+    if scenario.start is None and honest.predicted and honest.agreement() == "disagrees":
+        game, nash = scenario.game, require_nash(model_of(scenario.game))
+        start = {name: nash[own] for name, own in zip(game.names, game.slices, strict=True)}
+        return replace(audit_deception(replace(scenario, start=start), hardware), restarted=True)
     audit = DeceptionAudit(scenario, honest, stated if scenario.leaks else None)
     if len(scenario.game.players) == 1:
         return audit if lacking else replace(audit, immunity="closed", probe=honest)

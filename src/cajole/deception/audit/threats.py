@@ -165,7 +165,9 @@ def _search(hints: Mapping[Channel, float]) -> list[tuple[Channel, Attack]]:
     with progress.task("Searching gains", len(hints)) as advance:
         for channel, near in hints.items():
             attack = channel.attack(search_scalars(channel, near))
-            attacks.append((channel, search_matrices(channel, attack) if channel.uneven else attack))
+            if channel.uneven:
+                attack = search_matrices(channel, attack)
+            attacks.append((channel.through(attack.leak) if channel.uneven else channel, attack))
             advance(1)
     return attacks
 

@@ -130,7 +130,8 @@ def weigh(honest: Trial, attacked: Trial) -> Evidence:
         return Evidence(attacked, attacked.benefit(honest, deceiver), "agrees" if moved else "unsettled")
     if not (honest.predicted and attacked.predicted):
         return Evidence(attacked, attacked.benefit(honest, deceiver), "unsettled")
-    shift = attacked.destination - honest.destination
+    # A small bystander may be lost in the others' noise, and says nothing of whether these two moved.
+    shift = (attacked.destination - honest.destination) * np.isin(attacked.owners, (deceiver, victim))
     both = [trial.agreement(shift) for trial in (honest, attacked)]
     worst = min(both, key=["disagrees", "unsettled", "agrees"].index)
     return Evidence(attacked, attacked.benefit(honest, deceiver), worst)

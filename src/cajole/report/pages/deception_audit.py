@@ -30,9 +30,11 @@ STUCK = (
 
 
 def page(audit: DeceptionAudit) -> Page:
+    market = audit.scenario.game.market
+    untitled = f"a {market['name']} market" if market else "a continuous game"
     sections = [_outcome(audit), _steering(audit), evidence(audit), defences(audit), assumptions(audit)]
     return Page(
-        f"Deception audit: {audit.scenario.title or 'a continuous game'}",
+        f"Deception audit: {audit.scenario.title or untitled}",
         [section for section in sections if section.blocks],
         _verdict(audit),
         audit.scenario.toml(),
@@ -206,7 +208,7 @@ def _strongest(audit: DeceptionAudit) -> list[Claim]:
     else:
         how = "The whole feasible range of gains was searched for the best realised outcome."
     text = f"The strongest deceiver found is {worst.deceiver} on {worst.victim}, with {gain}. "
-    if worst.benefit > worst.realised_benefit:
+    if 0.99 * worst.benefit > worst.realised_benefit:
         text += f"Of her benefit of {number(worst.benefit, 3)}, {number(worst.realised_benefit, 3)} is left once "
         text += "injecting is paid for. "
     return [Claim("estimated", text + how)]

@@ -95,10 +95,10 @@ def _weighed(label: str, found: Evidence, audit: DeceptionAudit) -> Claim:
     leak = found.trial.scenario.leaks[0]
     attack = "In the worst case" if label == "worst case" else f"On {leak.victim} with the gain {gain_text(leak.gain)}"
     ended = AGREEMENT[found.agreement]
-    origin = audit.honest.destination
-    way = found.trial.progress(origin, found.trial.destination - origin).mean
+    origin, victim = audit.honest.destination, audit.scenario.game.index(leak.victim)
+    way = found.trial.progress(origin, (found.trial.destination - origin) * (found.trial.owners == victim)).mean
     if found.agreement == "agrees" and way < 0.975:
-        ended += f", having come {way:.0%} of the way from honest play"
+        ended += f", and {leak.victim} had come {way:.0%} of the way from honest play"
     if audit.missing_theory:
         ended = (
             f"The action of {leak.victim} {'moved clearly' if found.agreement == 'agrees' else 'did not clearly move'}"
@@ -171,6 +171,9 @@ def assumptions(audit: DeceptionAudit) -> Section:
         blocks.append(Claim("unknown", f"{text}search over matrix gains, the test of immunity and every guarantee."))
     if slow := (audit.stated or audit.honest).simulation.slow_path:
         blocks.append(f"The simulation took the slow path, round by round, because {slow}.")
+    if audit.restarted:
+        text = "Honest learners that started in the middle of their ranges did not reach the equilibrium, so every "
+        blocks.append(Claim("estimated", f"{text}simulation here starts at it."))
     if scenario.leaks:
         blocks.append("Only the stated leaks were judged. Remove them to have every pair of players judged.")
     nash, honest = audit.outcomes["nash"].actions, audit.honest.scenario
