@@ -108,3 +108,8 @@ def test_bad_families_are_refused():
     ]:
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def test_with_random_values_a_short_search_finds_the_floor_above_the_reserve():
+    auction = Auction([{8: 0.5, 12: 0.5}, {5: 0.5, 9: 0.4, 14: 0.1}, 6], tick=0.5, reserve=3)
+    assert tune_policy(PaymentScenario(auction, rounds=50_000), 1, trials=10).gain > 0.1

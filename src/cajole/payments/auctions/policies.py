@@ -19,6 +19,12 @@ from cajole.payments.auctions.rivalry import (
 from cajole.payments.families import Policy, PolicyFamily
 
 FLOORS_TRIED = 2
+# The offers and slopes that a search starts from: the paper's flat payment, then towards the slope of 1, which attains
+# the upper bound in its best equilibrium; and a small offer, for rivals who are many.
+RAMPS = [(0.5, 0), (0.5625, 0.5), (0.60625, 0.85), (0.1, 0)]
+# With random values rivals are often weak and no theory names the floor, so smaller offers are tried at three floors.
+RANDOM_RAMPS = [(0.5, 0, 0), (0.55, 0.85, 0), (0.1, 0, 0), (0.25, 0.5, 0)]
+RANDOM_RAMPS += [(offer, 0.5, floor) for floor in (0.25, 0.5) for offer in (0, 0.25)]
 
 
 def paper_policy(auction: Auction) -> Policy:
@@ -78,15 +84,12 @@ def auction_families(auction: Auction, payer: int) -> list[PolicyFamily]:
         ranges = {"floor": (0.0, 0.9), "reward": (0.0, 1.0), "penalty": (0.0, 1.0)}
         return [PolicyFamily("reward and commitment", partial(_commitment, auction, payer), ranges, starts)]
 
-    # From the paper's flat payment towards the ramp of slope 1, which attains the upper bound in its best equilibrium;
-    # and a small offer, for rivals who are many or often weak.
-    starts = [{"offer": 0.5 + slope / 8, "slope": slope, "knee": 0.5} for slope in (0, 0.5, 0.85)]
-    starts.append({"offer": 0.1, "slope": 0, "knee": 0.5})
     ranges = {"offer": (0.0, 1.0), "slope": (0.0, 1.0), "knee": (0.0, 1.0)}
     ramp = partial(_ramp, auction, payer)
     if auction.has_random_values:
-        starts = [{**start, "floor": 0} for start in starts]
+        starts = [{"offer": offer, "slope": slope, "knee": 0.5, "floor": at} for offer, slope, at in RANDOM_RAMPS]
         return [PolicyFamily("ramp", ramp, {**ranges, "floor": (0.0, 0.9)}, starts)]
+    starts = [{"offer": offer, "slope": slope, "knee": 0.5} for offer, slope in RAMPS]
     # Each rival who is paid lowers the floor to the next rival's value.
     floors = {max(lowest, bid_at_least(auction, value)) for value in (*rival_values[1:], 0.0)}
     useful = sorted((floor for floor in floors if floor < rival_values[0] - auction.resolution), reverse=True)

@@ -84,7 +84,11 @@ def _mean(runs: np.ndarray) -> tuple[float, float]:
 
 
 def usual_reserves(auction: Auction) -> list[float]:
-    """Quarters of the second value, and a reserve halfway from there to the first. Each is a bid."""
+    """Quarters of the second value, and a reserve halfway from there to the first. Each is a bid.
+
+    With random values a reserve that high would lose most sales, so they are sixths of the second highest possible.
+    """
     first, second, *_ = [*sorted(top_values(auction), reverse=True), 0.0]
-    wanted = [*(second * np.arange(5) / 4), (first + second) / 2]
+    quarters = [*(second * np.arange(5) / 4), (first + second) / 2]
+    wanted = list((second or first) * np.arange(6) / 6) if auction.has_random_values else quarters
     return sorted({bid_at_least(auction, reserve - auction.tick + 2 * auction.resolution) for reserve in wanted})
