@@ -1,7 +1,9 @@
 """Documents: scenarios as the nested dictionaries that their files hold."""
 
 import dataclasses
+import json
 import re
+import tomllib
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +22,11 @@ def as_toml(document: Mapping[str, Any]) -> str:
     return _INNERMOST_LIST.sub(
         lambda found: f"[{', '.join(_ENTRY.findall(found[1]))}]", tomli_w.dumps(_storable(document))
     )
+
+
+def meaning(toml: str) -> str:
+    """TOML text in one spelling, so that a checkpoint still matches when another release lays its scenario out anew."""
+    return json.dumps(tomllib.loads(toml), sort_keys=True)
 
 
 def settings(instance: Any) -> dict[str, Any]:

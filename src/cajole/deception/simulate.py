@@ -9,7 +9,7 @@ import numpy as np
 from cajole.deception.gains import GainRule
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.simulator import Simulator
-from cajole.documents import PYTHON_MARK
+from cajole.documents import PYTHON_MARK, meaning
 from cajole.engine.batch import Batch
 from cajole.engine.runners import Compiled
 from cajole.engine.threads import Hardware
@@ -167,10 +167,10 @@ def simulate_deception(
 
 def fingerprint(simulator: Simulator) -> str:
     """A digest of all that decides the runs but their length. For Python code, its trace stands in for its text."""
-    text = replace(simulator.scenario, rounds=None, runs=simulator.runs, title="").toml()
-    text += f"{simulator.hardware.precision} {simulator.log}"
+    game = simulator.scenario.game
+    text = meaning(replace(simulator.scenario, rounds=None, runs=simulator.runs, title="").toml())
+    text += f"{game.coordinates} {simulator.hardware.precision} {simulator.log}"
     if PYTHON_MARK in text:
-        game = simulator.scenario.game
         text += repr(simulator.runner.program.instructions) if isinstance(simulator.runner, Compiled) else ""
         text += repr(game.probed[1].tolist()) if game.obstacle else ""
     return hashlib.sha256(text.encode()).hexdigest()

@@ -14,6 +14,7 @@ from cajole.api import Scenario
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.simulate import fingerprint
 from cajole.deception.simulator import Simulator
+from cajole.documents import meaning
 from cajole.engine.checks import deferring
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.engine.threads import Hardware
@@ -83,7 +84,7 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
         from cajole.payments.simulate import DEFAULT_ROUNDS, DEFAULT_RUNS
 
         work = (scenario.rounds or DEFAULT_ROUNDS) * (scenario.runs or DEFAULT_RUNS)
-        identity, size = scenario.toml(), min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
+        identity, size = meaning(scenario.toml()), min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
     else:
         simulator = Simulator(Family(scenario), hardware)
         scenario = replace(scenario, rounds=simulator.rounds, runs=simulator.runs)
