@@ -1,6 +1,7 @@
 """Live agents: the engine's own learners, a round at a time."""
 
 import json
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cajole.deception.loop import DeceptionLoop
 from cajole.deception.simulate import simulate_deception
 from cajole.engine.random import Stream, stream_starts
 from cajole.learning.bandit import LEARNERS
+from cajole.learning.copies import reseeded_copy
 
 NASH, DECEIVED = np.array([2 / 3, 2, 8 / 3, 1]), np.array([0.4781256902, 1.4380933792, 2.7568732055, 1.2609572141])
 SQUARE = Box([0, 0], [5, 5])
@@ -201,3 +203,20 @@ def test_a_seated_agent_is_guarded_only_if_its_scenario_says_so():
 def test_a_sinusoid_cannot_be_guarded():
     with pytest.raises(InputError, match="needs random dithers"):
         play(GuardedAgent(SQUARE, "sinusoid"), 1)
+
+
+def test_each_coordinate_of_a_box_steps_in_its_own_units():
+    widths, best, errors = np.array([1, 10]), np.array([0.2, 0.8]), []
+    for seed in range(4):
+        agent = Agent(Box([0, 0], widths), seed=seed)
+        for _ in range(1000):
+            agent.tell(np.sum((agent.ask() / widths - best) ** 2))
+        errors.append(agent.action / widths - best)
+    assert np.sqrt(np.mean(np.square(errors))) < 0.03
+
+
+def test_an_agent_pickles_and_its_copies_can_be_reseeded():
+    agent = GuardedAgent(SQUARE, seed=3)
+    play(agent, 5)
+    twin, other = pickle.loads(pickle.dumps(agent)), reseeded_copy(agent, 1)
+    assert (twin.ask() == agent.ask()).all() and (other.ask() != agent.ask()).any()

@@ -174,3 +174,12 @@ def test_a_detector_does_not_grow_with_the_log():
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] < held[1] + 500_000
+
+
+def test_a_row_of_totals_is_not_taken_for_a_round():
+    generator = np.random.default_rng(0)
+    log = pandas.DataFrame({"probe": generator.choice([-1, 1], 50), "rival": 40 + generator.normal(size=50)})
+    assert cajole.detect(log, dither="probe", suspect="rival", radius=1).rounds == 50
+    log.loc["Total"] = log.sum().round(2)
+    with pytest.raises(InputError, match="total of the others"):
+        cajole.detect(log, dither="probe", suspect="rival", radius=1)

@@ -207,7 +207,7 @@ def test_a_log_without_refreshed_rounds_claims_nothing():
     generator, detector = np.random.default_rng(3), DecoyDetector(2, 0.1)
     dither = sphere(generator, 100, 2)
     detector.observe(dither, dither @ [1, 2], dither, np.zeros(100))
-    assert "0 refreshed rounds are too few" in " ".join(str(detector.result()).split())
+    assert "the refreshed rounds (0) are too few" in " ".join(str(detector.result()).split())
 
 
 @pytest.mark.parametrize(
@@ -245,3 +245,24 @@ def test_skipping_stretches_never_misses_an_alarm(seed):
     test = Evidence((2, 3), evidence[5000:].max() - 1e-9)
     test.advance(np.sqrt(2) * responses, directions)
     assert test.first_alarm_round == 1 + np.argmax(evidence >= test.threshold)
+
+
+def test_the_errors_of_a_long_log_are_the_sandwich_however_it_is_cut():
+    dither, played = sample(40_000)
+    whole, cut = Detector(3, 2, 0.5), Detector(3, 2, 0.5)
+    whole.observe(dither, played)
+    for part in np.array_split(np.arange(len(dither)), 7):
+        cut.observe(dither[part], played[part])
+        found = cut.result().findings[0]
+    assert found.standard_errors == pytest.approx(whole.result().findings[0].standard_errors, rel=1e-9)
+    moves = Surprises(2).advance(played.T)[0].T / 0.5
+    residuals, reach = moves - dither @ np.linalg.lstsq(dither, moves)[0], np.linalg.pinv(dither)
+    assert found.standard_errors == pytest.approx(np.sqrt(residuals.T**2 @ reach.T**2), rel=1e-3)
+
+
+def test_one_wild_round_blurs_the_estimate_but_not_the_alarm():
+    dither, played = sample()
+    played[5] = 1e6
+    detector = Detector(3, 2, 0.5)
+    assert detector.observe(dither, played)
+    assert "too noisy to measure" in " ".join(str(detector.result()).split())

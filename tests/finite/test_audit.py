@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -124,9 +125,30 @@ def test_a_tampered_certificate_fails_on_its_merits(tmp_path, path, value):
     assert not verification.valid and "FAILS" in str(verification)
 
 
+@pytest.mark.parametrize("game", [games.MIXED_TARGET, games.MATCHING_PENNIES, COORDINATION])
+@pytest.mark.parametrize("cap", [None, 0.2])
+def test_whatever_edit_passes_leaves_the_claims_true(tmp_path, game, cap):
+    path, generator = tmp_path / "proof.json", np.random.default_rng(0)
+    write_certificate(cajole.certify(cajole.stability(game, cap)), path)
+    text = json.dumps({key: part for key, part in json.loads(path.read_text()).items() if key != "checksum"})
+    numbers = list(re.finditer(r'"-?[0-9][-0-9./e]*"', text))
+    for number in generator.choice(np.array(numbers), 25):
+        path.write_text(f'{text[: number.start()]}"{generator.integers(-2, 9) / 2}"{text[number.end() :]}')
+        if verify(certificate := read_certificate(path)).valid:
+            payoffs, found = certificate.game.payoffs, cajole.stability(certificate.game, certificate.cap)
+            assert (found.verdict == "stable") == (certificate.verdict == "stable")
+            for payer, claims in enumerate(certificate.players):
+                assert (
+                    claims.guaranteed.value <= textbook.guarantee(payoffs, payer, claims.payments.astype(float)) + 1e-8
+                )
+                assert claims.lowest.value <= textbook.equilibrium_range(payoffs, payoffs[payer])[0] + 1e-8
+                assert claims.upper.value >= found.players[payer].guaranteed - 1e-8
+
+
 def test_a_harmless_edit_breaks_only_the_checksum(tmp_path):
     assert verify(read_certificate(edited(tmp_path, ["game", "title"], "Mine"))).valid
-    assert not verify(read_certificate(edited(tmp_path, ["game", "title"], "Mine", checksum=True))).valid
+    verification = verify(read_certificate(edited(tmp_path, ["game", "title"], "Mine", checksum=True)))
+    assert not verification.valid and "was edited" in str(verification)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from cajole.payments.certificates import Gain
 
 SHAPES = [(2, 2), (3, 3), (5, 5), (2, 2, 2), (2, 2, 2, 2)]
 DILEMMA = FiniteGame([[["1/2", 0], [2, "1/3"]], [["1/2", 1], [0, "1/3"]]])
+COORDINATION = FiniteGame([[[2, 0], [0, 1]]] * 2)
 
 
 def check_game(payoffs):
@@ -145,7 +146,7 @@ def test_who_gains_may_depend_on_the_learners():
 
 
 def test_a_gain_that_needs_learners_to_select_is_labelled():
-    found = stability(FiniteGame([[[1, 0], [1, 0]], [[0, 0], [0, 0]]]), cap=0)
+    found = stability(COORDINATION, cap=0.01)
     assert (found.verdict, found.needs_selection) == ("unstable-for-some-learners", True)
     assert certify(found).exact
     assert not verify(replace(certify(found), needs_selection=False)).valid
@@ -166,6 +167,12 @@ def test_a_tight_cap_in_a_game_too_large_to_load_whole(cap):
     found = stability(game, cap)
     assert verify(certify(found)).valid
     assert found.players[0].high - 1e-7 <= found.players[0].upper_bound <= textbook.upper_bound(game.payoffs, 0) + 1e-7
+
+
+def test_a_cap_of_zero_leaves_any_game_stable():
+    certificate = certify(stability(COORDINATION, cap=0))
+    assert (certificate.verdict, certificate.exact) == ("stable", True)
+    assert not verify(replace(certify(stability(COORDINATION, cap=0.01)), cap=0)).valid
 
 
 def test_nothing_found_is_not_stable():

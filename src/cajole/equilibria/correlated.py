@@ -189,11 +189,12 @@ class CoarseCorrelated:
                 self._program.change_method()
             self._add_rows(rows)
             self._add_profiles(profiles, costs)
-            if self._program.work > patience:
+            full = len(self._rows) * len(self._profiles) > MOST_ENTRIES
+            if patience < (np.inf if full else self._program.work):
                 if answer := interior_optimum(self._deviations, costs, charges):
                     return answer
                 patience = np.inf
-            if len(self._rows) * len(self._profiles) > MOST_ENTRIES:
+            if full:
                 raise TooLargeError(
                     f"the equilibria of this game mix so many actions that their program passes the limit of "
                     f"{MOST_ENTRIES:,} entries."

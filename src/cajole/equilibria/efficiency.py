@@ -61,7 +61,7 @@ def efficiency(game: FiniteGame, concept: str = "cce") -> Efficiency:
 
 def efficiency_of(game: FiniteGame, welfares: Any) -> Efficiency:
     """The efficiency of equilibria with these welfares. One that is zero but for rounding counts as zero."""
-    noise = ROUNDING * game.ranges.sum()
+    noise = ROUNDING * game.ordinary_ranges.sum()
     welfares = [0.0 if abs(welfare) <= noise else float(welfare) for welfare in welfares]
     return Efficiency(float(game.welfare.max()), min(welfares, default=None), max(welfares, default=None))
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from cajole.equilibria.deviations import FixedDeviations, by_action
 
+MOST_ROWS = 3000
 MOST_STEPS = 80
 GAP = 1e-12
 ACCURACY = 1e-9
@@ -24,7 +25,7 @@ Answer = tuple[np.ndarray, np.ndarray, np.ndarray]
 def interior_work(shape: Sequence[int]) -> float:
     """About what the method costs for a game of this shape, in the units of `LinearProgram.work`."""
     rows = sum(shape)
-    return 4e8 + math.prod(shape) * (10 * rows + 1500 * len(shape)) + rows**3
+    return 4e8 + math.prod(shape) * (10 * rows + 1500 * len(shape)) + rows**3 if rows <= MOST_ROWS else math.inf
 
 
 def interior_optimum(deviations: FixedDeviations, costs: np.ndarray, charges: np.ndarray) -> Answer | None:

@@ -42,9 +42,9 @@ class NashEquilibria:
         tables, denominator = self.game.whole
         payoffs = []
         for strategies in self.equilibria:
-            row, column = (np.array(strategy) for strategy in strategies)
-            used = np.ix_(row != 0, column != 0)
-            first, second = (row[row != 0] @ table[used] @ column[column != 0] / denominator for table in tables)
+            row, column = (integers(np.array(strategy)) for strategy in strategies)
+            used, total = np.ix_(row != 0, column != 0), row.sum() * column.sum() * denominator
+            first, second = (Fraction(row[row != 0] @ table[used] @ column[column != 0], total) for table in tables)
             payoffs.append((first, second))
         return payoffs
 
@@ -54,17 +54,22 @@ class NashEquilibria:
 
         If `complete`, their union is the set of all equilibria. A list of more than one strategy is a continuum.
         """
-        partners = defaultdict(set)
+        # Strategies are numbered, since tuples of fractions are slow to hash.
+        rows, columns = dict[Strategy, int](), dict[Strategy, int]()
+        columns_of, rows_of = defaultdict(set), defaultdict(set)
         for row, column in self.equilibria:
-            partners[row].add(column)
-        shared: set[frozenset[Strategy]] = set()
-        for columns in partners.values():
-            shared |= {frozenset(columns), *(other & columns for other in shared)}
-        return sorted(
-            ([row for row in partners if columns <= partners[row]], sorted(columns, reverse=True))
-            for columns in shared
-            if columns
-        )
+            first, second = rows.setdefault(row, len(rows)), columns.setdefault(column, len(columns))
+            columns_of[first].add(second)
+            rows_of[second].add(first)
+        shared: set[frozenset[int]] = set()
+        for partners in columns_of.values():
+            shared |= {frozenset(partners), *(other & partners for other in shared if not other.isdisjoint(partners))}
+        pairs = [(sorted(set.intersection(*(rows_of[each] for each in common))), list(common)) for common in shared]
+        first_side, second_side = list(rows), list(columns)
+        return [
+            ([first_side[row] for row in some], sorted((second_side[column] for column in others), reverse=True))
+            for some, others in sorted(pairs, reverse=True)
+        ]
 
     def summary(self) -> dict[str, Any]:
         equilibria = [

@@ -73,7 +73,7 @@ def detect(
             raise InputError(f"the column {name!r} is named twice. Give each column one role.")
     chunks, length = _open(log, names)
     with closing(chunks), progress.task("Reading the log", length) as advance:
-        for chunk in chunks:
+        for chunk in _without_total(chunks):
             detector.observe(*np.split(chunk, ends[:-1], axis=1))
             advance(len(chunk))
     result = detector.result()
@@ -155,6 +155,17 @@ def _open(log: Any, names: Sequence[str]) -> tuple[Any, float]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise InputError(f"the column {name!r} has shape {column.shape}. Give each column one number a round.")
     return _frame_chunks(columns, names), len(columns[0])
+
+
+def _without_total(chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Refuse a spreadsheet's row of totals at the end, which would outweigh every round in the estimate."""
+    totals, ending = np.zeros(1), list[np.ndarray]()
+    for chunk in chunks:
+        yield chunk
+        totals, ending = totals + chunk.sum(axis=0), [*ending, *chunk[-2:].copy()][-2:]
+    leaps = len(ending) == 2 and (abs(ending[1]) > 2 * abs(ending[0])).any()
+    if leaps and np.allclose(totals, 2 * ending[1], rtol=1e-3, atol=1e-12 * abs(ending[1]).max()):
+        raise InputError("the last row of the log is the total of the others, and not a round. Remove it.")
 
 
 def _frame_chunks(columns: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[np.ndarray]:

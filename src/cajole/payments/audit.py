@@ -93,6 +93,8 @@ class FiniteAudit(Result):
     @property
     def basis(self) -> str:
         """The result that the verdict rests on. Lemmas and theorems are those of Kolumbus, Halpern and Tardos."""
+        if self.scenario.cap == 0:
+            return "the cap, which allows no payment"
         if self.verdict == STABLE:
             return "the upper bound on what any policy can earn, which meets each player's worst equilibrium"
         if self.verdict == UNKNOWN or self.theory is None:
@@ -154,7 +156,10 @@ class FiniteAudit(Result):
             "own_learners": dict(zip(("verdict", "ground"), self.own_learners, strict=True), no_regret=self.no_regret),
             "baseline": figures(self.baseline),
             "stated": self.stated and figures(self.stated),
-            "trials": [{**each.trial.summary(), "guaranteed": each.policy.value} for each in self.confirmations],
+            "trials": [
+                {**each.trial.summary(), "guaranteed": each.policy.value, "payments": each.policy.payments}
+                for each in self.confirmations
+            ],
             **{name: self.baseline.attributes[name] for name in ("rounds", "runs", "seed")},
         }
 

@@ -4,6 +4,7 @@ The paper's flat penalty on the payer's other actions ignores the inducements th
 may prefer the penalty. Here each penalty is sized against her payoff net of those inducements.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -87,7 +88,9 @@ def buy_outcome(
     penalties = np.maximum(kept - kept[target[payer]] + margins.max(), 0).max(axis=1)
     penalties[target[payer]] = 0
     payments[others] += _along(game, payer, penalties) / len(others)
-    return _proved(game, payer, target, payments)
+    # Digits far below the margin are the noise of floats, which would only lengthen a certificate.
+    places = 8 - math.floor(math.log10(margins[target]))
+    return _proved(game, payer, target, payments.round(places) if abs(places) <= 22 else payments)
 
 
 def stake(game: FiniteGame, player: int) -> float:

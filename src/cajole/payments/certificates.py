@@ -252,9 +252,11 @@ class _Proof:
             yield Check(f"{name}'s policy guarantees what is claimed.", guarantees[-1] >= claims.guaranteed.value)
             yield Check(f"No policy earns {name} more than the upper bound.", upper <= claims.upper.value)
             yield Check(f"No unpaid equilibrium gives {name} less than claimed.", lowest >= claims.lowest.value)
-            if certificate.verdict == STABLE:
+            if certificate.verdict == STABLE and certificate.cap != 0:
                 statement = f"No policy earns {name} more than the worst unpaid equilibrium."
                 yield Check(statement, upper <= lowest, upper <= lowest + self.allowances[player])
+        if certificate.cap == 0:
+            yield Check("The cap allows no payment, so the game is stable.", certificate.verdict in (STABLE, UNKNOWN))
         if isinstance(witness := certificate.witness, Shortfall):
             shares = np.array([fraction(share) for share in witness.shares])
             highest = -self.table.floor(-shares, witness.weights)
@@ -268,7 +270,7 @@ class _Proof:
         before, regrets = self.table.outcome(witness.unpaid)
         yield self._equilibrium("The unpaid distribution is a coarse correlated equilibrium.", regrets)
         # A distribution that is only nearly an equilibrium can fake a gain as large as its regret.
-        doubt = max(regrets[witness.player], 0)
+        doubt = max(regrets[witness.player], Fraction(0))
         if witness.payments is not None and witness.selected is not None:
             after, regrets = self.table.paid(witness.player, *whole(witness.payments)).outcome(witness.selected)
             yield self._equilibrium("The selected distribution is an equilibrium of the paid game.", regrets)

@@ -47,7 +47,7 @@ def certify(found: Stability) -> Certificate:
 def _claims(table: ExactTable, found: Stability, player: int, cap: Fraction | None) -> PlayerClaims:
     own = found.players[player]
     lower, upper, by_cap = _weights(own.worst), _weights(own.ceiling), own.ceiling.by_cap
-    if found.verdict == STABLE:
+    if found.verdict == STABLE and cap != 0:
         above = table.swayed(player, cap) if by_cap and cap is not None else table
         for noise in (NOISE, 1000 * NOISE):
             if table.highest(player, upper, cap, by_cap) <= table.lowest(player, lower):

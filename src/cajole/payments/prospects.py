@@ -80,7 +80,7 @@ def prospects(equilibria: CoarseCorrelated, player: int, cap: float | None, star
     ceiling = upper_bound(game, player, cap)
     found = Prospects(worst, best, unpaid, ceiling, pure_value, stake(game, player), tolerance(game, player))
     found = found.offered([best_purchase(game, player, found.low + found.tolerance, DEFAULT_MARGIN, cap)])
-    if starts and not found.is_optimal:
+    if starts and cap != 0 and not found.is_optimal:
         to_beat = max(found.guaranteed, pure_value) if cap is None else found.guaranteed
         found = found.offered([search_policy(game, player, found.ceiling.distribution, to_beat, starts, cap)])
     return found

@@ -42,7 +42,7 @@ class Somewhere:
     selected: Optimum | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stability:
     """A verdict, each player's prospects, and the witness of instability if there is one."""
 
@@ -51,6 +51,9 @@ class Stability:
     verdict: str
     players: Sequence[Prospects]
     witness: Everywhere | Somewhere | None
+
+    def __repr__(self) -> str:
+        return f"<Stability of {self.game!r}: {self.verdict}{', by selection' * self.needs_selection}>"
 
     @property
     def needs_selection(self) -> bool:
@@ -128,6 +131,9 @@ def _judge(equilibria: CoarseCorrelated, players: list[Prospects], cap: float | 
     gains = np.array([(player.guaranteed - player.low) / player.tolerance for player in players])
     spreads = np.array([(player.high - player.low) / player.tolerance for player in players])
     witness: Everywhere | Somewhere | None = None
+    if cap == 0:
+        # Without any payment there is nothing for learners to tell their equilibria apart by, either.
+        return Stability(game, cap, STABLE, players, None)
     if gains.max() > 1:
         witness = _everywhere(equilibria, players) or Somewhere(int(gains.argmax()))
     elif spreads.max() > 1:

@@ -52,6 +52,7 @@ class _Watch:
             raise InputError("the log has no rounds. Give at least one.")
         self._catch_up()
         slopes, covariances = self._regression.fit()
+        seen = np.isfinite(slopes).all()
         findings = [
             Finding(
                 name,
@@ -60,7 +61,7 @@ class _Watch:
                 covariances[rows] / self.radius**2,
                 fixed_test(test.score, test.weight),
                 test.first_alarm_round,
-                self._noise.smallest_slope(rows, len(self.dithers), self._threshold) / self.radius,
+                self._noise.smallest_slope(rows, len(self.dithers), self._threshold) / self.radius if seen else np.inf,
                 *test.history(),
             )
             for (name, responses), rows, test in zip(self._groups.items(), self._rows, self._tests, strict=True)

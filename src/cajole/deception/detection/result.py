@@ -44,6 +44,11 @@ class Finding:
         """The root of the sum of the squared slopes."""
         return float(np.linalg.norm(self.slopes))
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether the slopes stand clear of their errors. A few wild rounds can blur them and yet leave the alarm."""
+        return bool(self.size > 2 * np.linalg.norm(self.standard_errors))
+
 
 @dataclass(frozen=True)
 class Price:

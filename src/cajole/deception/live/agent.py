@@ -3,8 +3,9 @@
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from cajole.engine.random import STREAM_WORDS, Random, Stream, SystemRandom, str
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.sets import Box
 from cajole.learning.bandit import Turn
 from cajole.learning.schedules import Schedule
 from cajole.results import plain, writing
@@ -75,14 +77,29 @@ class Agent:
             learner.step_size or schedule or Schedule(1.0),
             scenario.game.ranges[player],
         )
-        self._project = self._seat.projection(scenario.reaches[player])
+        self._player, self._reach = player, scenario.reaches[player]
         self._seeded = not (seed is None or isinstance(seed, Random))
-        if self._seeded:
-            seed = Stream(stream_starts(as_count(seed, "seed", 0, 2**63 - 1), range(player, player + 1))[:, 0])
         self._random: Any = seed or SystemRandom()
+        self.reseed(seed)
         start = self._project(scenario.starts[player])
         self._memory = {"seat": self._seat.init(start), "dither": 0 * start, "direction": 0 * start, "gradient": 0.0}
         self.rounds, self._asked = 0, False
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} at {self.action} after {self.rounds:,} rounds>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "_project"}
+
+    @cached_property
+    def _project(self) -> Callable[[Any], Any]:
+        return self._seat.projection(self._reach)
+
+    def reseed(self, seed: int) -> None:
+        """Explore from this seed on. An agent that was made without one keeps its source of randomness."""
+        if self._seeded:
+            runs = range(self._player, self._player + 1)
+            self._random = Stream(stream_starts(as_count(seed, "seed", 0, 2**63 - 1), runs)[:, 0])
 
     @property
     def radius(self) -> float:
@@ -197,10 +214,11 @@ class Agent:
             memory["seat"]["learner"], memory["direction"], cost, replace(turn, schedule=lambda round: trial)
         )
         move = (moved["action"] - seat.iterate(memory["seat"])) / trial
-        gradient = memory["gradient"] + (move @ move - memory["gradient"]) * (FORGETTING + 1) / (
-            turn.round + FORGETTING
-        )
-        reach = np.linalg.norm(seat.actions.upper - seat.actions.lower) / 2
+        weight = (FORGETTING + 1) / (turn.round + FORGETTING)
+        gradient = memory["gradient"] + weight * (move @ move - memory["gradient"])
+        # Each coordinate of a box may have its own units. In another set, unequal steps would move the rest point.
+        widths = seat.actions.upper - seat.actions.lower
+        reach = widths * math.sqrt(len(widths)) / 2 if isinstance(seat.actions, Box) else np.linalg.norm(widths) / 2
         step = STRIDE * reach / turn.round**STRIDE_POWER / math.sqrt(gradient) if gradient else 0.0
         return float(gradient), replace(turn, schedule=lambda round: step)
 

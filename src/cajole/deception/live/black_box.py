@@ -1,8 +1,6 @@
 """A user's own agent, seated among our learners and deceivers."""
 
-import copy
 import inspect
-import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +11,7 @@ from cajole.engine.checks import as_array
 from cajole.engine.symbolic import Symbolic, Untraceable
 from cajole.errors import InputError, at
 from cajole.learning.bandit import BanditLearner, State, Turn
+from cajole.learning.copies import reseeded_copy
 
 ROUNDING = 1e-7
 """How far outside its set an action may lie, as a share of the set's size: enough for single precision."""
@@ -69,7 +68,7 @@ class BlackBoxLearner(BanditLearner):
 
     def _fresh(self, seed: int) -> Any:
         if _is_agent(self.agent):
-            return _reseeded_copy(self.agent, seed)
+            return reseeded_copy(self.agent, seed)
         agent = self.agent(seed=seed) if "seed" in inspect.signature(self.agent).parameters else self.agent()
         if not _is_agent(agent):
             raise InputError(f"expected the function to make an agent with ask() and tell(cost), got {agent!r:.60}.")
@@ -86,24 +85,6 @@ def as_vector(value: Any, what: str, size: int) -> np.ndarray:
 
 def _is_agent(candidate: Any) -> bool:
     return not isinstance(candidate, type) and all(callable(getattr(candidate, name, None)) for name in ("ask", "tell"))
-
-
-def _reseeded_copy(agent: Any, seed: int) -> Any:
-    """Copies that all drew the same numbers would make the runs look far more certain than they are."""
-    copies: dict[int, Any] = {}
-    try:
-        twin = copy.deepcopy(agent, copies)
-    except TypeError as error:
-        raise InputError(
-            f"the agent cannot be copied for each run ({error}). Give a function that makes one."
-        ) from None
-    seeds = np.random.default_rng(seed)
-    for part in copies.values():
-        if isinstance(part, np.random.BitGenerator):
-            part.state = type(part)(seeds.integers(2**63)).state
-        elif isinstance(part, random.Random):
-            part.seed(int(seeds.integers(2**63)))
-    return twin
 
 
 def _checked(action: Any, turn: Turn) -> np.ndarray:

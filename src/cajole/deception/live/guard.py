@@ -29,6 +29,11 @@ class Guard(Defence):
         share = as_number(as_positive(self.share, "the share of decoys"), "the share of decoys", 0, 1)
         settle(self, share=share, alpha=as_level(self.alpha))
 
+    @property
+    def surviving(self) -> float:
+        """None of a coupling, in the long run: any that steers the victim rings the alarm."""
+        return 0.0
+
     def init(self, dimension: int) -> State:
         numbers = dict.fromkeys(["refreshed", "cost", "surprise", "spread", "evidence", "alarm_round"], 0.0)
         return {**numbers, "decoy": np.zeros(dimension), "score": np.zeros((1, dimension)), "weight": np.zeros((1, 1))}

@@ -19,7 +19,7 @@ def page(result: Detection) -> Page:
         Section("defences", "What to do", _advice(result)),
         Section("assumptions", "What this rests on", _assumptions(result)),
     ]
-    title = f"Detection over {result.rounds:,} rounds"
+    title = f"Detection over {result.rounds:,} round{'s' * (result.rounds > 1)}"
     return Page(title, [section for section in sections if section.blocks], _verdict(result))
 
 
@@ -33,8 +33,8 @@ def _verdict(result: Detection) -> Verdict:
         return Verdict("alarm", f"{rang}: {_finding(result)}. This shows correlation, not intent.", "danger")
     smallest = max(found.smallest for found in result.findings)
     if math.isinf(smallest):
-        tested = f"{result.tested:,} {'refreshed ' * (result.method == 'decoys')}rounds"
-        return Verdict("too short", f"{rang}, but {tested} are too few to be sure of seeing any deception.", "caution")
+        few = f"the {'refreshed ' * (result.method == 'decoys')}rounds ({result.tested:,}) are too few"
+        return Verdict("too short", f"{rang}, but {few} to be sure of seeing any deception.", "caution")
     if not smallest:
         return Verdict("silent", f"{rang}. What was watched stood still, so any {_effect(result)} would show.", "safe")
     shown = f"This log would very likely have shown a {_effect(result)} of size {number(smallest, 2)} or more"
@@ -43,12 +43,13 @@ def _verdict(result: Detection) -> Verdict:
 
 def _finding(result: Detection) -> str:
     caught = _ranked(result)[: sum(found.alarm for found in result.findings)]
+    sizes = [found.size for found in caught if found.is_measured]
+    strength = f"of size {'up to ' * (len(caught) > 1)}{number(max(sizes), 3)}" if sizes else "too noisy to measure yet"
     if result.method == "decoys":
-        return f"the cost follows dithers that were never played, with a pull of size {number(caught[0].size, 3)}"
+        return f"the cost follows dithers that were never played, with a pull {strength}"
     names = "; ".join(found.name for found in caught[:NAMES_IN_VERDICT])
     names += f" and {len(caught) - NAMES_IN_VERDICT} more" * (len(caught) > NAMES_IN_VERDICT)
-    size = number(max(found.size for found in caught), 3)
-    return f"the play of {names} follows the dither, with a coupling of size {'up to ' * (len(caught) > 1)}{size}"
+    return f"the play of {names} follows the dither, with a coupling {strength}"
 
 
 def _price(result: Detection) -> list[str | Claim | Table]:
@@ -72,7 +73,7 @@ def _steering(result: Detection) -> list[str | Claim | Table]:
     for found in _ranked(result):
         intervals, errors = result.interval(found), found.standard_errors
         for (row, column), slope in np.ndenumerate(found.slopes):
-            ends = " to ".join(number(end, 3) for end in intervals[row, column])
+            ends = " to ".join(number(end, 3) for end in intervals[row, column]) if np.isfinite(slope) else "-"
             rows.append(
                 [found.responses[row], result.dithers[column], estimate(float(slope), errors.item(row, column)), ends]
             )

@@ -69,7 +69,8 @@ def _verdict(audit: FiniteAudit) -> Verdict:
 def _bounds(audit: FiniteAudit) -> Blocks:
     if audit.theory:
         rows = []
-        for name, player, scale in zip(audit.game.players, audit.theory.players, audit.game.ranges, strict=True):
+        scales = audit.game.ordinary_ranges
+        for name, player, scale in zip(audit.game.players, audit.theory.players, scales, strict=True):
             low, high, least, most = denoised([player.low, player.high, player.guaranteed, player.upper_bound], scale)
             way = _aim(audit, player.policy) if player.payments.any() else "paying nothing"
             rows.append([name, interval(low, high), number(least), number(most), way + ", optimal" * player.is_optimal])

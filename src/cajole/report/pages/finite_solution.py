@@ -73,7 +73,7 @@ def _mixed(solution: FiniteSolution) -> Blocks:
     rows = [
         [*map(_mixture, game.actions, strategies), ", ".join(number(float(payoff)) for payoff in payoffs)]
         for strategies, payoffs in zip(nash.equilibria, nash.payoffs, strict=True)
-        if min(map(max, strategies)) < 1
+        if not all(1 in strategy for strategy in strategies)
     ]
     if rows:
         yield Table([*game.players, "payoffs"], rows, "Mixed extreme equilibria.")
@@ -98,7 +98,7 @@ def _mixture(labels: Sequence[str], strategy: Iterable[Any]) -> str:
     def chance(share: Any) -> str:
         return str(share) if isinstance(share, Fraction) and share.denominator < 1000 else number(float(share), 4)
 
-    used = [(label, share) for label, share in zip(labels, strategy, strict=True) if share > 1e-12]
+    used = [(label, share) for label, share in zip(labels, strategy, strict=True) if share and float(share) > 1e-12]
     return used[0][0] if len(used) == 1 else ", ".join(f"{label} ({chance(share)})" for label, share in used)
 
 
@@ -108,7 +108,7 @@ def _ranges(solution: FiniteSolution) -> Blocks:
     if columns and (game := solution.table):
         total = "all bidders" if isinstance(solution.scenario.game, Auction) else "welfare"
         rows = [
-            [name, *(interval(*denoised(ranges[place], game.ranges.max())) for ranges in columns.values())]
+            [name, *(interval(*denoised(ranges[place], game.ordinary_ranges.max())) for ranges in columns.values())]
             for place, name in enumerate([*game.players, total])
         ]
         yield Table(["payoff", *columns], rows, "Lowest to highest over the equilibria.")
@@ -155,7 +155,7 @@ def _commitments(solution: FiniteSolution) -> Blocks:
                 f"{game.players[each.leader]}, {kind}",
                 _mixture(game.actions[each.leader], each.strategy),
                 game.actions[1 - each.leader][each.reply],
-                *map(number, denoised([each.value, each.follower_value], game.ranges.max())),
+                *map(number, denoised([each.value, each.follower_value], game.ordinary_ranges.max())),
             ]
             for pair in solution.commitments
             for kind, each in zip(("pure", "mixed"), pair, strict=True)

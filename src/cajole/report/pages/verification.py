@@ -25,6 +25,8 @@ def page(verification: Verification) -> Page:
 def _verdict(verification: Verification) -> Verdict:
     certificate = verification.certificate
     claim = f"the verdict '{certificate.verdict}'{', if payments select the equilibrium' * certificate.needs_selection}"
+    if not certificate.intact and sum(not check.holds for check in verification.checks) == 1:
+        return Verdict("invalid", "This certificate was edited after it was written.", "danger")
     if not verification.valid:
         return Verdict("invalid", f"This certificate does not prove {claim}.", "danger")
     if certificate.verdict == "unknown":
