@@ -14,6 +14,8 @@ from cajole.games.exact import SAFE_DIGITS, fraction, spelled
 from cajole.games.finite import MOST_PLAYERS, FiniteGame, check_shape
 from cajole.results import writing
 
+PAYOFFS_AT_ONCE = 100_000
+
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _WORD = r'[^\s{}",]++'
 _TOKEN = re.compile(rf"[\s,]*+({_STRING}|{_WORD}|.|$)", re.DOTALL)
@@ -57,8 +59,9 @@ def write_nfg(game: FiniteGame, path: str | os.PathLike[str], *, overwrite: bool
 def format_nfg(game: FiniteGame) -> str:
     """The text of the .nfg file of `game`, with a line for each profile."""
     actions = "\n".join(map(_braced, game.actions))
-    profiles = spelled(game.written).T.reshape(-1, len(game.players)).tolist()
-    payoffs = "\n".join(map(" ".join, profiles)).replace("+", "")
+    profiles = game.written.T.reshape(-1, len(game.players))
+    parts = np.array_split(profiles, 1 + profiles.size // PAYOFFS_AT_ONCE)
+    payoffs = "\n".join(" ".join(line) for part in parts for line in spelled(part).tolist()).replace("+", "")
     return f'NFG 1 R {_quoted(game.title)} {_braced(game.players)}\n\n{{ {actions}\n}}\n""\n\n{payoffs}\n'
 
 
