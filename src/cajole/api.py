@@ -28,7 +28,7 @@ _JOBS = {
     "simulate": ("deception.simulate:simulate_deception", *["payments.simulate:simulate_payments"] * 2),
     "audit": (
         "deception.audit.run:audit_deception",
-        "payments.audit:audit_finite",
+        "payments.finite.audit:audit_finite",
         "payments.auctions.audit:audit_auction",
     ),
 }

@@ -12,7 +12,7 @@ from cajole.games.payment import Payment
 from cajole.payments.auctions import bounds
 from cajole.payments.auctions.audit import audit_auction
 from cajole.payments.auctions.bounds import auction_bounds
-from cajole.payments.buying import outcome_values
+from cajole.payments.finite.buying import outcome_values
 from cajole.payments.payers.dilemma import FIGURE_1
 from cajole.payments.scenario import PaymentScenario
 

@@ -15,7 +15,7 @@ from cajole.games.payment import Payment, paid
 from cajole.learning.no_regret.learner import FiniteLearner
 from cajole.payments.auctions.policies import second_price_policy
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
-from cajole.payments.guarantees import upper_bound
+from cajole.payments.finite.guarantees import upper_bound
 from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
 from cajole.payments.payers.deviations import best_deviations, payoff_ceiling
 from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma

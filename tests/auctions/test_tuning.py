@@ -8,8 +8,8 @@ from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
 from cajole.learning.no_regret.learner import FiniteLearner
 from cajole.payments import tuning
-from cajole.payments.counterexamples import MATCHING_PENNIES
 from cajole.payments.families import PolicyFamily
+from cajole.payments.finite.counterexamples import MATCHING_PENNIES
 from cajole.payments.payers.dilemma import FIGURE_1
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments

@@ -9,7 +9,7 @@ import textbook
 import cajole
 from cajole import FiniteGame, InputError, read_certificate, verify, write_certificate
 from cajole.equilibria import correlated
-from cajole.payments import counterexamples as games
+from cajole.payments.finite import counterexamples as games
 
 STORED = Path(__file__).parents[1] / "stored" / "certificate.json"
 COORDINATION = FiniteGame([[[2, 0], [0, 1]]] * 2)

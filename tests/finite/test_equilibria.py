@@ -12,8 +12,8 @@ import cajole
 from cajole import CoarseCorrelated, Correlated, FiniteGame, InputError, SolverError, extreme_nash
 from cajole.equilibria import correlated, linear
 from cajole.equilibria.interior import interior_optimum
-from cajole.payments.counterexamples import DOMINANCE_SOLVABLE, MATCHING_PENNIES, MIXED_COMMITMENT
-from cajole.payments.guarantees import floor
+from cajole.payments.finite.counterexamples import DOMINANCE_SOLVABLE, MATCHING_PENNIES, MIXED_COMMITMENT
+from cajole.payments.finite.guarantees import floor
 
 DILEMMA = np.array([[[3, 0], [5, 1]], [[3, 5], [0, 1]]])
 

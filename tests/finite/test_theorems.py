@@ -7,8 +7,8 @@ from scipy.optimize import linprog
 
 import cajole
 from cajole import FiniteGame, InputError, buy_outcome, outcome_values
-from cajole.payments import counterexamples as games
-from cajole.payments.guarantees import net_payoffs
+from cajole.payments.finite import counterexamples as games
+from cajole.payments.finite.guarantees import net_payoffs
 
 SHAPES = [(2, 2), (3, 3), (2, 2, 2), (3, 3, 3), (2, 2, 2, 2), (1, 3)]
 

@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 
 import cajole
 from cajole import FiniteGame, certify, stability, verify
-from cajole.payments import counterexamples as games
-from cajole.payments.certificates import Gain
+from cajole.payments.finite import counterexamples as games
+from cajole.payments.finite.certificates import Gain
 
 SHAPES = [(2, 2), (3, 3), (5, 5), (2, 2, 2), (2, 2, 2, 2)]
 DILEMMA = FiniteGame([[["1/2", 0], [2, "1/3"]], [["1/2", 1], [0, "1/3"]]])

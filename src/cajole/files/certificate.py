@@ -12,7 +12,7 @@ from cajole.files.schema import Section, validate
 from cajole.files.tables import opened
 from cajole.games.exact import fraction, spell, spelled
 from cajole.games.finite import FiniteGame
-from cajole.payments.certificates import Bound, Certificate, Gain, PlayerClaims, Shortfall
+from cajole.payments.finite.certificates import Bound, Certificate, Gain, PlayerClaims, Shortfall
 from cajole.results import writing
 from cajole.version import __version__
 

@@ -13,7 +13,7 @@ from cajole.engine.checks import settle
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment, as_payments
-from cajole.payments.buying import buy_outcome, outcome_values
+from cajole.payments.finite.buying import buy_outcome, outcome_values
 
 MOST_MEMBERS = 10_000
 MOST_CELLS_SEARCHED = 16

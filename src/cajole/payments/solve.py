@@ -19,8 +19,8 @@ from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
 from cajole.payments.auctions.prediction import Prediction, predict
+from cajole.payments.finite.verdict import Stability, stability
 from cajole.payments.scenario import PaymentScenario
-from cajole.payments.verdict import Stability, stability
 from cajole.results import Result
 
 # What `solve` attempts unasked, so that it stays quick. The functions behind it go further.

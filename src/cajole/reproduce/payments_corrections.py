@@ -13,16 +13,16 @@ from cajole.equilibria.stackelberg import pure_stackelberg
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment, paid
-from cajole.payments import counterexamples
 from cajole.payments.auctions.first_price import equal_bids_revenue, first_price_equilibrium
 from cajole.payments.auctions.policies import first_price_policy
-from cajole.payments.buying import buy_outcome, outcome_values
-from cajole.payments.certificates import STABLE
+from cajole.payments.finite import counterexamples
+from cajole.payments.finite.buying import buy_outcome, outcome_values
+from cajole.payments.finite.certificates import STABLE
+from cajole.payments.finite.verdict import stability
 from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
 from cajole.payments.payers.deviations import best_deviations
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
-from cajole.payments.verdict import stability
 from cajole.reproduce.findings import Correction
 from cajole.reproduce.payments_numbers import CAP, EXACT, MARGIN
 

@@ -15,7 +15,7 @@ from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.prediction import predict
 from cajole.payments.auctions.risk import Design, Risk, usual_reserves
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
-from cajole.payments.certificates import FOR_SOME, UNKNOWN
+from cajole.payments.finite.certificates import FOR_SOME, UNKNOWN
 from cajole.payments.profiles import as_scenario, stated_profile
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments

@@ -18,7 +18,7 @@ from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, profiles_of
 from cajole.payments.auctions.rivalry import by_strength
 from cajole.payments.families import NOTHING, Policy, list_of
-from cajole.payments.guarantees import upper_bound
+from cajole.payments.finite.guarantees import upper_bound
 from cajole.payments.payers.game import Menus, Outcome, Outcomes, check_tolerance, listed, rounding
 from cajole.payments.profiles import (
     as_array,

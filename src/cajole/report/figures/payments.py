@@ -9,11 +9,11 @@ import numpy as np
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.payments.auctions.audit import AuctionAudit
-from cajole.payments.audit import FiniteAudit
+from cajole.payments.finite.audit import FiniteAudit
+from cajole.payments.finite.verdict import Stability
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.solve import FiniteSolution
 from cajole.payments.tuning import PolicyTrial
-from cajole.payments.verdict import Stability
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.no_regret import bids, regret
 from cajole.report.figures.plane import plane

@@ -7,7 +7,7 @@ import numpy as np
 
 from cajole.equilibria.correlated import CoarseCorrelated
 from cajole.games.finite import FiniteGame
-from cajole.payments.guarantees import Guarantee, net_payoffs
+from cajole.payments.finite.guarantees import Guarantee, net_payoffs
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, RED, short
 

@@ -9,7 +9,7 @@ from cajole.payments.auctions.audit import AuctionAudit
 from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.risk import Risk
 from cajole.payments.auctions.rivalry import NoClosedForm
-from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, number

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cajole.payments.audit import FiniteAudit
-from cajole.payments.certificates import ALLOWANCE, STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.guarantees import Guarantee
-from cajole.payments.theorems import pareto_values
+from cajole.payments.finite.audit import FiniteAudit
+from cajole.payments.finite.certificates import ALLOWANCE, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.finite.guarantees import Guarantee
+from cajole.payments.finite.theorems import pareto_values
+from cajole.payments.finite.verdict import Somewhere
 from cajole.payments.tuning import margin_of_error
-from cajole.payments.verdict import Somewhere
 from cajole.report.page import Claim, Page, Section, Table, Verdict, number
 from cajole.report.pages.finite_solution import denoised, interval, scenario_text, size
 from cajole.report.pages.policy_trial import effort, mean, money_table

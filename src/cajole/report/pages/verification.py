@@ -1,6 +1,6 @@
 """The page of a certificate's check."""
 
-from cajole.payments.certificates import ALLOWANCE, Verification
+from cajole.payments.finite.certificates import ALLOWANCE, Verification
 from cajole.report.page import Page, Section, Table, Verdict, number
 
 

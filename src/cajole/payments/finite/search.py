@@ -16,7 +16,7 @@ from cajole.equilibria.deviations import FixedDeviations, by_action
 from cajole.equilibria.linear import maximize
 from cajole.errors import SolverError
 from cajole.games.finite import FiniteGame
-from cajole.payments.guarantees import Guarantee, guarantee, net_payoffs
+from cajole.payments.finite.guarantees import Guarantee, guarantee, net_payoffs
 
 MOST_SEARCHED_PAYMENTS = 1000
 MOST_STARTS = 20

@@ -13,7 +13,7 @@ import numpy as np
 from cajole.equilibria.correlated import Optimum
 from cajole.errors import SolverError
 from cajole.games.exact import fraction, fractions, integers, pivot, whole
-from cajole.payments.certificates import (
+from cajole.payments.finite.certificates import (
     STABLE,
     Bound,
     Certificate,
@@ -23,7 +23,7 @@ from cajole.payments.certificates import (
     Shortfall,
     verify,
 )
-from cajole.payments.verdict import Everywhere, Somewhere, Stability
+from cajole.payments.finite.verdict import Everywhere, Somewhere, Stability
 
 MOST_EXACT_UNKNOWNS = 80
 # As shares of the scale at hand: a slack or weight that is the solver's noise, and a move that is a mere rounding.

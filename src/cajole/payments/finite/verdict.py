@@ -11,11 +11,11 @@ from cajole.equilibria.correlated import CoarseCorrelated, Optimum, TooLargeErro
 from cajole.equilibria.linear import maximize
 from cajole.errors import SolverError
 from cajole.games.finite import FiniteGame
-from cajole.payments.buying import TOLERANCE
-from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.guarantees import checked_cap, grounded, guarantee
-from cajole.payments.prospects import Prospects, best_purchase, prospects
-from cajole.payments.search import default_starts, search_selection
+from cajole.payments.finite.buying import TOLERANCE
+from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.finite.guarantees import checked_cap, grounded, guarantee
+from cajole.payments.finite.prospects import Prospects, best_purchase, prospects
+from cajole.payments.finite.search import default_starts, search_selection
 
 MOST_POLICY_ENTRIES = 50_000_000
 MOST_CUTS = 500

@@ -14,7 +14,7 @@ from cajole.equilibria.pure import is_nash, regrets
 from cajole.equilibria.stackelberg import pure_stackelberg
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
-from cajole.payments.buying import (
+from cajole.payments.finite.buying import (
     DEFAULT_MARGIN,
     Profile,
     best_reply_values,
@@ -23,7 +23,7 @@ from cajole.payments.buying import (
     stake,
     tolerance,
 )
-from cajole.payments.guarantees import Guarantee, checked_policy
+from cajole.payments.finite.guarantees import Guarantee, checked_policy
 
 
 def profitable_purchase(

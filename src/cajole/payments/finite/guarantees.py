@@ -14,7 +14,7 @@ from cajole.equilibria.deviations import DearDeviations, FixedDeviations
 from cajole.errors import InputError
 from cajole.games.exact import fractions
 from cajole.games.finite import VAST, FiniteGame
-from cajole.payments.certificates import sways
+from cajole.payments.finite.certificates import sways
 
 
 @dataclass(frozen=True, eq=False)

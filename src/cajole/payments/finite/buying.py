@@ -15,7 +15,7 @@ from cajole.equilibria.deviations import FixedDeviations, by_action
 from cajole.equilibria.pure import regrets
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
-from cajole.payments.guarantees import Guarantee, net_payoffs
+from cajole.payments.finite.guarantees import Guarantee, net_payoffs
 
 DEFAULT_MARGIN = 1e-3
 TOLERANCE = 1e-7

@@ -7,9 +7,9 @@ import numpy as np
 
 from cajole.equilibria.correlated import CoarseCorrelated, Optimum
 from cajole.games.finite import FiniteGame
-from cajole.payments.buying import DEFAULT_MARGIN, buy_outcome, outcome_values, stake, tolerance
-from cajole.payments.guarantees import Ceiling, Guarantee, guarantee, upper_bound
-from cajole.payments.search import search_policy
+from cajole.payments.finite.buying import DEFAULT_MARGIN, buy_outcome, outcome_values, stake, tolerance
+from cajole.payments.finite.guarantees import Ceiling, Guarantee, guarantee, upper_bound
+from cajole.payments.finite.search import search_policy
 
 MOST_TARGETS_UNDER_A_CAP = 8
 

@@ -14,18 +14,18 @@ from cajole.equilibria.pure import regrets
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
-from cajole.payments.buying import outcome_values, tolerance
-from cajole.payments.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate
-from cajole.payments.certify import certify
 from cajole.payments.families import Policy
-from cajole.payments.guarantees import Guarantee, with_policy
-from cajole.payments.prospects import best_purchase
+from cajole.payments.finite.buying import outcome_values, tolerance
+from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate
+from cajole.payments.finite.certify import certify
+from cajole.payments.finite.guarantees import Guarantee, with_policy
+from cajole.payments.finite.prospects import best_purchase
+from cajole.payments.finite.search import default_starts, widened
+from cajole.payments.finite.verdict import Somewhere, Stability, stability
 from cajole.payments.scenario import PaymentScenario
-from cajole.payments.search import default_starts, widened
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial, figures, margin_of_error
-from cajole.payments.verdict import Somewhere, Stability, stability
 from cajole.results import Result
 
 # Unpaid runs may end at different equilibria, so telling a gain from luck takes more runs than a simulation has.
