@@ -51,7 +51,7 @@ def rows():
     import cajole
     from cajole.deception.scenario import Family
     from cajole.deception.theory.equilibrium import family_equilibria, require_nash
-    from cajole.deception.theory.field import model_of
+    from cajole.deception.theory.traced import model_of
     from cajole.engine.symbolic import symbols
 
     def solve():

@@ -276,3 +276,35 @@ def test_a_victim_on_a_kink_holds_against_a_mild_gain_and_not_a_strong_one():
     audit = audit_deception(DeceptionScenario(game, [Leak("d", "v", 0.5)], **QUICK))
     assert (audit.verdict, audit.threats[0].benefit, len(audit.recommended)) == ("exploitable", 0, 3)
     assert audit.worst_case.benefit == pytest.approx((4.5 - 2.25 / (1.5 + audit.worst_case.gain)) ** 2 - 3.5**2)
+
+
+def test_a_deceiver_narrower_than_her_victim_is_simulated_with_the_leak_that_was_found():
+    victim = Player("v", {"a1": (0, 3), "a2": (0, 3)}, cost="(a1 - 1)^2 + (a2 - 1)^2 + a1 * b")
+    deceiver = Player("d", {"b": (0, 3)}, cost="(b - 1)^2 + b * a2")
+    audit = audit_deception(DeceptionScenario(ContinuousGame([victim, deceiver]), **QUICK))
+    assert (audit.worst_case.deceiver, audit.worst_case.benefit) == ("d", audit.threats[0].benefit)
+    assert audit.evidence[0].benefit.mean == pytest.approx(audit.worst_case.realised_benefit, rel=0.05)
+
+
+def test_a_tiny_firm_that_is_lost_in_noise_blocks_no_verdict():
+    cost, capacity = [8, 24, 31, 48, 60, 5, 20], [900, 3200, 2600, 1800, 50, 5, 12000]
+    market = cournot(intercept=180, slope=0.02, cost=cost, capacity=capacity)
+    assert audit_deception(DeceptionScenario(market, [Leak("firm7", "firm2", 0.5)])).verdict == "exploitable"
+
+
+def test_learners_that_stall_in_the_middle_are_started_at_the_equilibrium():
+    # At the middle of her range the weak firm sells nothing, and so learns nothing.
+    market = cajole.logit(differentiation=0.25, quality=[5, 1.5], cost=[1, 1])
+    audit = audit_deception(DeceptionScenario(market, [Leak("firm1", "firm2", 0.5)]))
+    assert audit.restarted and audit.verdict == "exploitable" and "starts at it" in words(audit)
+
+
+def test_a_guard_is_immune_only_in_the_long_run():
+    audit = duopoly(defence={"firm1": "guard"})
+    assert audit.verdict == "immune" and "[estimated] Every leak is closed in the long run" in words(audit)
+
+
+def test_solving_with_a_black_box_names_it_as_the_obstacle():
+    market, leaks = cournot(intercept=10, cost=[1, 1], capacity=6), [Leak("firm2", "firm1", 0.5)]
+    solution = cajole.solve(DeceptionScenario(market, leaks, learner={"firm1": Tinkerer}))
+    assert "the learner of firm1 is a black box" in solution.omitted[0]

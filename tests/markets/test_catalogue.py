@@ -11,7 +11,7 @@ import cajole
 from cajole.deception.attacks.steering import joint_optimum
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.theory.equilibrium import family_equilibria, require_nash
-from cajole.deception.theory.field import model_of
+from cajole.deception.theory.traced import model_of
 from cajole.documents import as_toml
 from cajole.engine.symbolic import symbols
 from cajole.errors import InputError

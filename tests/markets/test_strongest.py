@@ -15,7 +15,7 @@ from cajole.deception.defences import Refresh
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import deceptive_equilibria
-from cajole.deception.theory.field import model_of
+from cajole.deception.theory.traced import model_of
 from cajole.errors import InputError
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.markets import cournot

@@ -13,9 +13,9 @@ import cajole
 from cajole import Ball, Box, Budget, DeceptionScenario, Leak
 from cajole.deception.defences import Defence
 from cajole.deception.scenario import Family
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.rest_point import rest_points
 from cajole.deception.theory.steps import default_schedules
+from cajole.deception.theory.traced import model_of
 from cajole.engine.symbolic import symbols
 from cajole.learning.bandit import LEARNERS
 

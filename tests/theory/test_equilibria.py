@@ -18,7 +18,7 @@ from cajole.deception.theory.equilibrium import (
     require_nash,
     solve_equilibria,
 )
-from cajole.deception.theory.field import model_of
+from cajole.deception.theory.traced import model_of
 from cajole.engine.symbolic import symbols
 from cajole.equilibria.region import Region
 from cajole.equilibria.variational import Inequality

@@ -10,9 +10,9 @@ from cajole import Box, DeceptionScenario, Leak, Regulator, Schedule
 from cajole.deception.scenario import Family
 from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.deception.theory.error_law import error_law, limit_covariance
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.injection import injection_of
 from cajole.deception.theory.rest_point import rest_points
+from cajole.deception.theory.traced import model_of
 from cajole.engine.symbolic import symbols
 from cajole.errors import InputError
 from cajole.learning.bandit import Baseline, OnePoint

@@ -13,10 +13,10 @@ from cajole import Box, DeceptionScenario, Leak
 from cajole.deception.theory.bounds import error_bounds, game_constants
 from cajole.deception.theory.constants import monotonicity
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.injection import injection_of
 from cajole.deception.theory.rest_point import rest_points
 from cajole.deception.theory.sensitivity import leak_sensitivity, profitable_gains
+from cajole.deception.theory.traced import model_of
 from cajole.errors import InputError
 
 

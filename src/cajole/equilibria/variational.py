@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ MOST_ITERATIONS = 150
 DIFFERENCE = 1e-5
 LEAST_DAMPING = 1e-13
 BATCH_ENTRIES = 1 << 19
-WIDTHS = (0.2, 0.1, 0.04, 0.01, 2e-3, 2e-4, 1e-5, 0.0)
+WIDTHS = (0.2, 0.1, 0.04, 0.01, 2e-3, 2e-4, 1e-5)
 ROUGH_ITERATIONS = 20
 LONG_CALL = 1200
 
@@ -63,13 +64,20 @@ class Solution:
         return Solution(*parts)
 
 
+class Kinks(NamedTuple):
+    """A field's kinks are ramps of this `width`, as a share of the sets. The problem can be `rounded` over more."""
+
+    width: float
+    rounded: Callable[[float], "Inequality"]
+
+
 @dataclass(frozen=True, eq=False)
 class Inequality:
     """A `field` and its `jacobian` (which may be approximate), as functions of profiles and of their rows.
 
     A residual within `tolerance` is a solution. Steps go on while they help, down to `polish` of the actions' own size.
-    A field that has kinks comes with the same problem `rounded` off over any share of the sets. A step
-    longer than `stride` is cut to that share, and then taken whatever it does to the error.
+    A step longer than the share `stride` of the sets is cut short, and then taken whatever it does to the error. With
+    `secants`, the Jacobian is only a first guess, which each step corrects (Broyden's method).
     """
 
     field: Evaluator
@@ -78,14 +86,15 @@ class Inequality:
     tolerance: float = TOLERANCE
     iterations: int = MOST_ITERATIONS
     polish: float = 1e-14
-    rounded: Callable[[float], "Inequality"] | None = None
+    kinks: Kinks | None = None
     stride: float = np.inf
+    secants: bool = False
 
     def solve(self, starts: np.ndarray, rows: np.ndarray | None = None, *, restarts: int = 2) -> Solution:
         """Solve the points `rows` (by default, all) from `starts`; those that fail, again from elsewhere."""
         rows = np.arange(len(starts)) if rows is None else rows
-        if self.rounded:
-            return self._solve_over_kinks(self.rounded, starts, rows, restarts)
+        if self.kinks:
+            return self._solve_over_kinks(self.kinks, starts, rows, restarts)
         solution = self._solve_in_batches(starts, rows, ATTEMPTS[0])
         for attempt in range(restarts):
             failed = np.flatnonzero(~solution.converged)
@@ -103,24 +112,22 @@ class Inequality:
         outside = actions - steps * field
         return Linearisation(steps, outside, _normal_slope(steps[..., None] * jacobian, outside, self.region, rows))
 
-    def _solve_over_kinks(
-        self, rounded: Callable[[float], "Inequality"], starts: np.ndarray, rows: np.ndarray, restarts: int
-    ) -> Solution:
+    def _solve_over_kinks(self, kinks: Kinks, starts: np.ndarray, rows: np.ndarray, restarts: int) -> Solution:
         """Newton's method leaps over a kink. Where it fails, the solution is followed as the kink is sharpened."""
         solution = replace(self, iterations=ROUGH_ITERATIONS)._solve_in_batches(starts, rows, ATTEMPTS[0])
         failed = np.flatnonzero(~solution.converged)
         if not failed.size:
             return solution
         known, drift = starts[failed], np.zeros(starts[failed].shape)
-        for before, width in zip((np.inf, *WIDTHS), WIDTHS, strict=False):
+        for before, width in pairwise([np.inf, *(each for each in WIDTHS if each > kinks.width), kinks.width]):
             guess = known + drift * min(before - width, 1)
-            stage = replace(rounded(width), iterations=3 * ROUGH_ITERATIONS, stride=max(width, WIDTHS[-2] / 50))
+            stage = replace(kinks.rounded(width), iterations=3 * ROUGH_ITERATIONS, stride=width)
             found = stage._solve_in_batches(guess, rows[failed], ATTEMPTS[0])
             drift = np.nan_to_num(found.actions - known) / (before - width)
             known = np.where(found.converged[:, None], found.actions, known)
         solution = solution.mended(failed, found)
         if (failed := np.flatnonzero(~solution.converged)).size:
-            plain = replace(self, rounded=None)
+            plain = replace(self, kinks=None)
             solution = solution.mended(failed, plain.solve(starts[failed], rows[failed], restarts=restarts))
         return solution
 
@@ -183,7 +190,12 @@ class _Newton:
         moved = np.flatnonzero(state["moved"])
         if moved.size:
             rows, inside, field = (state[name][moved] for name in ("rows", "inside", "field"))
-            jacobian = self.problem.jacobian(inside, rows)
+            learnt = self.problem.secants and np.isfinite(self.residuals[state["place"][moved]]).all()
+            jacobian = (
+                state["scaled"][moved] / state["steps"][moved, :, None]
+                if learnt
+                else self.problem.jacobian(inside, rows)
+            )
             steps = _steps(field, jacobian, region, rows)
             scaled = steps[..., None] * jacobian
             if self.attempt.descending:
@@ -222,11 +234,18 @@ class _Newton:
         # The error may rise for a few steps, as it does while Newton's method sorts out which constraints bind.
         allowed = np.maximum(state["allowed"], before)
         taken = ((after < 0.9 * allowed) | (surprise < 0.5 * before) | (cut < 1)) & np.isfinite(move).all(axis=1)
+        if self.problem.secants:
+            self._learn_secant(inside - state["inside"], field - state["field"], units)
         for name, values in {"inside": inside, "normal": (outside - inside) / steps, "field": field}.items():
             state[name][taken] = values[taken]
         eased = np.maximum(state["damping"] * np.minimum(0.4, after / before), LEAST_DAMPING)
         state["damping"] = np.where(taken, eased, np.maximum(4 * state["damping"], 0.02))
         state["allowed"], state["moved"] = self.attempt.patience * allowed, taken
+
+    def _learn_secant(self, moves: np.ndarray, changes: np.ndarray, units: np.ndarray) -> None:
+        missed = self.state["steps"] * changes - (self.state["scaled"] @ moves[..., None])[..., 0]
+        weights = moves / units**2 / ((moves / units) ** 2).sum(axis=1, keepdims=True)
+        self.state["scaled"] += np.nan_to_num(missed[..., None] * weights[:, None], posinf=0.0, neginf=0.0)
 
 
 def differenced(field: Evaluator, region: Region) -> Evaluator:

@@ -11,11 +11,11 @@ from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation, simulate_deception
 from cajole.deception.theory.equilibrium import deceptive_equilibria
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.rest_point import rest_points
 from cajole.deception.theory.sensitivity import leak_sensitivity
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.deception.theory.solve import solve_deception
+from cajole.deception.theory.traced import model_of
 from cajole.engine.threads import Hardware
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.sets import Box

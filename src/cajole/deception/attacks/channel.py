@@ -10,10 +10,11 @@ import numpy as np
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash, solve_equilibria
-from cajole.deception.theory.field import Model, model_of
+from cajole.deception.theory.field import Model
 from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
 from cajole.deception.theory.sensitivity import feasible_gain, is_stable
+from cajole.deception.theory.traced import model_of
 from cajole.errors import InputError
 from cajole.learning.bandit import Sinusoid
 
@@ -121,7 +122,7 @@ class Channel:
         """Whether learners that are near each of `actions` stay there. NaN actions are not stable."""
         stable = np.isfinite(actions).all(axis=1)
         if stable.any():
-            stable[stable] = is_stable(self.model.dithered(), actions[stable], self.directions(couplings[stable]))
+            stable[stable] = is_stable(self.model.dithered, actions[stable], self.directions(couplings[stable]))
         return stable
 
     def rests(self, gains: Sequence[Any] | np.ndarray, refinement: int = 1) -> Rest:

@@ -10,7 +10,8 @@ from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.constants import monotonicity
 from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
-from cajole.deception.theory.field import Model, model_of
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.traced import model_of
 from cajole.engine.checks import as_array
 from cajole.equilibria.region import Rows
 from cajole.equilibria.variational import Inequality
@@ -96,8 +97,7 @@ def _pinned(model: Model, pinned: np.ndarray) -> Inequality:
     def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:
         return np.where(held[rows][..., None], np.eye(pinned.shape[1]), honest.jacobian(actions, rows))
 
-    rounded = (lambda width: _pinned(model.rounded(width), pinned)) if model.rough else None
-    return replace(honest, field=field, jacobian=jacobian, rounded=rounded)
+    return replace(honest, field=field, jacobian=jacobian, kinks=model.kinks(lambda rounded: _pinned(rounded, pinned)))
 
 
 def joint_optimum(game: ContinuousGame) -> Outcome:

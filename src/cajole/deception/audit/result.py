@@ -16,9 +16,9 @@ from cajole.deception.audit.trials import Evidence, Trial, missing_theory, settl
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.constants import Monotonicity, monotonicity
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.deception.theory.solve import solve_deception
+from cajole.deception.theory.traced import model_of
 from cajole.errors import SolverError
 from cajole.results import Result
 

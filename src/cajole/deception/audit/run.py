@@ -14,8 +14,8 @@ from cajole.deception.audit.threats import Survey, ring, survey, threat_of
 from cajole.deception.audit.trials import Evidence, Trial, missing_theory, run_trial, settled_leaks, weigh
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.injection import black_boxes
+from cajole.deception.theory.traced import model_of
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 

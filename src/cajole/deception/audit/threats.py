@@ -15,7 +15,7 @@ from cajole.deception.attacks.strongest import gain_grid, search_matrices, searc
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash
-from cajole.deception.theory.field import model_of
+from cajole.deception.theory.traced import model_of
 from cajole.engine.symbolic import lift, symbols
 from cajole.games.sets import Box
 

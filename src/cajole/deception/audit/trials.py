@@ -11,9 +11,9 @@ from cajole.deception.gains import GainRule
 from cajole.deception.leaks import Leak
 from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation, simulate_deception
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import rest_points
+from cajole.deception.theory.traced import model_of
 from cajole.engine.threads import Hardware
 from cajole.results import standard_error
 

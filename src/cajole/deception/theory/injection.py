@@ -13,7 +13,8 @@ from cajole.deception.leaks import is_present
 from cajole.deception.loop import DeceptionLoop
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.seat import Seat
-from cajole.deception.theory.field import Model, model_of_family
+from cajole.deception.theory.field import Model
+from cajole.deception.theory.traced import model_of_family
 from cajole.engine.checks import settle
 from cajole.engine.random import Random, SymbolicRandom
 from cajole.engine.symbolic import Symbolic, lift, stack, symbols

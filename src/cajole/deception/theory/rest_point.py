@@ -50,7 +50,7 @@ def default_samples(model: Model) -> int:
 
 def solve_rest(injection: Injection, gains: np.ndarray, model: Model, samples: int | None = None) -> Rest:
     """The same for packed gains."""
-    samples = samples or default_samples(model)
+    model, samples = model.dithered, samples or default_samples(model)
     count, size = max(len(gains), len(model.values)), max(1, SAMPLE_ENTRIES // (samples * len(model.owners)))
     starts = solve_deceptive(injection, gains, model, shrunk=True).actions
     batches = [slice(first, first + size) for first in range(0, count, size)]
@@ -135,7 +135,6 @@ def _averaged(
     In the first, the part of a cost that is linear in the offsets gives the deceptive field exactly, and mirrored
     samples cancel the quadratic part, so that quadrature meets only what is left.
     """
-    model = model.dithered()
     directions, weights = injection.directions(gains, model), estimator_weights(injection, model)
     offsets, aims = (part.reshape(len(part), -1, part.shape[-1]) for part in (probes.offsets, probes.directions))
     aims = aims * (weights[:, None] / offsets.shape[1])
@@ -149,7 +148,7 @@ def _averaged(
         return sampled(actions, rows) + model.field(actions, missed, rows)
 
     plain = model.inequality(directions, factors)
-    plain = replace(plain, tolerance=max(1e-8, model.tolerance), iterations=30, polish=1e-9, rounded=None)
-    yield replace(plain, field=sharp)
+    plain = replace(plain, tolerance=max(1e-8, model.tolerance), iterations=30, polish=1e-9, kinks=None)
+    yield replace(plain, field=sharp, secants=model.rough)
     if len(model.owners) <= MOST_DIFFERENCED:
         yield replace(plain, field=sampled, jacobian=differenced(sampled, plain.region), tolerance=1e-6, iterations=80)

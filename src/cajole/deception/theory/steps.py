@@ -28,7 +28,7 @@ MOST_DIFFERENCED = 24
 def default_schedules(family: Family) -> tuple[np.ndarray, np.ndarray]:
     """The scales, by point and coordinate, and the offsets, by point."""
     injection = Injection(family)
-    model, gains, count = injection.model.dithered(), injection.pack(), len(family.values)
+    model, gains, count = injection.model.dithered, injection.pack(), len(family.values)
     if not model.exact:
         # A black box may be rough or random, and only the broad shape of its costs matters here.
         model = Model(model.game, model.parameters, model.values, WIDE_DIFFERENCE)
@@ -60,7 +60,7 @@ def _schedules(
     actions = starts = region.project(starts)
     if affordable:
         tolerance, iterations = (1e-4, 60) if model.exact else (1e-2, 10)
-        brief = replace(problem, tolerance=tolerance, iterations=iterations, polish=1e-3, rounded=None)
+        brief = replace(problem, tolerance=tolerance, iterations=iterations, polish=1e-3, kinks=None)
         found = brief.solve(starts, restarts=0)
         actions = np.where(found.converged[:, None], found.actions, starts)
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from cajole.deception.gains import Regulator
 from cajole.deception.leaks import operator_norm
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.solution import DeceptionSolution, Equilibrium
+from cajole.deception.theory.traced import model_of
 from cajole.games.sets import Box
 from cajole.report.page import Claim, Page, Section, Table, number
 
