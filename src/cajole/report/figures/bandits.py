@@ -13,8 +13,8 @@ from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.simulate import DeceptionSimulation
 from cajole.deception.theory.equilibrium import deceptive_equilibria, nash_equilibrium
 from cajole.deception.theory.error_law import error_law
-from cajole.deception.theory.field import model_of
 from cajole.deception.theory.rest_point import rest_points
+from cajole.deception.theory.traced import model_of
 from cajole.errors import CajoleError
 from cajole.files.scenario import from_text
 from cajole.report.figures.canvas import Band, Canvas, Chart, thinned
