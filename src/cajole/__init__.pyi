@@ -29,7 +29,6 @@ from .deception.simulate import DeceptionSimulation as DeceptionSimulation
 from .deception.theory.bounds import error_bounds as error_bounds
 from .deception.theory.bounds import game_constants as game_constants
 from .deception.theory.equilibrium import deceptive_equilibria as deceptive_equilibria
-from .deception.theory.error_law import ErrorLaw as ErrorLaw
 from .deception.theory.error_law import error_law as error_law
 from .deception.theory.rest_point import rest_points as rest_points
 from .deception.theory.sensitivity import leak_sensitivity as leak_sensitivity
