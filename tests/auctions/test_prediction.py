@@ -124,7 +124,7 @@ def test_wherever_theorem_1_is_predicted_it_is_the_only_cce(cents, reserve, ties
     if theory := predict(scenario):
         ranges = CoarseCorrelated(scenario.table()).payoff_ranges()
         assert ranges == pytest.approx(np.column_stack([theory.payoffs] * 2), abs=1e-7)
-        assert theory.payoffs.max() <= max(cents) / 100 - reserve
+        assert theory.payoffs.sum() + theory.revenue == pytest.approx(max(cents) / 100)
 
 
 def test_theorem_1_needs_a_strongest_bidder_and_a_penalty_above_the_reward():

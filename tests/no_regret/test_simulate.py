@@ -127,12 +127,18 @@ def test_a_lone_bidder_learns_to_pay_the_reserve(format, learner):
 
 
 @given(auction_scenarios())
-def test_the_spread_found_is_near_that_of_the_table(scenario):
+def test_the_spread_found_is_that_of_the_table(scenario):
     scenario = replace(scenario, learners="hedge", rounds=1)
     exact = np.array([np.ptp(table, axis=player).max() for player, table in enumerate(scenario.table().payoffs)])
     found = simulate_payments(scenario)["spread"]
-    assert np.all((0.7 * exact <= found + 1e-12) & (found <= exact + 1e-12))
-    assert scenario.payments or found == pytest.approx(exact)
+    assert found == pytest.approx(exact, abs=1e-12)
+
+
+def test_among_too_many_profiles_to_visit_the_search_finds_the_spread_of_theorem_1():
+    auction = Auction([1, 0.5, 0.3], "second-price", overbidding=True)
+    scenario = PaymentScenario(auction, cajole.second_price_policy(auction), rounds=1)
+    exact = [np.ptp(table, axis=player).max() for player, table in enumerate(scenario.table().payoffs)]
+    assert simulate_payments(scenario)["spread"] == pytest.approx(exact)
 
 
 def test_a_long_sum_is_split_into_tables_and_pays_what_it_says():

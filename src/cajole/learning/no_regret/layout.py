@@ -24,6 +24,7 @@ from cajole.learning.no_regret.terms import Record, Tabulator
 from cajole.results import check_recorded_bytes
 
 MOST_JOINT_PROFILES = 250_000
+MOST_PROFILES_VISITED = 4096
 MOST_EXPECTED_PROFILES = 10_000_000
 
 
@@ -180,11 +181,18 @@ class Layout:
 
     def _widest(self, desk: "Desk", player: int, best_weight: float, worst_weight: float) -> float:
         shape, widen, found = self.game.shape, compiled(spread.widen).call, []
-        others = [rival for rival in range(len(shape)) if rival != player]
+        unnamed = [rival for rival in range(len(shape)) if rival not in self.rivals[player]]
         # The rivals that no payment names matter only as the best rival bid, from before her or after her.
-        sides = [others[:player], others[player:]]
+        sides = [[rival for rival in unnamed if rival < player], [rival for rival in unnamed if rival > player]]
         rivals = sorted(self.rivals[player] | {max(side, key=shape.__getitem__) for side in sides if side}) or [player]
         move = records(spread.MOVE, [{"player": player, "best_weight": best_weight, "worst_weight": worst_weight}])
+        if self.rivals[player] and math.prod(shape[rival] for rival in rivals) <= MOST_PROFILES_VISITED:
+            *outer, inner = sorted(rivals, key=shape.__getitem__)
+            desk.profile[:], move["rival"], move["bids"], move["widest"] = 0, inner, shape[inner], NEVER
+            for bids in np.ndindex(*(shape[rival] for rival in outer)):
+                desk.profile[outer] = bids
+                widen(desk.address, move.ctypes.data)
+            return float(move["widest"][0])
         for from_top in range(1 + (len(self.rivals[player]) > 1)):
             desk.profile[:] = 0
             desk.profile[rivals] = [from_top * (shape[rival] - 1) for rival in rivals]

@@ -1,7 +1,7 @@
 """What can be proved about an auction, for all no-regret learners at once."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from cajole.errors import SolverError
 from cajole.games.auction import Auction
 from cajole.games.finite import MOST_PLAYERS
 from cajole.payments.auctions.rivalry import by_strength, gain_from_winning, top_values
-from cajole.payments.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.verdict import stability
+from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.finite.verdict import stability
 
 MOST_PROFILES = 600_000
 # The first-price programs grow with the number of bids that are contested, and pass some seconds here.
@@ -39,8 +39,6 @@ class AuctionBounds:
 
 def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
     """Bounds from the payoff table if it is small, and otherwise those that the auction's rules give directly."""
-    if cap == 0:
-        return replace(_without_table(auction, cap, "the cap allows no payments"), verdict=STABLE)
     if auction.has_random_values:
         return _without_table(auction, cap, "with random values the auction has no payoff table")
     profiles = math.prod(auction.shape)
@@ -61,10 +59,10 @@ def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
 
 def _without_table(auction: Auction, cap: float | None, lacking: str) -> AuctionBounds:
     unknown = np.full(len(auction.shape), np.nan)
-    # Whoever can win then has no rival, and her learner finds the lowest price by itself.
-    is_uncontested = sum(count > auction.reserve_ticks for count in auction.shape) <= 1
+    # Nobody may pay, or whoever can win has no rival and her learner finds the lowest price by itself.
+    is_stable = cap == 0 or sum(count > auction.reserve_ticks for count in auction.shape) <= 1
     if auction.has_random_values:
-        verdict = STABLE if is_uncontested else UNKNOWN
+        verdict = STABLE if is_stable else UNKNOWN
         return AuctionBounds(verdict, False, unknown, unknown, unknown, unknown, unknown, lacking)
     # Nobody can keep more than her value less the lowest price; a bid of 0 keeps her from losing anything.
     upper_bound = np.maximum(top_values(auction) - auction.reserve, 0)
@@ -73,7 +71,7 @@ def _without_table(auction: Auction, cap: float | None, lacking: str) -> Auction
     if cap is None or cap > 2 * auction.highest_value * (1 + auction.overbidding):
         for payer in by_strength(auction)[:PAYERS_TRIED]:
             guaranteed[payer] = _bought_payoff(auction, payer)
-    if is_uncontested:
+    if is_stable:
         verdict = STABLE
     elif guaranteed.sum() > upper_bound.max() + auction.resolution:
         verdict = UNSTABLE  # No outcome gives all of them what each could get alone.

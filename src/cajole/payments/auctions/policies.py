@@ -23,8 +23,10 @@ FLOORS_TRIED = 2
 # the upper bound in its best equilibrium; and a small offer, for rivals who are many.
 RAMPS = [(0.5, 0), (0.5625, 0.5), (0.60625, 0.85), (0.1, 0)]
 # With random values rivals are often weak and no theory names the floor, so smaller offers are tried at three floors.
-RANDOM_RAMPS = [(0.5, 0, 0), (0.55, 0.85, 0), (0.1, 0, 0), (0.25, 0.5, 0)]
-RANDOM_RAMPS += [(offer, 0.5, floor) for floor in (0.25, 0.5) for offer in (0, 0.25)]
+RANDOM_RAMPS = [
+    *[(offer, slope, 0.0) for offer, slope in [(0.5, 0), (0.55, 0.85), (0.1, 0), (0.25, 0.5)]],
+    *[(offer, 0.5, floor) for floor in (0.25, 0.5) for offer in (0, 0.25)],
+]
 
 
 def paper_policy(auction: Auction) -> Policy:

@@ -17,7 +17,7 @@ import numba
 from numba.extending import register_jitable
 
 from cajole.engine.cache import cached
-from cajole.engine.compiler import lock
+from cajole.engine.compiler import link, lock
 from cajole.engine.cpu import host
 
 inline: Any = register_jitable(forceinline=True, error_model="numpy")
@@ -32,14 +32,12 @@ class Kernel:
     def __init__(self, function: Callable[[int, int], int]) -> None:
         key = repr((function.__module__, function.__qualname__, _source_digest(), numba.__version__, host()))
         code = cached(key, lambda: host().compile([_standalone_source(function)], optimise=True))
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
-        with lock:
-            self._library = builder.link(_linker(), f"kernel{id(self)}")
+        self._library = link([code])
         self.address = self._library["run"]
         self.call = _SIGNATURE(self.address)
 
 
-_kernel, _linker = cache(Kernel), cache(llvm.create_lljit_compiler)
+_kernel = cache(Kernel)
 
 
 def compiled(function: Callable[[int, int], int]) -> Kernel:

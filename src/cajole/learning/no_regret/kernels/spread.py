@@ -1,7 +1,7 @@
 """The scale of a learner's step: the widest gap between her best and her worst action, over her rivals' actions.
 
-An auction has too many profiles to visit, so one rival's bid at a time is moved to where it widens the gap most. That
-is exact for two bidders. For more it may find less, which makes the step larger and leaves the regret vanishing.
+Where an auction has too many profiles to visit, one rival's bid at a time is moved to where it widens the gap most.
+That may find less than the spread, which makes the step larger and leaves the regret vanishing.
 """
 
 from cajole.learning.no_regret.kernels.compiler import inline
