@@ -361,3 +361,10 @@ def test_kernels_are_reused_and_a_damaged_or_unwritable_cache_costs_only_time(tm
     for file in written:
         file.write_bytes(file.read_bytes()[:-100])
     assert answer(tmp_path) == answer(next(iter(written)) / "not a folder") == first
+
+
+def test_a_result_resumes_when_its_scenario_is_laid_out_anew():
+    scenario = mixed_scenario()
+    part = simulate_payments(scenario, until=10)
+    respelt = {**part.attributes, "scenario": part.attributes["scenario"].replace(" = ", "  =  ")}
+    assert_same(simulate_payments(scenario, resume=type(part)(part.variables, respelt)), simulate_payments(scenario))

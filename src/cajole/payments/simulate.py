@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cajole.documents import meaning
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
@@ -62,7 +63,8 @@ def _check_resumable(scenario: PaymentScenario, earlier: Recording, attributes: 
     if earlier.attributes.get("state_format") != STATE_FORMAT or "state_memory" not in earlier.variables:
         raise InputError("this result holds no state that this version of cajole can go on from. Start afresh.")
     planned = int(earlier.attributes["planned_rounds"])
-    if earlier.attributes["scenario"] != scenario.toml(rounds=planned, runs=attributes["runs"]):
+    saved, wanted = earlier.attributes["scenario"], scenario.toml(rounds=planned, runs=attributes["runs"])
+    if saved != wanted and meaning(saved) != meaning(wanted):
         raise InputError("the result to resume is of another scenario, seed or number of runs. Start afresh.")
     fixed = any(getattr(learner, "schedule", None) == "fixed" for learner in scenario.learners)
     if fixed and planned != attributes["planned_rounds"]:
