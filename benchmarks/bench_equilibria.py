@@ -60,7 +60,7 @@ def other_equilibria():
         return timed(lambda: kind(game).minimize(game.welfare), 1)
 
     # The worst equilibria mix far more profiles than the best, which makes them the hard case.
-    for size in (100, 200):
+    for size in (100, 300):
         yield Row(f"worst-welfare CCE, {size}x{size}", worst(cajole.CoarseCorrelated, random_game(size, size)), "s")
     yield Row("worst-welfare CE, 20x20", worst(cajole.Correlated, random_game(20, 20)), "s")
     for size in (8, 12):

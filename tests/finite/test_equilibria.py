@@ -68,17 +68,17 @@ def test_units_do_not_matter(scale):
 
 
 def test_a_solver_that_fails_gives_an_error_and_never_a_verdict(monkeypatch):
-    monkeypatch.setattr(linear, "MOST_CALLS", 0)
+    monkeypatch.setattr(linear, "MOST_ITERATIONS", 0)
     for job in (cajole.solve, cajole.stability):
         with pytest.raises(SolverError):
-            job(FiniteGame(np.random.default_rng(0).random((2, 20, 20))))
+            job(FiniteGame(np.random.default_rng(0).random((2, 30, 30))))
 
 
 @pytest.mark.parametrize("shape", [(2, 3), (4, 4), (2, 2, 2)])
 def test_a_small_game_is_solved_in_integers_when_the_solver_fails(monkeypatch, shape):
     payoffs = np.random.default_rng(shape).integers(-3, 4, (len(shape), *shape)) / 10
     game = FiniteGame(payoffs)
-    monkeypatch.setattr(linear, "MOST_CALLS", 0)
+    monkeypatch.setattr(linear, "MOST_ITERATIONS", 0)
     for kind, swaps in ((CoarseCorrelated, False), (Correlated, True)):
         expected = textbook.equilibrium_range(payoffs, game.welfare, swaps=swaps)
         assert kind(game).welfare_range() == pytest.approx(expected, abs=1e-8)
@@ -98,6 +98,23 @@ def test_the_interior_point_method_agrees_with_the_textbook(monkeypatch, shape, 
     assert worst.value == pytest.approx(textbook.equilibrium_range(payoffs, game.welfare)[0], abs=1e-7)
     assert floor(payoffs, game.welfare, worst.weights) == pytest.approx(worst.value, abs=1e-7)
     assert cajole.upper_bound(game, 1).value == pytest.approx(textbook.upper_bound(payoffs, 1), abs=1e-7)
+
+
+@pytest.mark.parametrize("size", [4, 14])
+def test_a_vast_penalty_changes_no_range(size):
+    payoffs = np.random.default_rng(1).integers(0, 20, (2, size, size)).astype(float)
+    expected = textbook.equilibrium_range(payoffs[:, :-1, :-1], payoffs[0, :-1, :-1])
+    payoffs[0, -1] = payoffs[1, :, -1] = -1e9
+    assert CoarseCorrelated(FiniteGame(payoffs)).range(payoffs[0]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_vast_penalty_in_a_large_game_is_refused_and_a_mild_one_solved():
+    payoffs = np.random.default_rng(1).integers(0, 20, (2, 30, 30)).astype(float)
+    payoffs[0, -1] = -1e9
+    assert "Make them milder" in cajole.solve(FiniteGame(payoffs)).lacking[0]
+    payoffs[0, -1] = -1e6
+    expected = textbook.equilibrium_range(payoffs[:, :-1], payoffs[0, :-1])
+    assert CoarseCorrelated(FiniteGame(payoffs)).range(payoffs[0]) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_solve_that_is_cut_into_short_calls_gives_the_same_answer(monkeypatch):

@@ -24,7 +24,9 @@ MOST_PROFILES = 1_100_000
 MOST_ENTRIES = 3_000_000
 ENTRIES_OF_A_SMALL_PROGRAM = 4000
 ENTRIES_WORTH_KEEPING = 10_000
-ROWS_QUICK_IN_INTEGERS = 64
+MOST_ROWS_IN_INTEGERS = 64
+MOST_ENTRIES_IN_INTEGERS = 20_000
+WIDEST_SPREAD_IN_FLOATS = 1e6
 LEAST_BATCH = 20
 # What regret costs, in ranges of the objective per range of payoffs, until the program holds an equilibrium.
 OPENING_PRICE = 30.0
@@ -56,9 +58,10 @@ def fits(shape: Sequence[int]) -> bool:
     return math.prod(shape) <= MOST_PROFILES
 
 
-def is_small(shape: Sequence[int]) -> bool:
-    """Whether the coarse correlated equilibria of a game of this shape can be computed in integers."""
-    return sum(shape) * math.prod(shape) <= ENTRIES_OF_A_SMALL_PROGRAM
+def needs_integers(game: FiniteGame) -> bool:
+    """Whether a few vast payoffs drown the others in floats, or blur them in a game that is small anyway."""
+    small = sum(game.shape) * math.prod(game.shape) <= ENTRIES_OF_A_SMALL_PROGRAM
+    return bool((game.ordinary_ranges * (1 if small else WIDEST_SPREAD_IN_FLOATS) < game.ranges).any())
 
 
 class CoarseCorrelated:
@@ -110,13 +113,19 @@ class CoarseCorrelated:
     def maximize_with_regret(self, objective: Any, price: float, allowance: float) -> Optimum:
         """Maximise when each player may keep some regret, up to the allowance, which costs the price per unit."""
         objective, game = self._checked(objective), self.game
-        quick = self._complete and len(self._rows) <= ROWS_QUICK_IN_INTEGERS
-        if not (quick and (game.ordinary_ranges < game.ranges).any()):
+        rows = len(self._deviations.owners)
+        within_reach = rows <= MOST_ROWS_IN_INTEGERS and rows * objective.size <= MOST_ENTRIES_IN_INTEGERS
+        if not (within_reach and needs_integers(game)):
+            if (game.ordinary_ranges * WIDEST_SPREAD_IN_FLOATS < game.ranges).any():
+                raise TooLargeError(
+                    "a few payoffs are over a million times the spread of the others, which is too wide for a game of "
+                    "this size. Make them milder: a thousand times is ample for a forbidden profile."
+                )
             try:
                 prices = price if allowance else OPENING_PRICE * (np.ptp(objective) or 1.0) / self._units
                 return self._in_floats(objective, prices, allowance)
             except SolverError:
-                if not self._complete:
+                if not (within_reach or self._complete):
                     raise
         deviations = self._deviations_in(game.exact, np.ones(self._players, dtype=int))
         value, distribution, weights = rational_optimum(deviations, fractions(objective), price, allowance)
@@ -158,7 +167,8 @@ class CoarseCorrelated:
         self._program.set_bounds(self._players, 0, allowance / self._units)
         self._program.set_costs(np.concatenate([-charges, costs[self._profiles]]))
         # The interior-point method gets its turn once the simplex method has spent a good part of what it would cost.
-        plain = allowance == np.inf and type(self._deviations) is FixedDeviations
+        # Without an objective, the point is to bring an equilibrium into the program, which that method cannot do.
+        plain = allowance == np.inf and type(self._deviations) is FixedDeviations and costs.any()
         patience = self._program.work + interior_work(self.game.shape) / 4 if plain else np.inf
         distribution, weights, regrets = self._solve(costs, charges, patience)
         value = top + np.vdot(distribution, objective - top) - charges @ regrets * unit

@@ -12,7 +12,8 @@ from cajole.errors import SolverError
 FEASIBILITY = 1e-9
 # Simplex iterations times nonzeros in one call, a fraction of a second: between calls Python sees Ctrl-C.
 WORK_PER_CALL = 150_000_000
-MOST_CALLS = 20_000
+# Iterations for each row and column. A method that needs more is going round in circles.
+MOST_ITERATIONS = 30
 
 _Status = highspy.HighsModelStatus
 _OPTIONS = {"output_flag": False, "presolve": "off", "solver": "simplex", "small_matrix_value": 1e-12}
@@ -34,7 +35,10 @@ class Solution:
 
 
 class LinearProgram:
-    """Maximise `costs @ x` under bounds on x and on `matrix @ x`. Callers scale their numbers to about 1."""
+    """Maximise `costs @ x` under bounds on x and on `matrix @ x`. Callers scale their numbers to at most about 1.
+
+    With entries of 1e9, HiGHS can loop for ever, heedless of its limits on iterations and time.
+    """
 
     def __init__(self, *, many_rows: bool = False) -> None:
         self._methods: tuple[dict[str, int], ...] = (
@@ -90,8 +94,10 @@ class LinearProgram:
 
     def _run(self, method: dict[str, int]) -> highspy.HighsModelStatus:
         highs = self._highs
-        self._set({**method, "simplex_iteration_limit": max(50, WORK_PER_CALL // (highs.getNumNz() + 10_000))})
-        for _ in range(MOST_CALLS):
+        allowed = MOST_ITERATIONS * (highs.getNumRow() + highs.getNumCol() + 10)
+        per_call = max(50, min(allowed, WORK_PER_CALL // (highs.getNumNz() + 10_000)))
+        self._set({**method, "simplex_iteration_limit": per_call})
+        for _ in range(0, allowed, per_call):
             highs.run()
             self.work += highs.getInfo().simplex_iteration_count * highs.getNumNz()
             if highs.getModelStatus() != _Status.kIterationLimit:

@@ -192,6 +192,7 @@ def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ordinary_range(table: np.ndarray) -> float:
+    """The range of the values, leaving out a minority that lie vastly far from the rest."""
     values = np.unique(table)
     middle, spread = values[len(values) // 2], np.ptp(values)
     distances = np.abs(values - middle)

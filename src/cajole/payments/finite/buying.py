@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.equilibria.correlated import is_small
+from cajole.equilibria.correlated import needs_integers
 from cajole.equilibria.deviations import FixedDeviations, by_action
 from cajole.equilibria.pure import regrets
 from cajole.errors import InputError
@@ -98,9 +98,8 @@ def stake(game: FiniteGame, player: int) -> float:
 
     A few vast payoffs are left out where the game is solved in integers, unless the rest is lost in their rounding.
     """
-    ranges = game.ranges
-    if is_small(game.shape):
-        ranges = np.where(game.ordinary_ranges > 10 * LEAST_MARGIN * ranges, game.ordinary_ranges, ranges)
+    ordinary = needs_integers(game) & (game.ordinary_ranges > 10 * LEAST_MARGIN * game.ranges)
+    ranges = np.where(ordinary, game.ordinary_ranges, game.ranges)
     return float(ranges[player] or ranges.max() or 1.0)
 
 

@@ -46,7 +46,9 @@ class _WithinReach(CoarseCorrelated):
         super().__init__(game)
 
     def _deviations_in(self, payoffs: np.ndarray, units: np.ndarray) -> FixedDeviations:
-        return DearDeviations(payoffs, fractions(self.fees) if payoffs.dtype == object else self.fees / units)
+        # A fee above one unit already forbids nothing, and a vast one would upset the solver.
+        fees = fractions(self.fees) if payoffs.dtype == object else np.minimum(self.fees / units, 1e3)
+        return DearDeviations(payoffs, fees)
 
 
 def net_payoffs(payoffs: np.ndarray, payer: int, payments: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated, Optimum
+from cajole.equilibria.correlated import CoarseCorrelated, Optimum, TooLargeError
 from cajole.equilibria.deviations import FixedDeviations, by_action
 from cajole.equilibria.linear import maximize
 from cajole.errors import SolverError
@@ -51,7 +51,9 @@ def search_policy(
             value, weights = _climb(programs, np.concatenate(start), record)
             if value > record + PROGRESS:
                 record, best = value, weights
-    return None if best is None else programs.best_guarantee(best)
+    with suppress(SolverError, TooLargeError):
+        return None if best is None else programs.best_guarantee(best)
+    return None
 
 
 def widened(game: FiniteGame, policy: Guarantee, margin: float, cap: float | None = None) -> Guarantee:
@@ -61,7 +63,7 @@ def widened(game: FiniteGame, policy: Guarantee, margin: float, cap: float | Non
     """
     programs = _Programs(game, policy.payer, cap, most_weight=1 / (3 * margin))
     start = policy.weights / max(1, policy.weights.max() / programs.most_weight)
-    with suppress(SolverError):
+    with suppress(SolverError, TooLargeError):
         return programs.best_guarantee(_climb(programs, start, -np.inf)[1])
     return policy
 
@@ -75,7 +77,7 @@ def search_selection(
     """
     programs = _Programs(game, payer, cap)
     play, record, found = guide, -np.inf, None
-    with suppress(SolverError):
+    with suppress(SolverError, TooLargeError):
         for _ in range(MOST_STEPS):
             payments = programs.in_money(programs.cheapest(play))
             net = net_payoffs(game.payoffs, payer, payments)
