@@ -5,9 +5,8 @@ field is only ever evaluated inside the region. `S` divides each row by its own 
 of units. Where a Newton step fails, it is damped into an implicit step of the learners' own flow.
 """
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -274,16 +273,12 @@ def interruptible(function: Callable[..., np.ndarray], matrices: np.ndarray, *mo
     """`function` of matrices. Ctrl-C cannot stop LAPACK, so a long call runs in a thread that can be left behind."""
     if matrices.shape[-1] < LONG_CALL:
         return function(matrices, *more)
-    outcome: Future[np.ndarray] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(function(matrices, *more))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return outcome.result()
+    # The interpreter waits for this thread on leaving. It must, since OpenBLAS hangs if it is unloaded during a call.
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(function, matrices, *more).result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 def _steps(field: np.ndarray, jacobian: np.ndarray, region: Region, rows: Rows) -> np.ndarray:
