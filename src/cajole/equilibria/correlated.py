@@ -166,10 +166,10 @@ class CoarseCorrelated:
             self._add_profiles(_largest(costs, LEAST_BATCH), costs)
         self._program.set_bounds(self._players, 0, allowance / self._units)
         self._program.set_costs(np.concatenate([-charges, costs[self._profiles]]))
-        # The interior-point method gets its turn once the simplex method has spent a good part of what it would cost.
+        # The interior-point method gets its turn once the simplex method has spent half of what it would cost.
         # Without an objective, the point is to bring an equilibrium into the program, which that method cannot do.
         plain = allowance == np.inf and type(self._deviations) is FixedDeviations and costs.any()
-        patience = self._program.work + interior_work(self.game.shape) / 4 if plain else np.inf
+        patience = self._program.work + interior_work(self.game.shape) / 2 if plain else np.inf
         distribution, weights, regrets = self._solve(costs, charges, patience)
         value = top + np.vdot(distribution, objective - top) - charges @ regrets * unit
         return Optimum(float(value), distribution, weights * unit / self._units[self._deviations.owners])
