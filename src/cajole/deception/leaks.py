@@ -26,8 +26,8 @@ class Leak:
     and those of Z standard normal, cut off at 3. `matrix` is her dimension by the victim's, the identity by default.
 
     `gain` (c) is a number, a square matrix of her dimension, or a rule that adapts it. With `source="played"` she sees
-    the victim's played offset, over the victim's radius, in place of the dither. Leaks from one victim that are `shared`
-    are intercepted in the same rounds.
+    the victim's played offset, over the victim's radius, in place of the dither. Leaks from one victim that are
+    `shared` are intercepted in the same rounds.
 
     To model another channel, override `init` and `step`, and `bound` and `mean` where they no longer hold.
     """

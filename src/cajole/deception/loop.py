@@ -122,9 +122,9 @@ class DeceptionLoop:
             if leak.shared and victim not in luck:
                 luck[victim] = random.uniform()
             intercepted = luck[victim] < leak.probability if leak.shared else random.bernoulli(leak.probability)
-            arrived, *on_the_way = [*link["on_the_way"], intercepted * signal]
-            links[number] = {"leak": memory, "on_the_way": on_the_way}
-            offsets[deceiver] = offsets[deceiver] + amplify(gains[number], arrived)
+            signals = [*link["on_the_way"], intercepted * signal]
+            links[number] = {"leak": memory, "on_the_way": signals[1:]}
+            offsets[deceiver] = offsets[deceiver] + amplify(gains[number], signals[0])
         return links, offsets
 
     def _measure(self, played: Any) -> tuple[Any, Any]:
