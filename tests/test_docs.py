@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+import cajole
 from cajole.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -52,3 +53,8 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     links = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_api_page_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8").partition("## The main")[2]))
+    assert all(getattr(cajole, public) is not None for public in cajole.__all__) and not set(cajole.__all__) - listed

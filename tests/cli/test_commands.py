@@ -144,7 +144,3 @@ def test_ctrl_c_leaves_only_a_whole_checkpoint(example, folder):
         assert process.stderr.read().endswith("error: stopped.\n") and process.wait() == 1
     assert sorted(file.name for file in folder.iterdir()) == ["dilemma.nfg", "pennies.nfg", "runs.nc.checkpoint"]
     assert cajole.open_result("runs.nc.checkpoint").rounds >= 1000
-
-
-def test_every_public_name_resolves():
-    assert all(getattr(cajole, name) is not None for name in cajole.__all__)

@@ -1,0 +1,49 @@
+"""Files that an earlier release wrote. They are never regenerated: a new format adds samples beside them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray
+
+import cajole
+
+STORED = Path(__file__).parent / "stored"
+
+
+def named(pattern):
+    return pytest.mark.parametrize("path", sorted(STORED.glob(pattern)), ids=lambda path: path.name)
+
+
+@named("*.nc*")
+def test_a_result_opens_whole_and_can_be_shown(path, tmp_path):
+    result = cajole.open_result(path)
+    xarray.testing.assert_identical(result.data, xarray.load_dataset(path, engine="h5netcdf"))
+    cajole.write_report(result, tmp_path / "report.html")
+    assert result.to_json()["seed"] == 7 and "<figure" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@named("*.toml")
+def test_a_scenario_gives_the_runs_that_were_saved_with_it(path):
+    saved, again = cajole.open_result(path.with_suffix(".nc")), cajole.simulate(path)
+    name = "action" if "action" in saved.variables else "payoffs"
+    np.testing.assert_allclose(again[name], saved[name], atol=1e-6)
+
+
+@named("*.nc.checkpoint")
+def test_a_checkpoint_is_carried_on(path, tmp_path):
+    shutil.copy(path, tmp_path)
+    scenario, out = STORED / path.name.replace(".nc.checkpoint", ".toml"), tmp_path / path.stem
+    resumed, saved = cajole.simulate(scenario, out=out), cajole.open_result(STORED / path.stem)
+    name = "action" if "action" in saved.variables else "payoffs"
+    np.testing.assert_allclose(resumed[name], saved[name], atol=1e-6)
+    with pytest.raises(cajole.InputError, match="cannot go on"):
+        cajole.simulate(scenario, seed=8, out=Path(shutil.copy(path, tmp_path)).with_suffix(""), overwrite=True)
+
+
+def test_the_shards_of_an_unfinished_sweep_are_used(tmp_path, monkeypatch):
+    shutil.copytree(STORED / "shards-1", tmp_path / "sweep.nc.shards")
+    monkeypatch.setattr("cajole.sweeps.run.compute_shard", None)
+    found = cajole.sweep(STORED / "continuous-1.toml", {"leaks.0.gain": [0.0, 0.5, 50.0]}, out=tmp_path / "sweep.nc")
+    xarray.testing.assert_equal(found.data, cajole.open_result(STORED / "sweep-1.nc").data)
