@@ -11,7 +11,7 @@ import numpy as np
 
 from cajole.engine import compiler
 from cajole.engine.batch import Batch
-from cajole.engine.lower import ARGUMENTS, Lowering, is_short
+from cajole.engine.lower import ARGUMENTS, ATTRIBUTES, Lowering, is_short
 from cajole.engine.program import Program
 from cajole.engine.threads import Hardware, run_jobs
 
@@ -36,7 +36,7 @@ def object_files(lowering: Lowering, target: compiler.Target) -> list[bytes]:
         else "getelementptr i8, ptr %scratch, i64 0"
     )
     entry = f"""
-        define void @run({ARGUMENTS.replace("ptr", "ptr noalias")}, i64 %first, i64 %end, ptr %scratch) nounwind {{
+        define void @run({ARGUMENTS.replace("ptr", "ptr noalias")}, i64 %first, i64 %end, ptr %scratch) {ATTRIBUTES} {{
         start:
           %frame = {frame}
           br label %vector

@@ -25,6 +25,9 @@ ARGUMENTS = "ptr %memory, ptr %streams, ptr %numbers, ptr %records, ptr %marks, 
 """Arrays have a row for each quantity and a column for each run. `memory` holds the state and then the sums. After
 each round in `marks`, which ends in a 0, what is observed and the sums go to the next rows of `records`."""
 
+ATTRIBUTES = 'nounwind "frame-pointer"="all"'
+"""Without a frame pointer LLVM cannot align the stack, and each spilled vector then straddles two cache lines."""
+
 
 def is_short(program: Program) -> bool:
     return len(program.instructions) <= LONGEST_INLINED
@@ -125,7 +128,7 @@ class Lowering:
 
     @property
     def _linkage(self) -> tuple[str, str]:
-        return ("internal", "alwaysinline nounwind") if self.inlined else ("", "noinline nounwind")
+        return ("internal", "alwaysinline nounwind") if self.inlined else ("", f"noinline {ATTRIBUTES}")
 
     def _slot(self, writer: Writer, part: str, index: int | str) -> str:
         kind = f"[{8 * self.width} x i8]"
