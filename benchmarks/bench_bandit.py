@@ -87,8 +87,8 @@ def rows():
     grid = {"leaks.0.gain": "0:2:100", "parameters.penalty": "0:0.3:100"}
     for learner in (PAPER.learner, "baseline"):
         scenario = PAPER.with_learner(learner)
-        single = seconds(partial(cajole.simulate, scenario, runs=40_000), 1)
+        single = seconds(partial(cajole.simulate, scenario, runs=40_000), 2)
         with tempfile.TemporaryDirectory() as folder:
-            swept = seconds(partial(cajole.sweep, scenario, grid, runs=4, out=f"{folder}/sweep.nc"), 1)
+            swept = seconds(partial(cajole.sweep, scenario, grid, runs=4, out=f"{folder}/sweep.nc", overwrite=True), 2)
         job = f"sweep of 100 x 100 points, 4 runs each, {scenario.learners[0].name} learner, all cores"
         yield Row(job, swept, "s", "one simulation of 40,000 runs", single, 0.8)

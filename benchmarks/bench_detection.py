@@ -43,8 +43,8 @@ def _logs(path: Path) -> Iterator[Row]:
             return pandas.read_csv(path)
 
         job = f"detect, {rounds:,} rounds, {size} by {size}"
-        ours, theirs = (seconds(work, 1, time.process_time) for work in (detect, read))
-        yield Row(job, ours, "s", "pandas.read_csv alone", theirs, 0.5)
+        ours, theirs = (seconds(work, 2) for work in (detect, read))
+        yield Row(job, ours, "s", "pandas.read_csv alone, all cores", theirs, 0.5)
         if rounds == LOGGED_ROUNDS:
             yield Row(f"{job}: peak memory", _peak_megabytes(detect), "MB", "its data frame", 16e-6 * size * rounds)
             _write(path, size, rounds // 10)

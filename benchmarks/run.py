@@ -5,6 +5,10 @@ import sys
 from pathlib import Path
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def main(names: list[str]) -> None:
     found = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
     print("| job | cajole | baseline | ratio | target |\n|---|---|---|---|---|")
@@ -12,11 +16,11 @@ def main(names: list[str]) -> None:
         for row in importlib.import_module(f"bench_{name}").rows():
             baseline = ratio = target = ""
             if row.baseline is not None:
-                baseline = f"{row.baseline_name}: {row.baseline:,.4g} {row.unit}"
-                ratio = f"{row.baseline / row.cajole:,.3g}"
+                baseline = f"{row.baseline_name}: {figure(row.baseline)} {row.unit}"
+                ratio = figure(row.baseline / row.cajole)
                 if row.target:
-                    target = f"{row.target:g}" + ("" if row.baseline / row.cajole >= row.target else " (missed)")
-            print(f"| {row.job} | {row.cajole:,.4g} {row.unit} | {baseline} | {ratio} | {target} |", flush=True)
+                    target = f"{row.target:.3g}" + ("" if row.baseline / row.cajole >= row.target else " (missed)")
+            print(f"| {row.job} | {figure(row.cajole)} {row.unit} | {baseline} | {ratio} | {target} |", flush=True)
 
 
 if __name__ == "__main__":

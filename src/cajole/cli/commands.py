@@ -91,10 +91,16 @@ def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: 
 
 
 @app.command()
-def solve(game: options.Game, learner: options.Learner = None, json: options.Json = False) -> None:
+def solve(
+    game: options.Game,
+    learner: options.Learner = None,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
     """The equilibria and bounds, without simulation."""
-    with command():
-        present(cajole.solve(game, learner=learner), as_json=json)
+    with command(report, overwrite=overwrite):
+        present(cajole.solve(game, learner=learner), as_json=json, report=report, overwrite=overwrite)
 
 
 @app.command()

@@ -5,12 +5,14 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cajole import progress
 from cajole.deception.detection.detector import DecoyDetector, Detector
@@ -72,8 +74,14 @@ def detect(
         if count > 1:
             raise InputError(f"the column {name!r} is named twice. Give each column one role.")
     chunks, length = _open(log, names)
-    with closing(chunks), progress.task("Reading the log", length) as advance:
-        for chunk in _without_total(chunks):
+    # The next chunk is read while this one is tested. BLAS's threads would only take the reader's core.
+    with (
+        closing(chunks),
+        ThreadPoolExecutor(1) as reader,
+        threadpool_limits(1, "blas"),
+        progress.task("Reading the log", length) as advance,
+    ):
+        for chunk in _without_total(_read_ahead(chunks, reader)):
             detector.observe(*np.split(chunk, ends[:-1], axis=1))
             advance(len(chunk))
     result = detector.result()
@@ -155,6 +163,13 @@ def _open(log: Any, names: Sequence[str]) -> tuple[Any, float]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise InputError(f"the column {name!r} has shape {column.shape}. Give each column one number a round.")
     return _frame_chunks(columns, names), len(columns[0])
+
+
+def _read_ahead(chunks: Iterator[np.ndarray], reader: Executor) -> Iterator[np.ndarray]:
+    coming = reader.submit(next, chunks, None)
+    while (chunk := coming.result()) is not None:
+        coming = reader.submit(next, chunks, None)
+        yield chunk
 
 
 def _without_total(chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
