@@ -56,5 +56,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_api_page_lists_every_public_name():
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8").partition("## The main")[2]))
+    listed = set(
+        re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8").partition("## The main")[2])
+    )
     assert all(getattr(cajole, public) is not None for public in cajole.__all__) and not set(cajole.__all__) - listed
