@@ -308,3 +308,8 @@ def test_solving_with_a_black_box_names_it_as_the_obstacle():
     market, leaks = cournot(intercept=10, cost=[1, 1], capacity=6), [Leak("firm2", "firm1", 0.5)]
     solution = cajole.solve(DeceptionScenario(market, leaks, learner={"firm1": Tinkerer}))
     assert "the learner of firm1 is a black box" in solution.omitted[0]
+
+
+def test_extremum_seeking_is_exploitable_and_delay_is_not_recommended():
+    found = cajole.audit("extremum-seeking", rounds=2_000_000).to_json()
+    assert (found["verdict"], found["runs"], found["recommended"]) == ("exploitable", 4, ["refresh", "mask"])

@@ -90,7 +90,7 @@ def _read_firms(path: Path, columns: Sequence[str]) -> list[dict[str, Any]]:
 def _named(table: Table, heading: str | None) -> list[dict[str, Any]]:
     if heading is None:
         return [{} for _ in table.rows]
-    names = [" ".join(name.split()) for name in table.texts(heading)]
+    names = table.labels(heading)
     for (line, _), name in zip(table.rows, names, strict=True):
         if not name:
             raise InputError(f"line {line}: the firm has no name. Give it one, or delete the row.")

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 
@@ -56,7 +55,7 @@ def _payoff_columns(table: Table) -> dict[str, str]:
 
 
 def _labels(table: Table, player: str) -> list[str]:
-    labels = [" ".join(normalize("NFC", label).split()) for label in table.texts(player)]
+    labels = table.labels(player)
     if "" in labels:
         line, _ = table.rows[labels.index("")]
         raise InputError(f"line {line}, column {player!r}: the cell is empty. Every row names each player's action.")

@@ -75,6 +75,10 @@ class Table:
         place = self.column(name)
         return [cells[place] for _, cells in self.rows]
 
+    def labels(self, name: str) -> list[str]:
+        """A column of names, with one spelling for what looks alike: runs of spaces, and accents."""
+        return [" ".join(normalize("NFC", text).split()) for text in self.texts(name)]
+
     def decimal_mark(self, names: Sequence[str]) -> str | None:
         """The decimal mark of these columns, or None if they do not show it."""
         return decimal_mark((cell for name in names for cell in self.texts(name)), self.separator)
