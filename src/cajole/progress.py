@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from pathlib import Path
 
 Advance = Callable[[float], None]
 Listener = Callable[[str, float], AbstractContextManager[Advance]]
+
+drafts: set[Path] = set()
+"""The files being written now, for whoever must end the process without unwinding it."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cajole.errors import InputError
+from cajole.progress import drafts
 from cajole.version import __version__
 
 if TYPE_CHECKING:
@@ -120,6 +121,7 @@ def writing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterato
     check_writable(path, overwrite=overwrite)
     path = Path(path)
     draft = path.with_name(f".{uuid.uuid4().hex}.draft{path.suffix}")
+    drafts.add(draft)
     try:
         yield draft
         with draft.open("rb+") as written:
@@ -127,6 +129,7 @@ def writing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterato
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+        drafts.discard(draft)
 
 
 def plain(value: Any) -> Any:

@@ -41,7 +41,7 @@ def command(*outputs: Path | None, overwrite: bool = False) -> Iterator[None]:
             yield
     except BrokenPipeError:
         raise
-    except (CajoleError, OSError, MemoryError, KeyboardInterrupt) as error:
+    except (CajoleError, OSError, MemoryError) as error:
         complain(error)
         raise typer.Exit(exit_status(error)) from None
 
@@ -53,7 +53,7 @@ def exit_status(error: BaseException) -> int:
 def complain(error: BaseException) -> None:
     from cajole.report.terminal import text
 
-    words = {KeyboardInterrupt: "stopped.", MemoryError: "out of memory."}.get(type(error), str(error))
+    words = "out of memory." if isinstance(error, MemoryError) else str(error)
     Console(stderr=True, soft_wrap=True).print(text("error: ", "bold red") + text(words))
 
 
