@@ -168,6 +168,12 @@ def test_any_executor_gives_the_same_numbers(small_shards):
         assert_same(cajole.sweep(BASE, GRID, cluster=pool), cajole.sweep(BASE, GRID))
 
 
+def test_a_failing_cluster_is_an_error_and_not_a_row_of_gaps(monkeypatch):
+    monkeypatch.setattr("cajole.sweeps.cluster.compute_shard", lambda *job: 1 / 0)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(cajole.CajoleError, match="the cluster failed"):
+        cajole.sweep(BASE, GRID, cluster=pool)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
@@ -35,10 +35,20 @@ def compute_on(cluster: Any, plan: Plan, indices: Sequence[int], hardware: Hardw
         waiting = {cluster.submit(_compute, __version__, packed, index, hardware): index for index in indices}
         try:
             for future in as_completed(waiting):
-                yield waiting.pop(future), future.result()
+                yield waiting.pop(future), _result(future)
         finally:
             for future in waiting:
                 future.cancel()
+
+
+def _result(future: Future[Variables]) -> Variables:
+    try:
+        return future.result()
+    except CajoleError:
+        raise
+    except Exception as error:  # A lost scheduler, workers that keep dying, or one that lacks a module.
+        cause = f"{type(error).__name__}: {error!s:.200}".rstrip(": ")
+        raise CajoleError(f"the cluster failed ({cause}). Shards that were saved are kept; run it again.") from error
 
 
 def _connect(address: str) -> Any:
