@@ -133,7 +133,7 @@ def test_shell_completion_offers_the_examples():
 
 
 @pytest.mark.parametrize("example", ["resource-allocation", "first-price"])
-def test_ctrl_c_leaves_only_a_whole_checkpoint(example, folder):
+def test_ctrl_c_leaves_only_a_whole_checkpoint(example, folder, interruptible):
     line = [sys.executable, "-m", "cajole", "simulate", example, "--rounds", "1e11", "--runs", "32", "--out", "runs.nc"]
     script = "from cajole.files import checkpoints; checkpoints.QUICKEST_SAVED = 0; from cajole.cli import main; main()"
     with subprocess.Popen([line[0], "-c", script, *line[3:]], stderr=subprocess.PIPE, text=True) as process:

@@ -181,7 +181,7 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
-def test_kills_at_random_moments_change_nothing(tmp_path):
+def test_kills_at_random_moments_change_nothing(tmp_path, interruptible):
     grid = {"leaks.0.gain": "0:2:40", "simulation.seed": "1:16:16"}
     command = [sys.executable, "-m", "cajole", "sweep", "resource-allocation", "--runs", "4", "--out", "sweep.nc"]
     command += [f"--vary={path}={values}" for path, values in grid.items()]
