@@ -103,6 +103,10 @@ def test_a_logged_attack_is_detected():
         ("audit first-price --certificate proof.json", "finite games"),
         ("audit dilemma.nfg --certificate same --report same", "same file name"),
         ("sweep first-price --vary parameters.eta --out sweep.nc", "PATH=START:STOP:COUNT"),
+        ("sweep first-price --vary parameters.eta=0 --out same --csv same --overwrite", "same file name"),
+        ("simulate logit-pricing --out pennies.nfg --extend --log pennies.nfg --overwrite", "same file name"),
+        ("simulate logit-pricing --out none.nc --extend --log log.csv", "no such file"),
+        ("sweep resource-allocation --vary players.player1=1,2 --vary radius=0.1", "expected a table"),
         ("verify pennies.nfg", "pennies.nfg"),
     ],
 )

@@ -134,6 +134,14 @@ def test_another_scenario_is_not_resumed(change):
         cajole.simulate(replace(PAPER, **change), resume=cajole.simulate(PAPER, rounds=100))
 
 
+def test_reordered_quantities_are_not_resumed():
+    first, second = (
+        replace(PAPER.game, quantities={name: name for name in names}) for names in (["x11", "x12"], ["x12", "x11"])
+    )
+    with pytest.raises(cajole.InputError, match="another scenario"):
+        cajole.simulate(replace(PAPER, game=second), resume=cajole.simulate(replace(PAPER, game=first), rounds=100))
+
+
 def test_changed_python_code_is_not_resumed():
     with pytest.raises(cajole.InputError, match="another scenario"):
         cajole.simulate(lone(lambda a: a**2), resume=cajole.simulate(lone(lambda a: a**3), rounds=100))

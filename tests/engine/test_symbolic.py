@@ -41,6 +41,7 @@ IDIOMS = [
     lambda x: np.where((x > 0.5) & ~(x >= 1), x, -1),
     lambda x: np.logaddexp(x, 1) + np.log1p(x) + np.log10(x) + np.hypot(x, 2) + np.sinh(x) + np.tan(x),
     lambda x: x % 0.25 + x // 0.25 + np.floor(x) + np.sign(x - 1) + 2**x,
+    lambda x: 3 * ((x > 0.3) + (x > 0.5)) + ((x > 0.2)[0] + (x < 1.2)[1]) + np.sum(x > 0.3) + 2 * (x > 0.3) * (x < 1),
     lambda x: np.polyval([1, 2, 3], x) + np.average(x, weights=[1, 2, 3]),
 ]
 

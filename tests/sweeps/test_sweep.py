@@ -84,6 +84,28 @@ def test_a_setting_for_all_players_reaches_those_with_their_own():
     np.testing.assert_array_equal(cajole.sweep(own, grid)["action"], cajole.sweep(BASE, grid)["action"])
 
 
+def test_one_players_option_varies_on_the_learner_that_she_shares():
+    paper = cajole.load("resource-allocation", rounds=2000, runs=4, record=300)
+    swept = cajole.sweep(paper, {"players.player1.learner.step_size.scale": [3]})
+    np.testing.assert_allclose(
+        swept["objective"][0], cajole.simulate(paper).realised_objectives.mean(axis=0), rtol=1e-7
+    )
+
+
+def test_python_code_is_judged_at_the_varied_values(tmp_path):
+    def planned(cost, learner=None):
+        axes = {"parameters.demand": np.array([1.0, 2.0])}
+        return plan.plan_sweep(replace(duopoly(cost), learner=learner), axes, cajole.Hardware())
+
+    rng = np.random.default_rng(0)
+    linear, square = (planned(lambda a, demand, n=n: a * a + (demand - 9) * a**n) for n in (1, 2))
+    assert linear.inputs and linear.digest != square.digest
+    assert not planned(lambda a, demand: a * a + (demand - 9) * rng.normal()).inputs
+    steps = [cajole.Baseline(lambda round, size=size: size / math.sqrt(round)) for size in (0.001, 0.001, 0.1)]
+    first, again, other = (planned("a^2", learner).digest for learner in steps)
+    assert first == again != other
+
+
 def test_runs_that_do_not_fit_at_once_give_the_same_moments(monkeypatch):
     whole = cajole.sweep(BASE, {"leaks.0.gain": [0.5]}, runs=11)
     monkeypatch.setattr("cajole.sweeps.shards.MOST_LANES", 4)

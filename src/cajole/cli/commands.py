@@ -1,7 +1,7 @@
 """One function for each command."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -121,16 +121,16 @@ def simulate(
     json: options.Json = False,
 ) -> None:
     """What the learners do in the scenario as written."""
-    with command(None if extend else out, log, report, overwrite=overwrite):
+    with command(None if extend else out, log, report, overwrite=overwrite, resumed=out if extend else None):
         if extend and not out:
             raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
-        if log:
-            if not isinstance(scenario, cajole.DeceptionScenario):
-                raise InputError("--log records the dithers of a continuous game, and this game has none. Use --out.")
-            cajole.write_log(scenario, log, overwrite=overwrite)
+        if log and not isinstance(scenario, cajole.DeceptionScenario):
+            raise InputError("--log records the dithers of a continuous game, and this game has none. Use --out.")
         hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
         result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
+        if log:
+            cajole.write_log(cast(cajole.DeceptionScenario, scenario), log, overwrite=overwrite)
         present(result, as_json=json, report=report, overwrite=overwrite)
 
 
@@ -155,7 +155,7 @@ def sweep(
     json: options.Json = False,
 ) -> None:
     """Theory and simulation over a grid of settings."""
-    with command(csv, report, overwrite=overwrite):
+    with command(csv, report, overwrite=overwrite, resumed=out):
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
         hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
         result = cajole.sweep(scenario, options.axes(vary), out=out, overwrite=overwrite, cluster=scheduler, **hardware)

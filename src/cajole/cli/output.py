@@ -26,14 +26,18 @@ LOGGED_SECONDS = 10.0
 
 
 @contextmanager
-def command(*outputs: Path | None, overwrite: bool = False) -> Iterator[None]:
-    """Run a command's body. The files that it will write are checked first, so that no work is lost."""
+def command(*outputs: Path | None, overwrite: bool = False, resumed: Path | None = None) -> Iterator[None]:
+    """Run a command's body. The files that it will write are checked first, so that no work is lost.
+
+    `resumed` is an output that may exist, and that the job itself judges.
+    """
     try:
         paths = [path for path in outputs if path]
         if paths:
             from cajole.results import check_writable
 
-            if len({path.resolve() for path in paths}) < len(paths):
+            named = [path.resolve() for path in (*paths, resumed) if path]
+            if len(set(named)) < len(named):
                 raise InputError("two outputs have the same file name. Give each its own.")
             for path in paths:
                 check_writable(path, overwrite=overwrite)

@@ -166,12 +166,15 @@ def simulate_deception(
 
 
 def fingerprint(simulator: Simulator) -> str:
-    """A digest of all that decides the runs but their length. For Python code, its trace stands in for its text."""
+    """A digest of all that decides the runs but their length. Python code counts by its trace or its first rounds."""
     game = simulator.scenario.game
     text = meaning(replace(simulator.scenario, rounds=None, runs=simulator.runs, title="").toml())
-    text += f"{game.coordinates} {simulator.hardware.precision} {simulator.log}"
+    text += f"{game.coordinates} {list(game.quantities)} {simulator.hardware.precision} {simulator.log}"
     if PYTHON_MARK in text:
-        text += repr(simulator.runner.program.instructions) if isinstance(simulator.runner, Compiled) else ""
+        if isinstance(simulator.runner, Compiled):
+            text += repr(simulator.runner.program.instructions)
+        elif (opening := simulator.opening()) == simulator.opening():
+            text += repr(opening)
         text += repr(game.probed[1].tolist()) if game.obstacle else ""
     return hashlib.sha256(text.encode()).hexdigest()
 

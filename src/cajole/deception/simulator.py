@@ -63,6 +63,11 @@ class Simulator:
         observed, sums = unflatten(np.moveaxis(records, 0, -1), self.runner.layout)
         return batch, {name: np.moveaxis(array, 0, -1) for name, array in (observed | sums).items()}
 
+    def opening(self) -> list[float]:
+        """The actions in the first rounds of the first run."""
+        with progress.listening(None):
+            return self.advance(self.start(range(1)), np.arange(CHECKED_ROUNDS) + 1)[1]["action"].ravel().tolist()
+
     def chunks(self, run: int) -> Iterator[dict[str, np.ndarray]]:
         """Every round of one run, as arrays of shape (round, entry), a stretch at a time."""
         batch, step = self.start(range(run, run + 1)), max(1, LOGGED_NUMBERS // (64 * self.scenario.game.dimension))

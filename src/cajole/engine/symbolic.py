@@ -41,24 +41,24 @@ class Symbolic(NDArrayOperatorsMixin):
         return self._rearranged(np.transpose)
 
     def reshape(self, *shape: Any) -> "Symbolic":
-        return Symbolic(self.column, np.empty(self.shape, bool).reshape(*shape).shape)
+        return type(self)(self.column, np.empty(self.shape, bool).reshape(*shape).shape)
 
     def ravel(self) -> "Symbolic":
-        return Symbolic(self.column, (self.size,))
+        return type(self)(self.column, (self.size,))
 
     flatten = ravel
 
     def copy(self) -> "Symbolic":
-        return Symbolic(self.column, self.shape)
+        return type(self)(self.column, self.shape)
 
     def astype(self, dtype: Any) -> "Symbolic":
         if np.dtype(dtype) != float:
             raise Untraceable("it converts a value to another type")
-        return self.copy()
+        return Symbolic(self.column, self.shape)
 
     def scalars(self) -> np.ndarray:
         """A NumPy array of objects: one scalar symbol for each entry."""
-        entries = (Symbolic(entry, ()) for entry in self.column.elements())
+        entries = (type(self)(entry, ()) for entry in self.column.elements())
         return np.fromiter(entries, object, self.size).reshape(self.shape)
 
     def __len__(self) -> int:
@@ -72,7 +72,7 @@ class Symbolic(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> "Symbolic":
         if self.ndim == 1 and type(key) is int:
             position = range(self.size)[key]
-            return Symbolic(self.column.get_nz(False, casadi.Slice(position, position + 1)), ())
+            return type(self)(self.column.get_nz(False, casadi.Slice(position, position + 1)), ())
         return self._rearranged(lambda positions: positions[_concrete(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -105,7 +105,11 @@ class Symbolic(NDArrayOperatorsMixin):
             if ufunc is np.matmul:
                 return _matmul(*inputs)
             if ufunc.__name__ in _ELEMENTWISE:
-                return _elementwise(_ELEMENTWISE[ufunc.__name__], *inputs)
+                truths = _gives_truths(ufunc, inputs)
+                result = _elementwise(
+                    _ELEMENTWISE["logical_or" if truths and ufunc is np.add else ufunc.__name__], *inputs
+                )
+                return Truths(result.column, result.shape) if truths else result
         raise Untraceable(f"it calls {ufunc.__name__}, which cannot be compiled")
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -119,7 +123,13 @@ class Symbolic(NDArrayOperatorsMixin):
     def _rearranged(self, move: Callable[[np.ndarray], Any]) -> "Symbolic":
         """Move the entries as `move` moves those of a NumPy array."""
         positions = np.asarray(move(np.arange(self.size).reshape(self.shape)))
-        return Symbolic(casadi.vec(self.column.nz[positions.ravel().tolist()]), positions.shape)
+        return type(self)(casadi.vec(self.column.nz[positions.ravel().tolist()]), positions.shape)
+
+
+class Truths(Symbolic):
+    """What NumPy would hold as booleans, whose sum is their `or`."""
+
+    __slots__ = ()
 
 
 def symbols(name: str, *shape: int) -> Symbolic:
@@ -156,6 +166,14 @@ def lift(value: Any) -> Symbolic:
 def stack(values: Any) -> Any:
     """`np.array(values)`, which is symbolic if any of the values is."""
     return lift(values) if is_symbolic(values) else np.array(values, dtype=float)
+
+
+def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
+    if ufunc.__name__.startswith(("less", "greater", "equal", "not_equal", "logical", "bitwise", "invert")):
+        return True
+    return ufunc in (np.add, np.multiply) and all(
+        isinstance(value, Truths) or getattr(value, "dtype", None) == np.bool_ for value in inputs
+    )
 
 
 def _concrete(key: Any) -> Any:

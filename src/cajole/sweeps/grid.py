@@ -38,8 +38,19 @@ def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
         with at(path):
             value = changes[path]
             value = value.item() if isinstance(value, np.generic) else value
+            document = _inheriting(document, keys[path])
             for place in _places(document, keys[path]):
                 document = _replaced(document, place, value, "")
+    return document
+
+
+def _inheriting(document: Any, keys: list[str]) -> Any:
+    """A player whose learner or defence is to vary in part first gets her own copy of the common one."""
+    match keys:
+        case ["players", name, setting, _, *_] if setting in document.get("learning", {}):
+            players = document.get("players", {})
+            if isinstance(own := players.get(name, {} if "market" in document else None), Mapping):
+                return {**document, "players": {**players, name: {setting: document["learning"][setting], **own}}}
     return document
 
 
@@ -50,7 +61,11 @@ def _places(document: Mapping[str, Any], keys: list[str]) -> list[list[str]]:
         choose("player", keys[1], players)
     if keys[0] != "learning" or len(keys) < 2:
         return [keys]
-    own = [["players", name, *keys[1:]] for name, table in players.items() if keys[1] in table]
+    own = [
+        ["players", name, *keys[1:]]
+        for name, table in players.items()
+        if isinstance(table, Mapping) and keys[1] in table
+    ]
     return [keys, *own]
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +15,12 @@ from cajole.api import Scenario
 from cajole.deception.scenario import DeceptionScenario, Family
 from cajole.deception.simulate import fingerprint
 from cajole.deception.simulator import Simulator
-from cajole.documents import meaning
+from cajole.documents import PYTHON_MARK, meaning
 from cajole.engine.checks import deferring
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError, UnknownName
+from cajole.files.deception_scenario import deception_scenario
 from cajole.files.scenario import from_document
 from cajole.payments.scenario import PaymentScenario
 from cajole.results import FORMAT_VERSION
@@ -30,6 +32,7 @@ SHARD_WORK = 2 * 10**9
 FEWEST_LANES, MOST_LANES, GPU_LANES = 128, 1 << 15, 1 << 18
 FINITE_SHARD_ROUNDS = 10**8
 MOST_FINITE_POINTS = 64
+SAMPLED_POINTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +91,27 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
     else:
         simulator = Simulator(Family(scenario), hardware)
         scenario = replace(scenario, rounds=simulator.rounds, runs=simulator.runs)
-        if not simulator.slow_path:
+        sampled = [simulator, *_samples(scenario, axes, hardware)]
+        if not any(sample.slow_path for sample in sampled):
             inputs = tuple(path for path, values in axes.items() if _can_be_input(scenario.document(), path, values))
         lanes = np.clip(SHARD_WORK // (simulator.rounds * scenario.game.dimension), FEWEST_LANES, MOST_LANES)
-        identity = f"{fingerprint(simulator)} {simulator.rounds}"
+        identity = f"{' '.join(map(fingerprint, sampled))} {simulator.rounds}"
         size = (GPU_LANES if hardware.device == "cuda" else int(lanes)) // simulator.runs if inputs else 1
     document = scenario.document()
     _check_names(document, axes)
     grid = [(path, values.tolist()) for path, values in axes.items()]
     digest = hashlib.sha256(repr((FORMAT_VERSION, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
     return Plan(document, axes, inputs, max(size, 1), digest)
+
+
+def _samples(scenario: DeceptionScenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Iterator[Simulator]:
+    """A few points across the grid. Python code may do there what it does not at the scenario's own numbers."""
+    for share in np.linspace(0, 1, SAMPLED_POINTS) if PYTHON_MARK in scenario.toml() else ():
+        changed = edited(
+            scenario.document(), {path: values[round(share * (len(values) - 1))] for path, values in axes.items()}
+        )
+        with suppress(InputError):
+            yield Simulator(Family(deception_scenario(changed, Path())), hardware)
 
 
 def _with_symbols(

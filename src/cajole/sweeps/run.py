@@ -8,7 +8,7 @@ from typing import Any
 
 from cajole import progress
 from cajole.api import Source, hardware_for, load
-from cajole.documents import as_toml
+from cajole.documents import PYTHON_MARK, as_toml
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.files.saved import open_result
@@ -63,7 +63,9 @@ def sweep(
 
 
 def _finished(out: Path, plan: Plan) -> Sweep | None:
-    """The result in `out`, if it is that of this very sweep."""
+    """The result in `out`, if it is surely that of this very sweep. Of Python code, a digest sees only samples."""
+    if PYTHON_MARK in as_toml(plan.document):
+        return None
     try:
         found = open_result(out) if out.is_file() else None
     except InputError:

@@ -102,7 +102,7 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
     variables["sign"] = ("player",), game.signs
     for name, (mean, error) in _moments(_samples(simulator, family)).items():
         variables |= {name: ((POINT, _ENTRIES[name]), mean), f"{name}_error": ((POINT, _ENTRIES[name]), error)}
-    defined = np.isfinite(variables["objective"][1]).all(axis=1)
+    defined = np.isfinite(np.hstack([variables["objective"][1], variables["quantity"][1]])).all(axis=1)
     for name in _ENTRIES:
         variables[name][1][~defined] = variables[f"{name}_error"][1][~defined] = np.nan
     solved = np.ones(len(defined), bool)
@@ -113,7 +113,7 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
                 solved &= values
             else:
                 variables[name] = (POINT, _ENTRIES[kind]) if kind in _ENTRIES else (POINT,), values
-    undefined = "an objective has no value at a played action. Simulate this point to see where."
+    undefined = "an objective or a quantity has no value at a played action. Simulate this point to see where."
     reasons = np.where(defined, np.where(solved, "", "simulated, but no equilibrium was found."), undefined)
     return {**variables, **_status(np.where(defined & solved, OK, FAILED), reasons)}
 
@@ -121,7 +121,7 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
 def _samples(simulator: Simulator, family: Family) -> Iterator[dict[str, np.ndarray]]:
     """The last iterate and the realised means by point, run and entry, for as many runs at a time as fill the lanes."""
     numbers, rounds = simulator.numbers_at(family.values), simulator.rounds
-    middle = halfway(recorded_rounds(rounds))
+    middle = halfway(recorded_rounds(rounds, family.scenario.record))
     at_once = max(1, (MOST_LANES if simulator.hardware.device == "cpu" else GPU_LANES) // len(numbers))
     for first in range(0, simulator.runs, at_once):
         runs = range(first, min(first + at_once, simulator.runs))
