@@ -41,7 +41,7 @@ def simulate_with_checkpoints(simulate: Callable[..., Any], rounds: int, out: Pa
                 resume, done, stretch = None, 0, rounds
                 continue
             seconds, done = time.perf_counter() - started, until
-            if seconds >= min(QUICKEST_SAVED, CHECKPOINT_SECONDS):
+            if seconds >= QUICKEST_SAVED:
                 resume.save(checkpoint, overwrite=True)
             # The floor keeps a slow start, such as compiling a large game, from shrinking the stretches to nothing.
             stretch = max(FIRST_ROUNDS, int(stretch * min(GROWTH, CHECKPOINT_SECONDS / seconds)))

@@ -57,9 +57,6 @@ class Table:
     separator: str
     header_line: int
 
-    def has(self, name: str) -> bool:
-        return key(name) in map(key, self.header)
-
     def column(self, name: str) -> int:
         """The position of a column, however its name is capitalised or spaced."""
         places = [place for place, heading in enumerate(self.header) if heading == name] or [

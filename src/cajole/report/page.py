@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cajole.results import Result
+import numpy as np
+
+from cajole.results import Result, standard_error
 
 Topic = Literal["outcome", "steering", "evidence", "defences", "assumptions"]
 
@@ -116,6 +118,11 @@ def number(value: float, digits: int = 5, *, signed: bool = False) -> str:
         return "-"
     sign = "+" if signed and value else ""
     return f"{value:{sign},.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:{sign}.{digits}g}"
+
+
+def mean(runs: np.ndarray) -> str:
+    """The mean over runs, with its standard error."""
+    return estimate(float(runs.mean()), float(standard_error(runs)))
 
 
 def estimate(mean: float, error: float) -> str:

@@ -59,9 +59,12 @@ class Plan:
         return tuple(len(self.axes[path]) for path in self.paths)
 
     @cached_property
+    def group_size(self) -> int:
+        return math.prod(len(self.axes[path]) for path in self.inputs or self.paths)
+
+    @cached_property
     def shards(self) -> list[range]:
-        points = math.prod(self.shape)
-        group = math.prod(len(self.axes[path]) for path in self.inputs) if self.inputs else points
+        points, group = math.prod(self.shape), self.group_size
         return [
             range(start, min(start + self.shard_size, first + group))
             for first in range(0, points, group)
@@ -106,10 +109,11 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
 
 def _samples(scenario: DeceptionScenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Iterator[Simulator]:
     """A few points across the grid. Python code may do there what it does not at the scenario's own numbers."""
-    for share in np.linspace(0, 1, SAMPLED_POINTS) if PYTHON_MARK in scenario.toml() else ():
-        changed = edited(
-            scenario.document(), {path: values[round(share * (len(values) - 1))] for path, values in axes.items()}
-        )
+    if PYTHON_MARK not in scenario.toml():
+        return
+    document = scenario.document()
+    for share in np.linspace(0, 1, SAMPLED_POINTS):
+        changed = edited(document, {path: values[round(share * (len(values) - 1))] for path, values in axes.items()})
         with suppress(InputError):
             yield Simulator(Family(deception_scenario(changed, Path())), hardware)
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cajole import progress
 from cajole.api import Source, hardware_for, load
 from cajole.documents import PYTHON_MARK, as_toml
@@ -106,16 +108,11 @@ def _shards(
 def _on_grid(plan: Plan, variables: Variables) -> Variables:
     """The variables with a dimension for each path, in the user's order, in place of `point`."""
     order = [plan.paths.index(path) for path in plan.axes]
-    arranged = {path: ((path,), values) for path, values in plan.axes.items()}
+    arranged: dict[str, Any] = {path: ((path,), values) for path, values in plan.axes.items()}
     # Sorted, so that the file does not depend on which shard came first.
-    return arranged | {
-        name: (dims, values)
-        if dims[0] != POINT
-        else (
-            (*plan.axes, *dims[1:]),
-            values.reshape(plan.shape + values.shape[1:]).transpose(
-                *order, *range(len(order), len(order) + len(dims) - 1)
-            ),
-        )
-        for name, (dims, values) in sorted(variables.items())
-    }
+    for name, (dims, values) in sorted(variables.items()):
+        if dims[0] == POINT:
+            values = np.moveaxis(values.reshape(plan.shape + values.shape[1:]), order, range(len(order)))
+            dims = (*plan.axes, *dims[1:])
+        arranged[name] = dims, values
+    return arranged

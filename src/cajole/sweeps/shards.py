@@ -86,8 +86,7 @@ def _group(plan: Plan, first_point: int, hardware: Hardware) -> tuple[Simulator,
 
 def _side_by_side(plan: Plan, points: np.ndarray, hardware: Hardware) -> tuple[np.ndarray, Variables]:
     """Which of the points are feasible, and the variables of those."""
-    group = int(np.prod([len(plan.axes[path]) for path in plan.inputs]))
-    simulator, feasible = _group(plan, int(points[0]) // group * group, hardware)
+    simulator, feasible = _group(plan, int(points[0]) // plan.group_size * plan.group_size, hardware)
     values = np.column_stack([plan.values(points)[path] for path in plan.inputs]).astype(float)
     together = feasible(values) == 1
     return together, _continuous(

@@ -12,8 +12,8 @@ from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial
-from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, number
-from cajole.report.pages.policy_trial import auction_rules, effort, mean, money_table, payments_table
+from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, mean, number
+from cajole.report.pages.policy_trial import auction_rules, effort, money_table, payments_table
 
 POLICIES_A_TABLE = 2
 CLOSE_SHARE = 1e-3

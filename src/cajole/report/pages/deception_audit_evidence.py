@@ -10,8 +10,7 @@ from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit.trials import Estimate, Evidence, Trial
 from cajole.deception.defences import Defence
 from cajole.deception.leaks import operator_norm
-from cajole.report.page import Claim, Section, Table, estimate, number
-from cajole.results import standard_error
+from cajole.report.page import Claim, Section, Table, estimate, mean, number
 
 MOST_COORDINATES_SHOWN, MOST_NAMES_SHOWN = 4, 4
 
@@ -78,7 +77,7 @@ def _compared(trial: Trial, players: Iterable[int], allowance: np.ndarray) -> li
 
     def add(label: str, samples: np.ndarray, part: str, index: int) -> None:
         theory = getattr(trial.predicted, part)[index] if trial.predicted else np.nan
-        simulated = estimate(samples[:, index].mean(), float(standard_error(samples[:, index])))
+        simulated = mean(samples[:, index])
         gap = number(allowance[index], 2) if part == "actions" and trial.predicted else ""
         rows.append([label, number(theory), simulated, gap])
 

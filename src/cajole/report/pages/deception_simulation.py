@@ -3,8 +3,7 @@
 import numpy as np
 
 from cajole.deception.simulate import DeceptionSimulation, halfway
-from cajole.report.page import Claim, Page, Section, Table, estimate, number
-from cajole.results import standard_error
+from cajole.report.page import Claim, Page, Section, Table, mean, number
 
 
 def page(result: DeceptionSimulation) -> Page:
@@ -46,4 +45,4 @@ def page(result: DeceptionSimulation) -> Page:
 
 
 def _estimates(samples: np.ndarray) -> list[str]:
-    return list(map(estimate, samples.mean(axis=0), standard_error(samples)))
+    return list(map(mean, samples.T))

@@ -10,9 +10,9 @@ from cajole.payments.finite.guarantees import Guarantee
 from cajole.payments.finite.theorems import pareto_values
 from cajole.payments.finite.verdict import Somewhere
 from cajole.payments.tuning import margin_of_error
-from cajole.report.page import Claim, Page, Section, Table, Verdict, number
+from cajole.report.page import Claim, Page, Section, Table, Verdict, mean, number
 from cajole.report.pages.finite_solution import denoised, interval, scenario_text, size
-from cajole.report.pages.policy_trial import effort, mean, money_table
+from cajole.report.pages.policy_trial import effort, money_table
 
 MOST_PAYMENTS_LISTED = 10
 MOST_POLICIES_COMPARED = 2

@@ -9,9 +9,9 @@ from cajole.games.finite import FiniteGame
 from cajole.learning.no_regret.learner import BlackBox
 from cajole.payments.auctions import predict
 from cajole.payments.simulation import PaymentSimulation
-from cajole.report.page import Claim, Page, Section, Table, number
+from cajole.report.page import Claim, Page, Section, Table, mean, number
 from cajole.report.pages.finite_solution import scenario_text
-from cajole.report.pages.policy_trial import auction_rules, mean
+from cajole.report.pages.policy_trial import auction_rules
 
 MOST_PLAYS_LISTED = 3
 LEAST_SHARE_LISTED = 0.01

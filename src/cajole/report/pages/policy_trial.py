@@ -7,8 +7,7 @@ import numpy as np
 from cajole.games.auction import Auction, RandomValue
 from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial
-from cajole.report.page import Page, Section, Table, Verdict, estimate
-from cajole.results import standard_error
+from cajole.report.page import Page, Section, Table, Verdict, mean
 
 # Bidders who never win would otherwise fill the table with the small change of their first rounds.
 NEGLIGIBLE = 1e-4
@@ -29,11 +28,6 @@ def page(trial: PolicyTrial) -> Page:
     if trial.policy.payments:
         sections.append(Section("steering", "Who pays whom", [payments_table({"found": trial.simulation})]))
     return Page(f"Search for a policy of {payer}", sections, verdict, scenario.toml())
-
-
-def mean(runs: np.ndarray) -> str:
-    """The mean over runs, with its standard error."""
-    return estimate(float(runs.mean()), float(standard_error(runs)))
 
 
 def money_table(simulations: Mapping[str, PaymentSimulation]) -> Table:
