@@ -1,5 +1,6 @@
 """Files that an earlier release wrote. They are never regenerated: a new format adds samples beside them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -47,3 +48,15 @@ def test_the_shards_of_an_unfinished_sweep_are_used(tmp_path, monkeypatch):
     monkeypatch.setattr("cajole.sweeps.run.compute_shard", None)
     found = cajole.sweep(STORED / "continuous-1.toml", {"leaks.0.gain": [0.0, 0.5, 50.0]}, out=tmp_path / "sweep.nc")
     xarray.testing.assert_equal(found.data, cajole.open_result(STORED / "sweep-1.nc").data)
+
+
+@pytest.mark.parametrize("rule", json.loads((STORED / "finite-agents-1.json").read_text(encoding="utf-8")))
+def test_a_finite_agent_keeps_what_it_had_learned(rule):
+    """Each sample met the payoffs (0.2, 0 or 0.3, 0.9) for 300 rounds, and has an action waiting for its payoffs."""
+    agent = cajole.FiniteAgent.restore(json.loads((STORED / "finite-agents-1.json").read_text(encoding="utf-8"))[rule])
+    agent.tell([0.2, 0.0, 0.9])
+    played = []
+    for _ in range(20):
+        played.append(agent.ask())
+        agent.tell([0.5, 0.5, 0.5])
+    assert played.count(2) >= 17
