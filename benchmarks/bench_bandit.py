@@ -15,7 +15,7 @@ import numpy as np
 from harness import Row, seconds
 
 import cajole
-from cajole.learning.bandit import LEARNERS
+from cajole.learners.gradient import LEARNERS
 
 PAPER = cajole.load("resource-allocation")
 LINEAR, REFERENCE = np.array([[4, 5], [6, 4]]), np.array([[2 / 3, 2], [8 / 3, 1]])

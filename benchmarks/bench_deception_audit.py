@@ -9,8 +9,8 @@ from harness import Row, seconds
 
 import cajole
 from cajole.deception.attacks.strongest import best_scalar_gain
-from cajole.deception.scenario import DeceptionScenario
 from cajole.games.markets import cournot
+from cajole.simulation.scenario import DeceptionScenario
 
 SAMPLED_PAIRS = 3
 

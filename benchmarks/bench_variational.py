@@ -49,10 +49,10 @@ def rows():
     from harness import Row, seconds
 
     import cajole
-    from cajole.deception.scenario import Family
     from cajole.deception.theory.equilibrium import family_equilibria, require_nash
-    from cajole.deception.theory.traced import model_of
     from cajole.engine.symbolic import symbols
+    from cajole.equilibria.continuous.traced import model_of
+    from cajole.simulation.scenario import Family
 
     def solve():
         box = cajole.Box(np.zeros(GOODS), CAPACITY)

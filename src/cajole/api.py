@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cajole.deception.scenario import DeceptionScenario
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.files.scenario import read_scenario
@@ -17,6 +16,7 @@ from cajole.games.continuous import ContinuousGame
 from cajole.games.finite import FiniteGame
 from cajole.payments.scenario import PaymentScenario
 from cajole.results import check_writable
+from cajole.simulation.scenario import DeceptionScenario
 
 Scenario = DeceptionScenario | PaymentScenario
 Source = Scenario | ContinuousGame | FiniteGame | Auction | str | os.PathLike[str]
@@ -25,7 +25,7 @@ Source = Scenario | ContinuousGame | FiniteGame | Auction | str | os.PathLike[st
 # For a continuous game, a finite one and an auction.
 _JOBS = {
     "solve": ("deception.theory.solve:solve_deception", *["payments.solve:solve_payments"] * 2),
-    "simulate": ("deception.simulate:simulate_deception", *["payments.simulate:simulate_payments"] * 2),
+    "simulate": ("simulation.runs:simulate_deception", *["payments.simulate:simulate_payments"] * 2),
     "audit": (
         "deception.audit.run:audit_deception",
         "payments.finite.audit:audit_finite",

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import cajole
-from cajole.deception.scenario import Family
-from cajole.deception.simulator import Simulator
 from cajole.engine import cpu, cuda, lower
 from cajole.engine.lower import Lowering
 from cajole.engine.threads import Hardware
-from cajole.learning.bandit import LEARNERS
+from cajole.learners.gradient import LEARNERS
+from cajole.simulation.scenario import Family
+from cajole.simulation.simulator import Simulator
 
 
 def has_gpu():

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 import cajole
 from cajole.cli import app
-from cajole.reproduce import deception, payments
-from cajole.reproduce.findings import Comparison
+from cajole.papers import deception, payments
+from cajole.papers.findings import Comparison
 
 
 @pytest.fixture(scope="module")

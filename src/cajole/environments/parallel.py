@@ -9,16 +9,16 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from cajole.deception.live.black_box import BlackBoxLearner, as_vector
-from cajole.deception.loop import DeceptionLoop
-from cajole.deception.scenario import DeceptionScenario
-from cajole.engine.checks import MOST_ROUNDS, as_count
+from cajole.checks import MOST_ROUNDS, as_count
 from cajole.engine.random import STREAM_WORDS, Stream
 from cajole.errors import InputError, at, unknown
 from cajole.games.auction import Auction
-from cajole.learning.schedules import Schedule
+from cajole.learners.black_box import BlackBoxLearner, as_vector
+from cajole.learners.schedules import Schedule
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.stage import draw_values, play_round
+from cajole.simulation.round import DeceptionLoop
+from cajole.simulation.scenario import DeceptionScenario
 
 ByAgent = dict[str, Any]
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic import StrictBool, StrictStr
 
-from cajole.deception.document import PLAYER_SETTINGS
-from cajole.deception.gains import GAIN_RULES
-from cajole.deception.leaks import Leak
-from cajole.deception.scenario import NAMED_DEFENCES, DeceptionScenario
 from cajole.errors import InputError, at, choose, unknown
 from cajole.files.schema import Number, Section, SimulationSection, validate
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.formula import is_name
 from cajole.games.sets import ActionSet, Ball, Budget
-from cajole.learning.bandit import LEARNERS
-from cajole.learning.schedules import Schedule
+from cajole.leaks.gains import GAIN_RULES
+from cajole.leaks.leak import Leak
+from cajole.learners.gradient import LEARNERS
+from cajole.learners.schedules import Schedule
+from cajole.simulation.document import PLAYER_SETTINGS
+from cajole.simulation.scenario import NAMED_DEFENCES, DeceptionScenario
 
 
 class _Learning(Section):

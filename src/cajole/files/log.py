@@ -15,15 +15,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cajole import progress
+from cajole.checks import MOST_RUNS, as_count
 from cajole.deception.detection.detector import DecoyDetector, Detector
 from cajole.deception.detection.result import Detection
-from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.engine.checks import MOST_RUNS, as_count
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.files.tables import Table, key, opened, read_numbers, rows_per_chunk
 from cajole.games.continuous import ContinuousGame
 from cajole.results import writing
+from cajole.simulation.scenario import DeceptionScenario, Family
 
 DIGITS = 14
 CELLS_PER_WRITE = 1 << 16
@@ -97,7 +97,7 @@ def write_log(
     overwrite: bool = False,
 ) -> None:
     """Write every round of one `run` of `scenario` as a CSV file that `detect` reads."""
-    from cajole.deception.simulator import Simulator
+    from cajole.simulation.simulator import Simulator
 
     if not isinstance(scenario, DeceptionScenario):
         raise InputError("only a continuous game has dithers to log. Leave out the log.")

@@ -9,7 +9,7 @@ from cajole.errors import InputError, at, choose
 from cajole.results import FORMAT_VERSION, Recording, plain
 
 _KINDS = {
-    "deception_simulation": ("cajole.deception.simulate", "DeceptionSimulation"),
+    "deception_simulation": ("cajole.simulation.runs", "DeceptionSimulation"),
     "payment_simulation": ("cajole.payments.simulation", "PaymentSimulation"),
     "sweep": ("cajole.sweeps.result", "Sweep"),
 }

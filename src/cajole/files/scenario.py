@@ -11,8 +11,8 @@ from cajole.errors import InputError, at, choose, unknown
 from cajole.files.tables import opened
 
 if TYPE_CHECKING:
-    from cajole.deception.scenario import DeceptionScenario
     from cajole.payments.scenario import PaymentScenario
+    from cajole.simulation.scenario import DeceptionScenario
 
     Scenario = DeceptionScenario | PaymentScenario
 

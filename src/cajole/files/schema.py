@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 
-from cajole.engine.checks import as_number
+from cajole.checks import as_number
 from cajole.errors import InputError, at, unknown
 
 Number = Annotated[Any, PlainValidator(lambda value: as_number(value, "the value"))]

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from cajole.engine.checks import as_number, as_positive, settle
+from cajole.checks import as_number, as_positive, settle
 from cajole.errors import InputError, at, unknown
 from cajole.games.finite import FiniteGame, check_shape
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_array, settle
+from cajole.checks import as_array, settle
 from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
 from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError, at, choose, unknown

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_array, settle
+from cajole.checks import as_array, settle
 from cajole.errors import InputError, at, unknown
 from cajole.games.auction import MOST_MONEY, Auction
 from cajole.games.finite import FiniteGame

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_array, as_count, as_positive, require, settle
+from cajole.checks import as_array, as_count, as_positive, require, settle
 from cajole.errors import InputError
 
 MOST_COORDINATES = 5_000

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import settle
+from cajole.checks import settle
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment, as_payments

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from cajole.checks import as_number, settle, settle_simulation
 from cajole.documents import as_toml
-from cajole.engine.checks import as_number, settle, settle_simulation
 from cajole.errors import InputError, at
 from cajole.games.auction import MOST_MONEY, Auction, RandomValue
 from cajole.games.exact import spelled
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, as_payments, net_table, transfers
-from cajole.learning.no_regret.learner import BlackBox, Learner, as_learner
+from cajole.learners.no_regret.learner import BlackBox, Learner, as_learner
 
 SIMULATION_KEYS = ("rounds", "runs", "seed", "record")
 

@@ -6,10 +6,10 @@ from cajole.documents import meaning
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
-from cajole.learning.no_regret.kernels.ledger import STATE_FORMAT
-from cajole.learning.no_regret.kernels.records import aligned
-from cajole.learning.no_regret.layout import Layout
-from cajole.learning.no_regret.runs import Stretch
+from cajole.learners.no_regret.kernels.ledger import STATE_FORMAT
+from cajole.learners.no_regret.kernels.records import aligned
+from cajole.learners.no_regret.layout import Layout
+from cajole.learners.no_regret.runs import Stretch
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulation import Attributes, PaymentSimulation
 from cajole.results import Recording, Variables, check_recorded_bytes, recorded_rounds

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from cajole import progress
-from cajole.equilibria.correlated import CoarseCorrelated, Correlated, TooLargeError
-from cajole.equilibria.dominance import dominant_order, undominated_actions
-from cajole.equilibria.efficiency import Efficiency, efficiency_of
-from cajole.equilibria.nash import NashEquilibria, extreme_nash
-from cajole.equilibria.pure import pure_nash
-from cajole.equilibria.stackelberg import Commitment, mixed_stackelberg, pure_stackelberg
+from cajole.equilibria.finite.correlated import CoarseCorrelated, Correlated, TooLargeError
+from cajole.equilibria.finite.dominance import dominant_order, undominated_actions
+from cajole.equilibria.finite.efficiency import Efficiency, efficiency_of
+from cajole.equilibria.finite.nash import NashEquilibria, extreme_nash
+from cajole.equilibria.finite.pure import pure_nash
+from cajole.equilibria.finite.stackelberg import Commitment, mixed_stackelberg, pure_stackelberg
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame

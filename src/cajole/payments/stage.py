@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cajole.engine.checks import as_count
+from cajole.checks import as_count
 from cajole.errors import InputError, at
 from cajole.games.auction import Auction
 from cajole.games.payment import Game

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
-from cajole.engine.checks import as_count
+from cajole.checks import as_count
 from cajole.engine.threads import Hardware
 from cajole.games.auction import Auction
 from cajole.games.payment import Game, Payment, player_index

@@ -10,11 +10,11 @@ from typing import Any
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError, choose
 from cajole.files.tables import write_csv
+from cajole.papers.findings import Comparison, Correction, Findings
 from cajole.report.figures.canvas import Canvas
 from cajole.report.figures.papers import panels
 from cajole.report.figures.style import Sheet, styled
 from cajole.report.html import write_report
-from cajole.reproduce.findings import Comparison, Correction, Findings
 from cajole.results import Result, check_writable, writing
 
 # The names of each paper's figures are needed before any work, to refuse to overwrite them.
@@ -64,7 +64,7 @@ def reproduce_papers(
     if out is not None:
         pictures = [f"{name}-{figure}.png" for name in figures for figure in figures[name]]
         files = _cleared(Path(out), [_PAGE, _NUMBERS, _CLAIMS, *pictures], overwrite)
-    findings = {name: importlib.import_module(f"cajole.reproduce.{name}").reproduce(hardware) for name in figures}
+    findings = {name: importlib.import_module(f"cajole.papers.{name}").reproduce(hardware) for name in figures}
     result = Reproduction(findings, files)
     if out is not None:
         _write_tables(result, Path(out), overwrite)

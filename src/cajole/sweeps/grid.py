@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_array, as_count
+from cajole.checks import as_array, as_count
 from cajole.errors import InputError, at, choose, unknown
 
 MOST_POINTS = 1_000_000

@@ -12,11 +12,8 @@ from typing import Any
 import numpy as np
 
 from cajole.api import Scenario
-from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.deception.simulate import fingerprint
-from cajole.deception.simulator import Simulator
+from cajole.checks import deferring
 from cajole.documents import PYTHON_MARK, meaning
-from cajole.engine.checks import deferring
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError, UnknownName
@@ -24,6 +21,9 @@ from cajole.files.deception_scenario import deception_scenario
 from cajole.files.scenario import from_document
 from cajole.payments.scenario import PaymentScenario
 from cajole.results import FORMAT_VERSION
+from cajole.simulation.runs import fingerprint
+from cajole.simulation.scenario import DeceptionScenario, Family
+from cajole.simulation.simulator import Simulator
 from cajole.sweeps.grid import edited
 
 SHARD_WORK = 2 * 10**9

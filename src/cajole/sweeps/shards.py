@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.deception.simulate import halfway
-from cajole.deception.simulator import Simulator
 from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
 from cajole.errors import CajoleError, InputError
 from cajole.results import Variables, recorded_rounds, standard_error
+from cajole.simulation.runs import halfway
+from cajole.simulation.scenario import DeceptionScenario, Family
+from cajole.simulation.simulator import Simulator
 from cajole.sweeps.plan import GPU_LANES, MOST_LANES, Plan
 
 OK, INFEASIBLE, FAILED = "ok", "infeasible", "failed"
@@ -147,7 +147,7 @@ def _moments(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, tuple[np.
 
 
 def _finite(scenario: Any, hardware: Hardware) -> Variables:
-    from cajole.equilibria.correlated import CoarseCorrelated
+    from cajole.equilibria.finite.correlated import CoarseCorrelated
     from cajole.payments.auctions import predict
     from cajole.payments.simulate import simulate_payments
 

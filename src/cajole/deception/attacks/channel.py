@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from cajole.deception.leaks import Leak
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash, solve_equilibria
-from cajole.deception.theory.field import Model
 from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
 from cajole.deception.theory.sensitivity import feasible_gain, is_stable
-from cajole.deception.theory.traced import model_of
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import InputError
-from cajole.learning.bandit import Sinusoid
+from cajole.leaks.leak import Leak
+from cajole.learners.gradient import Sinusoid
+from cajole.simulation.scenario import DeceptionScenario
 
 MARGIN = 0.999
 """The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""

@@ -13,11 +13,11 @@ import numpy as np
 from cajole import progress
 from cajole.deception.attacks.channel import MARGIN
 from cajole.deception.attacks.steering import pinned_equilibria
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash
-from cajole.deception.theory.field import Model
 from cajole.deception.theory.sensitivity import response
-from cajole.deception.theory.traced import model_of
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.traced import model_of
+from cajole.simulation.scenario import DeceptionScenario
 
 NODES, POINTS = 4, 100
 """On each side of the victim's Nash action: the equilibria that are solved, and the points read off their spline."""

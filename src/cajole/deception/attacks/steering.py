@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from cajole.checks import as_array
 from cajole.deception.attacks.channel import Channel
-from cajole.deception.leaks import Leak
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.constants import monotonicity
 from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
-from cajole.deception.theory.field import Model
-from cajole.deception.theory.traced import model_of
-from cajole.engine.checks import as_array
-from cajole.equilibria.region import Rows
-from cajole.equilibria.variational import Inequality
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.region import Rows
+from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import InputError, SolverError
 from cajole.games.continuous import ContinuousGame, Player
+from cajole.leaks.leak import Leak
+from cajole.simulation.scenario import DeceptionScenario
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,14 @@ from itertools import takewhile
 
 import numpy as np
 
+from cajole.checks import as_positive
 from cajole.deception.attacks.channel import Attack, Channel
 from cajole.deception.attacks.search import descend, zoom
-from cajole.deception.leaks import operator_norm
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.constants import monotonicity
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.theory.sensitivity import response
-from cajole.engine.checks import as_positive
+from cajole.leaks.leak import operator_norm
+from cajole.simulation.scenario import DeceptionScenario
 
 SLIGHT_COUPLING = 0.02
 GRID_POINTS, CURVE_POINTS = 9, 40

@@ -10,9 +10,9 @@ from cajole import progress
 from cajole.deception.attacks.channel import Channel
 from cajole.deception.audit.threats import Threat, worst_first
 from cajole.deception.audit.trials import Trial, run_trial, settled_leaks
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.injection import black_boxes
 from cajole.engine.threads import Hardware
+from cajole.simulation.scenario import DeceptionScenario
 
 FIRST_COUPLING, GROWTH = 0.5, 2.5
 SEARCH_SHARE = 4

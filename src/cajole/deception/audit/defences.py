@@ -8,9 +8,9 @@ import numpy as np
 from cajole.deception.attacks.channel import Channel
 from cajole.deception.attacks.strongest import GRID_POINTS, gain_grid
 from cajole.deception.audit.trials import CONFIDENCE, RESOLUTION, Estimate, Trial, missing_theory, run_trial
-from cajole.deception.defences import Defence, Delay, Mask, Refresh
-from cajole.deception.leaks import operator_norm
 from cajole.engine.threads import Hardware
+from cajole.leaks.defences import Defence, Delay, Mask, Refresh
+from cajole.leaks.leak import operator_norm
 
 TRIED = Refresh(), Mask(), Delay()
 SLIGHT = 0.05

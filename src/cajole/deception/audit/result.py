@@ -13,14 +13,14 @@ from cajole.deception.attacks.strongest import GainCurve, trace_curve
 from cajole.deception.audit.defences import DefenceTrial
 from cajole.deception.audit.threats import Threat
 from cajole.deception.audit.trials import Evidence, Trial, missing_theory, settled_leaks
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.constants import Monotonicity, monotonicity
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.deception.theory.solve import solve_deception
-from cajole.deception.theory.traced import model_of
+from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import SolverError
 from cajole.results import Result
+from cajole.simulation.scenario import DeceptionScenario
 
 LARGE_GAME = 40
 """From this many coordinates on, an audit has fewer runs by default, and leaves the constants to `solve`."""

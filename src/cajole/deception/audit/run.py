@@ -12,12 +12,12 @@ from cajole.deception.audit.defences import TRIED, DefenceTrial, try_defence
 from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit.threats import Survey, ring, survey, threat_of
 from cajole.deception.audit.trials import Evidence, Trial, missing_theory, run_trial, settled_leaks, weigh
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash
 from cajole.deception.theory.injection import black_boxes
-from cajole.deception.theory.traced import model_of
 from cajole.engine.threads import Hardware
+from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import InputError
+from cajole.simulation.scenario import DeceptionScenario
 
 MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""

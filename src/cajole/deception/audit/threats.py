@@ -12,12 +12,12 @@ from cajole import progress
 from cajole.deception.attacks.channel import Attack, Channel
 from cajole.deception.attacks.screen import screen
 from cajole.deception.attacks.strongest import gain_grid, search_matrices, search_scalars
-from cajole.deception.leaks import Leak
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash
-from cajole.deception.theory.traced import model_of
 from cajole.engine.symbolic import lift, symbols
+from cajole.equilibria.continuous.traced import model_of
 from cajole.games.sets import Box
+from cajole.leaks.leak import Leak
+from cajole.simulation.scenario import DeceptionScenario
 
 ALL_SEARCHED = 30
 """Up to this many pairs, each is searched in full."""

@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 
 from cajole.deception.attacks.steering import Outcome
-from cajole.deception.gains import GainRule
-from cajole.deception.leaks import Leak
-from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.simulate import DeceptionSimulation, simulate_deception
 from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import rest_points
-from cajole.deception.theory.traced import model_of
 from cajole.engine.threads import Hardware
+from cajole.equilibria.continuous.traced import model_of
+from cajole.leaks.gains import GainRule
+from cajole.leaks.leak import Leak
 from cajole.results import standard_error
+from cajole.simulation.runs import DeceptionSimulation, simulate_deception
+from cajole.simulation.scenario import DeceptionScenario
 
 CONFIDENCE = 3.5
 """In standard errors of many runs. Chance gets that far about once in 2,000 times."""

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from cajole.checks import as_count, as_positive
 from cajole.deception.detection.estimates import BLOCK, Difference, FixedTest, Noise, Regression, fixed_test
-from cajole.deception.detection.evidence import Evidence, Surprises, alarm_threshold, as_level, whiten
 from cajole.deception.detection.flaws import DitherCheck
 from cajole.deception.detection.result import Detection, Finding
-from cajole.engine.checks import as_count, as_positive
 from cajole.errors import InputError
+from cajole.leaks.evidence import Evidence, Surprises, alarm_threshold, as_level, whiten
 
 MOST_COORDINATES = 50
 MOST_SUSPECTS = 1000

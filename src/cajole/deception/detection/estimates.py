@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.deception.detection.evidence import PRIOR, RATE
+from cajole.leaks.evidence import PRIOR, RATE
 
 POWER = 0.9
 """The chance of an alarm at the smallest coupling that a log could have shown."""

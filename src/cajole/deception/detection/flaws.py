@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.deception.detection.evidence import whiten
+from cajole.leaks.evidence import whiten
 
 LEVEL = 1e-5
 """About the chance that one check finds fault with sound dithers."""

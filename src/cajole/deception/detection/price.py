@@ -10,7 +10,7 @@ import numpy as np
 from cajole.deception.detection.result import Detection, Price
 from cajole.deception.theory.equilibrium import nash_equilibrium
 from cajole.deception.theory.sensitivity import is_stable
-from cajole.deception.theory.traced import model_of
+from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import MOST_NAMES_LISTED, InputError
 from cajole.games.continuous import ContinuousGame
 

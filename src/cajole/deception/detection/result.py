@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cajole.deception.detection.estimates import FixedTest
-from cajole.deception.detection.evidence import alarm_threshold
 from cajole.deception.detection.flaws import Flaw
+from cajole.leaks.evidence import alarm_threshold
 from cajole.results import Result
 
 

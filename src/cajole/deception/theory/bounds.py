@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.deception.leaks import operator_norm
-from cajole.deception.scenario import DeceptionScenario
+from cajole.checks import as_positive
 from cajole.deception.theory.constants import (
     Monotonicity,
     diameter,
@@ -22,10 +21,11 @@ from cajole.deception.theory.constants import (
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.theory.injection import injection_of
 from cajole.deception.theory.rest_point import with_resting_gains
-from cajole.engine.checks import as_positive
 from cajole.errors import InputError, SolverError
-from cajole.learning.bandit import OnePoint, Sinusoid, TwoPoint
-from cajole.learning.schedules import Schedule
+from cajole.leaks.leak import operator_norm
+from cajole.learners.gradient import OnePoint, Sinusoid, TwoPoint
+from cajole.learners.schedules import Schedule
+from cajole.simulation.scenario import DeceptionScenario
 
 BEST_Q = 2.0
 """The q in the step q / (gamma_c k) that makes Theorem 1's constant least."""

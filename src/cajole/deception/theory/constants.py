@@ -6,8 +6,14 @@ from itertools import product
 
 import numpy as np
 
-from cajole.deception.theory.field import Model
-from cajole.equilibria.stability import highest, least_eigenvalues, rosen_weights, symmetric, weighted_margins
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.stability import (
+    highest,
+    least_eigenvalues,
+    rosen_weights,
+    symmetric,
+    weighted_margins,
+)
 from cajole.games.sets import Box, Budget
 
 MOST_CORNER_COORDINATES = 8

@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.deception.theory.field import Model
 from cajole.deception.theory.injection import Gains, Injection, injection_of
-from cajole.equilibria.region import ALL, pick
-from cajole.equilibria.stability import seek_stable
-from cajole.equilibria.variational import Solution
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.region import ALL, pick
+from cajole.equilibria.continuous.stability import seek_stable
+from cajole.equilibria.continuous.variational import Solution
 from cajole.errors import SolverError
+from cajole.simulation.scenario import DeceptionScenario, Family
 
 REPLY_ROUNDS = 6
 REPLY_BUDGET = 200_000

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.deception.gains import GainRule
-from cajole.deception.scenario import DeceptionScenario
+from cajole.checks import as_positive
 from cajole.deception.theory.injection import Injection, injection_of
 from cajole.deception.theory.rest_point import default_samples, estimator_weights, rest_points
 from cajole.deception.theory.steps import default_schedules
-from cajole.engine.checks import as_positive
-from cajole.equilibria.region import ALL
+from cajole.equilibria.continuous.region import ALL
 from cajole.errors import InputError, SolverError
-from cajole.learning.bandit import Averaged, Baseline, OnePoint, Residual, TwoPoint
-from cajole.learning.schedules import Schedule
+from cajole.leaks.gains import GainRule
+from cajole.learners.gradient import Averaged, Baseline, OnePoint, Residual, TwoPoint
+from cajole.learners.schedules import Schedule
+from cajole.simulation.scenario import DeceptionScenario
 
 COVERED = (OnePoint, Baseline, Residual, Averaged, TwoPoint)
 

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.leaks import is_present
-from cajole.deception.loop import DeceptionLoop
-from cajole.deception.scenario import DeceptionScenario, Family
-from cajole.deception.seat import Seat
-from cajole.deception.theory.field import Model
-from cajole.deception.theory.traced import model_of_family
-from cajole.engine.checks import settle
+from cajole.checks import settle
 from cajole.engine.random import Random, SymbolicRandom
 from cajole.engine.symbolic import Symbolic, lift, stack, symbols
-from cajole.equilibria.region import Batched, side_by_side, tabulate
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.region import Batched, side_by_side, tabulate
+from cajole.equilibria.continuous.traced import build_model, model_of
 from cajole.errors import InputError
-from cajole.learning.bandit import TwoPoint
+from cajole.leaks.leak import is_present
+from cajole.learners.gradient import TwoPoint
+from cajole.simulation.round import DeceptionLoop
+from cajole.simulation.scenario import DeceptionScenario, Family
+from cajole.simulation.seat import Seat
 
 Gains = Sequence[Sequence[Any]]
 """For each point, a gain for each leak: a number or a matrix."""
@@ -167,6 +167,12 @@ def unknown_coupling(scenario: DeceptionScenario) -> str | None:
         if name in victims and defence.surviving is None:
             return f"the defence of {name} does not say how much of a leak survives it (its `surviving`)"
     return None
+
+
+@lru_cache(maxsize=1)
+def model_of_family(family: Family) -> Model:
+    game = family.scenario.game
+    return build_model(game, family.symbols, family.values) if family.symbols.size else model_of(game)
 
 
 @lru_cache(maxsize=8)

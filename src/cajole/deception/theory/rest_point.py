@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cajole.deception.gains import GainRule, Regulator
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import packed, solve_deceptive
-from cajole.deception.theory.field import Model
 from cajole.deception.theory.injection import Gains, Injection, Probes, injection_of
-from cajole.equilibria.region import Region, Rows, pick
-from cajole.equilibria.variational import Inequality, Solution, differenced
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.region import Region, Rows, pick
+from cajole.equilibria.continuous.variational import Inequality, Solution, differenced
 from cajole.errors import SolverError
 from cajole.games.sets import Box
+from cajole.leaks.gains import GainRule, Regulator
+from cajole.simulation.scenario import DeceptionScenario
 
 SAMPLES = 4096
 SAMPLE_ENTRIES = 1 << 21

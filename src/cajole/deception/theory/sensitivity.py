@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.gains import GainRule
-from cajole.deception.leaks import operator_norm
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
-from cajole.deception.theory.field import Model
 from cajole.deception.theory.injection import injection_of, unknown_coupling
-from cajole.equilibria.stability import stability_signs
-from cajole.equilibria.variational import solve_linear
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.stability import stability_signs
+from cajole.equilibria.continuous.variational import solve_linear
 from cajole.errors import InputError
+from cajole.leaks.gains import GainRule
+from cajole.leaks.leak import operator_norm
+from cajole.simulation.scenario import DeceptionScenario
 
 GRID = 16
 ZOOMS = 4

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.bounds import Bounds, Constants
 from cajole.deception.theory.error_law import ErrorLaw
 from cajole.deception.theory.rest_point import Rest
 from cajole.deception.theory.sensitivity import Sensitivity
 from cajole.results import Result
+from cajole.simulation.scenario import DeceptionScenario
 
 
 @dataclass(frozen=True, eq=False)

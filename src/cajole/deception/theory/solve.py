@@ -5,14 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from cajole import progress
-from cajole.deception.gains import GainRule, Regulator
-from cajole.deception.leaks import operator_norm
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.bounds import Bounds, Constants, error_bounds, game_constants, outside_bounds
 from cajole.deception.theory.constants import monotone_gains
 from cajole.deception.theory.equilibrium import better_replies, deceptive_equilibria, nash_equilibrium, require_nash
 from cajole.deception.theory.error_law import ErrorLaw, error_law, outside_law
-from cajole.deception.theory.field import Model
 from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import default_samples, rest_points, with_resting_gains
 from cajole.deception.theory.sensitivity import (
@@ -22,9 +18,13 @@ from cajole.deception.theory.sensitivity import (
     unit_directions,
 )
 from cajole.deception.theory.solution import DeceptionSolution, Equilibrium, LeakTheory
-from cajole.equilibria.stability import stability_signs
-from cajole.equilibria.variational import Inequality, Solution
+from cajole.equilibria.continuous.field import Model
+from cajole.equilibria.continuous.stability import stability_signs
+from cajole.equilibria.continuous.variational import Inequality, Solution
 from cajole.errors import SolverError
+from cajole.leaks.gains import GainRule, Regulator
+from cajole.leaks.leak import operator_norm
+from cajole.simulation.scenario import DeceptionScenario
 
 MOST_LEAKS_STUDIED = 12
 MOST_SEARCHED = 120

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cajole.deception.scenario import Family
-from cajole.deception.theory.field import Model, steered_rows
 from cajole.deception.theory.injection import Injection
-from cajole.equilibria.region import Region
-from cajole.equilibria.stability import decay_rates, flow_matrix
-from cajole.equilibria.variational import BATCH_ENTRIES
+from cajole.equilibria.continuous.field import Model, steered_rows
+from cajole.equilibria.continuous.region import Region
+from cajole.equilibria.continuous.stability import decay_rates, flow_matrix
+from cajole.equilibria.continuous.variational import BATCH_ENTRIES
+from cajole.simulation.scenario import Family
 
 DECAY = 1.3
 MOST_SPEEDUP = 20.0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_number, require
+from cajole.checks import as_number, require
 from cajole.engine.symbolic import stack
 from cajole.games.continuous import ContinuousGame
 from cajole.games.markets.firms import Firms, Names, PerFirm

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from cajole.engine.checks import as_array, require
+from cajole.checks import as_array, require
 from cajole.engine.symbolic import Symbolic
 from cajole.errors import InputError, at
 from cajole.games.continuous import PROFILE, ContinuousGame, Player

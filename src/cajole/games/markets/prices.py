@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_number, as_positive, require
+from cajole.checks import as_number, as_positive, require
 from cajole.games.continuous import ContinuousGame
 from cajole.games.markets.firms import Firms, Names, PerFirm
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cajole import progress
-from cajole.engine.checks import as_array
+from cajole.checks import as_array
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import FORMATS, Auction

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.equilibria.correlated import TooLargeError
+from cajole.equilibria.finite.correlated import TooLargeError
 from cajole.errors import SolverError
 from cajole.games.auction import Auction
 from cajole.games.finite import MOST_PLAYERS

@@ -9,8 +9,8 @@ import numpy as np
 
 from cajole import progress
 from cajole.engine.threads import Hardware
-from cajole.equilibria.correlated import TooLargeError
-from cajole.equilibria.pure import regrets
+from cajole.equilibria.finite.correlated import TooLargeError
+from cajole.equilibria.finite.pure import regrets
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.equilibria.correlated import needs_integers
-from cajole.equilibria.deviations import FixedDeviations, by_action
-from cajole.equilibria.pure import regrets
+from cajole.equilibria.finite.correlated import needs_integers
+from cajole.equilibria.finite.deviations import FixedDeviations, by_action
+from cajole.equilibria.finite.pure import regrets
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.guarantees import Guarantee, net_payoffs

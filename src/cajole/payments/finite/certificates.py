@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cajole.equilibria.deviations import DearDeviations, FixedDeviations
+from cajole.equilibria.finite.deviations import DearDeviations, FixedDeviations
 from cajole.games.exact import fraction, whole
 from cajole.games.finite import FiniteGame
 from cajole.results import Result

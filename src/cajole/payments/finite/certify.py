@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cajole.equilibria.correlated import Optimum
+from cajole.equilibria.finite.correlated import Optimum
 from cajole.errors import SolverError
 from cajole.games.exact import fraction, fractions, integers, pivot, whole
 from cajole.payments.finite.certificates import (

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.checks import as_number
-from cajole.equilibria.correlated import ACCURACY, CoarseCorrelated, Optimum
-from cajole.equilibria.deviations import DearDeviations, FixedDeviations
+from cajole.checks import as_number
+from cajole.equilibria.finite.correlated import ACCURACY, CoarseCorrelated, Optimum
+from cajole.equilibria.finite.deviations import DearDeviations, FixedDeviations
 from cajole.errors import InputError
 from cajole.games.exact import fractions
 from cajole.games.finite import VAST, FiniteGame

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated, Optimum
+from cajole.equilibria.finite.correlated import CoarseCorrelated, Optimum
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.buying import DEFAULT_MARGIN, buy_outcome, outcome_values, stake, tolerance
 from cajole.payments.finite.guarantees import Ceiling, Guarantee, guarantee, upper_bound

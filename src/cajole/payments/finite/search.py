@@ -11,9 +11,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated, Optimum, TooLargeError
-from cajole.equilibria.deviations import FixedDeviations, by_action
-from cajole.equilibria.linear import maximize
+from cajole.equilibria.finite.correlated import CoarseCorrelated, Optimum, TooLargeError
+from cajole.equilibria.finite.deviations import FixedDeviations, by_action
+from cajole.equilibria.finite.linear import maximize
 from cajole.errors import SolverError
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.guarantees import Guarantee, guarantee, net_payoffs

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated
-from cajole.equilibria.pure import is_nash, regrets
-from cajole.equilibria.stackelberg import pure_stackelberg
+from cajole.equilibria.finite.correlated import CoarseCorrelated
+from cajole.equilibria.finite.pure import is_nash, regrets
+from cajole.equilibria.finite.stackelberg import pure_stackelberg
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.buying import (

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
-from cajole.equilibria.correlated import CoarseCorrelated, Optimum, TooLargeError
-from cajole.equilibria.linear import maximize
+from cajole.equilibria.finite.correlated import CoarseCorrelated, Optimum, TooLargeError
+from cajole.equilibria.finite.linear import maximize
 from cajole.errors import SolverError
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.buying import TOLERANCE

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from cajole.engine.threads import Hardware
-from cajole.equilibria.correlated import CoarseCorrelated
-from cajole.equilibria.deviations import FixedDeviations
-from cajole.equilibria.linear import maximize
+from cajole.equilibria.finite.correlated import CoarseCorrelated
+from cajole.equilibria.finite.deviations import FixedDeviations
+from cajole.equilibria.finite.linear import maximize
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Game, Payment, Transfer, profiles_of

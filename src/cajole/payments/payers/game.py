@@ -10,9 +10,9 @@ import numpy as np
 
 from cajole import progress
 from cajole.engine.threads import Hardware
-from cajole.equilibria.correlated import CoarseCorrelated
-from cajole.equilibria.efficiency import Efficiency
-from cajole.equilibria.nash import NashEquilibria, extreme_nash
+from cajole.equilibria.finite.correlated import CoarseCorrelated
+from cajole.equilibria.finite.efficiency import Efficiency
+from cajole.equilibria.finite.nash import NashEquilibria, extreme_nash
 from cajole.errors import InputError, choose
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame

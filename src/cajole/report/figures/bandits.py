@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from cajole.deception.audit.trials import missing_theory, settled_leaks
-from cajole.deception.scenario import DeceptionScenario
-from cajole.deception.simulate import DeceptionSimulation
 from cajole.deception.theory.equilibrium import deceptive_equilibria, nash_equilibrium
 from cajole.deception.theory.error_law import error_law
 from cajole.deception.theory.rest_point import rest_points
-from cajole.deception.theory.traced import model_of
+from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import CajoleError
 from cajole.files.scenario import from_text
 from cajole.report.figures.canvas import Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, INK
+from cajole.simulation.runs import DeceptionSimulation
+from cajole.simulation.scenario import DeceptionScenario
 
 MOST_COORDINATES_FOR_REST = 100
 """Beyond this the rest point takes longer than a figure should."""

@@ -9,11 +9,11 @@ import numpy as np
 from cajole.deception.attacks.strongest import GainCurve, gain_curve
 from cajole.deception.audit.result import DeceptionAudit
 from cajole.deception.audit.trials import Trial
-from cajole.deception.scenario import DeceptionScenario
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.report.figures.bandits import Play, objective_word
 from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, GREEN, GREY, INK, PINK, RED, SKY, short
+from cajole.simulation.scenario import DeceptionScenario
 
 MOST_COORDINATES_FOR_CURVE = 40
 """In a larger game the curve takes seconds, and is drawn only when asked for by name."""

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cajole.papers.findings import Findings
 from cajole.report.figures.bandits import draw_error, draw_trajectories
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.deception import HONEST, UNDEFENDED, draw_defences
 from cajole.report.figures.style import BLUE, COLOURS, GREEN, INK, RED
-from cajole.reproduce.findings import Findings
 
 if TYPE_CHECKING:
     from cajole.report.reproduction import Reproduction

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.equilibria.correlated import CoarseCorrelated
+from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.guarantees import Guarantee, net_payoffs
 from cajole.report.figures.canvas import Band, Canvas, Chart

@@ -8,8 +8,8 @@ import numpy as np
 from cajole.deception.audit.defences import SLIGHT, DefenceTrial
 from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit.trials import Estimate, Evidence, Trial
-from cajole.deception.defences import Defence
-from cajole.deception.leaks import operator_norm
+from cajole.leaks.defences import Defence
+from cajole.leaks.leak import operator_norm
 from cajole.report.page import Claim, Section, Table, estimate, mean, number
 
 MOST_COORDINATES_SHOWN, MOST_NAMES_SHOWN = 4, 4

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cajole.deception.simulate import DeceptionSimulation, halfway
 from cajole.report.page import Claim, Page, Section, Table, mean, number
+from cajole.simulation.runs import DeceptionSimulation, halfway
 
 
 def page(result: DeceptionSimulation) -> Page:

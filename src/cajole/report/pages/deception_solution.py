@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cajole.deception.gains import Regulator
-from cajole.deception.leaks import operator_norm
 from cajole.deception.theory.solution import DeceptionSolution, Equilibrium
-from cajole.deception.theory.traced import model_of
+from cajole.equilibria.continuous.traced import model_of
 from cajole.games.sets import Box
+from cajole.leaks.gains import Regulator
+from cajole.leaks.leak import operator_norm
 from cajole.report.page import Claim, Page, Section, Table, number
 
 Block = str | Claim | Table

@@ -6,7 +6,7 @@ import numpy as np
 
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.learning.no_regret.learner import BlackBox
+from cajole.learners.no_regret.learner import BlackBox
 from cajole.payments.auctions import predict
 from cajole.payments.simulation import PaymentSimulation
 from cajole.report.page import Claim, Page, Section, Table, mean, number

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from cajole.papers.findings import Comparison, Correction
 from cajole.report.page import Page, Section, Table, Verdict, number
 from cajole.report.reproduction import Reproduction
-from cajole.reproduce.findings import Comparison, Correction
 
 
 def page(result: Reproduction) -> Page:

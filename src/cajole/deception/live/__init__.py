@@ -1,1 +1,0 @@
-"""Agents in a user's own loop, and users' own agents in ours."""

@@ -1,0 +1,1 @@
+"""Games over convex sets: derivatives, variational inequalities and Nash equilibria."""

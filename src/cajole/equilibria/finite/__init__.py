@@ -1,0 +1,1 @@
+"""Payoff tables: correlated equilibria, Nash and Stackelberg."""

@@ -1,0 +1,1 @@
+"""Leaks of exploration: what a deceiver sees and plays back, and the defences that change it."""

@@ -1,0 +1,101 @@
+"""Defences: what a victim does so that a leak says less about the direction that she plays."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cajole.checks import as_count, as_number, settle
+from cajole.engine.random import Random
+from cajole.learners.gradient import BanditLearner, State, Turn
+
+MOST_DELAY = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Defence:
+    """No defence. Subclass it with your own `init` and `step`, which may not lengthen the dither past its bound."""
+
+    name: ClassVar[str] = "none"
+
+    def init(self, dimension: int) -> State:
+        return {}
+
+    def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
+        """The direction to play, chosen after `dither` has leaked."""
+        return state, dither
+
+    def watch(self, state: State, cost: Any, learner: BanditLearner, turn: Turn) -> State:
+        """Take note of the cost that the round brought."""
+        return state
+
+    @property
+    def surviving(self) -> Any:
+        """The correlation of that direction with the dither; None if unknown, which leaves only simulation."""
+        return 1.0 if type(self).step is Defence.step else None
+
+    @property
+    def lag(self) -> int:
+        """How many rounds late a leak arrives."""
+        return 0
+
+
+@dataclass(frozen=True, eq=False)
+class Refresh(Defence):
+    """Draw the dither again, with this `probability`. The discarded one is a decoy for whoever saw it."""
+
+    probability: Any = 1.0
+
+    name = "refresh"
+
+    def __post_init__(self) -> None:
+        settle(self, probability=as_number(self.probability, "probability", 0, 1))
+
+    def init(self, dimension: int) -> State:
+        return {"refreshed": 0.0}
+
+    def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
+        refreshed = random.bernoulli(self.probability)
+        return {"refreshed": refreshed}, np.where(refreshed, random.sphere(len(dither)), dither)
+
+    @property
+    def surviving(self) -> Any:
+        return 1 - self.probability
+
+
+@dataclass(frozen=True, eq=False)
+class Mask(Defence):
+    """Flip the dither's sign with probability `flip`. A half removes the coupling, and more reverses it."""
+
+    flip: Any = 0.5
+
+    name = "mask"
+
+    def __post_init__(self) -> None:
+        settle(self, flip=as_number(self.flip, "flip", 0, 1))
+
+    def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
+        return state, (1 - 2 * random.bernoulli(self.flip)) * dither
+
+    @property
+    def surviving(self) -> Any:
+        return 1 - 2 * self.flip
+
+
+@dataclass(frozen=True, eq=False)
+class Delay(Defence):
+    """Let leaks arrive `rounds` late. This fails when old dithers foretell new ones, as in two-point learners."""
+
+    rounds: int = 1
+
+    name = "delay"
+
+    def __post_init__(self) -> None:
+        settle(self, rounds=as_count(self.rounds, "the delay", 1, MOST_DELAY))
+
+    @property
+    def lag(self) -> int:
+        return self.rounds
+
+
+DEFENCES: dict[str, type[Defence]] = {"none": Defence, "refresh": Refresh, "mask": Mask, "delay": Delay}

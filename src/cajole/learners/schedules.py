@@ -1,0 +1,34 @@
+"""Step sizes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from cajole.checks import as_array, as_number, as_positive, require, settle
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """The step `scale / (round + offset) ** power`, with rounds counted from 1. The paper's is `Schedule(3)`.
+
+    `scale` may have an entry for each coordinate, which suits a box only: on other sets it moves the rest point.
+    """
+
+    scale: Any
+    offset: Any = 0.0
+    power: Any = 1.0
+
+    def __post_init__(self) -> None:
+        scale = as_array(self.scale, "the step's scale")[()]
+        require(scale > 0, lambda: f"the step's scale must be above 0, got {scale}.")
+        offset, power = as_number(self.offset, "the step's offset", 0), as_number(self.power, "the step's power", 0, 1)
+        settle(self, scale=scale, offset=offset, power=power)
+
+    def __call__(self, round: Any) -> Any:
+        # Written as a product, so that players with one offset share one division.
+        return self.scale * (1 / (round + self.offset) ** self.power)
+
+
+def as_schedule(step_size: Any) -> Callable[[Any], Any]:
+    """A function of the round stays as it is; a number becomes a constant step."""
+    return step_size if callable(step_size) else Schedule(as_positive(step_size, "step_size"), power=0)

@@ -1,0 +1,125 @@
+"""The numbers in the text of the payments paper. Ours come from programs, simulation or search, not its formulas."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from cajole.engine.threads import Hardware
+from cajole.equilibria.finite.correlated import CoarseCorrelated
+from cajole.games.auction import Auction
+from cajole.papers.findings import Comparison
+from cajole.payments.auctions.first_price import first_price_equilibrium
+from cajole.payments.auctions.grid import grid_equilibria
+from cajole.payments.auctions.policies import first_price_policy, second_price_policy
+from cajole.payments.payers.deviations import best_deviations
+from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma
+from cajole.payments.payers.game import payers_game
+from cajole.payments.scenario import PaymentScenario
+from cajole.payments.simulate import simulate_payments
+
+MARGIN = 0.01
+CAP = 10.0
+EXACT = 1e-6
+FINE_TICK = 1e-4
+OUR_REWARD = "Figure 1's payoff for mutual cooperation, (1/2, 1/2), and epsilon = 0.01"
+
+
+def stated_numbers(hardware: Hardware) -> Iterator[Comparison]:
+    yield from _introduction()
+    yield from _second_price(hardware)
+    yield from _first_price(hardware)
+    yield from _best_payment()
+    yield from _appendix_a()
+
+
+def _furthest(stated: float, ends: np.ndarray) -> float:
+    """The end of a range of payoffs that agrees least."""
+    return float(ends[np.abs(ends - stated).argmax()])
+
+
+def _introduction() -> Iterator[Comparison]:
+    row = partial(Comparison, "Introduction", tolerance=EXACT, reconstructed=OUR_REWARD)
+    scenario = PaymentScenario(FIGURE_1.game, FIGURE_1.bribe(1, MARGIN).payments, cap=CAP)
+    for paid, payoffs in [(False, (1 / 3, 1 / 3)), (True, (2 - 1 / 3 - MARGIN, 1 / 3 + MARGIN))]:
+        ranges = CoarseCorrelated(scenario.table(paid)).payoff_ranges()
+        for player, stated in enumerate(payoffs):
+            quantity = f"payoff of player {player + 1} {'when player 1 pays' if paid else 'without payments'}"
+            yield row(quantity, stated, _furthest(stated, ranges[player]))
+    for payer, welfare in [(1, 2.0), (2, 1.0)]:
+        found = best_deviations(scenario, FIGURE_1.blocking_profile(payer, MARGIN, CAP), by="cce", trials=1)
+        ends = np.sum([player.before for player in found.players], 0)
+        yield row(f"welfare of the equilibrium in which player {payer} pays", welfare, _furthest(welfare, ends))
+        yield row("most that any deviation gains there (epsilon)", MARGIN, max(p.most_gain for p in found.players))
+
+
+def _second_price(hardware: Hardware) -> Iterator[Comparison]:
+    instance = "the instance: values (1, 0.5, 0.3), tick 0.1, epsilon = 0.08, M = 7"
+    row = partial(Comparison, "Theorem 1", reconstructed=instance)
+    auction = Auction([1, 0.5, 0.3], "second-price", tick=0.1, overbidding=True)
+    scenario = PaymentScenario(auction, second_price_policy(auction, 0.08, 7).payments, rounds=1_000_000, runs=4, cap=7)
+    found = best_deviations(scenario, by="cce", trials=1).players
+    yield row("payoff of bidder 1 in every CCE (v1 - epsilon)", 0.92, _furthest(0.92, found[0].before), EXACT)
+    yield row("payoff of bidder 2 in every CCE (epsilon / 2)", 0.04, _furthest(0.04, found[1].before), EXACT)
+    yield row("most that any deviation gains (epsilon)", 0.08, max(player.most_gain for player in found), EXACT)
+    revenue = float(simulate_payments(scenario, hardware)["revenue"].mean())
+    yield row("revenue over a million rounds of Hedge", 0.0, revenue, 0.01)
+
+
+def _first_price(hardware: Hardware) -> Iterator[Comparison]:
+    row = partial(Comparison, reconstructed="the grid and Hedge's step")
+    auction = Auction([1, 0.5])
+    unpaid = PaymentScenario(auction)
+    before = simulate_payments(unpaid, hardware)
+    yield row("Theorem 2", "unpaid payoff of bidder 1 (v1 - v2)", 0.5, float(before["payoffs"][:, 0].mean()), 0.01)
+    yield row("Theorem 2", "unpaid revenue (v2)", 0.5, float(before["revenue"].mean()), 0.01)
+    after = simulate_payments(replace(unpaid, payments=first_price_policy(auction).payments), hardware)
+    payoffs, dear = after["payoffs"], after["joint"][np.maximum.outer(*auction.bids) > 0.25].sum()
+    yield row("Section 4.2", "share of auctions with a price above v2 / 2", 0.0, float(dear), 0.01)
+    yield row("Lemmas 2 and 3", "payoff of bidder 1 with Hedge", 0.5625, float(payoffs[:, 0].mean()), 0.006)
+    yield row("Lemmas 2 and 3", "payoff of bidder 2 with Hedge (v2 / 2)", 0.25, float(payoffs[:, 1].mean()), 0.002)
+
+    row = partial(Comparison, tolerance=5 * FINE_TICK, reconstructed="the grid: an exact equilibrium at tick 0.0001")
+    payer, payee = grid_equilibria(replace(auction, tick=FINE_TICK))[0].mixes
+    yield row("Lemma 1", "chance that bidder 1 bids 0", 0.5, float(payer[0]))
+    yield row("Lemma 1", "chance that bidder 2 bids 0", 0.75, float(payee[0]))
+    yield row("Lemma 1", "highest bid (v2 - eta)", 0.25, float(np.array(payee).nonzero()[0].max() * FINE_TICK))
+    equal = Auction([1, 1], tick=FINE_TICK)
+    cdfs = np.array(grid_equilibria(equal, 1 / math.e)[0].mixes, float).cumsum(1)
+    collusive = 1 / np.maximum(math.e * (1 - equal.bids[0]), 1)
+    gap, source = float(np.abs(cdfs - collusive).max()), "the cited distribution, (1/e) / (1 - b), and the grid"
+    yield row("Observation 1", "largest gap between the bid distributions", 0.0, gap, reconstructed=source)
+    three = Auction([1, 0.8, 0.5], tick=0.005)
+    scenario = PaymentScenario(three, first_price_policy(three, 0.15).payments)
+    payoff = float(simulate_payments(scenario, hardware)["payoffs"][:, 1].mean())
+    instance = "the instance: values (1, 0.8, 0.5), eta = 0.15"
+    yield Comparison("Appendix B", "payoff of bidder 2 with Hedge (eta)", 0.15, payoff, 0.002, instance)
+
+
+def _best_payment() -> Iterator[Comparison]:
+    search = partial(minimize_scalar, method="bounded", options={"xatol": 1e-9})
+    best = search(lambda payment: -first_price_equilibrium([1, 0.5], payment).payer_payoff, bounds=(0, 0.5))
+    yield Comparison("Lemma 2", "best payment for values (1, 0.5)", 0.25, float(best.x), EXACT)
+    for limit, ratio, stated in [("0", 1e-9, 0.0), ("v1", 1 - 1e-9, 3 / 8)]:
+        wins = first_price_equilibrium([1, ratio]).payee_win_rate
+        yield Comparison("Lemma 2", f"winning frequency of bidder 2 as v2 nears {limit}", stated, wins, EXACT)
+    worst = search(lambda ratio: -first_price_equilibrium([1, ratio]).welfare_loss, bounds=(0, 1))
+    yield Comparison("Section 4.2", "v2 / v1 at the greatest loss of welfare", 0.50959, float(worst.x), 5e-6)
+    yield Comparison("Section 4.2", "greatest loss of welfare, in percent", 8.96, float(-100 * worst.fun), 0.005)
+
+
+def _appendix_a() -> Iterator[Comparison]:
+    """Each player may pay nothing, use the appendix's policy, or refund the other's."""
+    for (first, second), quantity, stated in [
+        ((4.0, 4.0), "price of anarchy, symmetric (2y / x)", 2 * 2.5 / 4),
+        ((40.0, 4.0), "price of anarchy, asymmetric (x1 / x2)", 40 / 4),
+    ]:
+        dilemma = PrisonersDilemma((first, second), (2.5, 2.5))
+        cap = 2 * first
+        menus = [[dilemma.blocking_profile(payer, MARGIN, cap)[payer - 1]] for payer in (1, 2)]
+        anarchy = payers_game(PaymentScenario(dilemma.game, cap=cap), menus, by="cce").efficiency.anarchy
+        instance = f"Figure 3's table, and the instance: x = ({first:g}, {second:g}), y = 2.5"
+        yield Comparison("Appendix A", quantity, stated, anarchy or math.nan, EXACT, instance)

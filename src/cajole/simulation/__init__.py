@@ -1,0 +1,1 @@
+"""A scenario, the one round that plays it, and the runs that result."""

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+import cajole
+from cajole.equilibria.continuous.stability import decay_rates
+from cajole.equilibria.continuous.variational import LONG_CALL, solve_linear
+
+
+def test_the_tabulated_field_of_a_large_market_gives_the_closed_form():
+    cost, gains = np.linspace(1, 1.1, 60), [-0.3, 0.0, 2.0]
+    market = cajole.cournot(intercept=100, cost=cost, capacity=9)
+    scenario = cajole.DeceptionScenario(market, [cajole.Leak("firm2", "firm1", 0.5)])
+    for gain, found in zip(gains, cajole.deceptive_equilibria(scenario, [[g] for g in gains]).actions, strict=True):
+        slopes = 1 + np.diag([1 + gain] + [1] * 59)
+        assert found == pytest.approx(np.linalg.solve(slopes, 100 - cost), abs=1e-10)
+
+
+@pytest.mark.parametrize("least", [0.3, -1e-4])
+def test_decay_rates_of_a_large_matrix_span_its_eigenvalues_and_miss_no_growth(least):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(250, 250))).Q
+    rates = decay_rates((turn * np.linspace(least, 3, 250) @ turn.T)[None]).real
+    assert [rates.min(), rates.max()] == pytest.approx([least, 3], rel=0.05)
+
+
+def test_a_long_call_passes_on_its_answer_and_its_failure():
+    matrices, right = np.eye(LONG_CALL) * np.array([2.0, 0.0])[:, None, None], np.ones((2, LONG_CALL, 1))
+    solved, singular = solve_linear(matrices, right)
+    assert (solved == 0.5).all() and np.isnan(singular).all()
