@@ -1,13 +1,15 @@
+import functools
 import multiprocessing
 import platform
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import llvmlite.binding as llvm
 import mpmath
 import numpy as np
 import pytest
 
-from cajole.engine import cache, cpu, lower
+from cajole.engine import cache, compiler, cpu, lower
 from cajole.engine.compiler import Target
 from cajole.engine.lower import Lowering
 from cajole.engine.program import trace
@@ -139,10 +141,38 @@ def test_kernels_are_right_on_older_processors(monkeypatch, name, features):
     np.testing.assert_allclose(walk(), expected, atol=1e-10)
 
 
-def test_lowering_compiles_for_aarch64():
+ELF, MACH_O = b"\x7fELF", b"\xcf\xfa\xed\xfe"
+
+
+@pytest.mark.parametrize(
+    ("triple", "magic", "machine_at", "machine"),
+    [
+        ("aarch64-unknown-linux-gnu", ELF, 18, 183),
+        ("x86_64-pc-windows-msvc", ELF, 18, 62),
+        ("arm64-apple-darwin23.0.0", MACH_O, 4, 12),
+        ("x86_64-apple-darwin23.0.0", MACH_O, 4, 7),
+    ],
+)
+def test_each_system_gets_the_object_format_that_its_linker_loads(triple, magic, machine_at, machine):
     lowering = Lowering(trace(Walk(), symbols("none", 0)), 4, "float64")
-    (code,) = cpu.object_files(lowering, Target("aarch64-unknown-linux-gnu", "generic"))
-    assert code[:4] == b"\x7fELF" and int.from_bytes(code[18:20], "little") == 183
+    (code,) = cpu.object_files(lowering, Target(triple, "generic"))
+    assert code[:4] == magic and int.from_bytes(code[machine_at : machine_at + 2], "little") == machine
+
+
+def test_code_for_windows_reaches_its_constants_at_any_distance():
+    lowering = Lowering(trace(Walk(), symbols("none", 0)), 4, "float64")
+    (code,) = cpu.object_files(lowering, Target("x86_64-pc-windows-msvc", "haswell", "+avx2,+fma"))
+    tables = [part.data() for part in llvm.ObjectFileRef.from_data(code).sections() if b".rela" in (part.name() or b"")]
+    # An ELF relocation is six 32-bit words, of which the third is its type. Type 1 is a full 64-bit address.
+    assert set(np.frombuffer(b"".join(tables), "<u4")[2::6]) == {1}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 runs without JITLink")
+def test_kernels_are_right_without_jitlink(monkeypatch):
+    expected = walk()
+    monkeypatch.setattr(compiler, "has_jitlink", lambda triple: False)
+    monkeypatch.setattr(compiler, "_linker", functools.cache(compiler._linker.__wrapped__))
+    np.testing.assert_array_equal(walk(), expected)
 
 
 def test_cache_is_reused_and_costs_only_time_when_broken(tmp_path, monkeypatch):
