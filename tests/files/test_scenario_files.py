@@ -99,7 +99,7 @@ def test_windows_line_ends_a_byte_order_mark_and_a_capital_suffix_change_nothing
         ("demand = 20", "demand = 20,5", "not valid TOML"),
         ("demand = 20", "demand = 20\nq1 = 1", "'q1' occurs 2 times"),
         ("q1 = [0, 8]", "q1 = [8, 0]", "players.north: the bounds [8, 0] leave no room"),
-        ("q1 = [0, 8]", "q1 = [0, inf]", "must be finite"),
+        ("q1 = [0, 8]", "q1 = [0, nan]", "must be finite"),
         ("q1 = [0, 8]", "q1 = [0, 4, 8]", "[lower, upper] of q1"),
         ("{ q1 = [0, 8] }", "[0, 8]", "write actions ="),
         ("radius = 0.1", "radius = 4", "Use a radius below 4."),

@@ -15,7 +15,7 @@ CORNERS = {
 @given(st.sampled_from(list(CORNERS)), POINTS, st.floats(0.05, 1))
 def test_a_projection_onto_a_shrunken_polytope_is_inside_it_and_obtuse_to_every_corner(actions, point, factor):
     corners = actions.centre + factor * (CORNERS[actions] - actions.centre)
-    nearest = actions.project_shrunk(point, factor)
+    nearest = actions.shrunk((1 - factor) * actions.room)(point)
     assert ((corners - nearest) @ (point - nearest)).max() < 1e-9
     for direction in [*np.eye(3), *-np.eye(3), np.ones(3)]:
         assert direction @ nearest <= (corners @ direction).max() + 1e-9
@@ -25,7 +25,7 @@ def test_a_projection_onto_a_shrunken_polytope_is_inside_it_and_obtuse_to_every_
 def test_a_ball_projects_along_its_radius(point):
     offset = point - [1, 2, 3]
     expected = [1, 2, 3] + offset / max(1, np.linalg.norm(offset) / 2)
-    np.testing.assert_allclose(cajole.Ball([1, 2, 3], 4).project_shrunk(point, 0.5), expected, atol=1e-12)
+    np.testing.assert_allclose(cajole.Ball([1, 2, 3], 4).shrunk(np.full(3, 2.0))(point), expected, atol=1e-12)
 
 
 def test_the_inner_ball_of_a_budget_touches_every_face():
@@ -38,7 +38,8 @@ def test_the_inner_ball_of_a_budget_touches_every_face():
     [
         (lambda: cajole.Box(1, 0), "lower bound first"),
         (lambda: cajole.Box([], []), "empty"),
-        (lambda: cajole.Box(0, np.inf), "finite"),
+        (lambda: cajole.Box(np.inf, np.inf), "finite"),
+        (lambda: cajole.Box(0, np.nan), "finite"),
         (lambda: cajole.Box([0, 0], [1, 1, 1]), "shape"),
         (lambda: cajole.Ball([0], -1), "above 0"),
         (lambda: cajole.ConvexSet(lambda x: np.clip(x, -1, 1), [0, 0], 1.2, 2), "inner_radius is too large"),

@@ -22,7 +22,7 @@ from cajole.simulation.scenario import NAMED_DEFENCES, DeceptionScenario
 
 class _Learning(Section):
     learner: Any = None
-    radius: Number = None
+    radius: Any = None
     defence: Any = None
     noise: Number = None
     start: Any = None
@@ -81,6 +81,8 @@ def deception_scenario(document: Mapping[str, Any], folder: Path) -> DeceptionSc
         else shared.get(key)
         for key in PLAYER_SETTINGS
     }
+    if isinstance(shared.get("radius"), Mapping):
+        settings["radius"] = shared["radius"] | {name: own[name]["radius"] for name in own if "radius" in own[name]}
     leaks = []
     for number, table in enumerate(file.leaks or ()):
         with at(f"leaks.{number}"):

@@ -23,6 +23,7 @@ from cajole.errors import InputError
 from cajole.files.tables import Table, key, opened, read_numbers, rows_per_chunk
 from cajole.games.continuous import ContinuousGame
 from cajole.results import writing
+from cajole.simulation.radii import shared_radius
 from cajole.simulation.scenario import DeceptionScenario, Family
 
 DIGITS = 14
@@ -38,7 +39,7 @@ def detect(
     *,
     dither: Columns,
     suspect: Columns | Mapping[str, Columns] | None = None,
-    radius: float | None = None,
+    radius: float | Sequence[float] | np.ndarray | None = None,
     cost: str | None = None,
     decoy: Columns | None = None,
     refreshed: str | None = None,
@@ -60,7 +61,8 @@ def detect(
     if radius is None:
         if parties is None or not isinstance(game, DeceptionScenario):
             raise InputError("the victim's radius is missing. Give how far she probes from her action (--radius).")
-        radius = game.radii[parties.victim]
+        radii = np.concatenate(game.radii)[parties.dithers]
+        radius = shared_radius(radii) or np.where(radii > 0, radii, radii.max())
 
     detector: Detector | DecoyDetector
     if suspect is not None:

@@ -42,7 +42,7 @@ class Player:
 
     def __post_init__(self) -> None:
         if isinstance(self.actions, Mapping):
-            bounds = [as_array(pair, f"[lower, upper] of {name}", (2,)) for name, pair in self.actions.items()]
+            bounds = [_as_pair(pair, name) for name, pair in self.actions.items()]
             box = Box([pair[0] for pair in bounds], [pair[1] for pair in bounds])
             settle(self, coordinates=tuple(self.actions), actions=box)
         if not isinstance(self.actions, ActionSet):
@@ -112,6 +112,11 @@ class ContinuousGame:
     def ranges(self) -> tuple[range, ...]:
         """The same, as positions."""
         return tuple(range(own.start, own.stop) for own in self.slices)
+
+    @cached_property
+    def owners(self) -> tuple[str, ...]:
+        """The name of each coordinate's player."""
+        return tuple(player.name for player in self.players for _ in player.coordinates)
 
     @property
     def dimension(self) -> int:
@@ -205,7 +210,7 @@ class ContinuousGame:
     def _scattered(self, count: int) -> np.ndarray:
         """Profiles all over the sets, many of them just inside an edge. On the very edge nobody plays."""
         centre = np.concatenate([actions.centre for actions in self.sets])
-        span = np.concatenate([actions.upper - actions.lower for actions in self.sets])
+        span = np.concatenate([actions.span for actions in self.sets])
         offsets = np.random.default_rng(0).uniform(-0.7, 0.7, (count, self.dimension))
         nearest = np.reshape([self.project(centre + span * offset) for offset in offsets], offsets.shape)
         return centre + (1 - 1e-6) * (nearest - centre)
@@ -280,6 +285,13 @@ def reason_untraceable(error: BaseException) -> str:
         if isinstance(cause, Untraceable):
             return str(cause)
     return f"it fails on symbols with {type(error).__name__}: {error!s:.100}"
+
+
+def _as_pair(bounds: Any, coordinate: str) -> Sequence[Any]:
+    """A lower and an upper bound, which the box checks further."""
+    if isinstance(bounds, str | Mapping) or not hasattr(bounds, "__len__") or len(bounds) != 2:
+        raise InputError(f"[lower, upper] of {coordinate} must have shape (2,), got {bounds!r:.60}.")
+    return list(bounds)
 
 
 def _check_unique(what: str, names: Iterable[str]) -> None:

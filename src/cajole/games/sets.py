@@ -1,67 +1,144 @@
-"""Action sets: compact and convex, each with a ball inside it. Their methods are NumPy code that can be traced."""
+"""Convex action sets. Their methods are NumPy code that can be traced."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cajole.checks import as_array, as_count, as_positive, require, settle
+from cajole.engine.symbolic import Symbolic, is_symbolic, lift, stack
 from cajole.errors import InputError
 
 MOST_COORDINATES = 5_000
+ROUNDING_ROOM = 1024
+"""Spare room between a probe and the edge of its set, in rounding errors of the probe, so that none is ever clipped."""
 
 
 class ActionSet(ABC):
-    """A set that holds the ball of `inner_radius` (the paper's r) around `centre` (p), within `lower` and `upper`."""
+    """A closed convex set of actions.
+
+    Attributes:
+        centre: A point well inside the set (the paper's p), with an entry for each coordinate.
+        inner_radius: The radius of a ball around `centre` that the set holds (the paper's r).
+        lower: For each coordinate, a bound that no action is below.
+        upper: For each coordinate, a bound that no action is above.
+        separable: Whether each coordinate has its own bounds and no other limit, so that each may have its own units.
+    """
 
     centre: Any
     inner_radius: Any
     lower: Any
     upper: Any
+    separable: ClassVar[bool] = False
 
     @property
     def dimension(self) -> int:
+        """The number of coordinates."""
         return len(self.centre)
+
+    @property
+    def free(self) -> np.ndarray:
+        """For each coordinate, whether it can take more than one value."""
+        return np.ones(self.dimension, bool)
+
+    @property
+    def room(self) -> Any:
+        """For each coordinate, the reach of probes at which the shrunken set is down to a point. It may be infinite."""
+        return self.inner_radius * np.ones(self.dimension)
+
+    @property
+    def span(self) -> Any:
+        """For each coordinate, a finite width for a first look at the set: its own, where that is finite."""
+        return self.upper - self.lower
 
     @abstractmethod
     def project(self, point: Any) -> Any:
         """The point of the set nearest to `point`."""
 
-    def project_shrunk(self, point: Any, factor: Any) -> Any:
-        """Project onto the set contracted by `factor` towards its centre."""
-        return self.centre + factor * (self.project(self.centre + (point - self.centre) / factor) - self.centre)
+    def shrunk(self, reach: Any, rounding: float = 0.0) -> Callable[[Any], Any]:
+        """The projection onto the part of the set that leaves room for probes.
+
+        That part is the set contracted towards its centre.
+
+        Args:
+            reach: For each coordinate, its radius times the greatest length of an offset. It must be below `room`.
+            rounding: The relative error of the arithmetic in which probes are played.
+        """
+        farthest = np.max(np.maximum(abs(self.lower), abs(self.upper)))
+        margin = np.max(reach) * (1 + ROUNDING_ROOM * rounding) + 4 * self.dimension * rounding * farthest
+        factor = np.maximum(1 - margin / self.inner_radius, rounding)
+
+        def project(point: Any) -> Any:
+            stretched = self.centre + (point - self.centre) / factor
+            return self.centre + factor * (self.project(stretched) - self.centre)
+
+        return project
 
 
 @dataclass(frozen=True, eq=False)
 class Box(ActionSet):
-    """Each coordinate between its bounds: `Box(0, 8)`, or `Box([0, 0], [5, 2])`."""
+    """Each coordinate between its bounds: `Box(0, 8)`, or `Box([0, 0], [5, inf])`.
+
+    Args:
+        lower: A number for each coordinate, or one for all. `-inf` is no bound.
+        upper: The same, where `inf` is no bound. A coordinate whose bounds are equal is fixed.
+    """
 
     lower: Any
     upper: Any
 
+    separable = True
+
     def __post_init__(self) -> None:
-        lower, upper = as_array(self.lower, "a lower bound"), as_array(self.upper, "an upper bound")
-        shape = (max(lower.size, upper.size),)
+        (lower, no_floor), (upper, no_ceiling) = _as_bounds(self.lower, "lower"), _as_bounds(self.upper, "upper")
         if not (lower.size and upper.size):
             raise InputError("the bounds are empty. Give a lower and an upper bound for each coordinate.")
+        shape = (max(lower.size, upper.size),)
         lower, upper = as_array(lower, "the lower bounds", shape), as_array(upper, "the upper bounds", shape)
+        no_floor, no_ceiling = np.broadcast_to(no_floor, shape), np.broadcast_to(no_ceiling, shape)
+        # An open end gets a stand-in, two units or twice the other bound's size away, which only a first look uses.
+        both = no_floor & no_ceiling
+        low = _filled(_filled(lower, no_floor, upper - 2 * np.maximum(abs(upper), 1)), both, -1.0)
+        high = _filled(_filled(upper, no_ceiling, lower + 2 * np.maximum(abs(lower), 1)), both, 1.0)
+        free = _known_values(high - low) != 0
 
         def reversed_bounds() -> str:
-            index = np.argmax(lower >= upper)
-            return f"the bounds [{lower[index]:g}, {upper[index]:g}] leave no room. Put the lower bound first."
+            index = np.argmax(low > high)
+            return f"the bounds [{low[index]:g}, {high[index]:g}] leave no room. Put the lower bound first."
 
-        require(lower < upper, reversed_bounds)
-        settle(self, lower=lower, upper=upper, centre=(lower + upper) / 2, inner_radius=np.min(upper - lower) / 2)
+        require((low < high)[free], reversed_bounds)
+        settle(self, lower=_filled(lower, no_floor, -math.inf), upper=_filled(upper, no_ceiling, math.inf))
+        settle(self, centre=(low + high) / 2, _free=free, _stand_ins=(low, high))
+        settle(self, inner_radius=np.min(self.span[free]) / 2 if free.any() else 0.0)
+
+    @property
+    def free(self) -> np.ndarray:
+        return self._free  # type: ignore[attr-defined]
+
+    @cached_property
+    def room(self) -> Any:
+        return (self.upper - self.lower) / 2
+
+    @cached_property
+    def span(self) -> Any:
+        low, high = self._stand_ins  # type: ignore[attr-defined]
+        return high - low
 
     def project(self, point: Any) -> Any:
         return np.minimum(np.maximum(point, self.lower), self.upper)
 
-    def project_shrunk(self, point: Any, factor: Any) -> Any:
-        half = factor * (self.upper - self.lower) / 2
-        return np.minimum(np.maximum(point, self.centre - half), self.centre + half)
+    def shrunk(self, reach: Any, rounding: float = 0.0) -> Callable[[Any], Any]:
+        """In a box, each coordinate keeps its own reach away from each of its bounds."""
+        at_lower, at_upper = (
+            self.free * (reach * (1 + ROUNDING_ROOM * rounding) + 4 * rounding * abs(bound))
+            for bound in self._stand_ins  # type: ignore[attr-defined]
+        )
+        lower, upper = self.lower + at_lower, self.upper - at_upper
+        return lambda point: np.minimum(np.maximum(point, lower), upper)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +206,33 @@ class ConvexSet(ActionSet):
 
     def project(self, point: Any) -> Any:
         return self.projection(point)
+
+
+def _as_bounds(values: Any, side: str) -> tuple[Any, np.ndarray]:
+    """The "lower" or "upper" bounds with 0 in place of each open end, and where those are."""
+    open_end = -math.inf if side == "lower" else math.inf
+    what = f"the {side} bound"
+    if is_symbolic(values):
+        bounds = lift(values)
+        unbounded = _known_values(bounds) == open_end
+        return _filled(bounds, unbounded, 0.0), unbounded
+    entries = np.array(values, dtype=object)
+    unbounded = np.array([isinstance(entry, float) and entry == open_end for entry in entries.flat], bool)
+    unbounded = unbounded.reshape(entries.shape)
+    return as_array(np.where(unbounded, 0.0, entries).tolist(), what), unbounded
+
+
+def _known_values(values: Any) -> np.ndarray:
+    """The values as numbers, with NaN for those that a sweep varies."""
+    if not isinstance(values, Symbolic):
+        return values
+    known = [float(entry) if entry.is_constant() else math.nan for entry in values.column.elements()]
+    return np.reshape(known, values.shape)
+
+
+def _filled(values: Any, places: np.ndarray, others: Any) -> Any:
+    """`values`, with `others` at `places`."""
+    return stack(np.where(places, others, values)) if places.any() else values
 
 
 def _as_centre(values: Any) -> Any:

@@ -91,7 +91,7 @@ def _is_agent(candidate: Any) -> bool:
 def _checked(action: Any, turn: Turn) -> np.ndarray:
     action, actions = as_vector(action, "the action", turn.dimension), turn.actions
     nearest = actions.project(action)
-    if (abs(nearest - action) > ROUNDING * (abs(actions.upper) + abs(actions.lower))).any():
+    if (abs(nearest - action) > ROUNDING * (2 * abs(actions.centre) + actions.span)).any():
         raise InputError(
             f"the action {action} lies outside the player's set, whose nearest point is {nearest}. Clip it."
         )

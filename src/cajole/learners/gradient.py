@@ -22,7 +22,10 @@ State = dict[str, Any]
 
 @dataclass(frozen=True)
 class Turn:
-    """What a learner knows in one round. `round` counts from 1; `project` keeps room for the dither."""
+    """What a learner knows in one round. `round` counts from 1; `project` keeps room for the dither.
+
+    `radius` has an entry for each coordinate. That of a fixed one, which is never moved, is 1 here, to be divided by.
+    """
 
     round: Any
     coordinates: range

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +16,11 @@ from cajole.engine.random import STREAM_WORDS, Random, Stream, SystemRandom, str
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, Player
-from cajole.games.sets import Box
 from cajole.leaks.guard import Guard
 from cajole.learners.gradient import Turn
 from cajole.learners.schedules import Schedule
 from cajole.results import plain, writing
+from cajole.simulation.radii import shared_radius, stated_radii
 from cajole.simulation.scenario import DeceptionScenario, Family
 from cajole.simulation.seat import Seat
 
@@ -44,14 +44,14 @@ class Agent:
         actions: Any,
         learner: Any = None,
         *,
-        radius: float | None = None,
+        radius: float | Sequence[float] | Mapping[str, float] | None = None,
         defence: Any = None,
         start: Any = None,
         seed: int | Random | None = None,
     ) -> None:
         # A game of one, whose cost is never read, checks the settings as any scenario's are checked.
         game = ContinuousGame([Player("agent", actions, cost="0")])
-        alone = DeceptionScenario(game, learner=learner, radius=radius, defence=defence, start=start)
+        alone = DeceptionScenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start)
         self._sit(alone, 0, None, seed)
 
     @classmethod
@@ -78,6 +78,7 @@ class Agent:
             scenario.game.ranges[player],
         )
         self._player, self._reach = player, scenario.reaches[player]
+        self._default_radius = None in stated_radii(scenario.game, scenario.radius)[player]
         self._seeded = not (seed is None or isinstance(seed, Random))
         self._random: Any = seed or SystemRandom()
         self.reseed(seed)
@@ -102,8 +103,9 @@ class Agent:
             self._random = Stream(stream_starts(as_count(seed, "seed", 0, 2**63 - 1), runs)[:, 0])
 
     @property
-    def radius(self) -> float:
-        return float(self._seat.radius)
+    def radius(self) -> float | np.ndarray:
+        """How far it probes: one number if its coordinates share a radius, and otherwise one for each."""
+        return shared_radius(self._seat.radius) or np.array(self._seat.radius)
 
     @property
     def action(self) -> np.ndarray:
@@ -168,8 +170,13 @@ class Agent:
                 f"the state has format {version!r:.20}, and this cajole reads {FORMAT_VERSION}. Upgrade it."
             )
         try:
-            differing = [(name, own) for name, own in self._settings().items() if state["settings"][name] != own]
+            settings, radii = self._settings(), self._seat.radius
+            if self._default_radius and state["settings"]["radius"] == 0.05 * self._seat.actions.inner_radius:
+                # Release 0.1.0 gave all coordinates this radius, and an agent goes on as it began.
+                del settings["radius"]
+            differing = [(name, own) for name, own in settings.items() if state["settings"][name] != own]
             if not differing:
+                radii = as_array(state["settings"]["radius"], "the radius", radii.shape) * self._seat.actions.free
                 memory = unflatten(as_array(flatten(state["memory"], self._memory), "the memory"), self._memory)
                 rounds, asked = as_count(state["rounds"], "rounds", 0, MOST_ROUNDS), bool(state["asked"])
                 words = [int(state["stream"][index], 16) for index in range(STREAM_WORDS * self._seeded)]
@@ -180,6 +187,9 @@ class Agent:
             saved = state["settings"][name]
             raise InputError(f"the state has {name} {saved!r:.60}, and this agent {own!r:.60}. Make the agent alike.")
         self._memory, self.rounds, self._asked, self._random = memory, rounds, asked, random
+        self._reach = self._reach * radii / (self._seat.radius + ~self._seat.actions.free)
+        self._seat = replace(self._seat, radius=radii)
+        vars(self).pop("_project", None)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `state()` to a JSON file that only its owner can read."""
@@ -208,24 +218,26 @@ class Agent:
     def _pace(self, cost: float, turn: Turn) -> tuple[float, Turn]:
         """The mean square of the learner's moves for a step of 1, and the turn with the step that it calls for."""
         seat, memory = self._seat, self._memory
+        relative = seat.radius / (seat.radius.max() or 1.0)
         # A trial move of about a radius is neither lost in rounding nor too large for it.
-        trial = seat.radius**2 / (abs(cost) or 1.0)
+        trial = turn.radius**2 / (abs(cost) or 1.0)
         moved = seat.learner.step(
             memory["seat"]["learner"], memory["direction"], cost, replace(turn, schedule=lambda round: trial)
         )
-        move = (moved["action"] - seat.iterate(memory["seat"])) / trial
+        # In radii, a move's coordinates are comparable whatever their units.
+        move = (moved["action"] - seat.iterate(memory["seat"])) / trial * relative
         weight = (FORGETTING + 1) / (turn.round + FORGETTING)
         gradient = memory["gradient"] + weight * (move @ move - memory["gradient"])
         # Each coordinate of a box may have its own units. In another set, unequal steps would move the rest point.
-        widths = seat.actions.upper - seat.actions.lower
-        reach = widths * math.sqrt(len(widths)) / 2 if isinstance(seat.actions, Box) else np.linalg.norm(widths) / 2
+        widths = seat.actions.span
+        reach = relative * widths * math.sqrt(len(widths)) / 2 if seat.actions.separable else np.linalg.norm(widths) / 2
         step = STRIDE * reach / turn.round**STRIDE_POWER / math.sqrt(gradient) if gradient else 0.0
         return float(gradient), replace(turn, schedule=lambda round: step)
 
     def _settings(self) -> dict[str, Any]:
         seat = self._seat
         names = {"learner": seat.learner.name, "defence": seat.defence.name, "seeded": self._seeded}
-        return plain({**names, "radius": seat.radius, "lower": seat.actions.lower, "upper": seat.actions.upper})
+        return plain({**names, "radius": self.radius, "lower": seat.actions.lower, "upper": seat.actions.upper})
 
 
 class GuardedAgent(Agent):

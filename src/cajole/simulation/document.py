@@ -24,12 +24,16 @@ _NAMED = {*LEARNERS.values(), *DEFENCES.values(), Guard, *GAIN_RULES.values()}
 def document(scenario: "DeceptionScenario") -> dict[str, Any]:
     """Functions and users' own classes stay as they are, so that the scenario can be rebuilt from the result."""
     game = _game(scenario.game)
-    shared = {}
+    shared: dict[str, Any] = {}
+    players = set(scenario.game.names)
     for key in PLAYER_SETTINGS:
         setting = getattr(scenario, key)
         if isinstance(setting, Mapping):
             for name, value in setting.items():
-                game["players"].setdefault(name, {})[key] = _written(value)
+                if name in players:
+                    game["players"].setdefault(name, {})[key] = _written(value)
+                else:
+                    shared.setdefault(key, {})[name] = value
         elif setting is not None:
             shared[key] = _written(setting)
     simulation = {key: getattr(scenario, key) for key in ("rounds", "runs", "seed", "record")}

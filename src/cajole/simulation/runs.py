@@ -13,6 +13,7 @@ from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.leaks.gains import GainRule
 from cajole.results import Recording, check_recorded_bytes, recorded_rounds, standard_error
+from cajole.simulation.radii import radii_by_player
 from cajole.simulation.scenario import DeceptionScenario, Family
 from cajole.simulation.simulator import Simulator
 
@@ -62,6 +63,13 @@ class DeceptionSimulation(Recording):
         return self.attributes.get("slow_path")
 
     @property
+    def radii(self) -> dict[str, float | dict[str, float]]:
+        """By player: one number if her coordinates share a radius, and otherwise a dictionary by coordinate."""
+        if self.variables["radius"][0] == ("player",):  # As release 0.1.0 stored them.
+            return dict(zip(self["player"].tolist(), self["radius"].tolist(), strict=True))
+        return radii_by_player(self["owner"].tolist(), self["coordinate"].tolist(), self["radius"])
+
+    @property
     def final_actions(self) -> np.ndarray:
         """The last iterate, by run and coordinate."""
         return self["action"][:, -1]
@@ -91,7 +99,7 @@ class DeceptionSimulation(Recording):
             "standard_errors": {
                 key: named(labels, standard_error(values)) for key, (labels, values) in samples.items()
             },
-            "radii": named("player", self["radius"]),
+            "radii": self.radii,
             "rounds": self.rounds,
             "runs": self.runs,
             "seed": self.attributes["seed"],
@@ -191,9 +199,9 @@ def _labels(scenario: DeceptionScenario, marks: np.ndarray, runs: int) -> dict[s
         "run": (("run",), np.arange(runs)),
         "round": (("round",), marks),
         **{dimension: ((dimension,), np.array(labels, dtype=str)) for dimension, labels in names.items()},
-        "owner": (("coordinate",), np.repeat(game.names, [actions.dimension for actions in game.sets])),
+        "owner": (("coordinate",), np.array(game.owners)),
         "sign": (("player",), game.signs),
-        "radius": (("player",), np.array(scenario.radii)),
+        "radius": (("coordinate",), np.concatenate(scenario.radii)),
         "learner": (("player",), np.array([learner.name for learner in scenario.learners])),
         "defence": (("player",), np.array([defence.name for defence in scenario.defences])),
     }

@@ -3,17 +3,17 @@
 import graphlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from cajole.checks import as_array, as_number, as_positive, require, settle, settle_simulation
+from cajole.checks import as_array, as_number, require, settle, settle_simulation
 from cajole.documents import as_toml
 from cajole.engine.symbolic import Symbolic, stack, symbols
 from cajole.errors import InputError, at, choose
 from cajole.games.continuous import ContinuousGame
-from cajole.games.sets import Box
+from cajole.games.sets import ActionSet, Box
 from cajole.leaks.defences import DEFENCES, Defence
 from cajole.leaks.gains import GainRule
 from cajole.leaks.guard import Guard
@@ -22,9 +22,10 @@ from cajole.learners.black_box import BlackBoxLearner
 from cajole.learners.gradient import LEARNERS, BanditLearner, Sinusoid
 from cajole.learners.schedules import Schedule
 from cajole.simulation.document import document
+from cajole.simulation.radii import radii_by_player, stated_radii
 
 RADIUS_SHARE = 0.05
-"""The default radius, as a share of the inner radius of the player's set."""
+"""The default radius, as a share of half a box's side, or of another set's inner radius."""
 
 NAMED_DEFENCES: dict[str, type[Defence]] = {**DEFENCES, "guard": Guard}
 
@@ -38,6 +39,8 @@ class DeceptionScenario:
     `learner`, `radius` (the paper's delta), `defence`, `noise` (the standard deviation of an observed cost) and `start`
     each take one value for all players, or a dictionary by player. Their plurals give the value for each player in
     order, defaults filled in. `record` keeps every so-manieth round in place of log-spaced ones.
+
+    A player's radius is a number, a list, or a dictionary by coordinate; `radii` holds a vector for each player.
     """
 
     game: ContinuousGame
@@ -67,16 +70,13 @@ class DeceptionScenario:
             learners=self._each(self.learner, lambda given, _: _made(given or "baseline", "learner", LEARNERS)),
             defences=self._each(self.defence, lambda given, _: _made(given or "none", "defence", NAMED_DEFENCES)),
             noises=self._each(self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)),
-            radii=self._each(
-                self.radius,
-                lambda given, i: RADIUS_SHARE * sets[i].inner_radius if given is None else as_positive(given, "radius"),
-            ),
+            radii=list(map(_with_defaults, stated_radii(self.game, self.radius), sets)),
         )
         for number, leak in enumerate(self.leaks):
             with at(f"leaks.{number}"):
                 leak.check_shapes(self.shape(leak))
         for player, (reach, actions) in enumerate(zip(self.reaches, sets, strict=True)):
-            require(reach < actions.inner_radius, lambda player=player: self._no_room(player))  # type: ignore[misc]
+            require((reach < actions.room)[actions.free], partial(self._no_room, player))
         self._check_learners()
         _ = self.starts
 
@@ -111,7 +111,7 @@ class DeceptionScenario:
 
     @cached_property
     def reaches(self) -> list[Any]:
-        """The farthest that each player ever plays from her iterate (the feasibility radius, rho)."""
+        """By player and coordinate, the farthest that she ever plays from her iterate (the feasibility radius)."""
         return self.reaches_at(
             [leak.gain.largest if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
         )
@@ -131,11 +131,10 @@ class DeceptionScenario:
         """Each leak's gain; for one that adapts, its first."""
         return [leak.gain.start if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
 
-    @cached_property
-    def factors(self) -> list[Any]:
-        """What each player's set is shrunk by, under `gains`, to leave room for her probes."""
-        pairs = zip(self.reaches_at(self.gains), self.game.sets, strict=True)
-        return [1 - reach / actions.inner_radius for reach, actions in pairs]
+    @property
+    def named_radii(self) -> dict[str, float | dict[str, float]]:
+        """By player: one number if her coordinates share a radius, and otherwise a dictionary by coordinate."""
+        return radii_by_player(self.game.owners, self.game.coordinates, np.concatenate(self.radii))
 
     @cached_property
     def starts(self) -> list[Any]:
@@ -179,7 +178,8 @@ class DeceptionScenario:
                     return None
                 share = surviving if not of_played else 1.0 if lag == 0 else surviving**2
                 share = share * self.learners[learner].memory(lag, self.game.ranges[learner])
-                ratio = self.radii[mover] / self.radii[learner]
+                free = self.game.sets[learner].free
+                ratio = self.radii[mover].reshape(-1, 1) * (free / (self.radii[learner] + 1.0 * ~free))
                 couplings[mover, learner] = couplings.get((mover, learner), 0.0) + ratio * share * matrix
         return couplings
 
@@ -218,11 +218,14 @@ class DeceptionScenario:
         )
 
     def _no_room(self, player: int) -> str:
-        radius, reach, room = self.radii[player], self.reaches[player], self.game.sets[player].inner_radius
+        actions, coordinates = self.game.sets[player], self.game.players[player].coordinates
+        tightest = int(np.argmax(self.reaches[player] / (actions.room + ~actions.free)))
+        radius, reach, room = self.radii[player][tightest], self.reaches[player][tightest], actions.room[tightest]
+        where = f" in {coordinates[tightest]}" if len(coordinates) > 1 else ""
         own = radius * self.learners[player].dither_bound
         message = (
-            f"players.{self.game.names[player]}: probes reach {reach:.6g} from the iterate, and the action set has "
-            f"room for less than {room:.6g}. Use a radius below {radius * room / reach:.6g}"
+            f"players.{self.game.names[player]}: probes reach {reach:.6g} from the iterate{where}, and the action set "
+            f"has room for less than {room:.6g}. Use a radius below {radius * room / reach:.6g}"
         )
         gains = [leak.gain for leak in self.leaks if leak.deceiver == self.game.names[player]]
         if own >= room:
@@ -240,6 +243,11 @@ class Family:
     scenario: DeceptionScenario
     symbols: Symbolic = field(default_factory=lambda: symbols("none", 0))
     values: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
+
+
+def _with_defaults(stated: Sequence[Any], actions: ActionSet) -> Any:
+    defaults = RADIUS_SHARE * (actions.span / 2 if actions.separable else actions.room)
+    return stack([default if radius is None else radius for radius, default in zip(stated, defaults, strict=True)])
 
 
 def _made(given: Any, what: str, options: Mapping[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,10 @@ from cajole.games.sets import ActionSet
 from cajole.leaks.defences import Defence
 from cajole.learners.gradient import BanditLearner, State, Turn
 
-ROUNDING_ROOM = 1024
-"""Spare room between a probe and the edge of its set, in rounding errors, so that none is ever clipped."""
-
 
 @dataclass(frozen=True, eq=False)
 class Seat:
-    """A learner with her defence, in her set. `coordinates` are her positions in a profile."""
+    """A learner with her defence, in her set. `radius` has an entry for each of her `coordinates` in a profile."""
 
     actions: ActionSet
     learner: BanditLearner
@@ -29,14 +27,15 @@ class Seat:
 
     def projection(self, reach: Any) -> Callable[[Any], Any]:
         """Projection onto the set shrunk to leave room for probes that go `reach` from the iterate."""
-        actions, error = self.actions, float(np.finfo(self.precision).eps)
-        farthest = np.max(np.maximum(abs(actions.lower), abs(actions.upper)))
-        room = reach * (1 + ROUNDING_ROOM * error) + 4 * actions.dimension * error * farthest
-        factor = np.maximum(1 - room / actions.inner_radius, error)
-        return lambda point: actions.project_shrunk(point, factor)
+        return self.actions.shrunk(reach, float(np.finfo(self.precision).eps))
 
     def turn(self, round: Any, project: Callable[[Any], Any], random: Random) -> Turn:
-        return Turn(round, self.coordinates, self.radius, self.schedule, project, random, self.actions)
+        return Turn(round, self.coordinates, self._divisors, self.schedule, project, random, self.actions)
+
+    @cached_property
+    def _divisors(self) -> Any:
+        """The radii that learners divide by. A fixed coordinate has 1, and the projection undoes any step in it."""
+        return self.radius + 1.0 * ~self.actions.free
 
     def init(self, start: Any) -> State:
         state = {"learner": self.learner.init(start), "defence": self.defence.init(self.actions.dimension)}

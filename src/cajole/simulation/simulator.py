@@ -129,5 +129,5 @@ class Simulator:
         compiled, expected = (
             unflatten(records[..., 0].T, way.layout)[0]["action"] for way, records in zip(ways, found, strict=True)
         )
-        spans = np.concatenate([actions.upper - actions.lower for actions in self.scenario.game.sets])
+        spans = np.concatenate([actions.span for actions in self.scenario.game.sets])
         return bool(np.all(np.abs(compiled - expected).transpose() <= 1e-8 * spans))

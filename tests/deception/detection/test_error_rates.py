@@ -83,7 +83,7 @@ def test_the_smallest_coupling_would_indeed_have_been_shown(name):
     def rings(log, share):
         played = log["played"].copy()
         smallest = watch_suspects(scenario, log).findings[0].smallest
-        played[:, 0] += share * smallest * scenario.radii[0] * log["dither"][:, 0]
+        played[:, 0] += share * smallest * scenario.radii[0][0] * log["dither"][:, 0]
         return watch_suspects(scenario, {**log, "played": played}).alarm
 
     honest = list(logs(scenario, 150, 1500))

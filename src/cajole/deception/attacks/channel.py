@@ -20,6 +20,8 @@ from cajole.simulation.scenario import DeceptionScenario
 
 MARGIN = 0.999
 """The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""
+UNBOUNDED_GAIN = 20.0
+"""The largest gain that is searched where no bound limits it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,9 @@ class Channel:
     def limit(self) -> float:
         """The size of the largest gain that keeps the deceiver's play inside her set."""
         limit = feasible_gain(self.scenario, 0)
-        return MARGIN * limit if np.isfinite(limit) else 0.0
+        if np.isfinite(limit):
+            return MARGIN * limit
+        return UNBOUNDED_GAIN if self.scenario.radii[self.deceiver].any() else 0.0
 
     @cached_property
     def unit(self) -> np.ndarray:
@@ -147,7 +151,8 @@ class Channel:
     def steers(self, gain: Any) -> bool:
         """Whether moving the victim serves the deceiver. Injecting can also pay by cancelling the victim's dither."""
         led = deceptive_equilibria(self.scenario, [[gain]], shrunk=True)
-        unled = solve_equilibria(self.model, None, np.array([self.at(gain).factors]), require_nash(self.model))
+        reaches = np.concatenate(self.at(gain).reaches)
+        unled = solve_equilibria(self.model, None, reaches[None], require_nash(self.model))
         saving = self.model.costs(unled.actions) - self.model.costs(led.actions)
         return not saving[0, self.deceiver] <= self.negligible
 

@@ -41,7 +41,7 @@ def screen(scenario: DeceptionScenario, surviving: np.ndarray) -> Screening:
     nash, count = require_nash(model), len(scenario.radii)
     shifts, curvatures = response(model, nash), model.jacobian(nash[None])[0]
     costs, centres, rooms = model.costs(nash[None])[0], model.region.centre[0], model.region.units[0]
-    radii, bounds = np.array(scenario.radii), np.array([learner.dither_bound for learner in scenario.learners])
+    radii, bounds = np.concatenate(scenario.radii), np.array([learner.dither_bound for learner in scenario.learners])
     idle = rooms - radii * bounds
 
     with progress.task("Screening pairs", count) as advance:

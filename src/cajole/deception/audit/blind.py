@@ -38,7 +38,7 @@ def simulated_survey(
         return simulated_threat(baseline, run_trial(replace(brief, leaks=channel.at(gain).leaks), hardware))
 
     def climb(channel: Channel) -> Threat:
-        radii = channel.scenario.radii
+        radii = [radius.max() or 1.0 for radius in channel.scenario.radii]
         first = min(FIRST_COUPLING * radii[channel.victim] / radii[channel.deceiver], channel.limit / GROWTH)
         best = max((tried(channel, gain) for gain in (first, -first)), key=lambda threat: threat.realised_benefit)
         factor = GROWTH if best.realised_benefit > 0 else 1 / GROWTH

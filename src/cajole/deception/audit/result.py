@@ -144,7 +144,7 @@ class DeceptionAudit(Result):
         return trace_curve(Channel(self.scenario, self.strongest.leak)) if self.strongest else None
 
     def summary(self) -> dict[str, Any]:
-        game, simulation = self.scenario.game, self.honest.simulation
+        simulation = self.honest.simulation
         outcomes = self.outcomes | ({"joint_optimum": self.joint_optimum} if self.joint_optimum else {})
         trials = {"honest": self.honest, "stated": self.stated, "probe": self.probe}
         return {
@@ -169,7 +169,7 @@ class DeceptionAudit(Result):
             "theory": self.theory
             and {key: value for key, value in self.theory.summary().items() if key in THEORY_KEYS},
             "missing_theory": self.missing_theory,
-            "radii": dict(zip(game.names, self.scenario.radii, strict=True)),
+            "radii": self.scenario.named_radii,
             "restarted": self.restarted,
             "rounds": simulation.rounds,
             "runs": simulation.runs,

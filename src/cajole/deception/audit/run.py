@@ -118,6 +118,6 @@ def _probing(scenario: DeceptionScenario) -> DeceptionScenario:
     leaks_of, leaks = Counter(leak.deceiver for leak in probing.leaks), []
     for leak in probing.leaks:
         channel = Channel(scenario, leak)
-        gain = PROBE_COUPLING * scenario.radii[channel.victim] / scenario.radii[channel.deceiver]
+        gain = PROBE_COUPLING * scenario.radii[channel.victim].max() / (scenario.radii[channel.deceiver].max() or 1.0)
         leaks.append(replace(leak, gain=min(gain, channel.limit / (4 * leaks_of[leak.deceiver]))))
     return replace(probing, leaks=leaks)

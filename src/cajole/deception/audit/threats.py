@@ -155,7 +155,8 @@ def _surviving(scenario: DeceptionScenario) -> np.ndarray:
     """By victim, the share of a perfect leak's coupling that her defence and learner let through."""
     shares, radii = np.zeros(len(scenario.radii)), scenario.radii
     for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
-        shares[victim] = matrix.flat[np.abs(matrix).argmax()] * radii[victim] / radii[mover] / TRACE
+        row, column = np.unravel_index(np.abs(matrix).argmax(), matrix.shape)
+        shares[victim] = matrix[row, column] * radii[victim][column] / (radii[mover][row] or np.inf) / TRACE
     return shares
 
 

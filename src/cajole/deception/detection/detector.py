@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_count, as_positive
+from cajole.checks import as_array, as_count, as_positive
 from cajole.deception.detection.estimates import BLOCK, Difference, FixedTest, Noise, Regression, fixed_test
 from cajole.deception.detection.flaws import DitherCheck
 from cajole.deception.detection.result import Detection, Finding
@@ -18,6 +18,8 @@ MOST_SUSPECTS = 1000
 MOST_MAGNITUDE = 1e60
 
 Names = int | Sequence[str]
+Radius = float | Sequence[float] | np.ndarray
+"""One radius for all of the victim's coordinates, or one for each."""
 
 
 class _Watch:
@@ -25,8 +27,12 @@ class _Watch:
 
     method: str
 
-    def __init__(self, dither: Names, groups: Mapping[str, Sequence[str]], radius: float, alpha: float) -> None:
-        self.dithers, self.radius, self.alpha = _names(dither, "dither"), as_positive(radius, "radius"), as_level(alpha)
+    def __init__(self, dither: Names, groups: Mapping[str, Sequence[str]], radius: Radius, alpha: float) -> None:
+        self.dithers, self.alpha = _names(dither, "dither"), as_level(alpha)
+        self._radii = np.array(
+            [as_positive(each, "radius") for each in as_array(radius, "radius", (len(self.dithers),))]
+        )
+        self.radius = self._radii.tolist() if np.ndim(radius) else float(self._radii[0])
         self._groups, size = groups, len(self.dithers)
         ends = list(accumulate(map(len, groups.values()), initial=0))
         self._rows = [slice(start, stop) for start, stop in pairwise(ends)]
@@ -57,11 +63,13 @@ class _Watch:
             Finding(
                 name,
                 responses,
-                slopes[rows] / self.radius,
-                covariances[rows] / self.radius**2,
+                slopes[rows] / self._radii,
+                covariances[rows] / np.outer(self._radii, self._radii),
                 fixed_test(test.score, test.weight),
                 test.first_alarm_round,
-                self._noise.smallest_slope(rows, len(self.dithers), self._threshold) / self.radius if seen else np.inf,
+                self._noise.smallest_slope(rows, len(self.dithers), self._threshold) / self._radii.min()
+                if seen
+                else np.inf,
                 *test.history(),
             )
             for (name, responses), rows, test in zip(self._groups.items(), self._rows, self._tests, strict=True)
@@ -132,7 +140,7 @@ class Detector(_Watch):
     method = "suspects"
 
     def __init__(
-        self, dither: Names, suspects: Names | Mapping[str, Names], radius: float, alpha: float = 0.05
+        self, dither: Names, suspects: Names | Mapping[str, Names], radius: Radius, alpha: float = 0.05
     ) -> None:
         named = suspects if isinstance(suspects, Mapping) else {"suspect": suspects}
         as_count(len(named), "the number of suspects", 1, MOST_SUSPECTS)
@@ -152,7 +160,7 @@ class DecoyDetector(_Watch):
 
     method = "decoys"
 
-    def __init__(self, dither: Names, radius: float, alpha: float = 0.05, *, cost: str = "cost") -> None:
+    def __init__(self, dither: Names, radius: Radius, alpha: float = 0.05, *, cost: str = "cost") -> None:
         super().__init__(dither, {"decoys": [cost]}, radius, alpha)
         self._difference = Difference(len(self.dithers))
 

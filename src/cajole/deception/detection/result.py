@@ -78,7 +78,7 @@ class Detection(Result):
     rounds: int
     tested: int
     alpha: float
-    radius: float
+    radius: float | list[float]
     difference: FixedTest | None = None
     price: Price | None = None
 

@@ -25,6 +25,7 @@ from cajole.errors import InputError, SolverError
 from cajole.leaks.leak import operator_norm
 from cajole.learners.gradient import OnePoint, Sinusoid, TwoPoint
 from cajole.learners.schedules import Schedule
+from cajole.simulation.radii import shared_radius
 from cajole.simulation.scenario import DeceptionScenario
 
 BEST_Q = 2.0
@@ -124,7 +125,7 @@ def game_constants(scenario: DeceptionScenario) -> Constants:
     by_victim: dict[int, float] = defaultdict(float)
     for (mover, victim), matrix in couplings.items():
         by_victim[victim] += operator_norm(matrix) * cross[mover, victim]
-    honest, reaches = monotonicity(model), np.array(scenario.reaches_at(scenario.gains))
+    honest, reaches, region = monotonicity(model), scenario.reaches_at(scenario.gains), model.region
     matrix_bounds = np.array([leak.matrix_bound(scenario.shape(leak)) for leak in scenario.leaks])
     return Constants(
         honest=honest,
@@ -134,8 +135,8 @@ def game_constants(scenario: DeceptionScenario) -> Constants:
         cross=cross,
         matrix_bounds=matrix_bounds,
         noise_bounds=np.array([leak.bound(scenario.shape(leak)) for leak in scenario.leaks]) - matrix_bounds,
-        reaches=reaches,
-        largest_share=float((reaches / model.region.inner_radii[0]).max()),
+        reaches=np.array([reach.max() for reach in reaches]),
+        largest_share=float((np.concatenate(reaches) / (region.room[0] + ~region.free)).max()),
         largest_cost=largest_cost(model),
         diameter=diameter(model),
     )
@@ -146,6 +147,10 @@ def outside_bounds(scenario: DeceptionScenario) -> str | None:
     for learner in scenario.learners:
         if isinstance(learner, Sinusoid | TwoPoint):
             return f"the {learner.name} learner, whose dithers are not fresh each round"
+    if not all(map(shared_radius, scenario.radii)):
+        return "a player who is fixed, or whose coordinates have different radii"
+    if not all(np.isfinite(actions.room).all() for actions in scenario.game.sets):
+        return "a set without a bound"
     deceivers = {leak.deceiver for leak in scenario.leaks}
     if any(leak.source == "played" and leak.victim in deceivers for leak in scenario.leaks):
         return "a leak that passes through a deceiver's played action"
@@ -165,7 +170,7 @@ def error_bounds(scenario: DeceptionScenario, constants: Constants | None = None
     injection, deceptive = injection_of(scenario), deceptive_equilibria(scenario)
     if not deceptive.converged[0]:
         raise SolverError("the deceptive equilibrium was not found.")
-    model, radii = injection.model, np.array(scenario.radii)
+    model, radii = injection.model, np.array([radius.max() for radius in scenario.radii])
     ends = np.array([require_nash(model), deceptive.actions[0]])
     pushes = np.linalg.norm(
         model.field(ends, injection.directions(injection.pack(), model)) - model.field(ends), axis=1

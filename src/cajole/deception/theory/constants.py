@@ -142,7 +142,7 @@ def _corners(model: Model) -> np.ndarray:
     """Every corner of the bounding box in a small game, and otherwise the lowest and the highest."""
     region, size = model.region, len(model.owners)
     ends = list(product([False, True], repeat=size)) if size <= MOST_CORNER_COORDINATES else [(False,), (True,)]
-    return region.project(np.where(ends, region.upper, region.lower))
+    return region.project(region.centre + np.where(ends, region.spans, -region.spans))
 
 
 def _inside(model: Model, profiles: np.ndarray) -> np.ndarray:

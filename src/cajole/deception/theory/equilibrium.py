@@ -20,18 +20,18 @@ REPLY_BUDGET = 200_000
 def solve_equilibria(
     model: Model,
     directions: np.ndarray | None = None,
-    factors: np.ndarray | None = None,
+    reaches: np.ndarray | None = None,
     start: np.ndarray | None = None,
 ) -> Solution:
-    """Where the field vanishes or points out of the sets, for each point. Factors of zero or less have no solution."""
-    given = (model.values, directions, factors, None if start is None else np.atleast_2d(start))
+    """Where the field vanishes or points out of the sets, for each point. Sets with no room have no solution."""
+    given = (model.values, directions, reaches, None if start is None else np.atleast_2d(start))
     count = max(len(part) for part in given if part is not None)
     start = _starts(model, start, count)
-    feasible = np.arange(count) if factors is None else np.flatnonzero((factors > 0).all(axis=1) & np.ones(count, bool))
+    feasible = np.flatnonzero(np.broadcast_to(reaches is None or model.region.fits(reaches), count))
     solution = Solution.failed(*start.shape)
     if not (feasible.size and model.steady):
         return solution
-    return solution.mended(feasible, model.inequality(directions, factors).solve(start[feasible], feasible))
+    return solution.mended(feasible, model.inequality(directions, reaches).solve(start[feasible], feasible))
 
 
 @lru_cache(maxsize=4)
@@ -138,10 +138,10 @@ def solve_deceptive(injection: Injection, gains: np.ndarray, model: Model, *, sh
     count = max(len(gains), len(model.values))
     if not injection.known:
         return Solution.failed(count, len(model.owners))
-    factors = injection.factors(gains, model) if shrunk else None
+    reaches = injection.reaches(gains, model) if shrunk else None
     directions, nash = injection.directions(gains, model), _starts(model, nash_equilibrium(model).actions, count)
-    found = solve_equilibria(model, directions, factors, nash)
-    return seek_stable(model.inequality(directions, factors), found, _starts(model, injection.starts(model), count))
+    found = solve_equilibria(model, directions, reaches, nash)
+    return seek_stable(model.inequality(directions, reaches), found, _starts(model, injection.starts(model), count))
 
 
 def family_equilibria(family: Family) -> dict[str, np.ndarray]:

@@ -49,7 +49,7 @@ def error_law(scenario: DeceptionScenario, rest: np.ndarray | None = None) -> Er
         raise SolverError("no rest point was found, so there is none to scatter about.")
     model, gains, size = injection.model, injection.pack(), len(rest)
     scales, offset = _schedules(injection)
-    problem = model.inequality(injection.directions(gains, model), injection.factors(gains, model))
+    problem = model.inequality(injection.directions(gains, model), injection.reaches(gains, model))
     jacobian, field = problem.jacobian(rest[None], ALL)[0], problem.field(rest[None], ALL)
 
     # Errors live in the face of the set that the rest point is pressed against, and its curvature pulls them in too.

@@ -88,14 +88,14 @@ class Injection:
             return None
         return model.directions({pair: matrix(gains, model.values) for pair, matrix in self._couplings.items()})
 
-    def factors(self, gains: np.ndarray, model: Model) -> np.ndarray:
-        """Points by players: what each set is shrunk by. A gain is feasible if all are above zero."""
+    def reaches(self, gains: np.ndarray, model: Model) -> np.ndarray:
+        """Points by coordinates: the farthest that play goes from the iterate."""
         norms = [np.linalg.norm(matrix, 2, axis=(1, 2))[:, None] for matrix in self.unpack(np.nan_to_num(gains))]
-        return 1 - self._reaches(side_by_side(gains[:, :0], *norms), model.values) / model.region.inner_radii
+        return self._reaches(side_by_side(gains[:, :0], *norms), model.values)
 
     def radii(self, model: Model) -> np.ndarray:
-        """Points by players."""
-        return tabulate(self.scenario.radii, self.family.symbols, model.values)
+        """Points by coordinates."""
+        return tabulate(np.concatenate(self.scenario.radii), self.family.symbols, model.values)
 
     def starts(self, model: Model) -> np.ndarray:
         """Points by coordinates: where the learners begin."""
@@ -125,7 +125,7 @@ class Injection:
     @cached_property
     def _reaches(self) -> Batched:
         norms = symbols("norm", len(self._sizes))
-        return Batched([norms, self.family.symbols], self.scenario.reaches_at(list(norms)))
+        return Batched([norms, self.family.symbols], np.concatenate(self.scenario.reaches_at(list(norms))))
 
     @cached_property
     def _play(self) -> tuple[Any, int]:

@@ -60,8 +60,8 @@ def solve_rest(injection: Injection, gains: np.ndarray, model: Model, samples: i
 
 def estimator_weights(injection: Injection, model: Model) -> np.ndarray:
     """By coordinate, what a learner multiplies her cost and direction by: her dimension over her radius."""
-    sizes = np.bincount(model.owners)
-    return (sizes / injection.radii(model))[:, model.owners]
+    sizes, free = np.bincount(model.owners)[model.owners], model.region.free
+    return sizes * free / (injection.radii(model) + ~free)
 
 
 def resting_gains(injection: Injection) -> np.ndarray:
@@ -110,11 +110,11 @@ def with_resting_gains(scenario: DeceptionScenario) -> DeceptionScenario:
 
 
 def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.ndarray, samples: int) -> Rest:
-    factors, probes = injection.factors(gains, model), injection.probes(gains, model, samples)
-    feasible = (factors > 0).all(axis=1) & np.isfinite(gains).all(axis=1) & (injection.known and model.steady)
+    reaches, probes = injection.reaches(gains, model), injection.probes(gains, model, samples)
+    feasible = model.region.fits(reaches) & np.isfinite(gains).all(axis=1) & (injection.known and model.steady)
     solution = Solution.failed(*starts.shape)
     starts = np.where(np.isnan(starts), model.region.centre, starts)
-    for problem in _averaged(injection, gains, model, factors, probes):
+    for problem in _averaged(injection, gains, model, reaches, probes):
         rows = np.flatnonzero(feasible & ~solution.converged)
         if not rows.size:
             break
@@ -128,7 +128,7 @@ def _solve(injection: Injection, gains: np.ndarray, model: Model, starts: np.nda
 
 
 def _averaged(
-    injection: Injection, gains: np.ndarray, model: Model, factors: np.ndarray, probes: Probes
+    injection: Injection, gains: np.ndarray, model: Model, reaches: np.ndarray, probes: Probes
 ) -> Iterator[Inequality]:
     """The problem for the mean of the gradient estimates: a sharp form for smooth costs, then a plain one for the rest.
 
@@ -147,7 +147,7 @@ def _averaged(
     def sharp(actions: np.ndarray, rows: Rows) -> np.ndarray:
         return sampled(actions, rows) + model.field(actions, missed, rows)
 
-    plain = model.inequality(directions, factors)
+    plain = model.inequality(directions, reaches)
     plain = replace(plain, tolerance=max(1e-8, model.tolerance), iterations=30, polish=1e-9, kinks=None)
     yield replace(plain, field=sharp, secants=model.rough)
     if len(model.owners) <= MOST_DIFFERENCED:

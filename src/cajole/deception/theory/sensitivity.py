@@ -65,7 +65,8 @@ def feasible_gain(scenario: DeceptionScenario, leak: int) -> float:
     idle, unit = (
         scenario.reaches_at(gains)[deceiver] for gains in ([0.0] * len(scenario.leaks), _alone(scenario, leak))
     )
-    return float((scenario.game.sets[deceiver].inner_radius - idle) / (unit - idle)) if unit > idle else np.inf
+    moved = unit > idle
+    return float(((scenario.game.sets[deceiver].room - idle)[moved] / (unit - idle)[moved]).min(initial=np.inf))
 
 
 def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:

@@ -82,7 +82,7 @@ class DeceptionSolution(Result):
             **{name: self._described(point) for name, point in points.items() if point},
             "rest_point": self._rest(0),
             "honest_rest_point": self._rest(-1),
-            "radii": self._by_player(self.scenario.radii),
+            "radii": self.scenario.named_radii,
             "guarantee": self.guarantee,
             "other_equilibria": {name: list(map(self._described, found)) for name, found in self.others.items()},
             "leaks": list(map(self._leak, range(len(self.gains)))),

@@ -47,7 +47,7 @@ def solve_deception(scenario: DeceptionScenario) -> DeceptionSolution:
 
         deceptive = shrunken = None
         directions = injection.directions(gains, model)
-        on_shrunken = model.inequality(directions, injection.factors(gains, model))
+        on_shrunken = model.inequality(directions, injection.reaches(gains, model))
         if settled.leaks:
             found = deceptive_equilibria(settled)
             if not found.converged[0]:

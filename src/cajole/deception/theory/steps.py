@@ -55,7 +55,7 @@ def _schedules(
 ) -> tuple[np.ndarray, np.ndarray]:
     owners, size = model.owners, len(model.owners)
     directions = injection.directions(gains, model)
-    problem = model.inequality(directions, np.clip(np.nan_to_num(injection.factors(gains, model)), 1e-6, 1))
+    problem = model.inequality(directions, injection.reaches(gains, model))
     region, affordable = problem.region, model.exact or size <= MOST_DIFFERENCED
     actions = starts = region.project(starts)
     if affordable:
@@ -81,11 +81,11 @@ def _schedules(
     speedup = DECAY / np.where(slowest > 0, np.clip(slowest, 1 / MOST_SPEEDUP, 1), 1)
     scales = speedup[:, None] * eager / curvatures
 
-    sizes, radii, units = np.bincount(owners)[owners], injection.radii(model)[:, owners], region.units
+    sizes, radii, units = np.bincount(owners)[owners], injection.radii(model), region.units
     # Near the end, a player's own gradient is that of a fair-sized error.
     error = (owners == np.arange(len(model.game.players))[:, None]) * (2 * NEAR * units * curvatures)[:, None] ** 2
     spreads = ((felt**2 + error) * (radii**2 / sizes)[:, None]).sum(axis=2)
-    jitter = scales**2 * sizes / radii**2
+    jitter = scales**2 * sizes * region.free / (radii + ~region.free) ** 2
     # A baseline lags behind a cost that the others' jitter keeps moving, and its lag is more jitter.
     echoes = ((gradients**2 + error) * (jitter * spreads[:, owners])[:, None]).sum(axis=2) / spreads
     by_lag = np.sqrt(_finite(echoes / (2 * np.clip(rates, 0.01, 0.5))).max(axis=1))
@@ -111,7 +111,7 @@ def _curvatures(
     blur = (1e-13 * np.abs(level) + 4 * unsteady)[:, owners]
     mine = owners == owners[:, None]
     rises, squares = [], []
-    sides = region.upper - region.lower
+    sides = region.spans
     for stride in (NEAR * units, -NEAR * units, sides, -sides):
         moved = region.project(actions[:, None] + stride[..., None] * np.eye(len(owners)))
         moves = (moved - actions[:, None]) * mine

@@ -123,14 +123,14 @@ class Model:
             directions[:, self.game.slices[learner], self.game.slices[mover]] += np.swapaxes(matrix, -1, -2)
         return directions
 
-    def inequality(self, directions: np.ndarray | None = None, factors: np.ndarray | None = None) -> Inequality:
-        """The problem whose solution is the equilibrium, on sets shrunk by `factors` (points by players)."""
+    def inequality(self, directions: np.ndarray | None = None, reaches: np.ndarray | None = None) -> Inequality:
+        """The problem whose solution is the equilibrium, on sets shrunk by `reaches` (points by coordinates)."""
         return Inequality(
             lambda actions, rows: self.field(actions, directions, rows),
             lambda actions, rows: self.jacobian(actions, directions, rows),
-            self.region if factors is None else self.region.shrunk(factors),
+            self.region if reaches is None else self.region.shrunk(reaches),
             RAMP_TOLERANCE if self.exact and self.rough else self.tolerance,
-            kinks=self.kinks(lambda model: model.inequality(directions, factors)),
+            kinks=self.kinks(lambda model: model.inequality(directions, reaches)),
         )
 
     def kinks(self, pose: Callable[[Self], Inequality]) -> Kinks | None:

@@ -70,8 +70,12 @@ class Region:
             tabulate(np.concatenate([getattr(actions, name) for actions in sets]), parameters, values)
             for name in ("centre", "lower", "upper")
         )
-        self.inner_radii = tabulate([actions.inner_radius for actions in sets], parameters, values)
-        self.units = np.where(self.boxed, (self.upper - self.lower) / 2, self.inner_radii[:, self.owners])
+        self.free = np.concatenate([actions.free for actions in sets])
+        self.room, self.spans = (
+            tabulate(np.concatenate([getattr(actions, name) for actions in sets]), parameters, values)
+            for name in ("room", "span")
+        )
+        self.units = np.where(self.free, np.where(self.boxed, self.spans / 2, self.room), 1.0)
         self.factors = np.ones((1, len(self.owners)))
         if traced and not self.boxed.all():
             self._projections = self._trace_projection()
@@ -79,14 +83,20 @@ class Region:
     def take(self, rows: Rows) -> Self:
         """The region at some of its points."""
         other = copy.copy(self)
-        for name in ("values", "centre", "lower", "upper", "inner_radii", "units", "factors"):
+        for name in ("values", "centre", "lower", "upper", "room", "spans", "units", "factors"):
             setattr(other, name, pick(getattr(self, name), rows))
         return other
 
-    def shrunk(self, factors: np.ndarray) -> Self:
-        """The region with each player's set contracted towards its centre. `factors` is points by players."""
+    def fits(self, reaches: np.ndarray) -> np.ndarray:
+        """By point, whether the sets have room for probes of these `reaches`, which are by point and coordinate."""
+        return np.asarray((reaches < self.room)[:, self.free].all(axis=1))
+
+    def shrunk(self, reaches: np.ndarray) -> Self:
+        """The region that leaves room for probes of these `reaches`. A set that has none keeps a speck."""
         other = copy.copy(self)
-        other.factors = factors[:, self.owners]
+        reaches = np.fmin(self.largest_by_set(reaches), (1 - 1e-6) * self.room)
+        other.lower, other.upper = self.lower + self.boxed * reaches, self.upper - self.boxed * reaches
+        other.factors = 1 - np.divide(reaches, self.room, out=np.zeros_like(reaches), where=~self.boxed)
         return other
 
     def project(self, points: np.ndarray, rows: Rows = ALL) -> np.ndarray:
@@ -99,8 +109,10 @@ class Region:
     def times_slope(self, matrices: np.ndarray, points: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         """`matrices` times the Jacobian of the projection at `points`."""
         stretched = self._stretched(points, rows)
+        inside = (self._clipped(stretched, rows) == stretched) & self.free
+        matrices = matrices * (inside | ~self.boxed)[:, None, :]
         if self.boxed.all():
-            return matrices * (self._project_whole(stretched, rows) == stretched)[:, None, :]
+            return matrices
         if self._traced:
             _, entries, places = self._projections
             slopes = np.zeros((len(points), len(self.owners), len(self.owners)))
@@ -126,16 +138,21 @@ class Region:
         # Many independent coordinates average out, so each profile also has a lean that all of them share.
         lean, own = random.uniform(-1, 1, (count, 1)), random.uniform(-1, 1, (count, len(self.owners)))
         shares = 0.5 + 0.5 * lean + 0.6 * own * random.uniform(0, 1.5, (count, 1))
-        lower, upper = pick(self.lower, rows, 3), pick(self.upper, rows, 3)
-        return self.project(lower + (upper - lower) * shares, rows)
+        spans, lower = pick(self.spans, rows, 3), pick(self.lower, rows, 3)
+        lower = np.where(self.boxed, pick(self.centre, rows, 3) - spans / 2, lower)
+        return self.project(lower + spans * shares, rows)
 
     def _stretched(self, points: np.ndarray, rows: Rows) -> np.ndarray:
         centre, factors = pick(self.centre, rows, points.ndim), pick(self.factors, rows, points.ndim)
         return points + (1 / factors - 1) * (points - centre)
 
+    def _clipped(self, points: np.ndarray, rows: Rows) -> np.ndarray:
+        return np.clip(points, pick(self.lower, rows, points.ndim), pick(self.upper, rows, points.ndim))
+
     def _project_whole(self, points: np.ndarray, rows: Rows) -> np.ndarray:
         if self.boxed.all():
-            return np.clip(points, pick(self.lower, rows, points.ndim), pick(self.upper, rows, points.ndim))
+            return self._clipped(points, rows)
+        points = np.where(self.boxed, self._clipped(points, rows), points)
         if self._traced:
             return self._projections[0](points, pick(self.values, rows, points.ndim))
         return np.apply_along_axis(self._project_one, -1, points)

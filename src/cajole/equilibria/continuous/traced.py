@@ -66,8 +66,8 @@ class TracedModel(Model):
 
         return self._finite(exactly, actions, rows)
 
-    def inequality(self, directions: np.ndarray | None = None, factors: np.ndarray | None = None) -> Inequality:
-        problem = super().inequality(directions, factors)
+    def inequality(self, directions: np.ndarray | None = None, reaches: np.ndarray | None = None) -> Inequality:
+        problem = super().inequality(directions, reaches)
         if len(self.owners) < LEAST_TABULATED or len(self.values) > 1 or self.rough or not self.quadratic:
             return problem
         # The field of a quadratic game is affine, and a matrix product is far quicker than a large trace.

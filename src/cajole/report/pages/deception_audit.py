@@ -137,7 +137,7 @@ def _outcome(audit: DeceptionAudit) -> Section:
     ]
     if game.quantities:
         blocks.append(table("quantity", [name.replace("_", " ") for name in game.quantities], "quantities"))
-    ranges = np.concatenate([actions.upper - actions.lower for actions in game.sets])
+    ranges = np.concatenate([actions.span for actions in game.sets])
     blocks.append(table("action", game.coordinates, "actions", ranges))
     if any(np.isnan(outcome.actions).any() for outcome in outcomes.values()):
         blocks.append(Claim("unknown", "A dash marks an equilibrium that the solver did not find."))

@@ -11,6 +11,7 @@ from cajole.deception.audit.trials import Estimate, Evidence, Trial
 from cajole.leaks.defences import Defence
 from cajole.leaks.leak import operator_norm
 from cajole.report.page import Claim, Section, Table, estimate, mean, number
+from cajole.report.pages.deception_simulation import radius_text
 
 MOST_COORDINATES_SHOWN, MOST_NAMES_SHOWN = 4, 4
 
@@ -178,15 +179,15 @@ def assumptions(audit: DeceptionAudit) -> Section:
     nash, honest = audit.outcomes["nash"].actions, audit.honest.scenario
     cramped = [
         name
-        for name, own, room, factor in zip(game.names, game.slices, game.sets, honest.factors, strict=True)
-        if np.abs(room.project_shrunk(nash[own], factor) - nash[own]).max() > 1e-6 * room.inner_radius
+        for name, own, room, reach in zip(game.names, game.slices, game.sets, honest.reaches, strict=True)
+        if np.abs(room.shrunk(reach)(nash[own]) - nash[own]).max() > 1e-6 * room.inner_radius
     ]
     if cramped:
         blocks.append(
             f"To leave room for tests, learners keep a radius away from their bounds, so even honest play rests short "
             f"of the equilibrium action of {listed(cramped)}. A smaller radius narrows that gap."
         )
-    radii = listed([f"{name} {number(radius, 4)}" for name, radius in zip(game.names, scenario.radii, strict=True)])
+    radii = listed([f"{name} {radius_text(radius)}" for name, radius in scenario.named_radii.items()])
     learners = listed(sorted({learner.name for learner in scenario.learners}))
     guarded = [
         f"{name} ({type(each).__name__.lower()})"

@@ -21,7 +21,8 @@ def page(result: DeceptionSimulation) -> Page:
         settled.append(
             Table(["leak", "last gain"], list(zip(result["leak"], _estimates(result["gain"][:, -1]), strict=True)))
         )
-    learners = zip(result["player"], result["learner"], map(number, result["radius"]), result["defence"], strict=True)
+    radii = map(radius_text, result.radii.values())
+    learners = zip(result["player"], result["learner"], radii, result["defence"], strict=True)
     method: list[Claim | Table] = [
         Claim(
             "estimated",
@@ -42,6 +43,13 @@ def page(result: DeceptionSimulation) -> Page:
         sections,
         scenario=result.attributes["scenario"],
     )
+
+
+def radius_text(radius: float | dict[str, float]) -> str:
+    """A player's one radius, or that of each of her coordinates."""
+    if isinstance(radius, dict):
+        return ", ".join(f"{coordinate} {number(value, 4)}" for coordinate, value in radius.items())
+    return number(radius, 4)
 
 
 def _estimates(samples: np.ndarray) -> list[str]:

@@ -62,7 +62,7 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
 
     points = {"Nash": nash, "deceptive": deceptive, "on shrunken sets": result.shrunken}
     columns = {name: point.actions for name, point in points.items() if point}
-    radii = np.repeat(result.scenario.radii, [actions.dimension for actions in game.sets])
+    radii = np.concatenate(result.scenario.radii)
     rows = np.concatenate([np.arange(game.dimension)[game.slices[player]] for player in players])
     caption = "Learners keep a radius away from the edges of their sets, and converge to the rest point."
     yield _table(
