@@ -22,6 +22,10 @@ class UnknownName(InputError):
     """A key or name is none of the valid ones."""
 
 
+class TooLargeError(InputError):
+    """A game is past a stated limit of a solver. Simulation may still answer."""
+
+
 class SolverError(CajoleError, RuntimeError):
     """A solver did not reach an answer that can be trusted."""
 

@@ -84,7 +84,7 @@ def test_the_threshold_decides_whether_the_profile_is_an_equilibrium(x, other, s
         expected = "equilibrium" if dilemma.blocking_holds(payer, MARGIN) else "not-an-equilibrium"
         assert blocked(dilemma, payer, by="cce", trials=1).verdict == expected
     uneven = PrisonersDilemma((x, other), (1 + share * (x - 1), 1 + other_share * (other - 1)))
-    assert uneven.best_unilateral_value(payer) == pytest.approx(upper_bound(uneven.game, payer - 1).value)
+    assert uneven.best_unilateral_value(payer) == pytest.approx(upper_bound(uneven.game, f"Player {payer}").value)
 
 
 def test_a_small_temptation_can_still_leave_a_profitable_policy():
@@ -120,7 +120,7 @@ def test_no_policy_within_the_cap_passes_the_ceiling(seed, shape, cap):
     generator = np.random.default_rng(seed)
     game = FiniteGame(generator.random((len(shape), *shape)))
     ceiling = payoff_ceiling(game, 0, cap)
-    assert ceiling <= upper_bound(game, 0).value + 1e-7
+    assert ceiling <= upper_bound(game, "Player 1").value + 1e-7
     for tables in (cap or 1) * generator.integers(0, 3, (4, len(shape) - 1, *shape)) / 2:
         net = paid(game, [Payment(1, payee, table) for payee, table in enumerate(tables, 2)])
         assert CoarseCorrelated(net).maximize(net.payoffs[0]).value <= ceiling + 1e-7

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
 import cajole
-from cajole.report.figures.plane import outline
+from cajole.equilibria.finite.region import outline
 
 
 def legend(figure):
@@ -126,7 +126,7 @@ def test_bids_lie_over_the_closed_form(sample):
 
 def test_the_payment_table_holds_the_policy(sample):
     audit = sample("dilemma audit")
-    assert audit.leading.payer == 0
+    assert audit.leading.payer == "row"
     cells = cajole.plot(audit, "payments").axes[0].images[0].get_array()
     assert np.array(cells) == pytest.approx(audit.leading.payments.sum(axis=0))
     assert legend(cajole.plot(sample("paid auction"), "payments")) == [

@@ -48,7 +48,7 @@ def test_a_figure_that_fails_is_named_and_the_rest_remain(sample, tmp_path, monk
     def fail(*_):
         raise cajole.SolverError("the program stalled.")
 
-    monkeypatch.setattr(plane.CoarseCorrelated, "maximize", fail)
+    monkeypatch.setattr(plane, "convex_hull", fail)
     text = written(sample("chicken"), tmp_path)
     assert "The figure plane could not be drawn: the program stalled." in text and 'alt="bounds' in text
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -17,6 +18,9 @@ MOST_MAGNITUDE = 1e300
 # Past this, a common denominator makes every number longer than it saves in reducing fractions.
 MOST_DENOMINATOR_BITS = 4096
 SAFE_DIGITS = 15
+"""A decimal of this many digits survives being stored as a float."""
+# A number with a longer denominator is written as a ratio, which is no longer than its decimal.
+MOST_DECIMAL_PLACES = 40
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+/[0-9]+|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE](?P<exponent>[-+]?[0-9]+))?)")
 
@@ -31,37 +35,42 @@ def fractions(numbers: Any) -> np.ndarray:
     return _each(fraction, np.asarray(numbers, dtype=object))
 
 
-def whole(numbers: np.ndarray) -> tuple[np.ndarray, int]:
+def over_common_denominator(numbers: np.ndarray) -> tuple[np.ndarray, int]:
     """Numerators over one denominator, for exact arithmetic many times faster than that of fractions.
 
-    The numerators are Python integers, or stay fractions if the denominators have too little in common.
+    The numerators are Python integers, or stay fractions over 1 if the denominators have too little in common.
     """
-    if numbers.dtype != object:
-        for places in range(SAFE_DIGITS + 1):
-            scaled = np.rint(numbers * 10.0**places)
-            if np.abs(scaled).max(initial=0) >= 10.0**SAFE_DIGITS:
-                break
-            if np.array_equal(scaled / 10.0**places, numbers):
-                return scaled.astype(np.int64).astype(object), 10**places
+    if numbers.dtype != object and (decimals := _as_short_decimals(numbers)):
+        return decimals
     entries = numbers.ravel().tolist()
     ratios = {entry: _ratio(entry) for entry in set(entries)}
     common = 1
-    for below in {below for _, below in ratios.values()}:
-        common = math.lcm(common, below)
+    for denominator in {denominator for _, denominator in ratios.values()}:
+        common = math.lcm(common, denominator)
         if common.bit_length() > MOST_DENOMINATOR_BITS:
             return fractions(numbers), 1
-    numerators = {entry: above * (common // below) for entry, (above, below) in ratios.items()}
+    numerators = {entry: numerator * (common // denominator) for entry, (numerator, denominator) in ratios.items()}
     return np.array([numerators[entry] for entry in entries], dtype=object).reshape(numbers.shape), common
 
 
-def integers(numbers: np.ndarray) -> np.ndarray:
+def quotients(numerators: np.ndarray, denominator: int) -> np.ndarray:
+    """The inverse of `over_common_denominator`: floats if each is a decimal that a float holds, and else fractions."""
+    entries = numerators.ravel().tolist()
+    exact = {entry: Fraction(entry, denominator) for entry in set(entries)}
+    fit_floats = all(abs(value) <= MOST_MAGNITUDE and fraction(float(value)) == value for value in exact.values())
+    if fit_floats:
+        return (numerators / denominator).astype(float)
+    return np.array([exact[entry] for entry in entries], dtype=object).reshape(numerators.shape)
+
+
+def scaled_to_integers(numbers: np.ndarray) -> np.ndarray:
     """Integers in the same proportions as these integers or fractions."""
     common = math.lcm(*{number.denominator for number in numbers.flat})
     return _each(int, numbers * common)
 
 
 def pivot(tableau: np.ndarray, row: int, column: int, previous: int) -> np.ndarray:
-    """A step of Gauss-Jordan elimination that stays in integers: the `previous` pivot divides every new entry."""
+    """A step of Bareiss's elimination, which stays in integers: the `previous` pivot divides every new entry."""
     result = (tableau * tableau[row, column] - np.multiply.outer(tableau[:, column], tableau[row])) // previous
     result[row] = tableau[row]
     return result
@@ -70,23 +79,37 @@ def pivot(tableau: np.ndarray, row: int, column: int, previous: int) -> np.ndarr
 def spell(number: Any) -> str:
     """`number` as text that loses no digit: an integer, a decimal or a ratio."""
     if isinstance(number, float):
+        # Adding zero turns -0.0 into 0.0.
         return repr(float(number) + 0.0).removesuffix(".0")
     if isinstance(number, str):
         return number.strip()
     value = fraction(number)
-    above, below = Decimal(value.numerator), Decimal(value.denominator)
-    if below == 1:
-        return str(above)
-    for places in range(value.denominator.bit_length() if value.denominator < 10**40 else 0):
-        if 10**places % value.denominator == 0:
-            digits = Decimal(value.numerator * 10**places // value.denominator)
-            return format(Decimal(f"{digits}e-{places}"), "f")
-    return f"{above}/{below}"
+    # Decimal, unlike int, prints any number of digits.
+    numerator, denominator = Decimal(value.numerator), Decimal(value.denominator)
+    if denominator == 1:
+        return str(numerator)
+    if value.denominator < 10**MOST_DECIMAL_PLACES:
+        for places in range(value.denominator.bit_length()):
+            if 10**places % value.denominator == 0:
+                digits = Decimal(value.numerator * 10**places // value.denominator)
+                return format(Decimal(f"{digits}e-{places}"), "f")
+    return f"{numerator}/{denominator}"
 
 
 def spelled(numbers: np.ndarray) -> np.ndarray:
-    """An array of the `spell`ings of `numbers`."""
+    """An array of the text of each of `numbers`, as `spell` gives it."""
     return _each(lru_cache(1024, typed=True)(spell), numbers.astype(object))
+
+
+def _as_short_decimals(numbers: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """Floats as integers over a power of ten, if that takes so few digits that NumPy can do it exactly."""
+    for places in range(SAFE_DIGITS + 1):
+        scaled = np.rint(numbers * 10.0**places)
+        if np.abs(scaled).max(initial=0) >= 10.0**SAFE_DIGITS:
+            break
+        if np.array_equal(scaled / 10.0**places, numbers):
+            return scaled.astype(np.int64).astype(object), 10**places
+    return None
 
 
 def _ratio(number: Any) -> tuple[int, int]:
@@ -100,14 +123,14 @@ def _ratio(number: Any) -> tuple[int, int]:
         raise InputError(f"expected a number such as 2, -0.5, 1e3 or 7/2, got {text[:30]!r}.")
     if len(text) > MOST_DIGITS or abs(float(match["exponent"] or 0)) > MOST_EXPONENT:
         raise InputError(f"{text[:30]!r} is past the limit of {MOST_DIGITS:,} digits or the exponent ±{MOST_EXPONENT}.")
-    above, _, below = text.partition("/")
-    if not below:
+    numerator, _, denominator = text.partition("/")
+    if not denominator:
         return Decimal(text).as_integer_ratio()
-    if not below.strip("0"):
+    if not denominator.strip("0"):
         raise InputError(f"{text[:30]!r} divides by zero.")
     # Decimal, unlike int, reads any number of digits.
-    return int(Decimal(above)), int(Decimal(below))
+    return int(Decimal(numerator)), int(Decimal(denominator))
 
 
-def _each(function: Any, entries: np.ndarray) -> np.ndarray:
+def _each(function: Callable[[Any], Any], entries: np.ndarray) -> np.ndarray:
     return np.array([function(entry) for entry in entries.flat], dtype=object).reshape(entries.shape)

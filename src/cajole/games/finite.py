@@ -1,46 +1,79 @@
 """Finite games: a table of payoffs for each player."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cajole.errors import InputError, unknown
-from cajole.games.exact import MOST_MAGNITUDE, fractions, whole
+from cajole.checks import as_array
+from cajole.errors import InputError, TooLargeError, unknown
+from cajole.games.exact import MOST_MAGNITUDE, SAFE_DIGITS, fractions, over_common_denominator, quotients
 
 MOST_PLAYERS = 30
 MOST_PAYOFFS = 20_000_000
-VAST = 1e4
+OUTLIER_RATIO = 1e4
+"""A payoff this many times further out than the usual spread is an outlier: it costs the rest four of their digits."""
+# Values that agree to this share of their size differ by rounding alone.
+ROUNDING = 1e-9
+# Probabilities that a user or a solver has rounded may miss a total of 1 by this much.
+TOTAL_TOLERANCE = 1e-6
+
+Profile = Sequence[int | str]
+"""One action for each player, each given by its label or by its position from 0."""
+Play = Profile | ArrayLike
+"""A profile, or a distribution over profiles: an array of the game's shape."""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class FiniteGame:
     """A game in strategic form: `payoffs[i][s]` is what player `i` gets when the profile `s` is played.
 
-    Payoffs may be floats, integers, `Fraction`s or text such as `"1/3"`. Solvers work on `payoffs`, in float64;
-    certificates and export use the values as `written`. Empty and repeated names get a number to tell them apart.
+    Args:
+        payoffs: Shape (players, *actions of each player). Floats, integers, `Fraction`s or text such as `"1/3"`.
+        players: Their names. Empty and repeated names get a number to tell them apart.
+        actions: For each player, the labels of her actions.
+        title: The name of the game.
+        quantities: Other things that depend on the profile, such as consumer surplus. Each has the game's `shape`.
+        error: For an estimated table, how far a true payoff may lie from the one given. One number for all, one for
+            each player (a list, or a dictionary by name), or an array of the shape of `payoffs`.
+        written: Lets `dataclasses.replace` carry exact payoffs over. It counts only if it rounds to `payoffs`.
 
-    >>> FiniteGame([[[3, 0], [5, 1]], [[3, 5], [0, 1]]], actions=[["cooperate", "defect"]] * 2).shape
-    (2, 2)
+    Attributes:
+        payoffs: The payoffs in float64, for solvers and simulation.
+        written: The payoffs with all their digits, for certificates and export.
+        error: An array of the shape of `payoffs`, or None if the table is exact.
+
+    Examples:
+        >>> FiniteGame([[[3, 0], [5, 1]], [[3, 5], [0, 1]]], actions=[["cooperate", "defect"]] * 2).shape
+        (2, 2)
     """
 
     payoffs: np.ndarray
     players: tuple[str, ...]
     actions: tuple[tuple[str, ...], ...]
     title: str
+    quantities: Mapping[str, np.ndarray]
+    error: np.ndarray | None
     written: np.ndarray
 
     def __init__(
         self,
-        payoffs: Any,
+        payoffs: ArrayLike,
         players: Sequence[str] | None = None,
         actions: Sequence[Sequence[Any]] | None = None,
         title: str = "",
+        *,
+        quantities: Mapping[str, ArrayLike] | None = None,
+        error: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        written: np.ndarray | None = None,
     ) -> None:
-        floats, written = _numbers(payoffs)
+        floats, exact = _read_payoffs(payoffs)
+        if written is not None and exact is floats and np.array_equal(_read_payoffs(written)[0], floats):
+            exact = written if written.dtype == object else floats
         shape = floats.shape[1:]
         players = [""] * len(shape) if players is None else players
         actions = [[""] * count for count in shape] if actions is None else actions
@@ -48,13 +81,16 @@ class FiniteGame:
             raise InputError(f"the payoffs are for {len(shape)} players, but {len(players)} are named.")
         if (counts := tuple(map(len, actions))) != shape:
             raise InputError(f"the payoffs have shape {shape}, but the action labels have shape {counts}.")
-        floats.flags.writeable = written.flags.writeable = False
+        floats.flags.writeable = exact.flags.writeable = False
+        names = _distinct(players, "Player ")
         vars(self).update(
             payoffs=floats,
-            players=_distinct(players, "Player "),
+            players=names,
             actions=tuple(_distinct(labels, "") for labels in actions),
             title=title,
-            written=written,
+            quantities=_read_quantities(quantities or {}, shape),
+            error=None if error is None else _read_error(error, names, shape),
+            written=exact,
         )
 
     @property
@@ -68,14 +104,24 @@ class FiniteGame:
         return self.payoffs.sum(axis=0)
 
     @cached_property
+    def lowest_payoffs(self) -> np.ndarray:
+        """The payoffs less their error."""
+        return self.payoffs if self.error is None else self.payoffs - self.error
+
+    @cached_property
+    def highest_payoffs(self) -> np.ndarray:
+        """The payoffs plus their error."""
+        return self.payoffs if self.error is None else self.payoffs + self.error
+
+    @cached_property
     def ranges(self) -> np.ndarray:
         """For each player, her highest payoff less her lowest."""
         return np.ptp(self.payoffs.reshape(len(self.shape), -1), axis=1)
 
     @cached_property
     def ordinary_ranges(self) -> np.ndarray:
-        """`ranges`, but without a few vast payoffs, such as -1e9 for a forbidden profile."""
-        return np.array([_ordinary_range(table) for table in self.payoffs])
+        """`ranges` without outliers, such as -1e9 for a forbidden profile."""
+        return np.array([_range_without_outliers(table) for table in self.payoffs])
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -83,68 +129,118 @@ class FiniteGame:
         return fractions(self.written)
 
     @cached_property
-    def whole(self) -> tuple[np.ndarray, int]:
-        """The exact payoffs as numerators over one denominator."""
-        return whole(self.written)
+    def integer_payoffs(self) -> tuple[np.ndarray, int]:
+        """The exact payoffs as numerators, and the denominator that they share."""
+        return over_common_denominator(self.written)
 
     @cached_property
     def comparable(self) -> np.ndarray:
         """Payoffs that compare exactly as the written ones do: floats, unless those could hide a difference."""
-        faithful = self.written is self.payoffs or len(set(self.written.flat)) == len(np.unique(self.payoffs))
-        return self.payoffs if faithful else self.whole[0]
+        if self.written is self.payoffs or len(set(self.written.flat)) == len(np.unique(self.payoffs)):
+            return self.payoffs
+        return self.integer_payoffs[0]
 
-    def index(self, player: int | str) -> int:
-        """The position of a player who is given by her name, or by her position from 0."""
-        if isinstance(player, str):
-            if player not in self.players:
-                raise unknown("player", player, self.players)
-            return self.players.index(player)
-        if not 0 <= player < len(self.players):
-            raise InputError(f"there is no player {player}: give a name, or an index from 0 to {len(self.shape) - 1}.")
-        return int(player)
+    def table(self) -> "FiniteGame":
+        """The game as a payoff table, which it already is."""
+        return self
 
-    def profile(self, actions: Sequence[int | str]) -> tuple[int, ...]:
-        """The indices of one action for each player, each given by its label or by its position from 0."""
+    def index(self, player: str) -> int:
+        """The position, from 0, of the player of this name."""
+        if not isinstance(player, str):
+            raise InputError(f"give a player by her name, not as {player!r:.30}: {', '.join(map(repr, self.players))}.")
+        if player not in self.players:
+            raise unknown("player", player, self.players)
+        return self.players.index(player)
+
+    def profile(self, actions: Profile) -> tuple[int, ...]:
+        """The positions of one action for each player, each given by its label or by its position from 0."""
         if len(actions) != len(self.shape):
             raise InputError(f"a profile has one action for each of the {len(self.shape)} players, got {len(actions)}.")
+        positions = []
         for action, player, labels in zip(actions, self.players, self.actions, strict=True):
-            if action not in (labels if isinstance(action, str) else range(len(labels))):
+            if action in labels:
+                positions.append(labels.index(str(action)))
+            elif action in range(len(labels)):
+                positions.append(int(action))
+            else:
                 raise unknown(f"action of {player}", action, labels)
-        pairs = zip(actions, self.actions, strict=True)
-        return tuple(labels.index(action) if isinstance(action, str) else int(action) for action, labels in pairs)
+        return tuple(positions)
+
+    def best_profile(self, values: np.ndarray) -> tuple[int, ...]:
+        """The first profile at which `values`, an array of the game's shape, is highest."""
+        return tuple(map(int, np.unravel_index(values.argmax(), self.shape)))
 
     def label(self, profile: Iterable[int]) -> str:
         """A profile in words, such as `(defect, cooperate)`."""
         return f"({', '.join(labels[action] for labels, action in zip(self.actions, profile, strict=True))})"
 
-    def distribution(self, play: Any) -> np.ndarray:
-        """Probabilities of the game's shape, from such an array or from a profile."""
-        if not isinstance(play, np.ndarray) and all(isinstance(action, int | np.integer | str) for action in play):
+    def distribution(self, play: Play) -> np.ndarray:
+        """The probability of each profile, as an array of the game's shape, from such an array or from a profile."""
+        if isinstance(play, list | tuple) and all(isinstance(action, int | np.integer | str) for action in play):
             certain = np.zeros(self.shape)
             certain[self.profile(play)] = 1
             return certain
-        play = np.asarray(play, dtype=float)
-        if play.shape != self.shape or not (play.min() >= -1e-9 and abs(play.sum() - 1) < 1e-6):
+        chances = as_array(play, "a distribution over profiles")
+        if chances.shape != self.shape or chances.min() < -ROUNDING or abs(chances.sum() - 1) >= TOTAL_TOLERANCE:
             raise InputError(f"expected a profile, or probabilities of shape {self.shape} that sum to 1.")
-        return play
+        return chances
 
-    def expected(self, play: Any) -> np.ndarray:
+    def expected(self, play: Play) -> np.ndarray:
         """Each player's mean payoff under a profile or a distribution over profiles."""
         return self.payoffs.reshape(len(self.shape), -1) @ self.distribution(play).ravel()
 
+    def net_of(self, transfers: Iterable[tuple[int, int, np.ndarray]]) -> "FiniteGame":
+        """The game after side payments, with no digit lost. `cajole.paid` and `cajole.with_policy` are its fronts.
+
+        Args:
+            transfers: For each payment, the positions of its payer and its payee, and its amounts as an array that
+                broadcasts to the game's shape.
+        """
+        net, denominator = self.integer_payoffs
+        for payer, payee, amounts in transfers:
+            numerators, own_denominator = over_common_denominator(np.atleast_1d(amounts))
+            common = math.lcm(denominator, own_denominator)
+            net = net * (common // denominator)
+            net[payer] -= numerators * (common // own_denominator)
+            net[payee] += numerators * (common // own_denominator)
+            denominator = common
+        return replace(self, payoffs=quotients(net, denominator), written=None)  # type: ignore[arg-type]
+
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, FiniteGame)
-            and (self.title, self.players, self.actions) == (other.title, other.players, other.actions)
-            and np.array_equal(self.payoffs, other.payoffs)
-            and np.array_equal(self.whole[0] * other.whole[1], other.whole[0] * self.whole[1])
-        )
+        if not isinstance(other, FiniteGame):
+            return False
+        if (self.title, self.players, self.actions) != (other.title, other.players, other.actions):
+            return False
+        if self.quantities.keys() != other.quantities.keys():
+            return False
+        pairs: list[tuple[Any, Any]] = [(self.payoffs, other.payoffs), (self.error, other.error)]
+        pairs += [(values, other.quantities[name]) for name, values in self.quantities.items()]
+        if not all(np.array_equal(*pair) for pair in pairs):
+            return False
+        (own, own_denominator), (theirs, their_denominator) = self.integer_payoffs, other.integer_payoffs
+        return np.array_equal(own * their_denominator, theirs * own_denominator)
 
     def __hash__(self) -> int:
         return hash((self.title, self.players, self.actions))
 
     def __repr__(self) -> str:
         return f"<FiniteGame {self.title!r}: {' x '.join(map(str, self.shape))}>"
+
+
+class HasTable(Protocol):
+    """A game or a scenario. The solvers for finite games work on its payoff table."""
+
+    def table(self) -> FiniteGame: ...
+
+
+def as_table(given: HasTable) -> FiniteGame:
+    """The payoff table of a game, or that of a scenario net of its payments."""
+    if isinstance(given, type) or not callable(getattr(given, "table", None)):
+        raise InputError(
+            f"expected a game or a scenario with a payoff table, got {type(given).__name__}. "
+            "cajole.load() reads a file or an example, and cajole.FiniteGame() takes an array."
+        )
+    return given.table()
 
 
 def check_shape(shape: Sequence[int]) -> None:
@@ -154,13 +250,19 @@ def check_shape(shape: Sequence[int]) -> None:
     if min(shape) < 1:
         raise InputError("each player needs at least one action.")
     if len(shape) * math.prod(shape) > MOST_PAYOFFS:
-        raise InputError(
+        raise TooLargeError(
             f"a table of {' x '.join(map(str, shape))} profiles has more than the limit of {MOST_PAYOFFS:,} payoffs. "
             "Use fewer actions or players."
         )
 
 
-def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
+def check_two_players(game: FiniteGame, subject: str) -> None:
+    """Refuse a game that has more or fewer players than the two that `subject` needs."""
+    if len(game.shape) != 2:
+        raise InputError(f"{subject} needs two players, and this game has {len(game.shape)}.")
+
+
+def _read_payoffs(payoffs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The payoffs as floats, and as written: the same array wherever floats lose nothing."""
     try:
         written = np.asarray(payoffs)
@@ -172,8 +274,8 @@ def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
             f"shape (2, 3, 4)), got shape {written.shape}."
         )
     check_shape(written.shape[1:])
-    lossless = written.dtype.kind in "fb" or (written.dtype.kind in "iu" and np.abs(written).max() < 10**15)
-    if lossless:
+    short_integers = written.dtype.kind in "iu" and np.abs(written).max() < 10**SAFE_DIGITS
+    if written.dtype.kind in "fb" or short_integers:
         floats = written = written.astype(float, order="C")
     else:
         written = written.astype(object)
@@ -182,8 +284,9 @@ def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
         except (ValueError, TypeError, OverflowError):
             exact = fractions(written)
             floats = np.where(np.abs(exact) > MOST_MAGNITUDE, np.inf, exact).astype(float, order="C")
-    if not (fine := np.abs(floats) <= MOST_MAGNITUDE).all():
-        player, *profile = np.argwhere(~fine)[0].tolist()
+    in_range = np.abs(floats) <= MOST_MAGNITUDE
+    if not in_range.all():
+        player, *profile = np.argwhere(~in_range)[0].tolist()
         raise InputError(
             f"the payoff of player {player + 1} at profile {tuple(profile)} is {floats[player, *profile]}. "
             f"Payoffs must be finite and within ±{MOST_MAGNITUDE:g}."
@@ -191,15 +294,41 @@ def _numbers(payoffs: Any) -> tuple[np.ndarray, np.ndarray]:
     return floats, written
 
 
-def _ordinary_range(table: np.ndarray) -> float:
-    """The range of the values, leaving out a minority that lie vastly far from the rest."""
+def _read_quantities(quantities: Mapping[str, ArrayLike], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+    if not isinstance(quantities, Mapping):
+        raise InputError(f"quantities is a dictionary from a name to an array of shape {shape}.")
+    return {str(name): as_array(values, f"the quantity {name}", shape) for name, values in quantities.items()}
+
+
+def _read_error(error: Any, players: Sequence[str], shape: tuple[int, ...]) -> np.ndarray | None:
+    """The error of each payoff, or None if all are zero."""
+    if isinstance(error, Mapping):
+        for name in error:
+            if name not in players:
+                raise unknown("player", name, players)
+        by_player = [error.get(name, 0) for name in players]
+    elif isinstance(error, list | tuple) or np.ndim(error):
+        by_player = list(error)
+    else:
+        by_player = [error] * len(players)
+    if len(by_player) != len(players):
+        raise InputError(f"give one error for all, or one for each of the {len(players)} players.")
+    pairs = zip(players, by_player, strict=True)
+    errors = np.array([as_array(own, f"the error of {name}", shape) for name, own in pairs])
+    if errors.min() < 0:
+        raise InputError(f"an error is how far a payoff may be off, so it is at least 0, got {errors.min():g}.")
+    return errors if errors.any() else None
+
+
+def _range_without_outliers(table: np.ndarray) -> float:
+    """The range of the values, leaving out a minority that lie far further from the median than the rest."""
     values = np.unique(table)
-    middle, spread = values[len(values) // 2], np.ptp(values)
-    distances = np.abs(values - middle)
-    apart = distances[distances > 1e-9 * abs(middle)]
-    usual = np.quantile(apart, 0.5, method="lower") if len(apart) else spread
-    ordinary = np.ptp(values[distances / VAST <= usual])
-    return ordinary if ordinary < spread / VAST else spread
+    median, full_range = values[len(values) // 2], np.ptp(values)
+    distances = np.abs(values - median)
+    distinct = distances[distances > ROUNDING * abs(median)]
+    usual_distance = np.quantile(distinct, 0.5, method="lower") if len(distinct) else full_range
+    inner_range = np.ptp(values[distances / OUTLIER_RATIO <= usual_distance])
+    return inner_range if inner_range < full_range / OUTLIER_RATIO else full_range
 
 
 def _distinct(names: Iterable[Any], prefix: str) -> tuple[str, ...]:

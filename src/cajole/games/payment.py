@@ -185,13 +185,11 @@ def net_table(table: FiniteGame, checked: Sequence[Transfer]) -> FiniteGame:
     """`table` net of transfers that were checked against it, or against the auction that it tabulates."""
     if not checked:
         return table
-    payoffs, profiles = table.payoffs.copy(), np.indices(table.shape, sparse=True)
+    profiles, amounts = np.indices(table.shape, sparse=True), []
     for number, transfer in enumerate(checked, 1):
         with at(f"payment {number}"):
-            amounts = transfer.checked_amounts(profiles)
-        payoffs[transfer.payer] -= amounts
-        payoffs[transfer.payee] += amounts
-    return FiniteGame(payoffs, table.players, table.actions, table.title)
+            amounts.append((transfer.payer, transfer.payee, transfer.checked_amounts(profiles)))
+    return table.net_of(amounts)
 
 
 def player_index(game: Game, player: int | str) -> int:

@@ -74,7 +74,7 @@ def _observation_1() -> Correction:
 def _theorem_3() -> Correction:
     game = counterexamples.NO_PARETO_GAIN
     before = game.expected((1, 1))
-    values = np.array([outcome_values(game, player)[0, 0] for player in range(2)])
+    values = np.array([outcome_values(game, player)[0, 0] for player in game.players])
     second = game.expected((0, 0)).sum() - values[0]
     return Correction(
         "Theorem 3",
@@ -93,7 +93,7 @@ def _lemma_4() -> Correction:
     fine = (game.payoffs[0].max() + 1) / 2
     amount = "(a1 + a2 + a3 == 0) + {} * (a{} == 0) + {} * (a1 != 0)"
     printed = paid(game, [Payment(1, payee, amount.format(MARGIN, payee, fine)) for payee in (2, 3)])
-    repaired = buy_outcome(game, 0, (0, 0, 0)).payments
+    repaired = buy_outcome(game, "Player 1", (0, 0, 0)).payments
     most = _chance(printed, (0, 0, 0))[1]
     least = _chance(paid(game, [Payment(1, payee, repaired[payee - 1]) for payee in (2, 3)]), (0, 0, 0))[0]
     return Correction(
@@ -110,7 +110,7 @@ def _lemma_4() -> Correction:
 def _theorem_4() -> Correction:
     game = counterexamples.mixed_best_equilibrium(1)
     best, stuck = efficiency(game, "nash").best or 0.0, game.expected((2, 2))
-    bought = max(outcome_values(game, player).max() for player in range(2))
+    bought = max(outcome_values(game, player).max() for player in game.players)
     return Correction(
         "Corollary 1 and the proof of Theorem 4",
         "If some Nash equilibrium has more welfare than the learners reach, Lemma 5 lets a player gain by inducing it.",
@@ -124,7 +124,7 @@ def _theorem_4() -> Correction:
 def _theorem_6() -> Correction:
     game = counterexamples.MATCHING_PENNIES
     spread = max(np.ptp(_chance(game, profile)) for profile in np.ndindex(game.shape))
-    values, found = [pure_stackelberg(game, leader).value for leader in range(2)], stability(game)
+    values, found = [pure_stackelberg(game, leader).value for leader in game.players], stability(game)
     return Correction(
         "Theorem 6",
         "A two-player game with one CCE and two different pure Stackelberg outcomes is unstable.",
@@ -163,7 +163,7 @@ def _blocking_profile() -> Correction:
 
 
 def _low_temptation() -> Correction:
-    value = buy_outcome(LOW_TEMPTATION.game, 0, (0, 0)).value
+    value = buy_outcome(LOW_TEMPTATION.game, "Player 1", (0, 0)).value
     return Correction(
         "Appendix A, x <= 2",
         "If x is at most 2 for both players, neither has a profitable policy.",

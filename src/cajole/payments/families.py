@@ -97,7 +97,7 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
     Learners need time to notice a thin margin, and lose money to fines meanwhile, so both are searched.
     """
     payees = [player for player in range(len(game.shape)) if player != payer]
-    unit, values = float(game.ranges.max()), outcome_values(game, payer)
+    unit, values = float(game.ranges.max()), outcome_values(game, game.players[payer])
     if not (payees and unit) or cap == 0:
         return []
 
@@ -106,7 +106,7 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
 
     def purchase(target: tuple[int, ...], margin: float, deterrent: float) -> list[Payment]:
         least = unit * margin**2
-        tables = buy_outcome(game, payer, target, least, deterrent=least + unit * deterrent**2).payments
+        tables = buy_outcome(game, game.players[payer], target, least, deterrent=least + unit * deterrent**2).payments
         return to_payees(tables[payees])
 
     ranked = np.argsort(-np.round(values.ravel() / unit, 9), kind="stable")[:TARGETS_TRIED]

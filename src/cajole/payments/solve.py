@@ -1,25 +1,26 @@
 """The equilibria and bounds of a finite game or an auction, without simulation."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from cajole import progress
-from cajole.equilibria.finite.correlated import CoarseCorrelated, Correlated, TooLargeError
+from cajole.equilibria.finite.correlated import CoarseCorrelated, Correlated
 from cajole.equilibria.finite.dominance import dominant_order, undominated_actions
 from cajole.equilibria.finite.efficiency import Efficiency, efficiency_of
 from cajole.equilibria.finite.nash import NashEquilibria, extreme_nash
 from cajole.equilibria.finite.pure import pure_nash
+from cajole.equilibria.finite.region import PayoffRegion
 from cajole.equilibria.finite.stackelberg import Commitment, mixed_stackelberg, pure_stackelberg
-from cajole.errors import InputError
+from cajole.errors import InputError, TooLargeError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
 from cajole.payments.auctions.prediction import Prediction, predict
-from cajole.payments.finite.verdict import Stability, stability
+from cajole.payments.finite.verdict import Stability, region_of, stability
 from cajole.payments.scenario import PaymentScenario
 from cajole.results import Result
 
@@ -64,7 +65,8 @@ class FiniteSolution(Result):
     nash: NashEquilibria | None = None
     commitments: Sequence[tuple[Commitment, Commitment]] = ()
     undominated: Sequence[Sequence[int]] | None = None
-    dominant_order: Sequence[tuple[int, int]] | None = None
+    dominant_order: Mapping[str, int] | None = None
+    region: PayoffRegion | None = None
 
     @property
     def efficiencies(self) -> dict[str, Efficiency]:
@@ -72,7 +74,7 @@ class FiniteSolution(Result):
         if self.table is None or self.pure_nash is None:
             return {}
         welfare = self.table.welfare
-        welfares = {
+        welfares: dict[str, Any] = {
             "pure": [welfare[profile] for profile in self.pure_nash],
             "nash": [sum(each) for each in self.nash.payoffs] if self.nash and self.nash.complete else None,
             "ce": self.ce and self.ce.welfare,
@@ -98,7 +100,10 @@ class FiniteSolution(Result):
             "pure_nash": self.pure_nash,
             **{name: part and part.summary() for name, part in optional.items()},
             "extreme_nash": nash and nash.summary(),
-            "stackelberg": [{"pure": vars(pure), "mixed": vars(mixed)} for pure, mixed in self.commitments],
+            "stackelberg": [
+                {"pure": {**vars(pure), "leader": leader}, "mixed": {**vars(mixed), "leader": leader}}
+                for leader, (pure, mixed) in enumerate(self.commitments)
+            ],
             "undominated": self.undominated,
             "efficiency": {concept: each.summary() for concept, each in self.efficiencies.items()},
             "verdict": bounds and bounds.verdict,
@@ -140,6 +145,7 @@ def solve_payments(scenario: PaymentScenario) -> FiniteSolution:
         parts["unpaid_cce"] = attempt("Unpaid equilibria", lambda: _ranges(CoarseCorrelated(unpaid), known))
     if isinstance(game, FiniteGame):
         parts |= {"undominated": undominated_actions(table), "dominant_order": dominant_order(table)}
+        parts["region"] = region_of(bounds) if isinstance(bounds, Stability) else None
         parts["ce"] = attempt("Correlated equilibria", lambda: _correlated(table))
         if len(game.shape) == 2:
             parts["nash"] = attempt("Mixed Nash equilibria", lambda: _nash(table, parts["undominated"]))
@@ -187,4 +193,4 @@ def _nash(game: FiniteGame, undominated: Sequence[Sequence[int]]) -> NashEquilib
 def _commitments(game: FiniteGame) -> list[tuple[Commitment, Commitment]]:
     if max(game.shape) > MOST_ACTIONS_TO_COMMIT:
         raise TooLargeError("these are left out of large games. In Python, cajole.mixed_stackelberg computes them.")
-    return [(pure_stackelberg(game, leader), mixed_stackelberg(game, leader)) for leader in (0, 1)]
+    return [(pure_stackelberg(game, leader), mixed_stackelberg(game, leader)) for leader in game.players]

@@ -10,10 +10,11 @@ from hypothesis.extra.numpy import arrays
 
 import cajole
 from cajole import CoarseCorrelated, Correlated, FiniteGame, InputError, SolverError, extreme_nash
-from cajole.equilibria.finite import correlated, linear
+from cajole.equilibria.finite import column_generation, correlated, linear
+from cajole.equilibria.finite.deviations import FixedDeviations
 from cajole.equilibria.finite.interior import interior_optimum
 from cajole.payments.finite.counterexamples import DOMINANCE_SOLVABLE, MATCHING_PENNIES, MIXED_COMMITMENT
-from cajole.payments.finite.guarantees import floor
+from cajole.payments.finite.guarantees import dual_bound
 
 DILEMMA = np.array([[[3, 0], [5, 1]], [[3, 5], [0, 1]]])
 
@@ -21,21 +22,6 @@ DILEMMA = np.array([[[3, 0], [5, 1]], [[3, 5], [0, 1]]])
 def tied_games(players, most=3):
     shapes = st.lists(st.integers(1, most), min_size=players, max_size=players)
     return shapes.flatmap(lambda shape: arrays(int, (players, *shape), elements=st.integers(0, 3), fill=st.nothing()))
-
-
-@pytest.mark.parametrize(
-    ("payoffs", "message"),
-    [
-        ([[1, 2], [3, 4]], "one axis for each player"),
-        ([[[1, 2]], [[3]]], "ragged"),
-        ([[[1, np.nan]], [[3, 4]]], r"player 1 at profile \(0, 1\) is nan"),
-        ([["x"]], "expected a number"),
-        (np.zeros((2, 0, 2)), "at least one action"),
-    ],
-)
-def test_bad_payoffs_are_refused(payoffs, message):
-    with pytest.raises(InputError, match=message):
-        FiniteGame(payoffs)
 
 
 @pytest.mark.parametrize("kind", [CoarseCorrelated, Correlated])
@@ -82,7 +68,7 @@ def test_a_small_game_is_solved_in_integers_when_the_solver_fails(monkeypatch, s
     for kind, swaps in ((CoarseCorrelated, False), (Correlated, True)):
         expected = textbook.equilibrium_range(payoffs, game.welfare, swaps=swaps)
         assert kind(game).welfare_range() == pytest.approx(expected, abs=1e-8)
-    assert cajole.upper_bound(game, 0).value == pytest.approx(textbook.upper_bound(payoffs, 0), abs=1e-8)
+    assert cajole.upper_bound(game, "Player 1").value == pytest.approx(textbook.upper_bound(payoffs, 0), abs=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(30, 25), (9, 8, 7), (4, 5, 3, 4)])
@@ -90,14 +76,16 @@ def test_a_small_game_is_solved_in_integers_when_the_solver_fails(monkeypatch, s
 def test_the_interior_point_method_agrees_with_the_textbook(monkeypatch, shape, levels):
     payoffs = np.random.default_rng(shape).integers(0, levels, (len(shape), *shape)) / levels
     game, answers = FiniteGame(payoffs), []
-    monkeypatch.setattr(correlated, "ENTRIES_OF_A_SMALL_PROGRAM", 0)
-    monkeypatch.setattr(correlated, "interior_work", lambda shape: -1)
-    monkeypatch.setattr(correlated, "interior_optimum", lambda *a: answers.append(interior_optimum(*a)) or answers[-1])
+    monkeypatch.setattr(column_generation, "ENTRIES_OF_A_SMALL_PROGRAM", 0)
+    monkeypatch.setattr(column_generation, "interior_work", lambda shape: -1)
+    monkeypatch.setattr(
+        column_generation, "interior_optimum", lambda *a: answers.append(interior_optimum(*a)) or answers[-1]
+    )
     worst = CoarseCorrelated(game).minimize(game.welfare)
     assert answers and all(answers)
     assert worst.value == pytest.approx(textbook.equilibrium_range(payoffs, game.welfare)[0], abs=1e-7)
-    assert floor(payoffs, game.welfare, worst.weights) == pytest.approx(worst.value, abs=1e-7)
-    assert cajole.upper_bound(game, 1).value == pytest.approx(textbook.upper_bound(payoffs, 1), abs=1e-7)
+    assert dual_bound(FixedDeviations(payoffs), game.welfare, worst.weights) == pytest.approx(worst.value, abs=1e-7)
+    assert cajole.upper_bound(game, "Player 2").value == pytest.approx(textbook.upper_bound(payoffs, 1), abs=1e-7)
 
 
 @pytest.mark.parametrize("size", [4, 14])
@@ -204,8 +192,10 @@ def test_commitments_match_brute_force(payoffs, leader):
     own, other = payoffs if leader == 0 else payoffs[::-1].transpose(0, 2, 1)
     values = {mixture: (np.array(mixture, float) @ own)[replies].max() for mixture, replies in vertices(other)}
     game = FiniteGame(payoffs)
-    assert cajole.mixed_stackelberg(game, leader).value == pytest.approx(max(values.values()))
-    assert cajole.pure_stackelberg(game, leader).value == max(values[each] for each in values if 1 in each)
+    assert cajole.mixed_stackelberg(game, game.players[leader]).value == pytest.approx(max(values.values()))
+    assert cajole.pure_stackelberg(game, game.players[leader]).value == max(
+        values[each] for each in values if 1 in each
+    )
 
 
 def test_mixing_helps_a_leader():
@@ -216,12 +206,12 @@ def test_mixing_helps_a_leader():
 def test_each_kind_of_dominance():
     table = np.array([[6, 0], [0, 6], [2, 2], [3, 3], [6, -1], [4, 2]])
     game = FiniteGame([table, 0 * table])
-    assert cajole.dominated_actions(game, 0) == [2]
-    assert cajole.dominated_actions(game, 0, weakly=True) == [2, 4]
+    assert cajole.dominated_actions(game, "Player 1") == [2]
+    assert cajole.dominated_actions(game, "Player 1", weakly=True) == [2, 4]
     alone = FiniteGame(game.payoffs[:, [0, 1, 2, 4]])
-    assert cajole.dominated_actions(alone, 0) == []
-    assert cajole.dominated_actions(alone, 0, mixed=True) == [2]
-    assert cajole.dominated_actions(alone, 0, mixed=True, weakly=True) == [2, 3]
+    assert cajole.dominated_actions(alone, "Player 1") == []
+    assert cajole.dominated_actions(alone, "Player 1", mixed=True) == [2]
+    assert cajole.dominated_actions(alone, "Player 1", mixed=True, weakly=True) == [2, 3]
     assert cajole.undominated_actions(alone, mixed=True) == [[0, 1, 3], [0, 1]]
 
 
@@ -235,7 +225,7 @@ def test_proposition_1_fails_for_a_game_solvable_by_dominance():
 def test_dominant_actions_in_order_leave_one_equilibrium(payoffs):
     game = FiniteGame(payoffs)
     if order := cajole.dominant_order(game):
-        there = game.distribution([action for _, action in sorted(order)])
+        there = game.distribution([order[name] for name in game.players])
         assert textbook.equilibrium_range(game.payoffs, there)[0] == pytest.approx(1)
 
 

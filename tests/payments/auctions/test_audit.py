@@ -141,7 +141,7 @@ def test_bounds_without_a_table_never_contradict_those_with_one(cents, format, r
     auction = Auction([value / 100 for value in cents], format, 0.1, reserve, ties, overbidding)
     exact, direct, table = auction_bounds(auction), bounds._without_table(auction, None, ""), auction.table()
     for bidder, settled in enumerate(direct.settled):
-        assert direct.guaranteed[bidder] <= max(outcome_values(table, bidder).max(), 0) + 1e-9
+        assert direct.guaranteed[bidder] <= max(outcome_values(table, table.players[bidder]).max(), 0) + 1e-9
         assert direct.upper_bound[bidder] >= exact.upper_bound[bidder] - 1e-7
         assert math.isnan(settled) or exact.low[bidder] - 1e-7 <= settled <= exact.high[bidder] + 1e-7
     stronger = {"unstable-for-some-learners": "unstable", "unknown": exact.verdict}

@@ -155,7 +155,7 @@ def test_a_harmless_edit_breaks_only_the_checksum(tmp_path):
     ("path", "value", "message"),
     [
         (["format"], "other", "not a certificate"),
-        (["format_version"], 2, "Upgrade"),
+        (["format_version"], 3, "Upgrade"),
         (["players", 0, "payments", 0], ["1"], "players.0: expected a full table"),
         (["players", 0, "guaranteed", "weights", 0], "1e999999999", "past the limit"),
         (["game", "payoffs", 0, 0, 0], None, "game: expected a full table"),

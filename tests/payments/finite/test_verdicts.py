@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 import cajole
 from cajole import FiniteGame, certify, stability, verify
 from cajole.payments.finite import counterexamples as games
-from cajole.payments.finite.certificates import Gain
+from cajole.payments.finite.certificates import SomeLearnersWitness
 
 SHAPES = [(2, 2), (3, 3), (5, 5), (2, 2, 2), (2, 2, 2, 2)]
 DILEMMA = FiniteGame([[["1/2", 0], [2, "1/3"]], [["1/2", 1], [0, "1/3"]]])
@@ -57,7 +57,7 @@ def test_games_full_of_ties_are_certified_exactly(payoffs):
 
 def test_a_mixed_target_beats_every_pure_one():
     payments = np.array([np.zeros((3, 3)), [[2.6, 1.9, 0.25], [2.6, 0, 0.15], [20, 20, 20]]])
-    assert cajole.guarantee(games.MIXED_TARGET, 0, payments).value == pytest.approx(1.4)
+    assert cajole.guarantee(games.MIXED_TARGET, "Player 1", payments).value == pytest.approx(1.4)
     for order in ([0, 1, 2], [2, 0, 1], [1, 2, 0]):
         payoffs = games.MIXED_TARGET.payoffs[:, order][:, :, order[::-1]]
         first = stability(FiniteGame(payoffs)).players[0]
@@ -120,7 +120,7 @@ def test_a_gain_that_is_lost_in_rounding_never_reads_as_stable():
 
 def test_a_near_equilibrium_cannot_fake_a_gain():
     honest = certify(stability(games.MATCHING_PENNIES))
-    forged = Gain(0, np.array([[10**7, 10**7 + 1], [10**7, 10**7]], dtype=object))
+    forged = SomeLearnersWitness("Player 1", np.array([[10**7, 10**7 + 1], [10**7, 10**7]], dtype=object))
     assert not verify(replace(honest, verdict="unstable-for-some-learners", exact=False, witness=forged)).valid
 
 
@@ -136,7 +136,7 @@ def test_no_capped_policy_passes_the_upper_bound(shape, cap):
     for _ in range(10):
         payments = cap * generator.integers(0, 2, payoffs.shape)
         payments[0] = 0
-        net = cajole.with_policy(found.game, 0, payments).payoffs
+        net = cajole.with_policy(found.game, "Player 1", payments).payoffs
         assert textbook.equilibrium_range(net, net[0])[1] <= bound + 1e-8
 
 

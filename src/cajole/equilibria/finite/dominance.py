@@ -3,78 +3,114 @@
 import numpy as np
 
 from cajole.equilibria.finite.deviations import by_action
-from cajole.equilibria.finite.linear import maximize
-from cajole.games.finite import FiniteGame
+from cajole.equilibria.finite.linear import FEASIBILITY, maximize
+from cajole.games.finite import HasTable, as_table
 
-# Dominance by a mixture is found in floating point, so it needs this margin, as a share of the payoffs' range.
-MARGIN = 1e-8
+# Dominance by a mixture is found in floats, so it must clear the solver's tolerance, as a share of the payoffs' range.
+MARGIN = 10 * FEASIBILITY
 
 
-def dominated_actions(game: FiniteGame, player: int | str, *, weakly: bool = False, mixed: bool = False) -> list[int]:
-    """The actions of `player` that another always beats or, `weakly`, sometimes beats and never trails.
+def dominated_actions(game: HasTable, player: str, *, weakly: bool = False, mixed: bool = False) -> list[int]:
+    """The actions of one player that another of her actions always beats.
 
-    With `mixed`, the other may be a mixture of actions.
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        player: Her name.
+        weakly: Count also an action that the other sometimes beats and never trails.
+        mixed: Let the other be a mixture of actions.
+
+    Returns:
+        The positions of those actions, from 0.
     """
-    player = game.index(player)
-    table = by_action((game.payoffs if mixed else game.comparable)[player], player)
-    return np.flatnonzero(_dominated(table, weakly, mixed)).tolist()
+    game = as_table(game)
+    index = game.index(player)
+    payoffs = game.payoffs if mixed else game.comparable
+    return np.flatnonzero(_is_dominated(by_action(payoffs[index], index), weakly=weakly, mixed=mixed)).tolist()
 
 
-def undominated_actions(game: FiniteGame, *, mixed: bool = False) -> list[list[int]]:
-    """Each player's actions that survive the repeated removal of strictly dominated ones.
+def undominated_actions(game: HasTable, *, mixed: bool = False) -> list[list[int]]:
+    """The actions that survive the repeated removal of strictly dominated ones.
 
     No Nash or correlated equilibrium uses any other, but a coarse correlated equilibrium may.
+
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        mixed: Remove also what a mixture of actions dominates.
+
+    Returns:
+        For each player, the positions of her surviving actions, from 0.
     """
+    game = as_table(game)
     payoffs = game.payoffs if mixed else game.comparable
-    alive = [np.arange(count) for count in game.shape]
-    removing = True
-    while removing:
-        removing = False
+    surviving = [np.arange(count) for count in game.shape]
+    removed_any = True
+    while removed_any:
+        removed_any = False
         for player, table in enumerate(payoffs):
-            beaten = _dominated(by_action(table[np.ix_(*alive)], player), False, mixed)
-            alive[player] = alive[player][~beaten]
-            removing |= bool(beaten.any())
-    return [actions.tolist() for actions in alive]
+            dominated = _is_dominated(by_action(table[np.ix_(*surviving)], player), weakly=False, mixed=mixed)
+            if dominated.any():
+                surviving[player] = surviving[player][~dominated]
+                removed_any = True
+    return [actions.tolist() for actions in surviving]
 
 
-def dominant_order(game: FiniteGame) -> list[tuple[int, int]] | None:
-    """Pairs (player, action) in which each action is strictly dominant given the earlier ones, if all have one.
+def dominant_order(game: HasTable) -> dict[str, int] | None:
+    """An order of the players in which each has a strictly dominant action, given the earlier ones' actions.
 
     That profile is then the only coarse correlated equilibrium. (Proposition 1 of Kolumbus, Halpern and Tardos asks
     only that the game be solvable by dominance, which is not enough.)
+
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+
+    Returns:
+        The position of each player's action, by her name and in that order. None if there is no such order.
     """
-    payoffs, fixed = game.comparable, dict[int, int]()
-    while len(fixed) < len(game.shape):
-        for player in (player for player in range(len(game.shape)) if player not in fixed):
-            table = by_action(payoffs[player], player)
-            best = int(table[:, 0].argmax())
-            if (np.delete(table, best, axis=0) < table[best]).all():
-                fixed[player] = best
-                payoffs = payoffs.take([best], axis=player + 1)
+    game = as_table(game)
+    payoffs = game.comparable
+    order: dict[str, int] = {}
+    while len(order) < len(game.players):
+        for player, name in enumerate(game.players):
+            action = None if name in order else _dominant_action(by_action(payoffs[player], player))
+            if action is not None:
+                order[name] = action
+                payoffs = payoffs.take([action], axis=player + 1)
                 break
         else:
             return None
-    return list(fixed.items())
+    return order
 
 
-def _dominated(table: np.ndarray, weakly: bool, mixed: bool) -> np.ndarray:
+def _dominant_action(table: np.ndarray) -> int | None:
+    """The row that beats every other in every column, if one does."""
+    best = int(table[:, 0].argmax())
+    return best if (np.delete(table, best, axis=0) < table[best]).all() else None
+
+
+def _is_dominated(table: np.ndarray, *, weakly: bool, mixed: bool) -> np.ndarray:
     # An action that is a best reply to something is not strictly dominated, which settles most at once.
-    suspects = np.full(len(table), True) if weakly else ~(table == table.max(axis=0)).any(axis=1)
-    beats = _mixture_beats if mixed else _action_beats
-    for action in np.flatnonzero(suspects):
-        suspects[action] = beats(table - table[action], weakly)
-    return suspects
+    is_best_reply = (table == table.max(axis=0)).any(axis=1)
+    candidates = np.arange(len(table)) if weakly else np.flatnonzero(~is_best_reply)
+    beats = _some_mixture_beats if mixed else _some_action_beats
+    dominated = np.full(len(table), False)
+    for action in candidates:
+        dominated[action] = beats(table - table[action], weakly)
+    return dominated
 
 
-def _action_beats(advantages: np.ndarray, weakly: bool) -> bool:
-    better = advantages > 0
-    return bool(((advantages >= 0).all(axis=1) & better.any(axis=1) if weakly else better.all(axis=1)).any())
+def _some_action_beats(advantages: np.ndarray, weakly: bool) -> bool:
+    """`advantages` holds what each action (row) earns over the one in question, against each profile of the others."""
+    if weakly:
+        return bool(((advantages >= 0).all(axis=1) & (advantages > 0).any(axis=1)).any())
+    return bool((advantages > 0).all(axis=1).any())
 
 
-def _mixture_beats(advantages: np.ndarray, weakly: bool) -> bool:
+def _some_mixture_beats(advantages: np.ndarray, weakly: bool) -> bool:
     """Maximise the total advantage of a mixture that never trails or, for strict dominance, its least advantage."""
     actions, situations = advantages.shape
     advantages = advantages / (np.abs(advantages).max() or 1)
+    # The variables are the mixture, then its least advantage. The last row is the mixture's total.
     matrix = np.block([[advantages.T, -np.ones((situations, 1))], [np.ones(actions), 0]])
-    costs = [*advantages.sum(axis=1), 0] if weakly else [0] * actions + [1]
-    return maximize(costs, matrix, [0] * situations + [1], [np.inf] * situations + [1]).value > MARGIN
+    costs = np.append(advantages.sum(axis=1), 0) if weakly else np.append(np.zeros(actions), 1)
+    lower, upper = np.append(np.zeros(situations), 1), np.append(np.full(situations, np.inf), 1)
+    return maximize(costs, matrix, lower, upper).value > MARGIN

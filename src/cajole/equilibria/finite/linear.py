@@ -1,4 +1,7 @@
-"""Linear programs, solved by HiGHS. A program is kept between solves, so each starts from the last one's basis."""
+"""Linear programs, solved by HiGHS. A program is kept between solves, so each starts from the last one's basis.
+
+SciPy's `linprog` calls the same solver, but starts anew each time.
+"""
 
 from dataclasses import dataclass
 from itertools import product
@@ -6,14 +9,19 @@ from typing import Any
 
 import highspy
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cajole.errors import SolverError
 
 FEASIBILITY = 1e-9
+"""How far HiGHS may break a constraint of a program that is scaled to about 1."""
 # Simplex iterations times nonzeros in one call, a fraction of a second: between calls Python sees Ctrl-C.
 WORK_PER_CALL = 150_000_000
 # Iterations for each row and column. A method that needs more is going round in circles.
 MOST_ITERATIONS = 30
+# So that a tiny program is not cut short, it counts as having this many more rows and nonzeros, and a call may make
+# this many iterations.
+EXTRA_ROWS, EXTRA_NONZEROS, LEAST_ITERATIONS_PER_CALL = 10, 10_000, 50
 
 _Status = highspy.HighsModelStatus
 _OPTIONS = {"output_flag": False, "presolve": "off", "solver": "simplex", "small_matrix_value": 1e-12}
@@ -50,22 +58,25 @@ class LinearProgram:
         self._set(_OPTIONS)
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
 
-    def add_columns(self, costs: Any, lower: Any, upper: Any, matrix: np.ndarray | None = None) -> None:
-        """Append variables. `matrix` has a line for each, with its entries in the rows so far."""
+    def add_columns(
+        self, costs: np.ndarray, lower: ArrayLike, upper: ArrayLike, matrix: np.ndarray | None = None
+    ) -> None:
+        """Append variables. `matrix` has a row for each, with its entries in the constraints so far."""
         count = len(costs)
         entries = _sparse(np.empty((count, 0)) if matrix is None else matrix)
         lower, upper = _bounds(count, lower, upper)
         _check(self._highs.addCols(count, np.asarray(costs, dtype=float), lower, upper, *entries))
 
-    def add_rows(self, matrix: np.ndarray, lower: Any, upper: Any) -> None:
+    def add_rows(self, matrix: np.ndarray, lower: ArrayLike, upper: ArrayLike) -> None:
         """Append constraints."""
         lower, upper = _bounds(len(matrix), lower, upper)
         _check(self._highs.addRows(len(matrix), lower, upper, *_sparse(matrix)))
 
     def set_costs(self, costs: np.ndarray) -> None:
+        """Change the objective."""
         _check(self._highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs))
 
-    def set_bounds(self, count: int, lower: Any, upper: Any) -> None:
+    def set_bounds(self, count: int, lower: ArrayLike, upper: ArrayLike) -> None:
         """Change the bounds of the first `count` variables."""
         _check(self._highs.changeColsBounds(count, np.arange(count, dtype=np.int32), *_bounds(count, lower, upper)))
 
@@ -94,8 +105,8 @@ class LinearProgram:
 
     def _run(self, method: dict[str, int]) -> highspy.HighsModelStatus:
         highs = self._highs
-        allowed = MOST_ITERATIONS * (highs.getNumRow() + highs.getNumCol() + 10)
-        per_call = max(50, min(allowed, WORK_PER_CALL // (highs.getNumNz() + 10_000)))
+        allowed = MOST_ITERATIONS * (highs.getNumRow() + highs.getNumCol() + EXTRA_ROWS)
+        per_call = max(LEAST_ITERATIONS_PER_CALL, min(allowed, WORK_PER_CALL // (highs.getNumNz() + EXTRA_NONZEROS)))
         self._set({**method, "simplex_iteration_limit": per_call})
         for _ in range(0, allowed, per_call):
             highs.run()
@@ -105,7 +116,15 @@ class LinearProgram:
         return highs.getModelStatus()
 
 
-def maximize(costs: Any, matrix: Any, lower: Any, upper: Any, least: Any = 0.0, most: Any = np.inf) -> Solution:
+def maximize(
+    costs: np.ndarray,
+    matrix: np.ndarray,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    least: ArrayLike = 0.0,
+    most: ArrayLike = np.inf,
+) -> Solution:
     """Solve one program: `lower <= matrix @ x <= upper` and `least <= x <= most`."""
     program = LinearProgram()
     program.add_columns(costs, least, most)
@@ -113,14 +132,15 @@ def maximize(costs: Any, matrix: Any, lower: Any, upper: Any, least: Any = 0.0, 
     return program.solve()
 
 
-def _bounds(count: int, lower: Any, upper: Any) -> tuple[np.ndarray, np.ndarray]:
+def _bounds(count: int, lower: ArrayLike, upper: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return np.full(count, lower, dtype=float), np.full(count, upper, dtype=float)
 
 
 def _sparse(matrix: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    lines, places = matrix.nonzero()
-    starts = np.searchsorted(lines, np.arange(len(matrix)))
-    return len(lines), starts.astype(np.int32), places.astype(np.int32), matrix[lines, places]
+    """The matrix in compressed rows, as HiGHS takes it. `scipy.sparse` would take longer than many a solve."""
+    rows, columns = matrix.nonzero()
+    starts = np.searchsorted(rows, np.arange(len(matrix)))
+    return len(rows), starts.astype(np.int32), columns.astype(np.int32), matrix[rows, columns]
 
 
 def _check(status: highspy.HighsStatus) -> None:

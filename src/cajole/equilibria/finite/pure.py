@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cajole.games.finite import FiniteGame
+from cajole.games.finite import FiniteGame, HasTable, as_table
 
 
 def regrets(payoffs: np.ndarray) -> np.ndarray:
@@ -15,6 +15,13 @@ def is_nash(game: FiniteGame) -> np.ndarray:
     return np.all(regrets(game.comparable) == 0, axis=0)
 
 
-def pure_nash(game: FiniteGame) -> list[tuple[int, ...]]:
-    """The pure Nash equilibria, as 0-based indices in lexicographic order."""
-    return [tuple(profile) for profile in np.argwhere(is_nash(game)).tolist()]
+def pure_nash(game: HasTable) -> list[tuple[int, ...]]:
+    """Every pure Nash equilibrium, by exact comparison.
+
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+
+    Returns:
+        The equilibria in lexicographic order. Each holds the position, from 0, of each player's action.
+    """
+    return [tuple(profile) for profile in np.argwhere(is_nash(as_table(game))).tolist()]

@@ -5,30 +5,38 @@ from fractions import Fraction
 import numpy as np
 
 from cajole.equilibria.finite.deviations import FixedDeviations
-from cajole.equilibria.finite.polytopes import Corner
-from cajole.games.exact import fraction, fractions, integers
+from cajole.equilibria.finite.optimum import ExactSolution, Optimum
+from cajole.equilibria.finite.polytopes import Basis
+from cajole.errors import SolverError
+from cajole.games.exact import fraction, fractions, scaled_to_integers
 
 
 def rational_optimum(
-    deviations: FixedDeviations, objective: np.ndarray, price: float, allowance: float
-) -> tuple[Fraction, np.ndarray, np.ndarray]:
-    """The highest mean of `objective` less `price` times each player's regret, its distribution and its weights.
+    deviations: FixedDeviations, objective: np.ndarray, prices: np.ndarray, allowance: float
+) -> Optimum:
+    """The highest mean of `objective` less each player's regret at her price. No regret passes `allowance`.
 
-    The payoffs and the objective are exact numbers. No player's regret may pass `allowance`.
+    The deviations are in exact numbers. The variables are the profiles' probabilities, then the players' regrets.
     """
     players, rows, profiles = len(deviations.shape), len(deviations.owners), objective.size
-    gains = deviations.block(np.arange(rows), np.arange(profiles))
-    blocks = [[np.ones((1, profiles), int), np.zeros((1, players), int)]]
-    blocks += [[gains, -np.eye(players, dtype=int)[deviations.owners]]]
+    total = [np.ones((1, profiles), int), np.zeros((1, players), int)]
+    gains = [deviations.block(np.arange(rows), np.arange(profiles)), -np.eye(players, dtype=int)[deviations.owners]]
+    blocks = [total, gains]
     if allowance < np.inf:
-        blocks += [[np.full((players, profiles), -fraction(allowance)), np.eye(players, dtype=int)]]
-    # Every row but the total is at most zero, so the origin is feasible. A positive objective then fills the total.
-    lift = 1 - objective.min()
-    costs = np.append(objective.ravel() + lift, [-fraction(price)] * players)
-    exact = fractions(np.vstack([np.block(blocks), costs]))
-    whole = integers(exact)
-    scale = whole[0, 0]
-    corner, duals = Corner.origin(whole[:-1], np.eye(len(whole) - 1, dtype=int)[0]).best(whole[-1])
-    point = corner.positive()
-    masses = np.array([Fraction(point.get(profile, 0) * scale, corner.determinant) for profile in range(profiles)])
-    return duals[0] - lift, masses.reshape(objective.shape), np.array(duals[1 : rows + 1])
+        blocks.append([np.full((players, profiles), -fraction(allowance)), np.eye(players, dtype=int)])
+    # The total is at most 1 and every other row at most 0, so the origin is feasible. The objective is shifted to be
+    # positive, so that the optimum fills the total.
+    values = fractions(objective).ravel()
+    shift = 1 - values.min()
+    costs = np.concatenate([values + shift, -fractions(prices)])
+    program = scaled_to_integers(fractions(np.vstack([np.block(blocks), costs])))
+    matrix, scale = program[:-1], program[0, 0]
+    bounds = np.array([1] + [0] * (len(matrix) - 1))
+    basis, duals = Basis.origin(matrix, bounds).maximize(program[-1])
+
+    point = basis.positive_variables()
+    masses = np.array([Fraction(point.get(profile, 0) * scale, basis.determinant) for profile in range(profiles)])
+    if masses.sum() != 1:
+        raise SolverError("no distribution meets the constraints of a linear program.")
+    exact = ExactSolution(masses.reshape(objective.shape), np.array(duals[1 : rows + 1]))
+    return Optimum(float(duals[0] - shift), exact.distribution.astype(float), exact.weights.astype(float), exact)

@@ -6,48 +6,70 @@ import numpy as np
 
 from cajole.equilibria.finite.correlated import Correlated
 from cajole.equilibria.finite.deviations import by_action
-from cajole.errors import InputError
-from cajole.games.finite import FiniteGame
+from cajole.games.finite import FiniteGame, HasTable, as_table, check_two_players
 
 
 @dataclass(frozen=True, eq=False)
 class Commitment:
-    """The leader's strategy and the follower's reply, with their payoffs `value` and `follower_value`."""
+    """A Stackelberg equilibrium.
 
-    leader: int
+    Attributes:
+        leader: The name of the player who commits.
+        strategy: The probability of each of her actions.
+        reply: The position, from 0, of the follower's action.
+        value: The leader's payoff.
+        follower_value: The follower's payoff.
+    """
+
+    leader: str
     strategy: np.ndarray
     reply: int
     value: float
     follower_value: float
 
 
-def pure_stackelberg(game: FiniteGame, leader: int | str = 0) -> Commitment:
-    """The best commitment to one action."""
-    leader = _leader(game, leader)
-    own, other = _tables(game.comparable, leader)
+def pure_stackelberg(game: HasTable, leader: str | None = None) -> Commitment:
+    """The best commitment to one action.
+
+    Args:
+        game: A game of two players, or a scenario of one, that has a payoff table.
+        leader: The name of the player who commits. By default, the first.
+
+    Returns:
+        Her action as a strategy, the follower's reply, and their payoffs.
+    """
+    game = as_table(game)
+    index = _leader_index(game, leader)
+    own, other = _tables(game.comparable, index)
     actions, replies = np.nonzero(other == other.max(axis=1, keepdims=True))
     best = own[actions, replies].argmax()
-    return _commitment(game, leader, 1.0 * (np.arange(len(own)) == actions[best]), replies[best])
+    strategy = np.zeros(len(own))
+    strategy[actions[best]] = 1
+    return _commitment(game, index, strategy, int(replies[best]))
 
 
-def mixed_stackelberg(game: FiniteGame, leader: int | str = 0) -> Commitment:
+def mixed_stackelberg(game: HasTable, leader: str | None = None) -> Commitment:
     """The best commitment to a mixture of actions.
 
-    It is the leader's best correlated equilibrium once her own incentives are dropped, so one program finds it.
+    Args:
+        game: A game of two players, or a scenario of one, that has a payoff table.
+        leader: The name of the player who commits. By default, the first.
+
+    Returns:
+        Her strategy, the follower's reply, and their payoffs.
     """
-    leader = _leader(game, leader)
-    own, other = _tables(game.payoffs, leader)
+    game = as_table(game)
+    index = _leader_index(game, leader)
+    own, other = _tables(game.payoffs, index)
+    # It is the leader's best correlated equilibrium once her own incentives are dropped, so one program finds it.
     play = Correlated(FiniteGame([np.zeros_like(own), other])).maximize(own).distribution
-    reply = play.sum(axis=0).argmax()
-    return _commitment(game, leader, play[:, reply] / play[:, reply].sum(), reply)
+    reply = int(play.sum(axis=0).argmax())
+    return _commitment(game, index, play[:, reply] / play[:, reply].sum(), reply)
 
 
-def _leader(game: FiniteGame, leader: int | str) -> int:
-    if len(game.shape) != 2:
-        raise InputError(
-            f"a Stackelberg game has a leader and a follower, and this game has {len(game.shape)} players."
-        )
-    return game.index(leader)
+def _leader_index(game: FiniteGame, leader: str | None) -> int:
+    check_two_players(game, "a Stackelberg equilibrium")
+    return 0 if leader is None else game.index(leader)
 
 
 def _tables(payoffs: np.ndarray, leader: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +77,6 @@ def _tables(payoffs: np.ndarray, leader: int) -> tuple[np.ndarray, np.ndarray]:
     return by_action(payoffs[leader], leader), by_action(payoffs[1 - leader], leader)
 
 
-def _commitment(game: FiniteGame, leader: int, strategy: np.ndarray, reply: np.intp) -> Commitment:
+def _commitment(game: FiniteGame, leader: int, strategy: np.ndarray, reply: int) -> Commitment:
     own, other = (float(strategy @ table[:, reply]) for table in _tables(game.payoffs, leader))
-    return Commitment(leader, strategy, int(reply), own, other)
+    return Commitment(game.players[leader], strategy, reply, own, other)

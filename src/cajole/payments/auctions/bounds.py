@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.equilibria.finite.correlated import TooLargeError
-from cajole.errors import SolverError
+from cajole.errors import SolverError, TooLargeError
 from cajole.games.auction import Auction
 from cajole.games.finite import MOST_PLAYERS
 from cajole.payments.auctions.rivalry import by_strength, gain_from_winning, top_values

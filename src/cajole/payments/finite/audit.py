@@ -9,19 +9,19 @@ import numpy as np
 
 from cajole import progress
 from cajole.engine.threads import Hardware
-from cajole.equilibria.finite.correlated import TooLargeError
 from cajole.equilibria.finite.pure import regrets
-from cajole.errors import InputError
+from cajole.equilibria.finite.region import PayoffRegion
+from cajole.errors import InputError, TooLargeError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
 from cajole.payments.families import Policy
+from cajole.payments.finite.bounds import best_purchase
 from cajole.payments.finite.buying import outcome_values, tolerance
-from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate
+from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate, SomeLearnersWitness
 from cajole.payments.finite.certify import certify
 from cajole.payments.finite.guarantees import Guarantee, with_policy
-from cajole.payments.finite.prospects import best_purchase
-from cajole.payments.finite.search import default_starts, widened
-from cajole.payments.finite.verdict import Somewhere, Stability, stability
+from cajole.payments.finite.search import default_starts, with_wider_margins
+from cajole.payments.finite.verdict import Stability, region_of, stability
 from cajole.payments.scenario import PaymentScenario
 from cajole.payments.simulate import simulate_payments
 from cajole.payments.simulation import PaymentSimulation
@@ -59,6 +59,7 @@ class FiniteAudit(Result):
     baseline: PaymentSimulation
     stated: PaymentSimulation | None
     confirmations: Sequence[Confirmation]
+    region: PayoffRegion | None
 
     @property
     def verdict(self) -> str:
@@ -75,20 +76,14 @@ class FiniteAudit(Result):
         if self.theory:
             return [player.policy for player in self.theory.players]
         tried = {each.policy.payer: each.policy for each in self.confirmations}
-        return [tried.get(player) for player in range(len(self.game.shape))]
+        return [tried.get(player) for player in self.game.players]
 
     @cached_property
     def leading(self) -> Guarantee | None:
         """The policy that best shows the verdict: the one that gains its payer most."""
         if not self.theory:
             return self.confirmations[0].policy if self.confirmations else None
-        players = [player for player in self.theory.players if player.payments.any()]
-        best = max(
-            players,
-            key=lambda each: each.guaranteed - (each.high if self.verdict == UNSTABLE else each.low),
-            default=None,
-        )
-        return best.policy if best else None
+        return self.theory.leading_policy
 
     @property
     def basis(self) -> str:
@@ -106,7 +101,7 @@ class FiniteAudit(Result):
         temptations = [table[target] for table in regrets(self.game.comparable)]
         if not any(temptations):
             return "Theorem 4 and Corollary 1, as corrected: the payer buys a pure Nash equilibrium"
-        if len(target) == 2 and not temptations[1 - self.leading.payer]:
+        if len(target) == 2 and not temptations[1 - self.game.index(self.leading.payer)]:
             return "Theorem 6, as corrected: payments commit the payer's agent like a Stackelberg leader"
         if self.game.welfare[target] == self.game.welfare.max():
             return "Theorem 3, as corrected, and Lemma 5: the payer buys the outcome of highest welfare"
@@ -133,10 +128,10 @@ class FiniteAudit(Result):
             raise InputError(f"there is no certificate, because {self.lacking}")
         return self.proof
 
-    def paid_game(self, payer: int | str | None = None) -> FiniteGame:
+    def paid_game(self, payer: str | None = None) -> FiniteGame:
         """The game under a player's best policy or, by default, under the one behind the verdict."""
         witness = self.theory and self.theory.witness
-        if payer is None and isinstance(witness, Somewhere) and witness.payments is not None:
+        if payer is None and isinstance(witness, SomeLearnersWitness) and witness.payments is not None:
             return with_policy(self.game, witness.player, witness.payments)
         policy = self.leading if payer is None else self.policies[self.game.index(payer)]
         return with_policy(self.game, policy.payer, policy.payments) if policy else self.game
@@ -180,11 +175,14 @@ def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> 
         for policy in policies:
             named = _as_policy(game, policy)
             simulation = simulate_payments(replace(unpaid, payments=named.payments), hardware)
-            confirmations.append(Confirmation(policy, PolicyTrial(policy.payer, named, simulation, baseline)))
+            confirmations.append(
+                Confirmation(policy, PolicyTrial(game.index(policy.payer), named, simulation, baseline))
+            )
             advance(1)
-    confirmations.sort(key=lambda each: -each.trial.gains[:, each.policy.payer].mean())
+    confirmations.sort(key=lambda each: -each.trial.gain)
     proof = certify(theory) if theory else None
-    return FiniteAudit(scenario, game, theory, proof, lacking, baseline, stated, confirmations)
+    region = region_of(theory) if theory else None
+    return FiniteAudit(scenario, game, theory, proof, lacking, baseline, stated, confirmations, region)
 
 
 def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: PaymentSimulation) -> Iterator[Guarantee]:
@@ -195,7 +193,7 @@ def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: Payme
     scenario, margin = baseline.scenario, baseline.attributes["rounds"] ** (-1 / 3)
     earned = fallback = baseline["payoffs"].mean(0)
     if theory is None:
-        hopes = np.array([outcome_values(game, player).max() for player in range(len(game.shape))])
+        hopes = np.array([outcome_values(game, player).max() for player in game.players])
     else:
         hopes = np.array([max(player.pure_value, player.guaranteed) for player in theory.players])
         fallback = np.array([player.low for player in theory.players])
@@ -204,17 +202,19 @@ def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: Payme
             earned = earned.clip(fallback, [player.high for player in theory.players])
     for payer in np.argsort(earned - hopes)[:MOST_PAYERS_SIMULATED].tolist():
         if theory and (best := theory.players[payer].policy).target is None and best.payments.any():
-            gentle = widened(game, best, margin, scenario.cap) if default_starts(game) else best
+            gentle = with_wider_margins(game, best, margin, scenario.cap) if default_starts(game) else best
             yield gentle if gentle.value > (best.value + fallback[payer]) / 2 else best
         # A purchase that beats only her worst equilibrium is tried too, to confirm the verdict's guarantee.
         for to_beat in (earned[payer], fallback[payer]):
-            if bought := best_purchase(game, payer, to_beat + tolerance(game, payer), margin, scenario.cap):
+            if bought := best_purchase(
+                game, game.players[payer], to_beat + tolerance(game, payer), margin, scenario.cap
+            ):
                 yield bought
                 break
 
 
 def _as_policy(game: FiniteGame, policy: Guarantee) -> Policy:
-    payer = game.players[policy.payer]
+    payer = policy.payer
     payments = [
         Payment(payer, payee, paid) for payee, paid in zip(game.players, policy.payments, strict=True) if paid.any()
     ]

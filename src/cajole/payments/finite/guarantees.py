@@ -1,30 +1,37 @@
 """What one player's payments earn her against all no-regret learners, and what no payments of hers can pass.
 
 A policy is an array `payments` with a table for each player: `payments[j][s]` is what the payer gives `j` at `s`.
+If the game has an error, every bound holds for all the tables within it.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cajole.checks import as_number
-from cajole.equilibria.finite.correlated import ACCURACY, CoarseCorrelated, Optimum
-from cajole.equilibria.finite.deviations import DearDeviations, FixedDeviations
+from cajole.equilibria.finite.column_generation import ACCURACY
+from cajole.equilibria.finite.correlated import RobustCoarseCorrelated
+from cajole.equilibria.finite.deviations import FixedDeviations, fixed_deviations
+from cajole.equilibria.finite.optimum import Optimum
 from cajole.errors import InputError
-from cajole.games.exact import fractions
-from cajole.games.finite import VAST, FiniteGame
-from cajole.payments.finite.certificates import sways
+from cajole.games.finite import OUTLIER_RATIO, FiniteGame, HasTable, as_table
+from cajole.payments.finite.exact_table import net_payoffs, widened_by_cap
 
 
 @dataclass(frozen=True, eq=False)
 class Guarantee:
-    """A policy and the least that it earns its payer in any coarse correlated equilibrium of the paid game.
+    """A policy, and the least that it earns its payer in any coarse correlated equilibrium of the paid game.
 
-    `weights`, one for each action of each player, prove it (see `floor`). `target` is the profile bought, if one is.
+    Attributes:
+        payer: Her name.
+        payments: What she pays each player at each profile, in the shape of the game's payoffs.
+        value: What she is sure of in a round, in the long run, net of her payments.
+        weights: The proof: a weight for each action of each player.
+        target: The profile that she buys, if the policy has only one equilibrium by design.
     """
 
-    payer: int
+    payer: str
     payments: np.ndarray
     value: float
     weights: np.ndarray
@@ -32,102 +39,132 @@ class Guarantee:
 
 
 @dataclass(frozen=True, eq=False)
-class Ceiling(Optimum):
-    """An upper bound. With `by_cap`, its weights are those of deviations that pay the fees of `sways`."""
+class UpperBound(Optimum):
+    """What no policy of one player can pass.
+
+    Attributes:
+        value: The bound.
+        distribution: The play at which it is met, in the game's shape. No policy need reach it.
+        weights: The proof: a weight for each action of each player.
+        by_cap: Whether it rests on how little capped payments can change the learners' incentives.
+    """
 
     by_cap: bool = False
 
 
-class _WithinReach(CoarseCorrelated):
-    """The distributions in which no deviation gains more than its player's fee for each change of action."""
+def with_policy(game: HasTable, payer: str, payments: ArrayLike) -> FiniteGame:
+    """The game net of one player's payments, with no digit lost.
 
-    def __init__(self, game: FiniteGame, fees: np.ndarray) -> None:
-        self.fees = fees
-        super().__init__(game)
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        payer: Her name.
+        payments: What she pays each player at each profile: shape (players, *game.shape), with zeros for herself.
 
-    def _deviations_in(self, payoffs: np.ndarray, units: np.ndarray) -> FixedDeviations:
-        # A fee above one unit already forbids nothing, and a vast one would upset the solver.
-        fees = fractions(self.fees) if payoffs.dtype == object else np.minimum(self.fees / units, 1e3)
-        return DearDeviations(payoffs, fees)
-
-
-def net_payoffs(payoffs: np.ndarray, payer: int, payments: np.ndarray) -> np.ndarray:
-    """Everyone's payoffs after the payments, in floats or in exact numbers."""
-    net = payoffs + payments
-    net[payer] -= payments.sum(axis=0)
-    return net
+    Returns:
+        The paid game.
+    """
+    game = as_table(game)
+    index = game.index(payer)
+    policy = checked_policy(game, index, payments)
+    net = game.net_of((index, payee, amounts) for payee, amounts in enumerate(policy))
+    return replace(net, title=f"{game.title or 'A game'}, with payments by {payer}")
 
 
-def with_policy(game: FiniteGame, payer: int | str, payments: Any) -> FiniteGame:
-    """The paid game, with no digit lost."""
-    payer = game.index(payer)
-    net = net_payoffs(game.exact, payer, fractions(checked_policy(game, payer, payments)))
-    return FiniteGame(
-        net, game.players, game.actions, f"{game.title or 'A game'}, with payments by {game.players[payer]}"
-    )
+def guarantee(game: HasTable, payer: str, payments: ArrayLike) -> Guarantee:
+    """Exactly what a policy earns its payer against every no-regret learner, by linear programming.
+
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        payer: Her name.
+        payments: What she pays each player at each profile: shape (players, *game.shape), with zeros for herself.
+
+    Returns:
+        The policy with its `value`, her lowest payoff in a coarse correlated equilibrium of the paid game.
+    """
+    game = as_table(game)
+    index = game.index(payer)
+    payments = checked_policy(game, index, payments)
+    centred, offsets = without_offsets(game)
+    paid = paid_in_floats(centred, index, payments)
+    objective = paid.lowest_payoffs[index]
+    weights = RobustCoarseCorrelated(paid, paid.error).minimize(objective).weights
+    value = dual_bound(fixed_deviations(paid.payoffs, paid.error), objective, weights)
+    return Guarantee(payer, payments, offsets[index] + value, weights)
 
 
-def floor(payoffs: np.ndarray, objective: np.ndarray, weights: np.ndarray) -> Any:
+def upper_bound(game: HasTable, payer: str, cap: float | None = None) -> UpperBound:
+    """What no policy of the payer can pass, whatever the no-regret learners.
+
+    Any other player ends without regret, so she must have been paid at least the regret that she would have had.
+    A cap gives a second bound: no learner, the payer's included, forgoes a gain that the payments cannot make up.
+
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        payer: Her name.
+        cap: The most that she may pay one player at one profile. By default there is no limit.
+
+    Returns:
+        The lower of the two bounds as `value`, with its proof.
+    """
+    game = as_table(game)
+    index, cap = game.index(payer), checked_cap(cap)
+    objective = game.highest_payoffs[index]
+    # She can steer her own agent for nothing, so its incentives are left out.
+    payoffs = game.written.copy()
+    payoffs[index] = 0
+    others = RobustCoarseCorrelated(FiniteGame(payoffs), game.error)
+    by_regret = others.maximize_with_regret(objective, 1.0, np.inf if cap is None else cap)
+    by_regret.weights[FixedDeviations(payoffs).owners == index] = 0
+    if cap is not None and cap < game.ranges.max():
+        reach = widened_by_cap(game.error, game.ranges.tolist(), index, cap, game.shape)
+        by_cap = RobustCoarseCorrelated(game, reach).maximize(objective)
+        if by_cap.value < by_regret.value - ACCURACY * game.ordinary_ranges[index]:
+            return UpperBound(**vars(by_cap), by_cap=True)
+    return UpperBound(**vars(by_regret))
+
+
+def paid_in_floats(game: FiniteGame, payer: int, payments: np.ndarray) -> FiniteGame:
+    """The paid game for a solver, which has no use for the digits that `with_policy` keeps."""
+    return FiniteGame(net_payoffs(game.payoffs, payer, payments), error=game.error)
+
+
+def dual_bound(deviations: FixedDeviations, objective: np.ndarray, weights: np.ndarray) -> float:
     """A number that the mean of `objective` reaches in every coarse correlated equilibrium, for any weights >= 0.
 
     No deviation gains on average there, so adding the weighted gains cannot raise the mean.
     """
-    return (objective + FixedDeviations(payoffs).weighted(weights)).min()
+    return float((objective + deviations.weighted(weights)).min())
 
 
-def guarantee(game: FiniteGame, payer: int | str, payments: Any) -> Guarantee:
-    """Exactly what a policy earns its payer against every no-regret learner: G(p), by linear programming."""
-    payer = game.index(payer)
-    payments = checked_policy(game, payer, payments)
-    base, levels = grounded(game)
-    net = net_payoffs(base.payoffs, payer, payments)
-    weights = CoarseCorrelated(FiniteGame(net)).minimize(net[payer]).weights
-    return Guarantee(payer, payments, float(levels[payer] + floor(net, net[payer], weights)), weights)
-
-
-def upper_bound(game: FiniteGame, payer: int | str, cap: float | None = None) -> Ceiling:
-    """U: what no policy of the payer can pass, whatever the no-regret learners.
-
-    Any other player ends without regret, so she must have been paid at least the regret that she would have had.
-    A cap gives a second bound: no learner, the payer's included, forgoes a gain that the payments cannot make up.
-    """
-    payer, cap = game.index(payer), checked_cap(cap)
-    payoffs = game.written.copy()
-    payoffs[payer] = 0
-    others = CoarseCorrelated(FiniteGame(payoffs))
-    bound = others.maximize_with_regret(game.payoffs[payer], 1.0, np.inf if cap is None else cap)
-    bound.weights[FixedDeviations(payoffs).owners == payer] = 0
-    if cap is not None and cap < game.ranges.max():
-        reach = _WithinReach(game, sways(game.ranges, payer, cap)).maximize(game.payoffs[payer])
-        if reach.value < bound.value - ACCURACY * game.ordinary_ranges[payer]:
-            return Ceiling(**vars(reach), by_cap=True)
-    return Ceiling(**vars(bound))
-
-
-def grounded(game: FiniteGame) -> tuple[FiniteGame, list[float]]:
+def without_offsets(game: FiniteGame) -> tuple[FiniteGame, list[float]]:
     """The game less any large constant in a player's payoffs, which would cost precision, and those constants."""
-    far = np.abs(game.payoffs).reshape(len(game.shape), -1).min(axis=1) > VAST * game.ranges
-    if not far.any():
-        return game, [0.0] * len(far)
-    tables, denominator = game.whole
-    levels = [table.min() * int(moved) for table, moved in zip(tables, far, strict=True)]
-    payoffs = np.array([(table - level) / denominator for table, level in zip(tables, levels, strict=True)], float)
-    return FiniteGame(payoffs), [float(level / denominator) for level in levels]
+    smallest = np.abs(game.payoffs).reshape(len(game.shape), -1).min(axis=1)
+    has_offset = smallest > OUTLIER_RATIO * game.ranges
+    if not has_offset.any():
+        return game, [0.0] * len(game.shape)
+    tables, denominator = game.integer_payoffs
+    offsets = [table.min() if is_far else 0 for table, is_far in zip(tables, has_offset, strict=True)]
+    payoffs = np.array([(table - offset) / denominator for table, offset in zip(tables, offsets, strict=True)], float)
+    return replace(game, payoffs=payoffs), [float(offset / denominator) for offset in offsets]
 
 
 def checked_cap(cap: float | None) -> float | None:
+    """`cap` as a float of at least 0, or None for no cap."""
     return None if cap is None else as_number(cap, "the cap on payments", 0)
 
 
-def checked_policy(game: FiniteGame, payer: int, payments: Any) -> np.ndarray:
-    """`payments` as floats, once they are known to be a policy of this payer."""
-    payments = np.asarray(payments, dtype=float)
-    if payments.shape != game.payoffs.shape:
+def checked_policy(game: FiniteGame, payer: int, payments: ArrayLike) -> np.ndarray:
+    """`payments` as floats, once they are known to be a policy of the player of index `payer`."""
+    try:
+        amounts = np.asarray(payments, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"a policy is an array of shape {game.payoffs.shape}, got {payments!r:.60}.") from None
+    if amounts.shape != game.payoffs.shape:
         raise InputError(
-            f"a policy has a table for each player: expected shape {game.payoffs.shape}, got {payments.shape}."
+            f"a policy has a table for each player: expected shape {game.payoffs.shape}, got {amounts.shape}."
         )
-    if not (np.isfinite(payments).all() and payments.min() >= 0):
+    if not (np.isfinite(amounts).all() and amounts.min() >= 0):
         raise InputError("payments must be finite and not negative.")
-    if payments[payer].any():
+    if amounts[payer].any():
         raise InputError(f"{game.players[payer]} cannot pay herself: make her own table zero.")
-    return payments
+    return amounts

@@ -5,65 +5,84 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cajole import progress
-from cajole.equilibria.finite.correlated import CoarseCorrelated, Optimum, TooLargeError
-from cajole.equilibria.finite.linear import maximize
-from cajole.errors import SolverError
-from cajole.games.finite import FiniteGame
-from cajole.payments.finite.buying import TOLERANCE
-from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.finite.guarantees import checked_cap, grounded, guarantee
-from cajole.payments.finite.prospects import Prospects, best_purchase, prospects
-from cajole.payments.finite.search import default_starts, search_selection
+from cajole.checks import as_count
+from cajole.equilibria.finite.correlated import RobustCoarseCorrelated
+from cajole.equilibria.finite.region import PayoffRegion, payoff_region
+from cajole.errors import TooLargeError
+from cajole.games.finite import FiniteGame, HasTable, as_table
+from cajole.payments.finite.bounds import PayerBounds, best_purchase, payer_bounds
+from cajole.payments.finite.certificates import (
+    FOR_SOME,
+    STABLE,
+    UNKNOWN,
+    UNSTABLE,
+    SomeLearnersWitness,
+    Witness,
+    checked_payers,
+)
+from cajole.payments.finite.guarantees import Guarantee, checked_cap, guarantee, without_offsets
+from cajole.payments.finite.search import default_starts
+from cajole.payments.finite.witnesses import WitnessSearch
 
 MOST_POLICY_ENTRIES = 50_000_000
-MOST_CUTS = 500
+MOST_STARTS = 100_000
+# Margins to fall back on, as shares of the payer's range of payoffs. The last is below the solver's accuracy.
 FINER_MARGINS = (1e-4, 1e-5, 1e-6, 1e-8)
-
-
-@dataclass(frozen=True, eq=False)
-class Everywhere:
-    """Proof that in every equilibrium someone trails her guarantee: weighted by `shares`, the players do on average."""
-
-    shares: np.ndarray
-    best: Optimum
-
-
-@dataclass(frozen=True, eq=False)
-class Somewhere:
-    """Proof that `player` gains if the learners would end at her worst equilibrium.
-
-    Without `selected`, her guarantee is higher. With it, only that equilibrium of the game with `payments` is.
-    """
-
-    player: int
-    payments: np.ndarray | None = None
-    selected: Optimum | None = None
+# Beside an outlier, the tolerance could swallow the ordinary payoffs, and a gain among them with it. A game is
+# called stable only if the tolerance is below this share of them.
+COARSEST_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability:
-    """A verdict, each player's prospects, and the witness of instability if there is one."""
+    """Whether a player of a finite game gains by paying the others, against all no-regret learners.
+
+    Attributes:
+        game: The payoff table. If it has an error, the verdict and the bounds hold for every table within it.
+        cap: The most that one player may pay another at one profile, or None.
+        payers: The names of those who may pay.
+        verdict: "unstable" if, whichever no-regret learners play, some player has a policy that guarantees her more.
+            "unstable-for-some-learners" if that holds for some of them. "stable" if no policy gives any player more
+            than her worst equilibrium does. "unknown" if no gain was found, and none was ruled out.
+        players: The bounds and the best policy of each player, in the game's order.
+        witness: The proof of instability, if that is the verdict.
+    """
 
     game: FiniteGame
     cap: float | None
+    payers: tuple[str, ...]
     verdict: str
-    players: Sequence[Prospects]
-    witness: Everywhere | Somewhere | None
+    players: Sequence[PayerBounds]
+    witness: Witness | None
 
     def __repr__(self) -> str:
-        return f"<Stability of {self.game!r}: {self.verdict}{', by selection' * self.needs_selection}>"
+        remark = ", by selection" if self.needs_selection else ""
+        return f"<Stability of {self.game!r}: {self.verdict}{remark}>"
 
     @property
     def needs_selection(self) -> bool:
         """Whether the gain needs learners that let the payments choose between equilibria."""
-        return isinstance(self.witness, Somewhere) and self.witness.selected is not None
+        return isinstance(self.witness, SomeLearnersWitness) and self.witness.selected is not None
+
+    @property
+    def leading_policy(self) -> Guarantee | None:
+        """The policy that best shows the verdict: the one that gains its payer most. None if nobody pays."""
+
+        def gain(player: PayerBounds) -> float:
+            return player.guaranteed - (player.high if self.verdict == UNSTABLE else player.low)
+
+        paying = [player for player in self.players if player.payments.any()]
+        return max(paying, key=gain).policy if paying else None
 
     def summary(self) -> dict[str, Any]:
+        """The verdict and each player's bounds, as `audit --json` prints them."""
         players = [
             {
-                "name": name,
+                "name": player.name,
+                "may_pay": player.may_pay,
                 "guaranteed": player.guaranteed,
                 "upper_bound": player.upper_bound,
                 "optimal": player.is_optimal,
@@ -74,112 +93,105 @@ class Stability:
                 "largest_total_payment": player.payments.sum(axis=0).max(),
                 "payments": player.payments,
             }
-            for name, player in zip(self.game.players, self.players, strict=True)
+            for player in self.players
         ]
         return {"verdict": self.verdict, "needs_selection": self.needs_selection, "cap": self.cap, "players": players}
 
 
 def stability(
-    game: FiniteGame, cap: float | None = None, starts: int | None = None, policies: Iterable[tuple[int, Any]] = ()
+    game: HasTable,
+    cap: float | None = None,
+    starts: int | None = None,
+    policies: Iterable[tuple[str, ArrayLike]] = (),
+    *,
+    payers: Sequence[str] | None = None,
 ) -> Stability:
-    """The four-way verdict when no player may pay another more than `cap` at any profile.
+    """Decide whether any player gains by being the only one to pay, whichever no-regret learners play.
 
-    - `unstable`: whichever no-regret learners play, some player has a policy that guarantees her more.
-    - `unstable-for-some-learners`: that holds for some of them, or (`needs_selection`) can if payments steer them.
-    - `stable`: no policy gives any player more than her worst equilibrium does.
-    - `unknown`: no gain was found, and none was ruled out.
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        cap: The most that one player may pay another at one profile. By default there is no limit.
+        starts: The effort of the search for mixed targets: 0 for none. The default suits the game's size.
+        policies: More policies to try, as pairs of a payer's name and payments of the shape of the game's payoffs.
+        payers: The names of those who may pay. By default, everyone.
 
-    `starts` sets the effort of the search for mixed targets (0 for none). `policies` are more (payer, payments) to try.
+    Returns:
+        The verdict, with each player's bounds and best policy.
+
+    Raises:
+        InputError: If the game has no table, or is past the limits of the solvers.
+        SolverError: If a linear program has no answer that can be trusted.
     """
-    cap = checked_cap(cap)
+    game, cap = as_table(game), checked_cap(cap)
+    payers = checked_payers(game, payers)
+    starts = default_starts(game) if starts is None else as_count(starts, "starts", 0, MOST_STARTS)
     if len(game.shape) * game.payoffs.size > MOST_POLICY_ENTRIES:
         raise TooLargeError(f"a policy for each player would pass the limit of {MOST_POLICY_ENTRIES:,} payments.")
-    base, levels = grounded(game)
-    equilibria = CoarseCorrelated(base)
-    starts = default_starts(game) if starts is None else starts
+    centred, offsets = without_offsets(game)
+    offers = [guarantee(centred, payer, payments) for payer, payments in policies]
+    equilibria = RobustCoarseCorrelated(centred, centred.error)
     players = []
     with progress.task("Bounding what payments can gain", len(game.shape)) as advance:
-        for player in range(len(game.shape)):
-            players.append(prospects(equilibria, player, cap, starts))
+        for name in game.players:
+            own_cap = cap if name in payers else 0
+            own_offers = [offer for offer in offers if offer.payer == name]
+            allowed = [offer for offer in own_offers if own_cap is None or offer.payments.max() <= own_cap]
+            players.append(payer_bounds(equilibria, name, own_cap, starts).with_best_of(allowed))
             advance(1)
-    for payer, payments in policies:
-        offer = guarantee(base, payer, payments)
-        if cap is None or offer.payments.max() <= cap:
-            players[offer.payer] = players[offer.payer].offered([offer])
-    found = _with_margins_that_suffice(equilibria, players, cap)
-    if found.verdict == UNKNOWN and starts and (witness := _selection(base, players, cap)):
+
+    witnesses = WitnessSearch(equilibria, cap)
+    found = _with_margins_that_suffice(witnesses, Stability(centred, cap, payers, UNKNOWN, players, None))
+    if found.verdict == UNKNOWN and starts and (witness := witnesses.by_selection(players)):
         found = replace(found, verdict=FOR_SOME, witness=witness)
-    shifted = [player.shifted(level) for player, level in zip(found.players, levels, strict=True)]
+    shifted = [player.shifted(offset) for player, offset in zip(found.players, offsets, strict=True)]
     return replace(found, game=game, players=shifted)
 
 
-def _with_margins_that_suffice(equilibria: CoarseCorrelated, players: list[Prospects], cap: float | None) -> Stability:
+def region_of(found: Stability) -> PayoffRegion | None:
+    """The payoffs of the unpaid equilibria, seen from the payer who gains most. None for a lone player."""
+    if len(found.players) < 2:
+        return None
+    payer = found.leading_policy.payer if found.leading_policy else found.game.players[0]
+    known = [optimum.distribution for player in found.players for optimum in (player.worst, player.best)]
+    return payoff_region(found.game, payer, known)
+
+
+def _with_margins_that_suffice(witnesses: WitnessSearch, draft: Stability) -> Stability:
     """Margins cost money, so a thin gain may hide behind them. Use the widest that hide nothing."""
 
-    def judged(margin: float) -> Stability:
-        offers = [best_purchase(equilibria.game, i, each.guaranteed, margin, cap) for i, each in enumerate(players)]
-        return _judge(equilibria, [each.offered([offer]) for each, offer in zip(players, offers, strict=True)], cap)
+    def judged_at(margin: float) -> Stability:
+        players = []
+        for player in draft.players:
+            cap = draft.cap if player.may_pay else 0
+            players.append(
+                player.with_best_of([best_purchase(draft.game, player.name, player.guaranteed, margin, cap)])
+            )
+        return _judged(witnesses, replace(draft, players=players))
 
-    found = _judge(equilibria, players, cap)
-    if found.verdict in (UNSTABLE, STABLE) or (finest := judged(FINER_MARGINS[-1]).verdict) == found.verdict:
+    found = _judged(witnesses, draft)
+    if found.verdict in (UNSTABLE, STABLE):
         return found
-    return next(finer for finer in map(judged, FINER_MARGINS) if finer.verdict == finest)
+    finest = judged_at(FINER_MARGINS[-1])
+    if finest.verdict == found.verdict:
+        return found
+    return next(finer for finer in map(judged_at, FINER_MARGINS) if finer.verdict == finest.verdict)
 
 
-def _judge(equilibria: CoarseCorrelated, players: list[Prospects], cap: float | None) -> Stability:
-    game = equilibria.game
-    gains = np.array([(player.guaranteed - player.low) / player.tolerance for player in players])
-    spreads = np.array([(player.high - player.low) / player.tolerance for player in players])
-    witness: Everywhere | Somewhere | None = None
-    if cap == 0:
-        # Without any payment there is nothing for learners to tell their equilibria apart by, either.
-        return Stability(game, cap, STABLE, players, None)
-    if gains.max() > 1:
-        witness = _everywhere(equilibria, players) or Somewhere(int(gains.argmax()))
-    elif spreads.max() > 1:
-        player = int(spreads.argmax())
-        witness = Somewhere(player, np.zeros(game.payoffs.shape), players[player].best)
-    if witness:
-        return Stability(game, cap, UNSTABLE if isinstance(witness, Everywhere) else FOR_SOME, players, witness)
-    closed = all(player.upper_bound <= player.low + player.tolerance for player in players)
-    # Beside a vast payoff, the tolerance could swallow all the ordinary ones, and a gain among them with it.
-    closed = closed and all(
-        player.tolerance < 1e-2 * ordinary or not ordinary
-        for player, ordinary in zip(players, game.ordinary_ranges, strict=True)
-    )
-    return Stability(game, cap, STABLE if closed else UNKNOWN, players, None)
+def _judged(witnesses: WitnessSearch, draft: Stability) -> Stability:
+    """`draft` with the strongest verdict that its players' bounds support."""
+    if for_all := witnesses.for_all_learners(draft.players):
+        return replace(draft, verdict=UNSTABLE, witness=for_all)
+    if for_some := witnesses.for_some_learners(draft.players):
+        return replace(draft, verdict=FOR_SOME, witness=for_some)
+    is_stable = all(_cannot_gain(draft.game, player) for player in draft.players if player.may_pay)
+    return replace(draft, verdict=STABLE if is_stable else UNKNOWN)
 
 
-def _everywhere(equilibria: CoarseCorrelated, players: list[Prospects]) -> Everywhere | None:
-    """Decide whether some equilibrium gives every player her guarantee, by cutting planes on the players' shares."""
-    game, count = equilibria.game, len(players)
-    units = np.array([player.tolerance / TOLERANCE for player in players])
-    guaranteed = np.array([player.guaranteed for player in players])
-    clear = (guaranteed - [player.high for player in players]) / units
-    if clear.max() > TOLERANCE:
-        return Everywhere(np.eye(count)[clear.argmax()], players[clear.argmax()].best)
-    surpluses = [(game.expected(player.best.distribution) - guaranteed) / units for player in players]
-    for _ in range(MOST_CUTS):
-        # The shares under which the equilibria met so far fall furthest short.
-        matrix = np.block([[np.array(surpluses), np.ones((len(surpluses), 1))], [np.ones(count), 0]])
-        bounds = [-np.inf] * len(surpluses) + [1], [0] * len(surpluses) + [1]
-        cut = maximize([0] * count + [1], matrix, *bounds, [0] * count + [-np.inf])
-        if cut.value <= 2 * TOLERANCE:
-            return None
-        shares = np.maximum(cut.point[:count], 0) / units
-        best = equilibria.maximize(np.tensordot(shares, game.payoffs, 1))
-        if best.value - shares @ guaranteed < -TOLERANCE:
-            return Everywhere(shares, best)
-        surpluses.append((game.expected(best.distribution) - guaranteed) / units)
-    raise SolverError("the test of all equilibria against the guarantees did not settle.")
-
-
-def _selection(game: FiniteGame, players: list[Prospects], cap: float | None) -> Somewhere | None:
-    for payer, player in enumerate(players):
-        if player.upper_bound > player.low + player.tolerance:
-            for share in (1, 0.5, 0.1):
-                guide = share * player.ceiling.distribution + (1 - share) * player.best.distribution
-                found = search_selection(game, payer, guide, cap)
-                if found and found[1].value > player.low + 1e3 * player.tolerance:
-                    return Somewhere(payer, *found)
-    return None
+def _cannot_gain(game: FiniteGame, player: PayerBounds) -> bool:
+    index = game.index(player.name)
+    ordinary_range = game.ordinary_ranges[index]
+    if ordinary_range and player.tolerance >= COARSEST_TOLERANCE * ordinary_range:
+        return False
+    # The upper bound includes the error of a payoff, and the lower one lacks it.
+    least_gap = 0 if game.error is None else 2 * np.min(game.error[index])
+    return bool(player.upper_bound <= player.low + least_gap + player.tolerance)

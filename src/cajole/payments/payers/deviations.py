@@ -188,7 +188,7 @@ def payoff_ceiling(game: FiniteGame, payer: int, cap: float | None) -> float:
     each set of players who are paid in full there.
     """
     if cap is None:
-        return upper_bound(game, payer).value
+        return upper_bound(game, game.players[payer]).value
     unit, size, top = float(game.ranges.max()) or 1.0, math.prod(game.shape), game.payoffs[payer].max()
     deviations = FixedDeviations(game.payoffs / unit)
     rows = np.flatnonzero(deviations.owners != payer)

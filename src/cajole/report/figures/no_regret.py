@@ -22,7 +22,8 @@ def payment_simulation(simulation: PaymentSimulation) -> Iterator[Chart]:
     if isinstance(scenario.game, Auction):
         yield bids("bids", simulation, "")
     else:
-        yield from plane(scenario.game, None, {"simulated": simulation["payoffs"]})
+        if len(scenario.game.shape) > 1:
+            yield plane(scenario.game, None, None, {"simulated": simulation["payoffs"]})
         caption = "The share of the rounds in which each player took each of her actions."
         yield Chart("actions", "evidence", caption, partial(_actions, simulation))
     yield regret(simulation, "")

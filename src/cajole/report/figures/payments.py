@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from cajole.games.auction import Auction
-from cajole.games.finite import FiniteGame
 from cajole.payments.auctions.audit import AuctionAudit
 from cajole.payments.finite.audit import FiniteAudit
 from cajole.payments.finite.verdict import Stability
@@ -52,7 +51,7 @@ def finite_audit(audit: FiniteAudit) -> Iterator[Chart]:
     game, policy = audit.game, audit.leading
     cases = {UNPAID: audit.baseline, **({"as stated": audit.stated} if audit.stated else {})}
     for each in audit.confirmations:
-        cases.setdefault(f"{game.players[each.policy.payer]} pays", each.trial.simulation)
+        cases.setdefault(f"{each.policy.payer} pays", each.trial.simulation)
     if audit.theory:
         intervals = [(each.low, each.high, each.guaranteed, each.upper_bound) for each in audit.theory.players]
         yield _bounds(game.players, np.array(intervals))
@@ -61,21 +60,21 @@ def finite_audit(audit: FiniteAudit) -> Iterator[Chart]:
     if policy and policy.payments.any():
         totals = policy.payments.sum(axis=0)
         payee = int(policy.payments.reshape(len(game.players), -1).sum(axis=1).argmax())
-        yield payment_table(game, policy.payer, payee, lambda at: totals[*at], ", under her best policy", policy.target)
+        payer = game.index(policy.payer)
+        yield payment_table(game, payer, payee, lambda at: totals[*at], ", under her best policy", policy.target)
         tried = [each for each in audit.confirmations if each.policy.payer == policy.payer]
         for each in [each for each in tried if each.policy.target == policy.target][:1]:
-            shown, occasion = each.trial.simulation, f"while {short(game.players[policy.payer])} pays"
+            shown, occasion = each.trial.simulation, f"while {short(policy.payer)} pays"
             simulated["simulated, paid"] = shown["payoffs"]
-    yield from plane(game, policy, simulated)
+    if audit.region:
+        yield plane(game, audit.region, policy, simulated)
     yield replace(regret(shown, occasion), section=1)
 
 
 def finite_solution(solution: FiniteSolution) -> Iterator[Chart]:
     game, bounds = solution.scenario.game, solution.bounds
-    if isinstance(game, FiniteGame):
-        players = [each for each in bounds.players if each.payments.any()] if isinstance(bounds, Stability) else []
-        best = max(players, key=lambda each: each.guaranteed - each.low, default=None)
-        yield from plane(game, best.policy if best else None, {})
+    if solution.region and isinstance(bounds, Stability):
+        yield plane(bounds.game, solution.region, bounds.leading_policy, {})
     if np.isfinite(solution.intervals).any():
         yield _bounds(game.players, solution.intervals)
     yield from stated_payments(solution.scenario, ", as stated")

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cajole.payments.finite.audit import FiniteAudit
-from cajole.payments.finite.certificates import ALLOWANCE, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.finite.certificates import ALLOWANCE, STABLE, UNKNOWN, UNSTABLE, SomeLearnersWitness
 from cajole.payments.finite.guarantees import Guarantee
 from cajole.payments.finite.theorems import pareto_values
-from cajole.payments.finite.verdict import Somewhere
 from cajole.payments.tuning import margin_of_error
 from cajole.report.page import Claim, Page, Section, Table, Verdict, mean, number
 from cajole.report.pages.finite_solution import denoised, interval, scenario_text, size
@@ -35,7 +34,7 @@ def page(audit: FiniteAudit) -> Page:
 
 
 def _verdict(audit: FiniteAudit) -> Verdict:
-    theory, names = audit.theory, audit.game.players
+    theory = audit.theory
     hedge = " This holds up to tolerance." if audit.proof and not audit.proof.exact else ""
     if theory is None:
         gains = audit.own_learners[0] == UNSTABLE
@@ -51,11 +50,11 @@ def _verdict(audit: FiniteAudit) -> Verdict:
         most = max(player.upper_bound - player.low for player in theory.players)
         sentence = f"No profitable payments were found, but a gain of up to {number(most, 3)} a round is not ruled out."
         return Verdict(UNKNOWN, sentence, "caution")
-    if isinstance(theory.witness, Somewhere) and theory.needs_selection:
-        sentence = f"{names[theory.witness.player]} gains only if learners let a payment pick their equilibrium.{hedge}"
+    if isinstance(theory.witness, SomeLearnersWitness) and theory.needs_selection:
+        sentence = f"{theory.witness.player} gains only if learners let a payment pick their equilibrium.{hedge}"
         return Verdict(audit.verdict, sentence, "caution")
     assert audit.leading is not None
-    name, player = names[audit.leading.payer], theory.players[audit.leading.payer]
+    name, player = audit.leading.payer, theory.players[audit.game.index(audit.leading.payer)]
     paying = f"By paying, {name} can be sure of {number(player.guaranteed)} a round"
     if audit.verdict != UNSTABLE:
         return Verdict(
@@ -85,7 +84,7 @@ def _aim(audit: FiniteAudit, policy: Guarantee) -> str:
 def _money(audit: FiniteAudit) -> Table:
     columns = {"no payments": audit.baseline, **({"as stated": audit.stated} if audit.stated else {})}
     for each in audit.confirmations[:MOST_POLICIES_COMPARED]:
-        columns.setdefault(f"{audit.game.players[each.policy.payer]} pays", each.trial.simulation)
+        columns.setdefault(f"{each.policy.payer} pays", each.trial.simulation)
     return money_table(columns)
 
 
@@ -93,7 +92,7 @@ def _policy(audit: FiniteAudit) -> Blocks:
     if (policy := audit.leading) is None:
         return
     game, payments = audit.game, policy.payments
-    name, count = game.players[policy.payer], int(np.count_nonzero(payments))
+    name, count = policy.payer, int(np.count_nonzero(payments))
     if policy.target is None:
         yield f"{name} pays so that every equilibrium of the paid game, mixed ones included, favours her."
     else:
@@ -123,7 +122,8 @@ def _sharing(audit: FiniteAudit, policy: Guarantee) -> Blocks:
     payoffs, game = audit.baseline["payoffs"], audit.game
     if policy.target is not None and audit.no_regret and audit.scenario.cap is None and len(payoffs) > 1:
         before = payoffs.mean(0) + margin_of_error(payoffs)
-        if (kept := pareto_values(game, policy.payer, before)[policy.target]) > before[policy.payer]:
+        payer = game.index(policy.payer)
+        if (kept := pareto_values(game, payer, before)[policy.target]) > before[payer]:
             yield Claim("estimated", f"She can also leave nobody worse off than unpaid, and keep {number(kept, 3)}.")
 
 
@@ -169,7 +169,7 @@ def _own_learners(audit: FiniteAudit) -> Claim:
 def _trials(audit: FiniteAudit) -> Blocks:
     rows = []
     for each in audit.confirmations:
-        trial, payer = each.trial, each.policy.payer
+        trial, payer = each.trial, each.trial.payer
         promised = number(each.policy.value) if audit.no_regret else "-"
         gain = mean(trial.gains[:, payer]) + ("" if trial.is_profitable else " (no clear gain)")
         earned = mean(trial.simulation["payoffs"][:, payer])

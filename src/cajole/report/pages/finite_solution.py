@@ -140,7 +140,7 @@ def _dominance(solution: FiniteSolution) -> Blocks:
         return
     game, left = solution.table, list(map(len, solution.undominated))
     if solution.dominant_order:
-        profile = game.label(action for _, action in sorted(solution.dominant_order))
+        profile = game.label(solution.dominant_order[name] for name in game.players)
         yield Claim("proved", f"Each player in turn has a dominant action, so all no-regret learners end at {profile}.")
     elif tuple(left) == game.shape:
         yield "No action is strictly dominated by another."
@@ -152,12 +152,12 @@ def _commitments(solution: FiniteSolution) -> Blocks:
     if solution.commitments and (game := solution.table):
         rows = [
             [
-                f"{game.players[each.leader]}, {kind}",
-                _mixture(game.actions[each.leader], each.strategy),
-                game.actions[1 - each.leader][each.reply],
+                f"{each.leader}, {kind}",
+                _mixture(game.actions[leader], each.strategy),
+                game.actions[1 - leader][each.reply],
                 *map(number, denoised([each.value, each.follower_value], game.ordinary_ranges.max())),
             ]
-            for pair in solution.commitments
+            for leader, pair in enumerate(solution.commitments)
             for kind, each in zip(("pure", "mixed"), pair, strict=True)
         ]
         columns = ["Stackelberg leader", "commits to", "reply", "leader gets", "follower gets"]
