@@ -43,6 +43,7 @@ from .files.certificate import read_certificate as read_certificate
 from .files.certificate import write_certificate as write_certificate
 from .files.log import detect as detect
 from .files.log import write_log as write_log
+from .files.market import read_market as read_market
 from .files.nfg import read_nfg as read_nfg
 from .files.nfg import write_nfg as write_nfg
 from .files.payoff_table import read_payoff_table as read_payoff_table

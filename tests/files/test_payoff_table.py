@@ -1,12 +1,12 @@
-import csv
+import io
 from fractions import Fraction
 
-import numpy as np
+import pandas
 import pytest
+from sample_tables import save_as
 
+import cajole
 from cajole import InputError, read_payoff_table
-from cajole.files import tables
-from cajole.files.tables import read_numbers, write_csv
 
 CLEAN = """North,South,payoff_North,payoff_South
 high,high,1200.5,3
@@ -59,7 +59,7 @@ def test_labels_that_differ_in_case_stay_apart_in_a_full_table(saved):
         (CLEAN.replace("payoff_South", "payof_South"), "Did you mean 'payoff_south'"),
         (CLEAN.replace(",0,", ",,"), "line 3, column 'payoff_North': the cell is empty"),
         (CLEAN.replace(",0,", ",nan,"), "line 3, .* expected a number"),
-        (CLEAN.replace("1200.5", "1200,5"), "line 2 has 5 cells"),
+        (CLEAN.replace("1200.5", "1200,5"), "line 2 has 5 cell"),
         (CLEAN.replace(",", ";").replace("1200.5", "1,200").replace("-0.1", "0"), "decimals or thousands"),
         (CLEAN.replace("high,low", ",low"), "line 3, column 'North': the cell is empty"),
         ("a,b\n1,2\n", "no column is named payoff_"),
@@ -71,27 +71,75 @@ def test_a_faulty_table_is_refused_with_its_cause(saved, text, message):
         read_payoff_table(saved(text))
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".tsv", ".xlsx", ".parquet"])
+def test_every_format_is_a_game_to_load(tmp_path, suffix):
+    frame, path = pandas.read_csv(io.StringIO(CLEAN)), tmp_path / f"prices{suffix}"
+    save_as(frame.assign(source="survey"), path)
+    (tmp_path / "game.toml").write_text(f'[game]\nfile = "{path.name}"')
+    for game in cajole.load(path).game, cajole.load(tmp_path / "game.toml").game:
+        assert game.title == "prices" and game.exact[1, 1, 0] == Fraction(-1, 10)
+        assert game.payoffs.tolist() == read_payoff_table(frame).payoffs.tolist() == PAYOFFS
+        assert game.notes == (f"In {path.name}, these columns were ignored: source.",)
+
+
+def test_totals_are_left_out_but_an_action_may_be_called_mean(saved):
+    assert read_payoff_table(saved(CLEAN + "Total,,1206.5,8.9\n")).payoffs.tolist() == PAYOFFS
+    game = read_payoff_table(saved("a,b,payoff_a,payoff_b\nnice,x,1,1\nnice,y,3,3\nmean,x,2,2\nmean,y,2,2\n"))
+    assert game.actions[0] == ("nice", "mean")
+
+
+DILEMMA = [[[3, 0], [5, 1]], [[3, 5], [0, 1]]]
+
+
 @pytest.mark.parametrize(
-    "text",
+    ("text", "kind"),
     [
-        "round,x,Y\n1,0.5,1000\n2,-1,2\n3,4,0.25\n",
-        '"A log,\nMarch"\n\nround;x;Y\n1;0,5;1.000\n;;\n\n2;-1;2\n3;4;0,25\n',
-        'round, x, Y,\n1, 0.5,"1,000",\n2, -1, 2,\n3, 4, 1/4,\n',
+        (",high,low\nhigh,3,0\nlow,5,1\n", "symmetric"),
+        ("Payoff matrix\n\n;Low;High\nhigh;0,0;3,0\nlow;1,0;5,0\n", "symmetric"),
+        ("3,0\n5,1\n", "symmetric"),
+        ("high,low\n3,0\n5,1\n", "symmetric"),
+        ("price,10,20\n10,3,0\n20,5,1\n", "symmetric"),
+        (",high,low,Total\nhigh,3,0,3\nlow,5,1,6\nTotal,8,1,9\n", "symmetric"),
+        (',high,low\nhigh,"3, 3","0, 5"\nlow,"5, 0","1, 1"\n', None),
+        (',high,low\nhigh,"3,3","0,5"\nlow,"5,0","1,1"\n', "symmetric"),
+        (";high;low\nhigh;(3,3);(0,5)\nlow;(5,0);(1,1)\n", None),
+        ("\thigh\tlow\nhigh\t3,0; 3\t0; 5\nlow\t5; 0\t1; 1\n", None),
     ],
 )
-def test_long_files_come_in_chunks(saved, monkeypatch, text):
-    monkeypatch.setattr(tables, "ROWS_PER_CHUNK", 2)
-    chunks = list(read_numbers(saved(text), ["y", "x"]))
-    assert len(chunks) > 1 and np.vstack(chunks).tolist() == [[1000, 0.5], [2, -1], [0.25, 4]]
+def test_a_grid_as_people_save_it(saved, text, kind):
+    assert read_payoff_table(saved(text), kind=kind).payoffs.tolist() == DILEMMA
 
 
-@pytest.mark.parametrize("cell", ["", "inf", "NaN", "#N/A"])
-def test_a_bad_cell_far_down_is_named_by_its_line(saved, cell):
-    with pytest.raises(InputError, match="line 2004, column 'y'"):
-        list(read_numbers(saved("title\nx,y\n\n" + "1,2.5\n" * 2000 + f"1,{cell}\n"), ["x", "y"]))
+def test_a_zero_sum_grid_keeps_its_names_and_its_digits(saved, tmp_path):
+    saved("kicker \\ keeper,left,centre,average\nleft,1/3,-1,0\nright,0.1,2,7\n")
+    (tmp_path / "game.toml").write_text('[game]\nfile = "table.csv"\nkind = "zero-sum"')
+    game = cajole.load(tmp_path / "game.toml").game
+    assert game.players == ("kicker", "keeper") and game.actions == (("left", "right"), ("left", "centre", "average"))
+    assert game.exact[1].tolist() == [[Fraction(-1, 3), 1, 0], [Fraction(-1, 10), -2, -7]]
 
 
-def test_names_stay_text_in_a_spreadsheet(tmp_path):
-    write_csv(tmp_path / "out.csv", ["=name", "gain"], [["@a", -1.5], ["-b", 2], ["Zoë, Ltd", 0]])
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        assert list(csv.reader(file)) == [["'=name", "gain"], ["'@a", "-1.5"], ["'-b", "2"], ["Zoë, Ltd", "0"]]
+def test_a_grid_in_a_workbook_or_a_frame(tmp_path):
+    frame = pandas.DataFrame(DILEMMA[0], index=["high", "low"], columns=["high", "low"])
+    frame.to_excel(tmp_path / "grid.xlsx", startrow=2, startcol=1)
+    for source in tmp_path / "grid.xlsx", frame, pandas.DataFrame(DILEMMA[0]):
+        assert read_payoff_table(source, kind="symmetric").payoffs.tolist() == DILEMMA
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "message"),
+    [
+        (",a,b\na,3,0\nb,5,1\n", None, r'\[game\], file = "table.csv" and kind = "zero-sum"'),
+        (";a;b\na;3,3;0,5\nb;5,0;1,1\n", None, "one payoff in each cell"),
+        (",a,b\na,3,0\n", "symmetric", "as many rows as columns"),
+        (",a,b\na,3,\nb,5,1\n", "zero-sum", "line 2, column 'b': the cell is empty"),
+        (",a,b\na,3,0\nb,5,1\n,8,1\n", "zero-sum", "line 4: the row has no label"),
+        (',a,b\na,"3, 3",0\nb,"5, 0","1, 1"\n', None, "line 2, column 'b': expected two payoffs"),
+        (',a\na,"3, 3"\n', "zero-sum", "not zero-sum"),
+        ("0,1\n3,0\n5,1\n", "zero-sum", "labels or payoffs"),
+        (",a\na,3\n", "zerosum", "Did you mean 'zero-sum'"),
+        (CLEAN, "zero-sum", "Leave out the kind"),
+    ],
+)
+def test_a_faulty_grid_is_refused_with_its_cause(saved, text, kind, message):
+    with pytest.raises(InputError, match=message):
+        read_payoff_table(saved(text), kind=kind)

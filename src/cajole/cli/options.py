@@ -7,7 +7,7 @@ import typer
 
 from cajole.errors import InputError
 
-GAME_HELP = "A scenario .toml, a Gambit .nfg, a payoff table .csv, or the name of a built-in example."
+GAME_HELP = "A scenario .toml, a Gambit .nfg, a payoff table (.csv, .xlsx, .parquet), or a built-in example."
 
 
 def count(text: str) -> int:
@@ -21,9 +21,10 @@ def count(text: str) -> int:
 
 
 def _example_names(typed: str) -> list[str]:
+    from cajole.files.game_file import GAME_SUFFIXES
     from cajole.files.scenario import example_scenarios
 
-    files = [path.name for path in Path().iterdir() if path.suffix.lower() in (".toml", ".nfg", ".csv")]
+    files = [path.name for path in Path().iterdir() if path.name.lower().endswith((".toml", *GAME_SUFFIXES))]
     return [name for name in [*example_scenarios(), *files] if name.startswith(typed)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from cajole.checks import as_count
 from cajole.errors import InputError, at
 from cajole.files.schema import Section, validate
-from cajole.files.tables import opened
+from cajole.files.text import opened
 from cajole.games.exact import fraction, fractions, spell, spelled
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.certificates import (

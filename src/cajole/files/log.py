@@ -1,14 +1,11 @@
 """Logs of play, a row for each round: written by a simulation, and read to detect deception."""
 
 import csv
-import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +16,8 @@ from cajole.checks import MOST_RUNS, as_count
 from cajole.deception.detection.detector import DecoyDetector, Detector
 from cajole.deception.detection.result import Detection
 from cajole.engine.threads import Hardware
-from cajole.errors import InputError
-from cajole.files.tables import Table, key, opened, read_numbers, rows_per_chunk
+from cajole.errors import InputError, at
+from cajole.files.tables import key, open_table, source_place, stream_table
 from cajole.games.continuous import ContinuousGame
 from cajole.results import writing
 from cajole.simulation.radii import shared_radius
@@ -28,7 +25,6 @@ from cajole.simulation.scenario import DeceptionScenario, Family
 
 DIGITS = 14
 CELLS_PER_WRITE = 1 << 16
-SAMPLED_CHARACTERS = 1 << 18
 
 Columns = str | Sequence[str]
 """Names of columns, in a list or separated by commas."""
@@ -76,14 +72,8 @@ def detect(
         if count > 1:
             raise InputError(f"the column {name!r} is named twice. Give each column one role.")
     chunks, length = _open(log, names)
-    # The next chunk is read while this one is tested. BLAS's threads would only take the reader's core.
-    with (
-        closing(chunks),
-        ThreadPoolExecutor(1) as reader,
-        threadpool_limits(1, "blas"),
-        progress.task("Reading the log", length) as advance,
-    ):
-        for chunk in _without_total(_read_ahead(chunks, reader)):
+    with closing(chunks), threadpool_limits(1, "blas"), progress.task("Reading the log", length) as advance:
+        for chunk in chunks:
             detector.observe(*np.split(chunk, ends[:-1], axis=1))
             advance(len(chunk))
     result = detector.result()
@@ -152,54 +142,12 @@ def _names(columns: Columns) -> list[str]:
 
 def _open(log: Any, names: Sequence[str]) -> tuple[Any, float]:
     """The named columns in chunks, and about how many rounds there are."""
-    if isinstance(log, str | os.PathLike):
-        with opened(log, math.inf) as file:
-            opening = file.read(SAMPLED_CHARACTERS)
-        return read_numbers(log, names), Path(log).stat().st_size * opening.count("\n") / (len(opening) or 1)
-    if not isinstance(log, Mapping) and not hasattr(log, "columns"):
-        raise InputError(f"a log is a CSV file, a data frame or a dictionary of columns, got {type(log).__name__}.")
-    headings = list(getattr(log, "columns", log))
-    header = Table(list(map(str, headings)), [], ",", 1)
-    columns = [np.asanyarray(log[headings[header.column(name)]]) for name in names]
-    for name, column in zip(names, columns, strict=True):
-        if column.ndim != 1 or len(column) != len(columns[0]):
-            raise InputError(f"the column {name!r} has shape {column.shape}. Give each column one number a round.")
-    return _frame_chunks(columns, names), len(columns[0])
+    with at(source_place(log)):
+        table = open_table(log, set(map(key, names)).__contains__)
 
+    def chunks() -> Iterator[np.ndarray]:
+        with at(source_place(log)):
+            for chunk in stream_table(log, table, names):
+                yield chunk.floats(names, truths=True)
 
-def _read_ahead(chunks: Iterator[np.ndarray], reader: Executor) -> Iterator[np.ndarray]:
-    coming = reader.submit(next, chunks, None)
-    while (chunk := coming.result()) is not None:
-        coming = reader.submit(next, chunks, None)
-        yield chunk
-
-
-def _without_total(chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Refuse a spreadsheet's row of totals at the end, which would outweigh every round in the estimate."""
-    totals, ending = np.zeros(1), list[np.ndarray]()
-    for chunk in chunks:
-        yield chunk
-        totals, ending = totals + chunk.sum(axis=0), [*ending, *chunk[-2:].copy()][-2:]
-    leaps = len(ending) == 2 and (abs(ending[1]) > 2 * abs(ending[0])).any()
-    if leaps and np.allclose(totals, 2 * ending[1], rtol=1e-3, atol=1e-12 * abs(ending[1]).max()):
-        raise InputError("the last row of the log is the total of the others, and not a round. Remove it.")
-
-
-def _frame_chunks(columns: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[np.ndarray]:
-    rows = rows_per_chunk(len(columns))
-    for start in range(0, len(columns[0]), rows):
-        parts = (column[start : start + rows] for column in columns)
-        yield np.array([_floats(part, name, start) for part, name in zip(parts, names, strict=True)]).T
-
-
-def _floats(cells: np.ndarray, name: str, start: int) -> np.ndarray:
-    if cells.dtype.kind not in "biuf":
-        import pandas
-
-        cells = pandas.to_numeric(cells.astype(str if cells.dtype.kind in "mMc" else object), errors="coerce")
-    values = np.ma.filled(cells.astype(float), np.nan)
-    for row in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise InputError(
-            f"the column {name!r} has no number in round {start + row + 1:,}. Fill it in, or drop the row."
-        )
-    return values
+    return chunks(), table.length

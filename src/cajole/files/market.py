@@ -1,22 +1,40 @@
-"""The `[market]` table of a scenario: a market of the catalogue, with its firms inline or in a CSV file."""
+"""The `[market]` table of a scenario: a market of the catalogue, with its firms inline or in a table."""
 
-import difflib
 import inspect
-import re
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cajole.errors import InputError, at, choose, unknown
-from cajole.files.tables import Table, floats, key, read_table
+from cajole.files.firms import read_firms
+from cajole.files.tables import TableSource
 from cajole.games.continuous import ContinuousGame
 from cajole.games.markets import MARKETS
 from cajole.games.markets.firms import PerFirm
 
-NAME_COLUMNS = ("name", "firm", "player", "bidder", "company")
-TOTAL_ROWS = ("total", "totals", "sum", "grand_total")
+NO_DEFAULT = inspect.Parameter.empty
+
+
+def read_market(
+    name: str, firms: TableSource, *, columns: Mapping[str, str | Sequence[str]] | None = None, **keys: Any
+) -> ContinuousGame:
+    """A market of the catalogue, with its firms from a table.
+
+    Args:
+        name: The market, such as "cournot" or "logit".
+        firms: A CSV, Excel or Parquet file, or a data frame, with a row for each firm.
+        columns: The heading for each key whose column has another name, such as `{"cost": "marginal_cost"}`.
+        **keys: The market's other keys, which hold for all firms.
+
+    Returns:
+        The game. Its `notes` list the columns and rows that were left out.
+
+    Raises:
+        InputError: With the place in the table, the cause and the fix.
+    """
+    return market_game({"name": name, "firms": firms, "columns": columns or {}, **keys}, Path())
 
 
 def market_game(table: Mapping[str, Any], folder: Path) -> ContinuousGame:
@@ -31,95 +49,62 @@ def market_game(table: Mapping[str, Any], folder: Path) -> ContinuousGame:
         arguments = dict(inspect.signature(build).parameters)
         del arguments["names"]
         for name in table:
-            if name not in ("name", "firms", *arguments):
-                raise unknown("key", name, ["name", "firms", *arguments])
+            if name not in ("name", "firms", "columns", *arguments):
+                raise unknown("key", name, ["name", "firms", "columns", *arguments])
         given = {name: table[name] for name in arguments if name in table}
-        columns = [name for name, argument in arguments.items() if argument.annotation is PerFirm]
-        firms = _firms(table["firms"], columns, folder) if "firms" in table else []
+        by_firm = {name: argument.default for name, argument in arguments.items() if argument.annotation is PerFirm}
+        firms, notes = _firms(table, by_firm, folder)
         for name, argument in arguments.items():
             if any(name in firm for firm in firms):
                 given[name] = _column(firms, name, given.get(name, argument.default))
-            elif name not in given and argument.default is argument.empty:
-                place = "to each firm, or once for all" if name in columns else "to the table"
+            elif name not in given and argument.default is NO_DEFAULT:
+                place = "to each firm, or once for all" if name in by_firm else "to the table"
                 raise InputError(f"{name!r} is missing. Add it {place}.")
-        return build(**given, names=[firm["name"] for firm in firms] or None)
+        game = build(**given, names=[firm["name"] for firm in firms] or None)
+        return replace(game, notes=(*game.notes, *notes)) if notes else game
 
 
-def _firms(firms: Any, columns: Sequence[str], folder: Path) -> list[dict[str, Any]]:
-    if isinstance(firms, str):
-        firms = _read_firms(folder / firms, columns)
+def _firms(
+    table: Mapping[str, Any], defaults: Mapping[str, Any], folder: Path
+) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
+    """Each firm's keys and values, and notes on what its table held besides."""
+    firms, keys, notes = table.get("firms"), list(defaults), tuple[str, ...]()
+    if isinstance(firms, str | os.PathLike | Mapping) or hasattr(firms, "columns"):
+        source = folder / firms if isinstance(firms, str | os.PathLike) else firms
+        unset = [name for name in keys if name not in table]
+        required = [name for name in unset if defaults[name] is NO_DEFAULT]
+        firms, notes = read_firms(source, keys, _mapping(table.get("columns", {}), keys), unset, required)
+    elif table.get("columns"):
+        raise InputError("columns names the columns of a file of firms, and there is no such file. Remove it.")
+    if firms is None:
+        return [], ()
     if not (firms and isinstance(firms, list) and all(isinstance(firm, Mapping) for firm in firms)):
-        raise InputError(f"firms must be the name of a CSV file or a list of tables, got {firms!r:.60}.")
+        raise InputError(f"firms must be the name of a file or a list of tables, got {firms!r:.60}.")
     for number, firm in enumerate(firms):
         for name in firm:
-            if name not in ("name", *columns):
+            if name not in ("name", *keys):
                 with at(f"firms.{number}"):
-                    raise unknown("key", name, ["name", *columns])
-    return [{"name": f"firm{number + 1}", **firm} for number, firm in enumerate(firms)]
+                    raise unknown("key", name, ["name", *keys])
+    return [{"name": f"firm{number + 1}", **firm} for number, firm in enumerate(firms)], notes
+
+
+def _mapping(columns: Any, keys: Sequence[str]) -> Mapping[str, Any]:
+    if not isinstance(columns, Mapping):
+        raise InputError(f'columns must be a table such as {{ cost = "marginal_cost" }}, got {columns!r:.60}.')
+    with at("columns"):
+        for name, given in columns.items():
+            if name not in ("name", *keys):
+                raise unknown("key", name, ["name", *keys])
+            headings = given if isinstance(given, list | tuple) and given else [given]
+            if not all(isinstance(heading, str) for heading in headings):
+                raise InputError(f"{name} must be the heading of a column, in quotes, got {given!r:.60}.")
+    return columns
 
 
 def _column(firms: Sequence[Mapping[str, Any]], name: str, common: Any) -> list[Any]:
     if isinstance(common, list):
         raise InputError(f"{name!r} is given as a list and by firms too. Keep one of the two.")
     for firm in firms:
-        if name not in firm and common in (None, inspect.Parameter.empty):
+        if name not in firm and common in (None, NO_DEFAULT):
             raise InputError(f"{firm['name']} has no {name!r}, though other firms have. Give it one.")
     return [firm.get(name, common) for firm in firms]
-
-
-def _read_firms(path: Path, columns: Sequence[str]) -> list[dict[str, Any]]:
-    """A row for each firm. `value_1`, `value_2`, ... make a list; a unit in brackets and other columns are ignored."""
-    table = read_table(path, lambda heading: _stem(heading) in (*NAME_COLUMNS, *columns))
-    with at(path):
-        headings: dict[str, list[str]] = {}
-        for heading in table.header:
-            headings.setdefault(_stem(heading), []).append(heading)
-        _refuse_misspelt(headings, columns)
-        found = {name: _in_order(headings[name]) for name in columns if name in headings}
-        if not found:
-            raise InputError(f"line {table.header_line}: no column is one of {', '.join(columns)}. Add a header.")
-        firms = _named(table, next((headings[name][0] for name in NAME_COLUMNS if name in headings), None))
-        numerals = iter(table.numerals([heading for group in found.values() for heading in group]))
-        for name, group in found.items():
-            values = np.column_stack([floats(next(numerals)) for _ in group]).tolist()
-            for firm, row in zip(firms, values, strict=True):
-                firm[name] = row if len(row) > 1 else row[0]
-    return firms
-
-
-def _named(table: Table, heading: str | None) -> list[dict[str, Any]]:
-    if heading is None:
-        return [{} for _ in table.rows]
-    names = table.labels(heading)
-    for (line, _), name in zip(table.rows, names, strict=True):
-        if not name:
-            raise InputError(f"line {line}: the firm has no name. Give it one, or delete the row.")
-        if key(name).rstrip(":") in TOTAL_ROWS:
-            raise InputError(f"line {line}: {name!r} looks like a row of sums. Delete it, or rename the firm.")
-    return [{"name": name} for name in names]
-
-
-def _refuse_misspelt(headings: Mapping[str, list[str]], columns: Sequence[str]) -> None:
-    """A column that is nearly one of the market's would otherwise be ignored, and its default used in silence."""
-    absent = [name for name in columns if name not in headings]
-    for stem, (heading, *_) in headings.items():
-        if stem not in columns and difflib.get_close_matches(stem, absent, cutoff=0.8):
-            raise unknown("column", heading, columns)
-
-
-def _in_order(headings: Sequence[str]) -> list[str]:
-    numbered = {_parts(heading)[1]: heading for heading in headings}
-    if len(headings) > 1 and sorted(numbered) != list(range(1, len(headings) + 1)):
-        raise InputError(f"the columns {', '.join(map(repr, headings))} give the same thing. Keep one, or number them.")
-    return [numbered[number] for number in sorted(numbered)]
-
-
-def _stem(heading: str) -> str:
-    return _parts(heading)[0]
-
-
-def _parts(heading: str) -> tuple[str, int]:
-    """What a heading such as `Value 2 (EUR)` names, and its number or 0."""
-    words = key(re.split(r"[(\[]", heading)[0]).strip("_")
-    numbered = re.fullmatch(r"(.*?)_?([0-9]{1,4})", words)
-    return (numbered[1], int(numbered[2])) if numbered else (words, 0)

@@ -9,7 +9,7 @@ from typing import NoReturn
 import numpy as np
 
 from cajole.errors import InputError, at
-from cajole.files.tables import opened
+from cajole.files.text import opened
 from cajole.games.exact import SAFE_DIGITS, fraction, spelled
 from cajole.games.finite import MOST_PLAYERS, FiniteGame, check_shape
 from cajole.results import writing

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, StrictBool
 
-from cajole.errors import InputError, at, choose
+from cajole.errors import InputError, at
 from cajole.files.schema import Number, Section, SimulationSection, validate
 from cajole.games.auction import Auction, RandomValue
 from cajole.games.finite import FiniteGame
@@ -29,6 +29,7 @@ class _Auction(Section):
 
 class _Game(Section):
     file: str | None = None
+    kind: str | None = None
     payoffs: list[Any] | None = None
     players: list[str] | None = None
     actions: list[list[Any]] | None = None
@@ -83,12 +84,10 @@ def _auction(section: _Auction) -> Auction:
 
 
 def _game(section: _Game, folder: Path) -> FiniteGame:
-    if section.file is None and section.payoffs is not None:
+    if section.file is None and section.kind is None and section.payoffs is not None:
         return FiniteGame(section.payoffs, section.players, section.actions, section.title)
-    if section.file is None or section.model_fields_set != {"file"}:
-        raise InputError("give either a file and nothing else, or payoffs with optional players and actions.")
-    from cajole.files.nfg import read_nfg
-    from cajole.files.payoff_table import read_payoff_table
+    if section.file is None or section.model_fields_set - {"file", "kind"}:
+        raise InputError("give a file and nothing else but its kind, or payoffs with optional players and actions.")
+    from cajole.files.game_file import read_game_file
 
-    path = folder / section.file
-    return choose("kind of game file", path.suffix.lower(), {".nfg": read_nfg, ".csv": read_payoff_table})(path)
+    return read_game_file(folder / section.file, section.kind)

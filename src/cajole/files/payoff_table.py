@@ -1,7 +1,6 @@
 """Payoff tables: a row for each profile, a column of actions named after each player, and `payoff_<player>` columns."""
 
 import difflib
-import os
 import re
 from collections.abc import Callable
 from itertools import product
@@ -10,16 +9,37 @@ from pathlib import Path
 import numpy as np
 
 from cajole.errors import InputError, at
-from cajole.files.tables import Table, key, read_table
+from cajole.files.payoff_grid import grid_game
+from cajole.files.tables import Table, TableSource, key, name_of, read_table, source_place
 from cajole.games.finite import FiniteGame, check_shape
 
 PREFIX = "payoff_"
 
 
-def read_payoff_table(path: str | os.PathLike[str]) -> FiniteGame:
-    """The game in a CSV file. Players and actions are numbered in the order in which they first appear."""
-    table = read_table(path, lambda heading: heading.startswith(PREFIX))
-    with at(path):
+def read_payoff_table(path: TableSource, *, kind: str | None = None) -> FiniteGame:
+    """The game in a table. Players and actions are numbered in the order in which they first appear.
+
+    The table has a row for each profile, with a column of actions named after each player and a column
+    `payoff_<player>` for each. Or it is a grid, with one player's actions down and the other's across.
+
+    Args:
+        path: A CSV, Excel or Parquet file, or a data frame.
+        kind: "zero-sum" or "symmetric", for a grid that holds only the row player's payoffs. A grid whose cells hold
+            both, as in `3, 1`, needs none.
+
+    Returns:
+        The game. Its `notes` list the columns and rows that were left out.
+
+    Raises:
+        InputError: With the place in the table, the cause and the fix.
+    """
+    table = read_table(path, _is_payoff_heading, any_names=True)
+    title = Path(source_place(path).removesuffix(".gz")).stem
+    with at(source_place(path)):
+        if not any(_is_payoff_heading(key(heading)) for heading in table.header):
+            return _as_grid(table, kind, name_of(path), title)
+        if kind is not None:
+            raise InputError("this table gives every player's payoffs. Leave out the kind.")
         columns = _payoff_columns(table)
         labels = [_labels(table, player) for player in columns]
         # Labels that differ only in letter case are one action, unless the table has the rows for both.
@@ -28,8 +48,25 @@ def read_payoff_table(path: str | os.PathLike[str]) -> FiniteGame:
             actions, profiles = _profiles(labels, str.casefold)
         payoffs = np.array(table.numerals(list(columns.values())), dtype=object)
         rows = _row_of_each_profile(table, actions, profiles, payoffs)
-        shape = list(map(len, actions))
-        return FiniteGame(payoffs[:, rows].reshape(-1, *shape), list(columns), actions, Path(path).stem)
+        shape, notes = list(map(len, actions)), table.notes_on(name_of(path), [*columns, *columns.values()])
+        return FiniteGame(payoffs[:, rows].reshape(-1, *shape), list(columns), actions, title, notes=notes)
+
+
+def _is_payoff_heading(heading: str) -> bool:
+    return heading.startswith(PREFIX) and heading not in ("payoff_matrix", "payoff_table")
+
+
+def _as_grid(table: Table, kind: str | None, name: str, title: str) -> FiniteGame:
+    """A table that is no grid may have been meant as a list of profiles, so its error tells of both forms."""
+    try:
+        return grid_game(table, kind, name, title)
+    except InputError as error:
+        if kind is not None:
+            raise
+        raise InputError(
+            f"no column is named {PREFIX}<player>, as in row,column,payoff_row,payoff_column, so this was read as a "
+            f"grid: {error}"
+        ) from None
 
 
 def _payoff_columns(table: Table) -> dict[str, str]:
@@ -37,28 +74,23 @@ def _payoff_columns(table: Table) -> dict[str, str]:
     columns: dict[int, str] = {}
     for heading in table.header:
         if key(heading).startswith(PREFIX):
-            with at(f"line {table.header_line}: {heading!r} needs a column of that player's actions"):
+            with at(f"{table.header_place}: {heading!r} needs a column of that player's actions"):
                 place = table.column(re.sub(r"^[^\s_-]+[\s_-]+", "", heading))
             if place in columns:
-                raise InputError(f"line {table.header_line}: two columns hold the payoffs of {table.header[place]!r}.")
+                raise InputError(f"{table.header_place}: two columns hold the payoffs of {table.header[place]!r}.")
             columns[place] = heading
     for place, heading in enumerate(table.header):
         first, _, rest = key(heading).partition("_")
         if place not in columns and rest and first != "payoff" and difflib.get_close_matches(first, ["payoff"]):
-            raise InputError(f"line {table.header_line}: unknown column {heading!r}. Did you mean '{PREFIX}{rest}'?")
-    if not columns:
-        raise InputError(
-            f"no column is named {PREFIX}<player>. A payoff table has a column of actions for each player and then "
-            "their payoffs, as in: row,column,payoff_row,payoff_column"
-        )
+            raise InputError(f"{table.header_place}: unknown column {heading!r}. Did you mean '{PREFIX}{rest}'?")
     return {table.header[place]: columns[place] for place in sorted(columns)}
 
 
 def _labels(table: Table, player: str) -> list[str]:
     labels = table.labels(player)
     if "" in labels:
-        line, _ = table.rows[labels.index("")]
-        raise InputError(f"line {line}, column {player!r}: the cell is empty. Every row names each player's action.")
+        place = table.place(labels.index(""))
+        raise InputError(f"{place}, column {player!r}: the cell is empty. Every row names each player's action.")
     return labels
 
 
@@ -80,8 +112,8 @@ def _row_of_each_profile(
     listed, rows, places = np.unique(profiles, return_index=True, return_inverse=True)
     for row in np.flatnonzero((payoffs != payoffs[:, rows[places]]).any(axis=0)):
         raise InputError(
-            f"lines {table.rows[rows[places[row]]][0]} and {table.rows[row][0]} give one profile different payoffs. "
-            f"Remove one, or add the {PREFIX}<player> column of a player who is missing."
+            f"{table.line_word}s {table.lines[rows[places[row]]]} and {table.lines[row]} give one profile different "
+            f"payoffs. Remove one, or add the {PREFIX}<player> column of a player who is missing."
         )
     present = set(listed.tolist())
     for place, profile in enumerate(product(*actions)):

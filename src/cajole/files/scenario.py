@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cajole.errors import InputError, at, choose, unknown
-from cajole.files.tables import opened
+from cajole.files.text import opened
 
 if TYPE_CHECKING:
     from cajole.payments.scenario import PaymentScenario
@@ -29,20 +29,17 @@ def example_scenarios() -> dict[str, str]:
 
 
 def read_scenario(source: str | os.PathLike[str]) -> "Scenario":
-    """The scenario in a .toml, .nfg or .csv file, or the built-in example of that name."""
+    """The scenario in a .toml or .nfg file or a payoff table, or the built-in example of that name."""
     path = Path(source)
     if not path.suffix and not path.is_file():
         return from_text(choose("example", os.fspath(source), example_scenarios()), Path())
     if path.suffix.lower() == ".toml":
         with opened(path, MOST_SCENARIO_BYTES) as file:
             return from_text(file.read(), path.parent)
-    if path.suffix.lower() not in (".nfg", ".csv"):
-        raise InputError(f"{path}: a game is a .toml, .nfg or .csv file, or one of those that `cajole examples` lists.")
-    from cajole.files.nfg import read_nfg
-    from cajole.files.payoff_table import read_payoff_table
+    from cajole.files.game_file import read_game_file
     from cajole.payments.scenario import PaymentScenario
 
-    game = read_nfg(path) if path.suffix.lower() == ".nfg" else read_payoff_table(path)
+    game = read_game_file(path)
     return PaymentScenario(game, title=game.title or path.name)
 
 

@@ -71,6 +71,7 @@ class ContinuousGame:
     costs: Callable[..., Any] | None = None
     payoffs: Callable[..., Any] | None = None
     market: Mapping[str, Any] | None = None
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         values = {name: as_array(value, f"the parameter {name}")[()] for name, value in self.parameters.items()}

@@ -40,6 +40,7 @@ class FiniteGame:
         quantities: Other things that depend on the profile, such as consumer surplus. Each has the game's `shape`.
         error: For an estimated table, how far a true payoff may lie from the one given. One number for all, one for
             each player (a list, or a dictionary by name), or an array of the shape of `payoffs`.
+        notes: What a page should say of how the game was read, such as the columns that were ignored.
         written: Lets `dataclasses.replace` carry exact payoffs over. It counts only if it rounds to `payoffs`.
 
     Attributes:
@@ -58,6 +59,7 @@ class FiniteGame:
     title: str
     quantities: Mapping[str, np.ndarray]
     error: np.ndarray | None
+    notes: Sequence[str]
     written: np.ndarray
 
     def __init__(
@@ -69,6 +71,7 @@ class FiniteGame:
         *,
         quantities: Mapping[str, ArrayLike] | None = None,
         error: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        notes: Sequence[str] = (),
         written: np.ndarray | None = None,
     ) -> None:
         floats, exact = _read_payoffs(payoffs)
@@ -88,6 +91,7 @@ class FiniteGame:
             players=names,
             actions=tuple(_distinct(labels, "") for labels in actions),
             title=title,
+            notes=tuple(notes),
             quantities=_read_quantities(quantities or {}, shape),
             error=None if error is None else _read_error(error, names, shape),
             written=exact,

@@ -56,7 +56,10 @@ def test_an_existing_file_is_kept(scenario, path):
 
 def test_a_file_a_frame_and_a_dictionary_agree(path, frame):
     results = [cajole.detect(log, **COLUMNS, radius=0.25) for log in (path, frame, frame.to_dict("list"))]
-    assert results[0].to_json() == results[1].to_json() == results[2].to_json()
+    assert results[1].to_json() == results[2].to_json()
+    # pandas and Arrow round the last bit of a decimal differently.
+    assert results[0].coupling == pytest.approx(results[1].coupling, rel=1e-12)
+    assert results[0].findings[0].log_evidence == pytest.approx(results[1].findings[0].log_evidence, rel=1e-10)
     errors = results[0].findings[0].standard_errors
     assert results[0].alarm and (abs(results[0].coupling - 0.8 * 0.6 * np.eye(2)) < 4 * errors).all()
 
@@ -84,7 +87,7 @@ def test_a_missing_value_is_never_zero(frame, tmp_path):
     with pytest.raises(InputError, match=r"line 8, column 'played_x22'"):
         cajole.detect(tmp_path / "log.csv", **COLUMNS, radius=0.25)
     for log in holed, holed.convert_dtypes(), holed.astype(object).fillna(""):
-        with pytest.raises(InputError, match="'played_x22' has no number in round 7"):
+        with pytest.raises(InputError, match="row 7, column 'played_x22': the cell is empty"):
             cajole.detect(log, **COLUMNS, radius=0.25)
 
 
@@ -181,5 +184,4 @@ def test_a_row_of_totals_is_not_taken_for_a_round():
     log = pandas.DataFrame({"probe": generator.choice([-1, 1], 50), "rival": 40 + generator.normal(size=50)})
     assert cajole.detect(log, dither="probe", suspect="rival", radius=1).rounds == 50
     log.loc["Total"] = log.sum().round(2)
-    with pytest.raises(InputError, match="total of the others"):
-        cajole.detect(log, dither="probe", suspect="rival", radius=1)
+    assert cajole.detect(log, dither="probe", suspect="rival", radius=1).rounds == 50
