@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets show them: `1,234.5`, `1.234,5`, `€ 12`, `(7)`."""
+"""Numbers as spreadsheets show them: `1,234.5`, `1.234,5`, `€ 12`, and `(7)` or `7-` for -7."""
 
 import re
 from collections.abc import Iterable
@@ -75,4 +75,6 @@ def as_float(plain: str) -> float:
 
 def _bare(cell: str) -> str:
     text = _SPACED_THOUSANDS.sub("", _DECORATION.sub(r"\1", cell.strip().replace("\u2212", "-")))
-    return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
+    if text.startswith("(") and text.endswith(")"):
+        return f"-{text[1:-1]}"
+    return f"-{text[:-1]}" if text.endswith("-") else text

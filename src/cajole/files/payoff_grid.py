@@ -52,8 +52,7 @@ def grid_game(table: Table, kind: str | None, name: str, title: str) -> FiniteGa
 
 def _parts(table: Table) -> tuple[list[str], list[str], list[str], Table]:
     """The players' names, the labels of the rows and of the columns, and the cells of payoffs."""
-    filled = [place for place, heading in enumerate(table.header) if heading or not table.empty_cells(place).all()]
-    table = table.only(filled)
+    table = _labels_and_payoffs(table)
     corner, places = table.header[0], range(len(table.header))
     if all(map(_holds_payoffs, table.header)) and table.header_line:
         if list(table.header) == list(map(str, places)) and len(table) == len(places):
@@ -74,8 +73,24 @@ def _parts(table: Table) -> tuple[list[str], list[str], list[str], Table]:
     return names if len(names) == 2 else list(PLAYERS), rows, list(body.header), body
 
 
+def _labels_and_payoffs(table: Table) -> Table:
+    """The grid with its labels first, and without empty columns and remarks."""
+    places = [place for place, heading in enumerate(table.header) if heading or not table.empty_cells(place).all()]
+    texts = [place for place in places if not any(map(_holds_payoffs, table.texts(place)))]
+    payoffs = [place for place in places if place not in texts]
+    if not payoffs:
+        raise InputError("no cell holds a payoff.")
+    labels = [place for place in texts if place < payoffs[0] or not table.header[place]][:1]
+    remarks = [place for place in texts if place not in labels]
+    for place in remarks:
+        if table.empty_cells(place).all():
+            raise InputError(f"the column {table.header[place]!r} is empty. Give its payoffs, or delete it.")
+    notes = [f"the column {table.header[place]!r} holds no payoffs, and was ignored." for place in remarks]
+    return table.only([*labels, *payoffs]).noting(*notes)
+
+
 def _holds_payoffs(cell: str) -> bool:
-    return all(map(looks_like_number, _BETWEEN_PAYOFFS.split(cell.strip("()[]"))))
+    return all(map(looks_like_number, _split(cell))) or looks_like_number(cell)
 
 
 def _without_total_columns(body: Table) -> Table:

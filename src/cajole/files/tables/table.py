@@ -230,7 +230,8 @@ def as_cells(values: Iterable[Any]) -> np.ndarray:
 
 def _as_cell(value: Any) -> Any:
     if isinstance(value, str):
-        return value.strip()
+        # Exports of fixed width pad their text with NULs.
+        return value.rstrip("\0").strip()
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, list | dict | set | np.ndarray):
