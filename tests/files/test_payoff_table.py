@@ -83,6 +83,36 @@ def test_every_format_is_a_game_to_load(tmp_path, suffix):
         assert game.notes == (f"In {path.name}, these columns were ignored: source.",)
 
 
+def with_columns(**columns):
+    return pandas.read_csv(io.StringIO(CLEAN)).assign(**columns)[::-1].to_csv(index=False)
+
+
+def test_further_columns_are_quantities_and_errors(saved):
+    columns = {"Consumer surplus": [1, 2, 3, 4.5], "error": 0.5, "Error North": [0, 1, 2, 3], "id": [1, 2, 3, 4]}
+    for text in (with_columns(**columns), with_columns(**columns).replace(",", ";").replace(".", ",")):
+        game = read_payoff_table(saved(text))
+        assert {name: each.tolist() for name, each in game.quantities.items()} == {
+            "consumer_surplus": [[4.5, 3], [2, 1]]
+        }
+        assert game.error.tolist() == [[[3, 2], [1, 0]], [[0.5, 0.5], [0.5, 0.5]]]
+        assert game.notes == ("In table.csv, these columns were ignored: id.",)
+
+
+def test_a_column_that_is_no_quantity_is_named_with_the_reason(saved):
+    game = read_payoff_table(saved(with_columns(revenue=[1, None, 3, 4], se_North=0.1)))
+    assert not game.quantities and game.error is None
+    assert "line 4, column 'revenue': the cell is empty" in game.notes[0] and "error_<player>" in game.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({"error_Nroth": 1}, "Did you mean 'north'"), ({"error": [1, 1, -1, 1]}, "line 3, column 'error': .* at least 0")],
+)
+def test_a_faulty_error_is_refused(saved, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_payoff_table(saved(with_columns(**columns)))
+
+
 def test_totals_are_left_out_but_an_action_may_be_called_mean(saved):
     assert read_payoff_table(saved(CLEAN + "Total,,1206.5,8.9\n")).payoffs.tolist() == PAYOFFS
     game = read_payoff_table(saved("a,b,payoff_a,payoff_b\nnice,x,1,1\nnice,y,3,3\nmean,x,2,2\nmean,y,2,2\n"))

@@ -3,24 +3,31 @@
 import difflib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from cajole.errors import InputError, at
+from cajole.errors import InputError, at, choose
 from cajole.files.payoff_grid import grid_game
 from cajole.files.tables import Table, TableSource, key, name_of, read_table, source_place
 from cajole.games.finite import FiniteGame, check_shape
 
 PREFIX = "payoff_"
+ERROR = "error"
+# Columns of numbers that are no quantities: those that number the rows, and statistics of an estimate.
+_ROW_NUMBER = re.compile(r"|#|id|index|no\.?|row|unnamed.*")
+_STATISTIC = re.compile(r"(.*_)?(se|sem|sd|std|stdev|stderr|err|errors?|ci)(_.*)?")
 
 
 def read_payoff_table(path: TableSource, *, kind: str | None = None) -> FiniteGame:
     """The game in a table. Players and actions are numbered in the order in which they first appear.
 
     The table has a row for each profile, with a column of actions named after each player and a column
-    `payoff_<player>` for each. Or it is a grid, with one player's actions down and the other's across.
+    `payoff_<player>` for each. Columns `error_<player>`, or one named `error`, say how far the payoffs may be off. Any
+    further column of numbers is a quantity. Or the table is a grid, with one player's actions down and the other's
+    across.
 
     Args:
         path: A CSV, Excel or Parquet file, or a data frame.
@@ -46,10 +53,23 @@ def read_payoff_table(path: TableSource, *, kind: str | None = None) -> FiniteGa
         actions, profiles = _profiles(labels, str)
         if len(np.unique(profiles)) < np.prod(list(map(len, actions))):
             actions, profiles = _profiles(labels, str.casefold)
+        error_columns = _error_columns(table, list(columns))
+        table = replace(table, decimal=table.decimal_mark([*columns.values(), *error_columns.values()]))
         payoffs = np.array(table.numerals(list(columns.values())), dtype=object)
-        rows = _row_of_each_profile(table, actions, profiles, payoffs)
-        shape, notes = list(map(len, actions)), table.notes_on(name_of(path), [*columns, *columns.values()])
-        return FiniteGame(payoffs[:, rows].reshape(-1, *shape), list(columns), actions, title, notes=notes)
+        # For each profile, in the game's shape, the row that gives it.
+        rows = _row_of_each_profile(table, actions, profiles, payoffs).reshape(list(map(len, actions)))
+        error = {player: _errors(table, heading)[rows] for player, heading in error_columns.items()}
+        used = [*columns, *columns.values(), *error_columns.values()]
+        table, quantities = _quantities(table, used)
+        return FiniteGame(
+            payoffs[:, rows],
+            list(columns),
+            actions,
+            title,
+            quantities={key(heading): values[rows] for heading, values in quantities.items()},
+            error=error,
+            notes=table.notes_on(name_of(path), [*used, *quantities]),
+        )
 
 
 def _is_payoff_heading(heading: str) -> bool:
@@ -84,6 +104,45 @@ def _payoff_columns(table: Table) -> dict[str, str]:
         if place not in columns and rest and first != "payoff" and difflib.get_close_matches(first, ["payoff"]):
             raise InputError(f"{table.header_place}: unknown column {heading!r}. Did you mean '{PREFIX}{rest}'?")
     return {table.header[place]: columns[place] for place in sorted(columns)}
+
+
+def _error_columns(table: Table, players: list[str]) -> dict[str, str]:
+    """The heading of the errors of each player who has any. Her own column comes before one for all."""
+    headings = [each for place, each in enumerate(table.header) if each not in players and table.is_numeric(place)]
+    columns = {player: heading for heading in headings if key(heading) == ERROR for player in players}
+    by_key = {key(player): player for player in players}
+    for heading in headings:
+        first, _, rest = key(heading).partition("_")
+        if first == ERROR and rest:
+            with at(f"{table.header_place}: {heading!r}"):
+                columns[choose("player", rest, by_key)] = heading
+    return columns
+
+
+def _errors(table: Table, heading: str) -> np.ndarray:
+    errors = table.floats([heading])[:, 0]
+    if errors.min() < 0:
+        raise InputError(
+            f"{table.place(int(errors.argmin()))}, column {heading!r}: an error is how far a payoff may be off, so it "
+            f"is at least 0, got {errors.min():g}."
+        )
+    return errors
+
+
+def _quantities(table: Table, used: list[str]) -> tuple[Table, dict[str, np.ndarray]]:
+    """The other columns of numbers by their headings, and the table with a note on each that is no quantity."""
+    quantities = {}
+    for place, heading in enumerate(table.header):
+        if heading in used or not table.is_numeric(place) or _ROW_NUMBER.fullmatch(key(heading)):
+            continue
+        if _STATISTIC.fullmatch(key(heading)):
+            table = table.noting(f"{heading!r} was not read as the payoffs' error. That is named {ERROR}_<player>.")
+            continue
+        try:
+            quantities[heading] = table.floats([heading])[:, 0]
+        except InputError as error:
+            table = table.noting(f"{heading!r} was not read as a quantity: {error}")
+    return table, quantities
 
 
 def _labels(table: Table, player: str) -> list[str]:
