@@ -15,7 +15,7 @@ import numpy as np
 from harness import Row, seconds
 
 import cajole
-from cajole.learners.gradient import LEARNERS
+from cajole.learners.gradient import GRADIENT_RULES
 
 PAPER = cajole.load("resource-allocation")
 LINEAR, REFERENCE = np.array([[4, 5], [6, 4]]), np.array([[2 / 3, 2], [8 / 3, 1]])
@@ -33,7 +33,7 @@ def on(actions):
 
 def cournot(firms):
     game = cajole.cournot(intercept=10, slope=1 / firms, cost=np.linspace(1, 2, firms), capacity=20)
-    return cajole.DeceptionScenario(game, [cajole.Leak(*game.names[:2], 0.5)])
+    return cajole.Scenario(game, [cajole.Leak(*game.names[:2], 0.5)])
 
 
 def per_round(scenario, runs=300, rounds=100_000, repeats=3):
@@ -68,7 +68,7 @@ def rows():
     script = seconds(partial(process, baseline_bandit.__file__))
     yield Row("the same as a whole process, empty cache, one core", whole, "s", "Numba script", script, 3)
 
-    for learner in LEARNERS:
+    for learner in GRADIENT_RULES:
         if learner != "one-point":
             yield Row(f"resource allocation, {learner} learner", per_round(PAPER.with_learner(learner)), "ns/round")
     for actions in (cajole.Ball([2.5, 2.5], 2.5), cajole.Budget(2, 8)):

@@ -10,16 +10,16 @@ from harness import Row, seconds
 import cajole
 from cajole.deception.attacks.strongest import best_scalar_gain
 from cajole.games.markets import cournot
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 SAMPLED_PAIRS = 3
 
 
-def power_market(firms: int) -> DeceptionScenario:
+def power_market(firms: int) -> Scenario:
     """Megawatts and euros, with about a quarter of the firms at capacity."""
     random = np.random.default_rng(firms)
     cost, capacity = random.uniform(20, 40, firms), random.uniform(300, 1500, firms)
-    return DeceptionScenario(cournot(intercept=200, slope=0.3 / firms, cost=cost, capacity=capacity, rise=0.02))
+    return Scenario(cournot(intercept=200, slope=0.3 / firms, cost=cost, capacity=capacity, rise=0.02))
 
 
 def audit_seconds(game: object) -> float:

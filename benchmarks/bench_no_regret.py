@@ -10,7 +10,7 @@ import numpy as np
 from harness import Row, seconds
 
 import cajole
-from cajole import Auction, FiniteGame, Payment, PaymentScenario
+from cajole import Auction, FiniteGame, Payment, Scenario
 
 ROUNDS = 100_000
 PEER_ROUNDS = 5_000
@@ -20,13 +20,13 @@ OTHER_LEARNERS = ["expected-hedge", "optimistic-hedge", "linear-weights", "exp3"
 
 def first_price(bids=101, learner="hedge", amount="0.25 * (b2 == 0)"):
     auction = Auction([1.0, 0.5], tick=1 / (bids - 1), overbidding=True)
-    return PaymentScenario(auction, [Payment(1, 2, amount)], learner)
+    return Scenario(auction, [Payment(1, 2, amount)], learner)
 
 
 def theorem_1(bidders, bids):
     auction = Auction(np.linspace(1, 0.3, bidders), "second-price", 1 / (bids - 1), overbidding=True)
     amount = f"(0.05 * (b1 == 1) * (b{{}} == 0) + {2 * bidders + 1} * (b1 != 1)) / {bidders - 1}"
-    return PaymentScenario(auction, [Payment(1, rival, amount.format(rival)) for rival in range(2, bidders + 1)])
+    return Scenario(auction, [Payment(1, rival, amount.format(rival)) for rival in range(2, bidders + 1)])
 
 
 def per_round(job, rounds, repeats=3, clock=time.process_time):
@@ -126,7 +126,7 @@ def hedge_rows():
     yield Row(
         "Hedge, 101 bids, a payment that reads both bids", simulated(sloped), UNIT, "Numba loop", numba_loop(sloped)
     )
-    table = PaymentScenario(FiniteGame(np.random.default_rng(0).random((2, 100, 100))))
+    table = Scenario(FiniteGame(np.random.default_rng(0).random((2, 100, 100))))
     yield Row("Hedge, a random 100 x 100 table", simulated(table), UNIT, "Numba loop", numba_loop(table))
     for bidders, bids in ((3, 101), (10, 101), (10, 1001)):
         yield Row(

@@ -52,7 +52,7 @@ def rows():
     from cajole.deception.theory.equilibrium import family_equilibria, require_nash
     from cajole.engine.symbolic import symbols
     from cajole.equilibria.continuous.traced import model_of
-    from cajole.simulation.scenario import Family
+    from cajole.simulation.family import Family
 
     def solve():
         box = cajole.Box(np.zeros(GOODS), CAPACITY)
@@ -71,7 +71,7 @@ def rows():
 
     def sweep():
         example, gain = cajole.load("resource-allocation"), symbols("gain", 1)
-        scenario = cajole.DeceptionScenario(example.game, [cajole.Leak("player2", "player1", gain[0])])
+        scenario = cajole.Scenario(example.game, [cajole.Leak("player2", "player1", gain[0])])
         assert family_equilibria(Family(scenario, gain, np.linspace(-1, 5, 10_000)[:, None]))[
             "deceptive_converged"
         ].all()
@@ -84,7 +84,7 @@ def rows():
             game = cajole.cournot(
                 intercept=100, slope=100 / firms, cost=np.linspace(10, 10 + 50 / firms, firms), capacity=2
             )
-            cajole.solve(cajole.DeceptionScenario(game, [cajole.Leak("firm2", "firm1", 0.5)]))
+            cajole.solve(cajole.Scenario(game, [cajole.Leak("firm2", "firm1", 0.5)]))
 
         yield Row(f"`solve`, Cournot with {firms:,} firms and a leak", seconds(whole, 1, time.process_time), "s")
 

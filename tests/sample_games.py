@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import cajole
-from cajole import Ball, Box, Budget, ContinuousGame, DeceptionScenario, Leak, Player
+from cajole import Ball, Box, Budget, ContinuousGame, Leak, Player, Scenario
 
 NASH = np.array([2 / 3, 2, 8 / 3, 1])
 DECEPTIVE = np.array([0.4781256902, 1.4380933792, 2.7568732055, 1.2609572141])
@@ -68,7 +68,7 @@ def random_scenario(seed, *, boxes=False, curved=0.1, pull=1.0):
             values[owners == v] += coupling.T @ gradients[v, owners == d]
         return values
 
-    return DeceptionScenario(game, leaks, radius=radii), field
+    return Scenario(game, leaks, radius=radii), field
 
 
 def extragradient(field, game, step=0.08, rounds=500):
@@ -89,4 +89,4 @@ def rescaled_duopoly(costs=(1, 1), actions=(1, 1), constant=0.0, **settings):
         return value
 
     game = game_of(*[(Box(0, 6 * actions[player]), cost(player)) for player in range(2)])
-    return DeceptionScenario(game, [Leak("b", "a", 0.5)], **settings)
+    return Scenario(game, [Leak("b", "a", 0.5)], **settings)

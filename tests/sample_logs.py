@@ -7,7 +7,7 @@ import numpy as np
 import cajole
 from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.learners.gradient import OnePoint
-from cajole.simulation.runs import simulate_deception
+from cajole.simulation.simulate import simulate_scenario
 
 
 def paper_scenario(gain, *, warm, refresh=None):
@@ -31,12 +31,12 @@ def duopoly(gain):
         cajole.Player("north", {"q1": (0, 8)}, payoff="q1 * (18 - q1 - q2) - q1^2"),
         cajole.Player("south", {"q2": (0, 8)}, payoff="q2 * (17 - q1 - q2) - q2^2"),
     ]
-    return cajole.DeceptionScenario(cajole.ContinuousGame(players), [cajole.Leak("south", "north", gain)], radius=0.1)
+    return cajole.Scenario(cajole.ContinuousGame(players), [cajole.Leak("south", "north", gain)], radius=0.1)
 
 
 def logs(scenario, runs, rounds, seed=0):
     """For each run: the first player's records, and what each of the others played."""
-    result = simulate_deception(replace(scenario, runs=runs, rounds=rounds, record=1, seed=seed), log=True)
+    result = simulate_scenario(replace(scenario, runs=runs, rounds=rounds, record=1, seed=seed), log=True)
     own = scenario.game.slices[0]
     for run in range(runs):
         yield {

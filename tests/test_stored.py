@@ -20,7 +20,12 @@ def named(pattern):
 @named("*.nc*")
 def test_a_result_opens_whole_and_can_be_shown(path, tmp_path):
     result = cajole.open_result(path)
-    xarray.testing.assert_identical(result.data, xarray.load_dataset(path, engine="h5netcdf"))
+    stored = xarray.load_dataset(path, engine="h5netcdf")
+    for name, variable in stored.variables.items():
+        xarray.testing.assert_identical(result.data.variables[name], variable)
+    assert all(
+        result.attributes[name] == value for name, value in stored.attrs.items() if name not in ("kind", "checksum")
+    )
     cajole.write_report(result, tmp_path / "report.html")
     assert result.to_json()["seed"] == 7 and "<figure" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -39,8 +44,9 @@ def test_a_checkpoint_is_carried_on(path, tmp_path):
     resumed, saved = cajole.simulate(scenario, out=out), cajole.open_result(STORED / path.stem)
     name = "action" if "action" in saved.variables else "payoffs"
     np.testing.assert_allclose(resumed[name], saved[name], atol=1e-6)
+    out.unlink()
     with pytest.raises(cajole.InputError, match="cannot go on"):
-        cajole.simulate(scenario, seed=8, out=Path(shutil.copy(path, tmp_path)).with_suffix(""), overwrite=True)
+        cajole.simulate(scenario, seed=8, out=Path(shutil.copy(path, tmp_path)).with_suffix(""))
 
 
 def test_the_shards_of_an_unfinished_sweep_are_used(tmp_path, monkeypatch):

@@ -1,37 +1,31 @@
-"""The main jobs, for any kind of game. Each imports only the half of cajole that its game needs."""
+"""The main jobs, for any kind of game. Each imports only the theory that its game needs."""
 
-import importlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cajole.engine.threads import Hardware
-from cajole.errors import InputError
+from cajole.errors import InputError, unknown
 from cajole.files.scenario import read_scenario
-from cajole.games.auction import Auction
-from cajole.games.continuous import ContinuousGame
-from cajole.games.finite import FiniteGame
-from cajole.payments.scenario import PaymentScenario
+from cajole.games.game import Game
 from cajole.results import check_writable
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario, sized
 
-Scenario = DeceptionScenario | PaymentScenario
-Source = Scenario | ContinuousGame | FiniteGame | Auction | str | os.PathLike[str]
-"""A scenario, a bare game, the path of a .toml, .nfg or .csv file, or the name of a built-in example."""
+if TYPE_CHECKING:
+    from cajole.auditing.result import Audit
+    from cajole.auditing.threat import Threat
+    from cajole.deception.theory.solution import DeceptionSolution
+    from cajole.payments.solve import FiniteSolution
 
-# For a continuous game, a finite one and an auction.
-_JOBS = {
-    "solve": ("deception.theory.solve:solve_deception", *["payments.solve:solve_payments"] * 2),
-    "simulate": ("simulation.runs:simulate_deception", *["payments.simulate:simulate_payments"] * 2),
-    "audit": (
-        "deception.audit.run:audit_deception",
-        "payments.finite.audit:audit_finite",
-        "payments.auctions.audit:audit_auction",
-    ),
-}
+Source = Scenario | Game | str | os.PathLike[str]
+"""A scenario, a bare game, the path of a scenario file or a payoff table, or the name of a built-in example."""
+
+QUESTIONS = ("deception", "payments")
 
 
 def load(
@@ -43,92 +37,182 @@ def load(
     learner: Any = None,
     record: int | None = None,
 ) -> Scenario:
-    """`game` as a scenario, with any of these settings in place of its own. `learner` applies to every player.
+    """Anything that stands for a scenario, as that scenario.
 
-    The other jobs take the same settings.
+    Args:
+        game: A scenario, a bare game, the path of a scenario file or a payoff table, or the name of an example.
+        rounds: The length of a run, in place of the scenario's own.
+        runs: How many runs to play, likewise.
+        seed: The seed of their random numbers, likewise.
+        learner: One learner for all players, a list with one for each, or a dictionary by name.
+        record: Record every so-many-th round, in place of log-spaced ones.
+
+    Raises:
+        InputError: If the file or a setting is wrong. The message names the place, the cause and the fix.
     """
-    scenario: Scenario
     if isinstance(game, str | os.PathLike):
         scenario = read_scenario(game)
-    elif isinstance(game, ContinuousGame):
-        scenario = DeceptionScenario(game)
-    elif isinstance(game, FiniteGame | Auction):
-        scenario = PaymentScenario(game)
-    elif isinstance(game, DeceptionScenario | PaymentScenario):
+    elif isinstance(game, Game):
+        return Scenario(
+            game, learner=learner, rounds=rounds, runs=runs, seed=0 if seed is None else seed, record=record
+        )
+    elif isinstance(game, Scenario):
         scenario = game
     else:
         raise InputError(f"expected a game, a scenario, a path or the name of an example, got {type(game).__name__}.")
-    given = {"rounds": rounds, "runs": runs, "seed": seed, "record": record}
+    given = {"rounds": rounds, "runs": runs, "seed": seed, "learner": learner, "record": record}
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    scenario = replace(scenario, **changes) if changes else scenario
-    return scenario if learner is None else scenario.with_learner(learner)
+    return replace(scenario, **changes) if changes else scenario
 
 
-def solve(game: Source, **settings: Any) -> Any:
-    """The equilibria and bounds of a game, without simulation."""
-    scenario = load(game, **settings)
-    return job("solve", scenario)(scenario)
+def solve(
+    game: Source,
+    *,
+    learner: Any = None,
+    rounds: int | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    record: int | None = None,
+) -> "DeceptionSolution | FiniteSolution":
+    """The equilibria and bounds of a game, net of its payments and without simulation.
+
+    Args:
+        game: As for `load`, like the settings that follow.
+
+    Returns:
+        For a market, its Nash and deceptive equilibria. For a table or an auction, its pure and correlated equilibria.
+    """
+    scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
+    if scenario.played.continuous:
+        from cajole.deception.theory.solve import solve_deception
+
+        return solve_deception(scenario.on_convex_sets())
+    from cajole.payments.solve import solve_payments
+
+    return solve_payments(scenario)
 
 
-def audit(game: Source, *, threads: int | None = None, device: str = "cpu", **settings: Any) -> Any:
-    """Who can steer the learners, what each player gains or loses, whether simulation agrees, and what stops it."""
-    scenario = load(game, **settings)
-    return job("audit", scenario)(scenario, hardware_for(scenario, threads, device))
+def audit(
+    game: Source,
+    *,
+    threat: str | None = None,
+    rounds: int | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    learner: Any = None,
+    record: int | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> "Audit":
+    """Who can steer the learners, what it gains them, who pays, and what stops it.
+
+    Args:
+        game: As for `load`, like `rounds`, `runs`, `seed`, `learner` and `record`.
+        threat: "deception" or "payments" to ask that question alone. By default both are asked where both make sense.
+        threads: How many cores to use, by default all. It changes no result.
+        device: "cpu" or "cuda".
+
+    Returns:
+        The verdict, the attacks that were found, the remedies that were tried, and each claim with its basis.
+    """
+    from cajole.auditing.result import run_audit
+
+    scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
+    hardware, threats = hardware_for(threads, device), threats_to(scenario, threat)
+    return run_audit(scenario, threats, hardware) if threats else _earlier_audit(scenario)(scenario, hardware)
+
+
+def threats_to(scenario: Scenario, question: str | None = None) -> list["Threat"]:
+    """The threats that make sense in a scenario, the leading one first; or the one that answers `question`."""
+    if question not in (None, *QUESTIONS):
+        raise unknown("threat", question, QUESTIONS)
+    found = {"deception": _deception(scenario), "payments": _payments(scenario)}
+    order = QUESTIONS if scenario.game.continuous or not scenario.game.finite else QUESTIONS[::-1]
+    return [threat for each in order if question in (None, each) and (threat := found[each])]
+
+
+def _deception(scenario: Scenario) -> "Threat | None":
+    return None
+
+
+def _payments(scenario: Scenario) -> "Threat | None":
+    return None
+
+
+def _earlier_audit(scenario: Scenario) -> Callable[..., Any]:
+    """The audits that are not yet threats."""
+    if scenario.game.continuous:
+        from cajole.deception.audit.run import audit_deception
+
+        return audit_deception
+    if scenario.game.auction:
+        from cajole.payments.auctions.audit import audit_auction
+
+        return audit_auction
+    from cajole.payments.finite.audit import audit_finite
+
+    return audit_finite
 
 
 def simulate(
     game: Source,
     *,
+    rounds: int | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    learner: Any = None,
+    record: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
     precision: str = "float64",
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    resume: Any = None,
-    **settings: Any,
-) -> Any:
+    resume: Runs | str | os.PathLike[str] | None = None,
+) -> Runs:
     """What the learners do in the scenario as written.
 
-    With `out`, the result is saved there, and a long simulation keeps a checkpoint beside it, from which the same call
-    goes on after a crash. `resume`, an earlier result or its file, extends that simulation to more `rounds`.
+    Args:
+        game: As for `load`, like `rounds`, `runs`, `seed`, `learner` and `record`.
+        threads: How many cores to use, by default all. It changes no result.
+        device: "cpu" or "cuda".
+        precision: "float64" or "float32".
+        out: Where to save the result. A long simulation keeps a checkpoint beside it, from which the same call goes on
+            after a crash.
+        overwrite: Whether to replace `out`, and a checkpoint there that is not of this simulation.
+        resume: An earlier result or its file, to be extended to more `rounds`.
+
+    Returns:
+        The runs, as labelled arrays.
     """
-    scenario = load(game, **settings)
-    run = partial(job("simulate", scenario), scenario, hardware_for(scenario, threads, device, precision))
+    scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
+    hardware = hardware_for(threads, device, precision)
     if out is None and resume is None:
-        return run()
+        return simulate_scenario(scenario, hardware)
     from cajole.files.checkpoints import checkpoint_of, simulate_with_checkpoints
     from cajole.files.saved import open_result
 
+    extends_out = False
+    earlier: Any = resume
     if isinstance(resume, str | os.PathLike):
-        overwrite = overwrite or (out is not None and Path(out).resolve() == Path(resume).resolve())
-        resume = open_result(resume)
-    if resume is not None and not hasattr(resume, "resumable"):
+        extends_out = out is not None and Path(out).resolve() == Path(resume).resolve()
+        earlier = open_result(resume)
+    if not isinstance(earlier, Runs | None):
         raise InputError("only a simulation can be extended.")
+    run = partial(simulate_scenario, scenario, hardware)
     if out is None:
-        return run(resume=resume)
-    check_writable(out, overwrite=overwrite)
-    result = (
-        simulate_with_checkpoints(run, scenario.rounds, Path(out), resume) if scenario.rounds else run(resume=resume)
-    )
-    result.save(out, overwrite=overwrite)
-    if scenario.rounds:
-        checkpoint_of(Path(out)).unlink(missing_ok=True)
+        return run(resume=earlier)
+    check_writable(out, overwrite=overwrite or extends_out)
+    planned = sized(scenario, hardware).rounds or 0
+    result = simulate_with_checkpoints(run, planned, Path(out), earlier, overwrite=overwrite)
+    result.save(out, overwrite=overwrite or extends_out)
+    checkpoint_of(Path(out)).unlink(missing_ok=True)
     return result
 
 
-def job(name: str, scenario: Scenario) -> Callable[..., Any]:
-    """The function that does a job for this kind of game."""
-    kind = 0 if isinstance(scenario, DeceptionScenario) else 2 if isinstance(scenario.game, Auction) else 1
-    module, function = _JOBS[name][kind].split(":")
-    return getattr(importlib.import_module(f"cajole.{module}"), function)
-
-
-def hardware_for(scenario: Scenario, threads: int | None, device: str, precision: str = "float64") -> Hardware:
-    """The hardware asked for, refused at once if the scenario cannot run on it."""
+def hardware_for(threads: int | None, device: str, precision: str = "float64") -> Hardware:
+    """The hardware asked for, refused at once if it is not there."""
     hardware = Hardware(threads, device, precision)
     if device == "cuda":
-        if isinstance(scenario, PaymentScenario):
-            raise InputError("finite games and auctions run on the CPU. Leave out --device cuda.")
         from cajole.engine.cuda import check_available
 
         check_available()

@@ -100,11 +100,3 @@ def settle(instance: object, **values: Any) -> None:
     """Store checked values on a frozen dataclass, from its `__post_init__`."""
     for name, value in values.items():
         object.__setattr__(instance, name, value)
-
-
-def settle_simulation(scenario: Any) -> None:
-    """Check the `rounds`, `runs`, `record` and `seed` that every scenario has."""
-    for name, most in {"rounds": MOST_ROUNDS, "runs": MOST_RUNS, "record": MOST_ROUNDS}.items():
-        if (value := getattr(scenario, name)) is not None:
-            settle(scenario, **{name: as_count(value, name, 1, most)})
-    settle(scenario, seed=as_count(scenario.seed, "seed", 0, 2**63 - 1))

@@ -1,7 +1,7 @@
 """The errors that cajole raises on purpose. Each message names the place, the cause and the fix."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -49,9 +49,17 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     for nearest in difflib.get_close_matches(typed.lower(), by_lower_case, n=1, cutoff=0.5):
         message += f" Did you mean {by_lower_case[nearest]!r}?"
     if options:
-        more = ", ..." if len(options) > MOST_NAMES_LISTED else "."
-        message += f" Choose from: {', '.join(options[:MOST_NAMES_LISTED])}{more}"
+        message += f" Choose from: {listing(options)}."
     return UnknownName(message)
+
+
+def listing(names: Sequence[str], joint: str = "", most: int = MOST_NAMES_LISTED) -> str:
+    """Names with commas between them, and `joint` before the last. Past the `most`, the rest are only counted."""
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    if joint and len(names) > 1:
+        return f"{', '.join(names[:-1])} {joint} {names[-1]}"
+    return ", ".join(names)
 
 
 def choose(what: str, name: str, options: Mapping[str, T]) -> T:

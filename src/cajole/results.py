@@ -1,6 +1,8 @@
 """What all results share: a JSON summary, a rendering, and for simulations labelled arrays that can be saved."""
 
+import hashlib
 import importlib
+import json
 import math
 import os
 import uuid
@@ -21,7 +23,7 @@ from cajole.version import __version__
 if TYPE_CHECKING:
     import xarray
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_RECORDED_BYTES = 4 << 30
 RECORDS_PER_DECADE = 10
 
@@ -52,6 +54,28 @@ class Result(ABC):
         return importlib.import_module("cajole.report.html").as_fragment(self)
 
 
+class LazyAttributes(Mapping[str, Any]):
+    """Attributes of which some are functions, each called when first read. Writing out a large table takes longer than
+    simulating it."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        self._entries = dict(entries)
+
+    def __getitem__(self, key: str) -> Any:
+        if callable(self._entries[key]):
+            self._entries[key] = self._entries[key]()
+        return self._entries[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return dict, (dict(self),)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Recording(Result):
     """A result made of labelled arrays, from which everything else about it is derived.
@@ -76,9 +100,33 @@ class Recording(Result):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a netCDF file that `cajole.open_result` and `xarray.open_dataset` read."""
+        import xarray
+
+        variables = {name: (dims, _without_nul(values)) for name, (dims, values) in self.variables.items()}
+        attributes = {name: _without_nul(np.array(value)).item() for name, value in self.data.attrs.items()}
+        data = xarray.Dataset(variables, attrs={**attributes, "checksum": checksum(variables, attributes)})
         with writing(path, overwrite=overwrite) as draft:
             # HDF5 copes badly with a full disk, so it only ever writes to memory.
-            draft.write_bytes(self.data.to_netcdf(engine="h5netcdf"))
+            draft.write_bytes(data.to_netcdf(engine="h5netcdf"))
+
+
+def checksum(variables: Variables, attributes: Mapping[str, Any]) -> str:
+    """A digest of a recording's contents, by which damage to its file is noticed."""
+    digest = hashlib.sha256(json.dumps(plain(attributes), sort_keys=True).encode())
+    for name, (dims, values) in sorted(variables.items()):
+        digest.update(repr((name, tuple(dims), values.shape)).encode())
+        if values.dtype.kind in "UO":
+            digest.update(repr(values.tolist()).encode())
+        elif values.size:
+            digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
+
+
+def _without_nul(values: np.ndarray) -> np.ndarray:
+    """Text in HDF5 ends at a NUL, so a space stands for each."""
+    if values.dtype.kind not in "UO":
+        return values
+    return np.array([text.replace("\0", " ") for text in values.ravel().tolist()], str).reshape(values.shape)
 
 
 def recorded_rounds(rounds: int, record: int | None = None) -> np.ndarray:

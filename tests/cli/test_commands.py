@@ -94,7 +94,6 @@ def test_a_logged_attack_is_detected():
         ("simulate first-price --seed -1", "seed must be between"),
         ("simulate first-price --threads 0", "threads must be between"),
         ("simulate first-price --learner hegde", "Did you mean 'hedge'?"),
-        ("simulate first-price --device cuda", "run on the CPU"),
         ("simulate first-price --device gpu", "unknown device"),
         ("simulate first-price --log log.csv", "continuous game"),
         ("simulate first-price --out pennies.nfg", "exists"),

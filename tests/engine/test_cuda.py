@@ -13,9 +13,9 @@ import cajole
 from cajole.engine import cpu, cuda, lower
 from cajole.engine.lower import Lowering
 from cajole.engine.threads import Hardware
-from cajole.learners.gradient import LEARNERS
-from cajole.simulation.scenario import Family
-from cajole.simulation.simulator import Simulator
+from cajole.learners.gradient import GRADIENT_RULES
+from cajole.simulation.family import Family
+from cajole.simulation.simulator import EngineSimulator
 
 
 def has_gpu():
@@ -28,15 +28,15 @@ def has_gpu():
 
 def scenario(learner="baseline"):
     example = cajole.load("resource-allocation", rounds=300, runs=40)
-    return replace(example, learner=LEARNERS[learner](cajole.Schedule(1, 20)))
+    return replace(example, learner=GRADIENT_RULES[learner](cajole.Schedule(1, 20)))
 
 
 def program_of(scenario, precision="float64"):
-    return Simulator(Family(scenario), Hardware(precision=precision)).runner.program
+    return EngineSimulator(Family(scenario), Hardware(precision=precision)).runner.program
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", GRADIENT_RULES)
 def test_every_learner_lowers_to_ptx_with_its_state_in_registers(learner, precision, tmp_path):
     source = cuda.ptx(program_of(scenario(learner), precision), precision)
     assert ".entry run(" in source and f"fma.rn.f{precision[-2:]}" in source
@@ -80,7 +80,7 @@ def test_the_host_side_moves_the_right_bytes(monkeypatch):
 
     monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(driver=Driver()))
     found, expected = cajole.simulate(scenario(), device="cuda"), cajole.simulate(scenario())
-    for name in ("action", "objective", "state_memory", "state_streams"):
+    for name in ("action", "objective", "state_seats.learner.baseline", "state_streams"):
         np.testing.assert_array_equal(found[name], expected[name])
     assert not buffers
 
@@ -92,7 +92,7 @@ def test_no_gpu_is_an_error_and_never_a_fallback():
 
 
 @pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", GRADIENT_RULES)
 def test_the_gpu_retraces_the_cpu(learner):
     found, expected = cajole.simulate(scenario(learner), device="cuda"), cajole.simulate(scenario(learner))
     np.testing.assert_allclose(found["action"], expected["action"], atol=1e-8)

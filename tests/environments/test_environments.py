@@ -85,7 +85,7 @@ def test_bad_actions_are_named(actions, message):
 
 
 def test_a_defence_that_would_change_an_agents_action_is_refused():
-    with pytest.raises(InputError, match="only a delay"):
+    with pytest.raises(InputError, match="use a delay"):
         cajole.parallel_env(replace(duopoly(0.5), defence="refresh"))
 
 

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import cajole
-from cajole import FiniteGame, FiniteLearner, InputError, Payment, PaymentScenario
-from cajole.files.payment_scenario import payment_scenario
+from cajole import FiniteGame, FiniteLearner, InputError, Payment, Scenario
+from cajole.files.scenario_file import from_document
 
 AUCTION = "[auction]\nvalues = [1, 0.5]\n"
 
 
 def read(text, folder=Path()):
-    return payment_scenario(tomllib.loads(text), folder)
+    return from_document(tomllib.loads(text), folder)
 
 
 @pytest.mark.parametrize("name", ["prisoners-dilemma", "first-price", "second-price", "random-values"])
@@ -25,8 +25,17 @@ def test_examples_survive_writing_and_make_a_page(name):
 def test_every_setting_survives_writing():
     game = FiniteGame([[["1/3", 1], [2, 3]]] * 2, ["a", "b"], [["x", "y"], ["u", "v"]], "mine")
     payments = [Payment("a", np.int64(2), np.array([[0.1], [0.2]])), Payment(2, 1, "k * a1")]
-    scenario = PaymentScenario(
-        game, payments, ["exp3", FiniteLearner("hedge", 4, "fixed")], {"k": 2}, 10, 3, 5, 2, 9.0, "t"
+    scenario = Scenario(
+        game,
+        payments,
+        ["exp3", FiniteLearner("hedge", 4, "fixed")],
+        parameters={"k": 2},
+        rounds=10,
+        runs=3,
+        seed=5,
+        record=2,
+        cap=9.0,
+        title="t",
     )
     assert read(scenario.toml()) == scenario
 
@@ -57,7 +66,7 @@ def test_a_game_file_is_found_beside_the_scenario(tmp_path):
         (AUCTION + '[learning]\nlearner = {name = "hedge", stepp = 2}', "Did you mean 'step'"),
         (AUCTION + '[learning]\nlearner = {name = "regret-matching", step = 2}', "has no step"),
         (AUCTION + "[simulation]\nrounds = 0", "rounds must be between 1"),
-        (AUCTION + "[game]\npayoffs = [[1]]", "not both"),
+        (AUCTION + "[game]\npayoffs = [[1]]", "Remove one of the two"),
         ('[game]\nfile = "game.nfg"\nplayers = ["a"]', "a file and nothing else"),
         ('[game]\nfile = "game.txt"', "kind of game file"),
         ("[game]\npayoffs = [[[1, 2], [3]], [[1, 2], [3, 4]]]", "ragged"),

@@ -16,7 +16,8 @@ from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import InputError
 from cajole.files.market import market_game
 from cajole.games.markets import MARKETS, bertrand, cournot, cournot_isoelastic, kelly, logit
-from cajole.simulation.scenario import DeceptionScenario, Family
+from cajole.simulation.family import Family
+from cajole.simulation.scenario import Scenario
 
 SAMPLES = {
     "cournot": {"intercept": 20, "slope": 2, "cost": [1, 2, 3], "capacity": 5, "rise": 0.5},
@@ -132,7 +133,7 @@ def test_every_number_of_a_market_can_be_swept(name, tmp_path):
         return value if isinstance(value, str) else value * factor
 
     table, factor = tomllib.loads(as_toml(MARKETS[name](**SAMPLES[name]).market)), symbols("factor", 1)
-    family = Family(DeceptionScenario(market_game(scaled(table, factor[0]), tmp_path)), factor, np.array([[1], [1.1]]))
+    family = Family(Scenario(market_game(scaled(table, factor[0]), tmp_path)), factor, np.array([[1], [1.1]]))
     expected = [nash(market_game(scaled(table, each), tmp_path)) for each in (1, 1.1)]
     np.testing.assert_allclose(family_equilibria(family)["nash_action"], expected, atol=1e-8)
 

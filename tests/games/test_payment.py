@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cajole import Auction, FiniteGame, InputError, Payment, PaymentScenario, draw_values, paid, play_round
+from cajole import Auction, FiniteGame, InputError, Payment, Scenario, draw_values, paid, play_round
 
 GAME = FiniteGame(np.arange(12.0).reshape(2, 2, 3), ["row", "column"])
 AUCTION = Auction([1, 0.55], tick=0.1)
@@ -16,7 +16,7 @@ def test_a_payment_moves_money_and_makes_none(amount):
 @pytest.mark.parametrize("scale", [1, 1e-12, 1e15])
 def test_sums_of_bids_compare_as_ticks_in_any_unit(scale):
     auction = Auction([scale, scale], tick=0.1 * scale)
-    (transfer,) = PaymentScenario(auction, [Payment(1, 2, f"b1 + b2 == {0.3 * scale}")]).transfers
+    (transfer,) = Scenario(auction, [Payment(1, 2, f"b1 + b2 == {0.3 * scale}")]).transfers
     first, second = np.indices(auction.shape)
     assert np.array_equal(transfer.amounts([first, second]), first + second == 3)
 
@@ -27,7 +27,7 @@ def test_rounding_just_below_zero_is_not_a_negative_amount():
 
 
 def test_a_round_is_a_slice_of_the_paid_table():
-    scenario = PaymentScenario(AUCTION, [Payment(1, 2, "(b2 == 0) * (v1 - b1) / 4")])
+    scenario = Scenario(AUCTION, [Payment(1, 2, "(b2 == 0) * (v1 - b1) / 4")])
     played, net = play_round(scenario, [3, 0]), scenario.table().payoffs
     assert played.payoffs == pytest.approx([0.525, 0.175])
     assert played.counterfactuals[0] == pytest.approx(net[0, :, 0])
@@ -37,7 +37,7 @@ def test_a_round_is_a_slice_of_the_paid_table():
 
 
 def test_a_round_with_random_values_needs_them():
-    scenario = PaymentScenario(Auction([{0.2: 0.5, 1.0: 0.5}, 0.5], tick=0.1))
+    scenario = Scenario(Auction([{0.2: 0.5, 1.0: 0.5}, 0.5], tick=0.1))
     values = draw_values(scenario.game, np.random.default_rng(0))
     assert play_round(scenario, [2, 1], values).payoffs == pytest.approx([values[0] - 0.2, 0])
     with pytest.raises(InputError, match="draw_values"):
@@ -65,4 +65,4 @@ def test_a_round_with_random_values_needs_them():
 )
 def test_refusals(game, payment, message):
     with pytest.raises(InputError, match=f"^payment 1: .*{message}"):
-        PaymentScenario(game, [payment])
+        Scenario(game, [payment])

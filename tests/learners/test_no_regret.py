@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, PaymentScenario, play_round
+from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, Scenario, play_round
 from cajole.learners.no_regret.learner import TRAITS
-from cajole.payments.simulate import simulate_payments
+from cajole.simulation.simulate import simulate_scenario
 
 SAMPLED = [name for name in TRAITS if name != "expected-hedge"]
 ACTIONS = 11
@@ -95,8 +95,8 @@ def test_expected_feedback_is_the_payoff_against_the_rivals_mixed_strategies():
     payments = [Payment(1, 2, "0.2 * (b2 == 0) * (1 - b1) * (b3 < 0.3)")]
     table = FiniteGame(np.random.default_rng(0).random((3, 2, 9, 3)))
     for game in [*auctions, table]:
-        scenario = PaymentScenario(game, payments * (game is not table), "expected-hedge", rounds=30, runs=1500)
-        result, net = simulate_payments(scenario), scenario.table().payoffs
+        scenario = Scenario(game, payments * (game is not table), "expected-hedge", rounds=30, runs=1500)
+        result, net = simulate_scenario(scenario), scenario.table().payoffs
         scores, average = [np.zeros(count) for count in game.shape], [np.zeros(count) for count in game.shape]
         for round in range(1, 31):
             steps = np.sqrt(8 * np.log(game.shape) / round) / result["spread"]
@@ -112,8 +112,8 @@ def test_only_the_swap_learner_reaches_a_correlated_equilibrium_of_shapleys_game
     wins = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]])
 
     def swap_gap(learner):
-        scenario = PaymentScenario(FiniteGame([wins, wins.T]), learners=learner, rounds=200_000, runs=1)
-        joint = simulate_payments(scenario)["joint"]
+        scenario = Scenario(FiniteGame([wins, wins.T]), learner=learner, rounds=200_000, runs=1)
+        joint = simulate_scenario(scenario)["joint"]
         return max(((play @ wins.T).max(1) - (play * wins).sum(1)).sum() for play in (joint, joint.T))
 
     assert swap_gap("swap-regret") < 0.01 < 0.1 < swap_gap("hedge")
@@ -139,8 +139,8 @@ def test_agents_with_the_simulations_seed_retrace_its_run(name, kind):
         game, payments = Auction([1, 0.53], tick=0.047), [Payment(1, 2, "0.2417 * (b2 == 0)")]
     else:
         game, payments = FiniteGame(np.random.default_rng(0).random((3, 2, 9, 3))), [Payment(3, 1, "0.1 * a1 * a3")]
-    scenario = PaymentScenario(game, payments, name, rounds=rounds, runs=2, seed=7, record=1)
-    result, net = simulate_payments(scenario), scenario.table().payoffs
+    scenario = Scenario(game, payments, name, rounds=rounds, runs=2, seed=7, record=1)
+    result, net = simulate_scenario(scenario), scenario.table().payoffs
     agents = [
         agent_for(name, count, spread=spread, highest=table.max(), rounds=rounds, seed=7, run=run, player=player)
         for player, (count, spread, table) in enumerate(zip(game.shape, result["spread"], net, strict=True))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import cajole
-from cajole import Auction, FiniteLearner, Payment, PaymentScenario
-from cajole.payments.simulate import simulate_payments
+from cajole import Auction, FiniteLearner, Payment, Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 # Values 1 and 1/2, and a payment of 1/4, with continuous bids.
 PAYOFFS, LOW_WIN_RATE, REVENUE = (0.5625, 0.25), 0.179098831, 0.097950585
@@ -108,7 +108,7 @@ def test_rules_that_shift_and_scale_payoffs_unlike_the_reference_stay_near_it(ti
 
 def first_price_figures(tick, learner, rounds=100_000, runs=8):
     auction, payment = Auction([1, 0.5], tick=tick), Payment(1, 2, "0.25 * (b2 == 0)")
-    result = simulate_payments(PaymentScenario(auction, [payment], learner, rounds=rounds, runs=runs))
+    result = simulate_scenario(Scenario(auction, [payment], learner, rounds=rounds, runs=runs))
     gaps = np.abs(cdf_gaps(result)).max(2)
     return np.column_stack([gaps, result["payoffs"], result["win_rates"][:, 1], result["revenue"]])
 
@@ -128,9 +128,9 @@ def theorem_1(values, rounds, epsilon=0.08, penalty=None):
     amount = f"({epsilon} * (b1 == 1) * (b{{}} == 0) + {penalty} * (b1 != 1)) / {rivals}"
     payments = [Payment(1, rival, amount.format(rival)) for rival in range(2, rivals + 2)]
     auction, learner = Auction(values, "second-price", tick=0.05, overbidding=True), FiniteLearner(schedule="fixed")
-    scenario = PaymentScenario(auction, payments, learner, rounds=rounds, runs=12)
+    scenario = Scenario(auction, payments, learner, rounds=rounds, runs=12)
     assert cajole.auction_prediction(scenario).payoffs[0] == pytest.approx(1 - epsilon)
-    return simulate_payments(scenario)
+    return simulate_scenario(scenario)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_second_price_figures_for_other_payments(epsilon, penalty, expected):
 
 
 def test_unpaid_second_price_learners_leave_the_seller_well_short_of_the_second_value():
-    assert simulate_payments(PaymentScenario(Auction([1, 0.5], "second-price")))["revenue"].max() < 0.4
+    assert simulate_scenario(Scenario(Auction([1, 0.5], "second-price")))["revenue"].max() < 0.4
 
 
 def test_paying_for_cooperation_buys_it():

@@ -21,8 +21,8 @@ from cajole.payments.payers.deviations import best_deviations, payoff_ceiling
 from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma
 from cajole.payments.payers.game import payers_game
 from cajole.payments.profiles import payments_of, refund_policy
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 MARGIN, CAP = 0.01, 10
 
@@ -32,12 +32,12 @@ def symmetric(temptation, reward):
 
 
 def blocked(dilemma, payer=1, **options):
-    scenario = PaymentScenario(dilemma.game, cap=CAP)
+    scenario = Scenario(dilemma.game, cap=CAP)
     return best_deviations(scenario, dilemma.blocking_profile(payer, MARGIN, CAP), tolerance=MARGIN, **options)
 
 
 def test_the_introduction_s_bribe_works_but_invites_a_counter():
-    scenario = PaymentScenario(FIGURE_1.game, FIGURE_1.bribe(1, MARGIN).payments, cap=CAP)
+    scenario = Scenario(FIGURE_1.game, FIGURE_1.bribe(1, MARGIN).payments, cap=CAP)
     found = best_deviations(scenario, by="cce", tolerance=MARGIN)
     assert [player.before[0] for player in found.players] == pytest.approx([1.656667, 0.343333], abs=1e-6)
     assert found.verdict == "not-an-equilibrium"
@@ -53,7 +53,7 @@ def test_both_profiles_of_figure_1_are_proved_equilibria(payer, welfare):
 
 
 def test_the_proof_does_not_cover_simulated_learners_with_regret():
-    scenario = PaymentScenario(FIGURE_1.game, learners="fictitious-play", rounds=20_000, cap=CAP)
+    scenario = Scenario(FIGURE_1.game, learner="fictitious-play", rounds=20_000, cap=CAP)
     profile = FIGURE_1.blocking_profile(1, MARGIN, CAP)
     assert best_deviations(scenario, profile, tolerance=2 * MARGIN, trials=1).verdict == "unknown"
 
@@ -104,13 +104,13 @@ def test_the_reference_counter_to_theorem_1_earns_its_stated_payoffs():
     scenario = replace(COUNTERED_AUCTION, payments=[*COUNTERED_AUCTION.payments, counter])
     table = scenario.table()
     assert CoarseCorrelated(table).range(table.payoffs[1]) == pytest.approx([0, 0.5], abs=1e-6)
-    simulation = simulate_payments(replace(scenario, learners=FiniteLearner("hedge", 1, "fixed"), rounds=10**6, runs=4))
+    simulation = simulate_scenario(replace(scenario, learner=FiniteLearner("hedge", 1, "fixed"), rounds=10**6, runs=4))
     assert simulation["payoffs"][:, 1].mean() == pytest.approx(0.0425, abs=0.003)
 
 
 def test_with_three_bidders_theorem_1_is_proved_an_equilibrium():
     auction = Auction([1, 0.6, 0.4], "second-price", 0.2, overbidding=True)
-    scenario = PaymentScenario(auction, second_price_policy(auction, MARGIN, 7).payments, cap=7)
+    scenario = Scenario(auction, second_price_policy(auction, MARGIN, 7).payments, cap=7)
     found = best_deviations(scenario, by="cce", tolerance=MARGIN, trials=1)
     assert found.verdict == "equilibrium"
 
@@ -128,7 +128,7 @@ def test_no_policy_within_the_cap_passes_the_ceiling(seed, shape, cap):
 
 def test_the_dilemma_s_payers_game_has_the_paper_s_two_equilibria():
     menus = [[FIGURE_1.blocking_profile(payer, MARGIN, CAP)[payer - 1]] for payer in (1, 2)]
-    result = payers_game(PaymentScenario(FIGURE_1.game, cap=CAP), menus, by="cce")
+    result = payers_game(Scenario(FIGURE_1.game, cap=CAP), menus, by="cce")
     assert result.payoffs[:, 0, 0].ravel() == pytest.approx([1 / 3] * 4)
     assert result.equilibria == result.possible_equilibria == [(0, 1), (1, 0)]
     assert (result.efficiency.stability, result.efficiency.anarchy) == pytest.approx((1, 2))
@@ -138,7 +138,7 @@ def test_the_dilemma_s_payers_game_has_the_paper_s_two_equilibria():
 
 def test_a_family_s_best_member_is_found_in_an_auction():
     family = PolicyFamily("flat", lambda eta: [Payment(1, 2, f"{eta} * (b2 == 0)")], {"eta": (0.05, 0.45)})
-    result = payers_game(PaymentScenario(Auction([1, 0.5]), rounds=30_000), [[family], []], refunds=False)
+    result = payers_game(Scenario(Auction([1, 0.5]), rounds=30_000), [[family], []], refunds=False)
     assert [result.menus[0][first].name for first, _ in result.equilibria] == ["flat (eta 0.25)"]
     assert result.efficiency.optimum == 1
     assert result.to_json()["efficiency"]["anarchy"] == pytest.approx(1 / 0.8125, rel=0.02)
@@ -146,7 +146,7 @@ def test_a_family_s_best_member_is_found_in_an_auction():
 
 def test_wide_ranges_leave_an_equilibrium_possible_but_not_sure():
     coordination = FiniteGame([[[2, 0], [0, 1]], [[1, 0], [0, 2]]])
-    result = payers_game(PaymentScenario(coordination), [[Policy("tip", [Payment(1, 2, 0.01)])], []], by="cce")
+    result = payers_game(Scenario(coordination), [[Policy("tip", [Payment(1, 2, 0.01)])], []], by="cce")
     assert (0, 0) in result.possible_equilibria
     assert (0, 0) not in result.equilibria
 
@@ -154,7 +154,7 @@ def test_wide_ranges_leave_an_equilibrium_possible_but_not_sure():
 def test_theorem_5_every_equilibrium_leaves_both_at_least_as_well_off():
     generator, checked = np.random.default_rng(5), 0
     for _ in range(12):
-        scenario = PaymentScenario(FiniteGame(generator.random((2, 2, 2))), rounds=2000, runs=2)
+        scenario = Scenario(FiniteGame(generator.random((2, 2, 2))), rounds=2000, runs=2)
         tables = generator.integers(0, 3, (2, 3, 2, 2)) / 2
         menus = [[Policy("drawn", [Payment(k + 1, 2 - k, table)]) for table in tables[k]] for k in range(2)]
         game = payers_game(scenario, menus).game
@@ -177,7 +177,7 @@ def test_theorem_5_needs_refunds():
 @pytest.mark.parametrize("first", [[[0.1, 0.9], [0.6, 0]], "0.1 + 0.8 * (a1 != a2) - 0.1 * a1 - 0.2 * a1 * (1 - a2)"])
 def test_offers_add_up_are_cut_at_the_cap_and_can_be_refunded_exactly(cap, first):
     scenario, offer = (
-        PaymentScenario(FIGURE_1.game, cap=cap),
+        Scenario(FIGURE_1.game, cap=cap),
         Policy("", [Payment(1, 2, first), Payment(1, 2, "a1 / 4")]),
     )
     net = paid(scenario.game, payments_of(scenario, [offer, NOTHING]))
@@ -187,13 +187,13 @@ def test_offers_add_up_are_cut_at_the_cap_and_can_be_refunded_exactly(cap, first
 
 
 def test_bad_input_is_refused():
-    scenario, bribe = PaymentScenario(FIGURE_1.game), FIGURE_1.bribe(1, MARGIN)
+    scenario, bribe = Scenario(FIGURE_1.game), FIGURE_1.bribe(1, MARGIN)
     for attempt, message in [
         (lambda: payers_game(scenario, [[bribe]]), "each of the 2 players"),
         (lambda: payers_game(scenario, [[], [bribe]], by="cce"), "policy of Player 2"),
         (lambda: payers_game(scenario, [[], []], by="simulaton"), "Did you mean 'simulation'"),
         (lambda: payers_game(scenario, [[NOTHING] * 400] * 2), "limit"),
-        (lambda: payers_game(PaymentScenario(FIGURE_1.game, runs=1), [[], []]), "2 or more runs"),
+        (lambda: payers_game(Scenario(FIGURE_1.game, runs=1), [[], []]), "2 or more runs"),
         (lambda: best_deviations(scenario, [NOTHING]), "each of the 2 players"),
         (lambda: best_deviations("first-price"), "cajole.load"),
         (lambda: best_deviations(scenario, tolerance=-1), "tolerance"),

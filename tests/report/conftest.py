@@ -31,9 +31,7 @@ SAMPLES = {
     "audit of 20 firms": lambda: cajole.audit(market(20), **QUICK | {"rounds": 20_000}),
     "bandit simulation": lambda: cajole.simulate("resource-allocation", **QUICK),
     "adaptive gain": lambda: cajole.simulate("extremum-seeking", threads=1, rounds=3000),
-    "continuous solution": lambda: cajole.solve(
-        cajole.DeceptionScenario(market(2), [cajole.Leak("firm2", "firm1", 0.3)])
-    ),
+    "continuous solution": lambda: cajole.solve(cajole.Scenario(market(2), [cajole.Leak("firm2", "firm1", 0.3)])),
     "detection": detection,
     "auction audit": lambda: cajole.audit(cajole.Auction([1, 0.5], tick=0.05), **QUICK),
     "paid auction": lambda: cajole.simulate("first-price", **QUICK),
@@ -69,4 +67,4 @@ def hostile_names():
 def hostile(hostile_names):
     """An audit in which the title, the players and their actions all have those names."""
     game = cajole.FiniteGame([[[3, 0], [9, 1]], [[3, 5], [0, 1]]], hostile_names, [hostile_names] * 2)
-    return cajole.audit(cajole.PaymentScenario(game, title="</title><img src=x> </pre>\x1b]0;x\x07"), **QUICK)
+    return cajole.audit(cajole.Scenario(game, title="</title><img src=x> </pre>\x1b]0;x\x07"), **QUICK)

@@ -13,9 +13,9 @@ import cajole
 from cajole import Agent, Box, GuardedAgent, InputError
 from cajole.engine.random import Stream, stream_starts
 from cajole.learners.copies import reseeded_copy
-from cajole.learners.gradient import LEARNERS
-from cajole.simulation.round import DeceptionLoop
-from cajole.simulation.runs import simulate_deception
+from cajole.learners.gradient import GRADIENT_RULES
+from cajole.simulation.links import deceive, first_links
+from cajole.simulation.simulate import simulate_scenario
 
 NASH, DECEIVED = np.array([2 / 3, 2, 8 / 3, 1]), np.array([0.4781256902, 1.4380933792, 2.7568732055, 1.2609572141])
 SQUARE = Box([0, 0], [5, 5])
@@ -41,18 +41,17 @@ def attacked(gain=0.8, **settings):
 
 @pytest.mark.parametrize(
     ("learner", "defence"),
-    [*((name, "none") for name in LEARNERS), ("baseline", "mask"), ("baseline", cajole.Guard(0.5, 0.5))],
+    [*((name, "none") for name in GRADIENT_RULES), ("baseline", "mask"), ("baseline", cajole.Guard(0.5, 0.5))],
 )
 def test_agents_fed_the_engines_random_numbers_retrace_its_run(learner, defence):
     scenario = attacked(learner=learner, defence=defence, rounds=150, runs=3, record=1, seed=11)
-    engine, game = simulate_deception(scenario, log=True), scenario.game
+    engine, game = simulate_scenario(scenario, log=True), scenario.game
     stream = Stream(stream_starts(11, range(2, 3))[:, 0])
     agents = [Agent.seated(scenario, name, seed=stream) for name in game.names]
-    leaks = DeceptionLoop(scenario, [None, None])
-    links = leaks.first_links()
+    links = first_links(scenario)
     for round in range(150):
         asked = [agent.ask() for agent in agents]
-        links, injected = leaks.inject(links, scenario.gains, [agent.dither for agent in agents], [0, 0], stream)
+        links, injected = deceive(scenario, links, scenario.gains, [agent.dither for agent in agents], [0, 0], stream)
         played = np.concatenate([own + 0.25 * more for own, more in zip(asked, injected, strict=True)])
         for agent, cost in zip(agents, game.objectives(played), strict=True):
             agent.tell(cost)
@@ -61,7 +60,7 @@ def test_agents_fed_the_engines_random_numbers_retrace_its_run(learner, defence)
     assert np.concatenate([agent.action for agent in agents]) == pytest.approx(engine["action"][2, -1], abs=1e-7)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", GRADIENT_RULES)
 def test_every_learner_finds_a_minimum_with_no_step_given(learner):
     # The paper's rule needs a wide dither to see past the level of the cost.
     agent = Agent(SQUARE, learner, radius=0.8 if learner == "one-point" else None, seed=0)
@@ -162,9 +161,7 @@ def test_the_guard_gathers_the_evidence_of_the_decoy_detector():
 @pytest.mark.parametrize("learner", ["baseline", "two-point"])
 def test_guarded_play_ends_at_nash_under_attack_and_loses_nothing_without(learner):
     def run(gain, defence):
-        return simulate_deception(
-            attacked(gain, learner=learner, defence={"player1": defence}, rounds=50_000, runs=200)
-        )
+        return simulate_scenario(attacked(gain, learner=learner, defence={"player1": defence}, rounds=50_000, runs=200))
 
     assert run(0.8, "none").final_actions.mean(axis=0) == pytest.approx(DECEIVED, abs=0.025)
     guarded = run(0.8, cajole.Guard()).final_actions

@@ -10,14 +10,14 @@ from numpy.testing import assert_allclose
 from sample_games import PAPER, game_of, rescaled_duopoly
 
 import cajole
-from cajole import Ball, Box, Budget, DeceptionScenario, Leak
+from cajole import Ball, Box, Budget, Leak, Scenario
 from cajole.deception.theory.rest_point import rest_points
 from cajole.deception.theory.steps import default_schedules
 from cajole.engine.symbolic import symbols
 from cajole.equilibria.continuous.traced import model_of
 from cajole.leaks.defences import Defence
-from cajole.learners.gradient import LEARNERS
-from cajole.simulation.scenario import Family
+from cajole.learners.gradient import GRADIENT_RULES
+from cajole.simulation.family import Family
 
 UNITS = [
     {"costs": (1e6, 1e6)},
@@ -64,7 +64,7 @@ def relative_error(scenario, rounds):
     return math.sqrt((((final - rest_points(scenario).actions) / model_of(scenario.game).region.units) ** 2).mean())
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", GRADIENT_RULES)
 def test_every_learner_converges_on_default_steps(learner):
     assert relative_error(replace(PAPER, learner=learner), 10**6 if learner == "one-point" else 10**4) < 0.02
 
@@ -91,7 +91,7 @@ def test_the_default_is_five_hundred_times_quicker_than_the_paper():
     ids=["linear", "flat", "steep", "kink", "spiral", "weak", "vertices", "capacities", "wide"],
 )
 def test_awkward_games_converge_on_default_steps(game):
-    assert relative_error(DeceptionScenario(game), 10**5) < 0.02
+    assert relative_error(Scenario(game), 10**5) < 0.02
 
 
 def test_noisy_observations_hold_the_first_steps_back():
@@ -106,7 +106,7 @@ def test_a_family_gets_the_steps_of_its_members():
 
     def scenario(value):
         players = [cajole.Player(name, Box(0, 6), cost=f"s * {name} * (a + b - 9)") for name in "ab"]
-        return DeceptionScenario(cajole.ContinuousGame(players, {"s": value}), [Leak("b", "a", 0.5)])
+        return Scenario(cajole.ContinuousGame(players, {"s": value}), [Leak("b", "a", 0.5)])
 
     together = default_schedules(Family(scenario(scale[0]), scale, values))
     apart = [default_schedules(Family(scenario(value))) for value in values[:, 0]]
@@ -125,13 +125,13 @@ def test_steps_exist_for_any_game():
         lambda a: (float(a) - 0.3) ** 2 + random.normal(0, 0.01),
     ]
     for cost in costs:
-        scales, offsets = default_schedules(Family(DeceptionScenario(game_of((Box(0, 1), cost), (Box(0, 1), "-a*b")))))
+        scales, offsets = default_schedules(Family(Scenario(game_of((Box(0, 1), cost), (Box(0, 1), "-a*b")))))
         assert np.isfinite(scales).all() and (scales > 0).all() and 0 < offsets[0] < 1e5
 
 
 def test_the_page_and_the_json_say_what_was_left_out():
     game = cajole.cournot(intercept=100, cost=np.linspace(10, 10.3, 130), capacity=2)
-    solution = cajole.solve(DeceptionScenario(game, [Leak("firm2", "firm1", 0.5)]))
+    solution = cajole.solve(Scenario(game, [Leak("firm2", "firm1", 0.5)]))
     summary = json.loads(json.dumps(solution.to_json(), allow_nan=False))
     assert summary["error_law"] is None and len(summary["omitted"]) == 2
     assert summary["deceptive"]["quantities"]["price"] > summary["nash"]["quantities"]["price"]

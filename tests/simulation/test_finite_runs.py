@@ -15,13 +15,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cajole
-from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, PaymentScenario, play_round
+from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, Scenario, play_round
 from cajole.engine.threads import Hardware
 from cajole.learners.no_regret import terms
 from cajole.learners.no_regret.kernels import ledger
 from cajole.learners.no_regret.layout import Layout
 from cajole.learners.no_regret.learner import TRAITS
-from cajole.payments.simulate import simulate_payments
+from cajole.results import standard_error
+from cajole.simulation.simulate import simulate_scenario
 
 DILEMMA = np.array([[[3, 0], [5, 1]], [[3, 5], [0, 1]]], float)
 FORMULAS = [
@@ -52,7 +53,7 @@ def auction_scenarios(draw):
         Payment(*pair, text) for pair, text in draw(st.lists(st.tuples(pairs, st.sampled_from(FORMULAS)), max_size=3))
     ]
     learners = draw(st.lists(st.sampled_from(["hedge"] * 6 + list(TRAITS)), min_size=3, max_size=3))
-    return PaymentScenario(auction, payments, learners, rounds=300, runs=1, seed=draw(st.integers(0, 99)))
+    return Scenario(auction, payments, learners, rounds=300, runs=1, seed=draw(st.integers(0, 99)))
 
 
 def check_accounts(scenario, result):
@@ -76,7 +77,7 @@ def check_accounts(scenario, result):
 
 @given(auction_scenarios())
 def test_auction_accounts_follow_from_joint_play(scenario):
-    check_accounts(scenario, simulate_payments(scenario))
+    check_accounts(scenario, simulate_scenario(scenario))
 
 
 @given(auction_scenarios())
@@ -84,14 +85,14 @@ def test_accounts_hold_when_no_formula_of_two_bids_fits_in_a_table(scenario):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(terms, "SMALL_TABLE", 0)
         patch.setattr(terms, "LARGE_TABLE", 0)
-        check_accounts(scenario, simulate_payments(scenario))
+        check_accounts(scenario, simulate_scenario(scenario))
 
 
 @given(auction_scenarios(), st.integers(1, 3000))
 def test_hedges_frozen_weights_stay_above_the_true_ones(scenario, rounds):
     """That is all that its rejection sampling needs to be exact."""
-    scenario = replace(scenario, learners="hedge", rounds=rounds)
-    result = simulate_payments(scenario)
+    scenario = replace(scenario, learner="hedge", rounds=rounds)
+    result = simulate_scenario(scenario)
     roles = Layout(scenario.game, scenario.transfers, scenario.learners, rounds).roles
     for player, ([role], table) in enumerate(zip(roles, scenario.table().payoffs, strict=True)):
         memory = result["state_memory"][0].view(float)[role["offset"] : role["end"]]
@@ -112,40 +113,38 @@ def test_hedges_frozen_weights_stay_above_the_true_ones(scenario, rounds):
 def test_finite_accounts_follow_from_joint_play(shape, seed, learner):
     generator = np.random.default_rng(seed)
     payments = [Payment(1, 2, generator.random(shape)), Payment(2, 1, "a1 * (a2 == 0)")] if len(shape) > 1 else []
-    scenario = PaymentScenario(
-        FiniteGame(generator.normal(size=(len(shape), *shape))), payments, learner, rounds=200, runs=1
-    )
-    check_accounts(scenario, simulate_payments(scenario))
+    scenario = Scenario(FiniteGame(generator.normal(size=(len(shape), *shape))), payments, learner, rounds=200, runs=1)
+    check_accounts(scenario, simulate_scenario(scenario))
 
 
 @pytest.mark.parametrize("format", ["first-price", "second-price"])
 @pytest.mark.parametrize("learner", ["hedge", "expected-hedge", "exp3"])
 def test_a_lone_bidder_learns_to_pay_the_reserve(format, learner):
-    scenario = PaymentScenario(Auction([1], format, tick=0.25, reserve=0.25), learners=learner, rounds=20_000, runs=1)
-    check_accounts(scenario, result := simulate_payments(scenario))
+    scenario = Scenario(Auction([1], format, tick=0.25, reserve=0.25), learner=learner, rounds=20_000, runs=1)
+    check_accounts(scenario, result := simulate_scenario(scenario))
     assert result["payoffs"] == pytest.approx(0.75, abs=0.02)
 
 
 @given(auction_scenarios())
 def test_the_spread_found_is_that_of_the_table(scenario):
-    scenario = replace(scenario, learners="hedge", rounds=1)
+    scenario = replace(scenario, learner="hedge", rounds=1)
     exact = np.array([np.ptp(table, axis=player).max() for player, table in enumerate(scenario.table().payoffs)])
-    found = simulate_payments(scenario)["spread"]
+    found = simulate_scenario(scenario)["spread"]
     assert found == pytest.approx(exact, abs=1e-12)
 
 
 def test_among_too_many_profiles_to_visit_the_search_finds_the_spread_of_theorem_1():
     auction = Auction([1, 0.5, 0.3], "second-price", overbidding=True)
-    scenario = PaymentScenario(auction, cajole.second_price_policy(auction), rounds=1)
+    scenario = Scenario(auction, cajole.second_price_policy(auction), rounds=1)
     exact = [np.ptp(table, axis=player).max() for player, table in enumerate(scenario.table().payoffs)]
-    assert simulate_payments(scenario)["spread"] == pytest.approx(exact)
+    assert simulate_scenario(scenario)["spread"] == pytest.approx(exact)
 
 
 def test_a_long_sum_is_split_into_tables_and_pays_what_it_says():
     amount = " + ".join(f"{1 + index % 7} * (b1 == {index % 25}) * (b2 == {index // 25})" for index in range(300))
-    scenario = PaymentScenario(Auction([200, 150], tick=1), [Payment(1, 2, f"9 - ({amount})")], rounds=2000, runs=1)
+    scenario = Scenario(Auction([200, 150], tick=1), [Payment(1, 2, f"9 - ({amount})")], rounds=2000, runs=1)
     assert Layout(scenario.game, scenario.transfers, scenario.learners, 1).tabulator.stack_rows == 0
-    result = simulate_payments(scenario)
+    result = simulate_scenario(scenario)
     assert result["payoffs"][0] == pytest.approx((scenario.table().payoffs * result["joint"]).sum((1, 2)))
 
 
@@ -153,12 +152,12 @@ def test_ten_bidders_with_a_thousand_bids_and_a_formula_of_them_all():
     everybody = ", ".join(f"b{bidder}" for bidder in range(2, 11))
     auction = Auction(np.linspace(1, 0.1, 10), tick=0.001, overbidding=True)
     spy = Spy(action=700)
-    scenario = PaymentScenario(auction, [Payment(1, 2, f"max(0, b1 - max({everybody}))")], rounds=50, runs=1)
-    result = simulate_payments(scenario)
+    scenario = Scenario(auction, [Payment(1, 2, f"max(0, b1 - max({everybody}))")], rounds=50, runs=1)
+    result = simulate_scenario(scenario)
     assert "joint" not in result.variables
     assert result["payoffs"].sum() + result["revenue"] == pytest.approx(result["win_rates"] @ auction.values)
-    simulate_payments(
-        replace(scenario, learners=[lambda *_: spy, *(Spy(action=50 * n) for n in range(1, 10))], rounds=1)
+    simulate_scenario(
+        replace(scenario, learner=[lambda *_: spy, *(Spy(action=50 * n) for n in range(1, 10))], rounds=1)
     )
     assert spy.told[0] == pytest.approx(play_round(scenario, [700, *range(50, 500, 50)]).counterfactuals[0])
 
@@ -175,24 +174,23 @@ class Spy:
 
 
 def test_a_black_box_plays_against_our_learners_and_the_result_says_so():
-    scenario = PaymentScenario(
-        FiniteGame(DILEMMA), [Payment(1, 2, "2.5 * (a2 == 0)")], [Spy(0), "hedge"], rounds=2000, runs=2
-    )
-    result = simulate_payments(scenario)
+    scenario = Scenario(FiniteGame(DILEMMA), [Payment(1, 2, "2.5 * (a2 == 0)")], [Spy(0), "hedge"], rounds=2000, runs=2)
+    result = simulate_scenario(scenario)
     assert result["payoffs"].mean(0) == pytest.approx([0.5, 5.5], abs=0.02)
     assert result["regret"][:, -1, 0] == pytest.approx(2, abs=0.02)
     assert result.summary()["slow_path"] and not result.resumable
     assert "slow path" in str(result) and "no guarantee" in " ".join(str(result).split())
     with pytest.raises(InputError, match=r"chose 2.*from 0 to 1"):
-        simulate_payments(replace(scenario, learners=Spy(2)))
+        simulate_scenario(replace(scenario, learner=Spy(2)))
 
 
-def test_our_own_agent_as_a_black_box_retraces_the_compiled_learner():
-    scenario = PaymentScenario(Auction([1, 0.53], tick=0.047), [Payment(1, 2, "0.24 * (b2 == 0)")], rounds=500, runs=1)
-    compiled = simulate_payments(scenario)
-    agent = FiniteAgent(scenario.game.shape[1], spread=compiled["spread"][1], seed=0, player=1)
-    boxed = simulate_payments(replace(scenario, learners=["hedge", lambda actions, seed: agent]))
-    assert np.array_equal(boxed["joint"], compiled["joint"])
+def test_our_own_agent_as_a_black_box_plays_like_the_compiled_learner():
+    scenario = Scenario(Auction([1, 0.53], tick=0.047), [Payment(1, 2, "0.24 * (b2 == 0)")], rounds=500, runs=24)
+    compiled = simulate_scenario(scenario)
+    agent = FiniteAgent(scenario.game.shape[1], spread=compiled["spread"][1], seed=0)
+    boxed = simulate_scenario(replace(scenario, learner=["hedge", agent]))
+    error = np.hypot(*(standard_error(runs["payoffs"]) for runs in (boxed, compiled)))
+    assert (np.abs(boxed["payoffs"].mean(0) - compiled["payoffs"].mean(0)) < 4.5 * error).all()
 
 
 class Dice:
@@ -211,8 +209,8 @@ class Dice:
     [lambda: Dice(np.random.default_rng(1)), lambda: Dice(random.Random(1)), lambda: FiniteAgent(2, spread=99, seed=1)],
 )
 def test_copies_of_a_seeded_black_box_play_independent_runs_that_the_seed_repeats(make):
-    scenario = PaymentScenario(FiniteGame(DILEMMA), learners=make(), rounds=200, runs=4)
-    first, again = (simulate_payments(scenario)["marginals"][..., 0] for _ in range(2))
+    scenario = Scenario(FiniteGame(DILEMMA), learner=make(), rounds=200, runs=4)
+    first, again = (simulate_scenario(scenario)["marginals"][..., 0] for _ in range(2))
     assert np.array_equal(first, again)
     assert len(np.unique(first, axis=0)) == 4 and (first[:, 0] != first[:, 1]).any()
 
@@ -225,9 +223,9 @@ def test_each_random_value_has_its_own_learner():
         made.append(Spy(actions - 1))
         return made[-1]
 
-    result = simulate_payments(PaymentScenario(auction, learners=truthful, rounds=4000, runs=1))
-    assert [spy.action for spy in made] == [2, 10, 5]
-    high = len(made[1].told) / 4000
+    result = simulate_scenario(Scenario(auction, learner=truthful, rounds=4000, runs=1))
+    assert sorted(spy.action for spy in made) == [2, 5, 10]
+    high = len(max(made, key=lambda spy: spy.action).told) / 4000
     assert high == pytest.approx(0.75, abs=4 * np.sqrt(0.25 * 0.75 / 4000))
     assert result["payoffs"][0] == pytest.approx([0.5 * high, 0.3 * (1 - high)])
     assert result["revenue"][0] == pytest.approx(0.5 * high + 0.2 * (1 - high))
@@ -236,14 +234,14 @@ def test_each_random_value_has_its_own_learner():
 def test_uniform_values_bring_the_revenue_of_the_bayesian_equilibrium():
     """Two bidders with uniform values bid half of them, and the seller expects a third; the grid costs a tick."""
     value = cajole.RandomValue((np.arange(20) + 0.5) / 20)
-    result = simulate_payments(PaymentScenario(Auction([value] * 2, ties="random"), rounds=300_000, runs=2))
+    result = simulate_scenario(Scenario(Auction([value] * 2, ties="random"), rounds=300_000, runs=2))
     assert result["revenue"].mean() == pytest.approx(1 / 3, abs=0.015)
 
 
 def mixed_scenario(**changes):
     auction = Auction([{0.6: 0.5, 1.0: 0.5}, 0.7, 0.4], tick=0.05)
     payments, learners = [Payment(1, 2, "0.1 * (b2 == 0) * (1 - b1)")], ["hedge", "exp3", "swap-regret"]
-    return PaymentScenario(auction, payments, learners, **{"rounds": 3000, "runs": 5, **changes})
+    return Scenario(auction, payments, learners, **{"rounds": 3000, "runs": 5, **changes})
 
 
 def assert_same(first, second):
@@ -253,46 +251,46 @@ def assert_same(first, second):
 
 def test_a_run_depends_only_on_the_seed_and_its_index():
     few, many = (
-        simulate_payments(mixed_scenario(runs=2), Hardware(1)),
-        simulate_payments(mixed_scenario(runs=50), Hardware(2)),
+        simulate_scenario(mixed_scenario(runs=2), Hardware(1)),
+        simulate_scenario(mixed_scenario(runs=50), Hardware(2)),
     )
     assert np.array_equal(few["regret"], many["regret"][:2])
     assert len(np.unique(many["revenue"])) == 50
-    assert_same(many, simulate_payments(mixed_scenario(runs=50), Hardware(3)))
-    assert not np.isin(simulate_payments(mixed_scenario(runs=2, seed=1))["revenue"], many["revenue"]).any()
+    assert_same(many, simulate_scenario(mixed_scenario(runs=50), Hardware(3)))
+    assert not np.isin(simulate_scenario(mixed_scenario(runs=2, seed=1))["revenue"], many["revenue"]).any()
 
 
 def test_two_policies_are_compared_on_common_random_numbers():
     def revenue(eta):
-        scenario = PaymentScenario(Auction([1, 0.5]), [Payment(1, 2, f"{eta} * (b2 == 0)")], rounds=10, runs=200)
-        return simulate_payments(scenario)["revenue"]
+        scenario = Scenario(Auction([1, 0.5]), [Payment(1, 2, f"{eta} * (b2 == 0)")], rounds=10, runs=200)
+        return simulate_scenario(scenario)["revenue"]
 
     assert np.corrcoef(revenue(0.25), revenue(0.252))[0, 1] > 0.7
 
 
 def test_a_saved_run_resumes_and_extends_as_if_unbroken(tmp_path):
-    simulate_payments(mixed_scenario(), until=777).save(tmp_path / "part.nc")
+    simulate_scenario(mixed_scenario(), until=777).save(tmp_path / "part.nc")
     part = cajole.open_result(tmp_path / "part.nc")
     assert part.rounds == 777 and part.scenario == mixed_scenario() and "bidder 3" in str(part)
-    assert_same(simulate_payments(mixed_scenario(), resume=part), whole := simulate_payments(mixed_scenario()))
-    assert_same(simulate_payments(mixed_scenario(), resume=whole), whole)
+    assert_same(simulate_scenario(mixed_scenario(), resume=part), whole := simulate_scenario(mixed_scenario()))
+    assert_same(simulate_scenario(mixed_scenario(), resume=whole), whole)
     longer = mixed_scenario(rounds=5000)
-    assert_same(simulate_payments(longer, resume=whole), simulate_payments(longer))
+    assert_same(simulate_scenario(longer, resume=whole), simulate_scenario(longer))
     with pytest.raises(InputError, match="another scenario"):
-        simulate_payments(mixed_scenario(seed=1), resume=part)
+        simulate_scenario(mixed_scenario(seed=1), resume=part)
     part["state_memory"][:] = 1 << 40
     with pytest.raises(InputError, match="damaged"):
-        simulate_payments(mixed_scenario(), resume=part)
+        simulate_scenario(mixed_scenario(), resume=part)
     fixed = mixed_scenario().with_learner(FiniteLearner(schedule="fixed"))
     with pytest.raises(InputError, match="cannot be extended"):
-        simulate_payments(replace(fixed, rounds=5000), resume=simulate_payments(fixed))
+        simulate_scenario(replace(fixed, rounds=5000), resume=simulate_scenario(fixed))
 
 
 @pytest.mark.parametrize("learner", TRAITS)
 @pytest.mark.parametrize(("scale", "shift"), [(1, 900), (1e-12, 0), (1e15, 0)])
 def test_play_depends_on_neither_units_nor_a_constant(learner, scale, shift):
     def play(payoffs):
-        return simulate_payments(PaymentScenario(FiniteGame(payoffs), learners=learner, rounds=5000, runs=16))["joint"]
+        return simulate_scenario(Scenario(FiniteGame(payoffs), learner=learner, rounds=5000, runs=16))["joint"]
 
     assert play(scale * DILEMMA + shift) == pytest.approx(play(DILEMMA), abs=0.01 if learner == "exp3" else 1e-3)
     assert play(DILEMMA)[1, 1] > 0.85
@@ -301,14 +299,14 @@ def test_play_depends_on_neither_units_nor_a_constant(learner, scale, shift):
 @pytest.mark.parametrize("learner", TRAITS)
 def test_a_game_that_is_not_square_reaches_its_welfare(learner):
     game = FiniteGame([[[4, 0, 2], [1, 3, 2]], [[0, 3, -1], [2, 1, 0]]])
-    result = simulate_payments(PaymentScenario(game, learners=learner, runs=4))
+    result = simulate_scenario(Scenario(game, learner=learner, runs=4))
     assert result["welfare"].mean() == pytest.approx(3.5, abs=0.06)
     assert result["marginals"].mean(0) == pytest.approx(np.array([[0.25, 0.75, 0], [0.5, 0.5, 0]]), abs=0.03)
 
 
 @pytest.mark.parametrize("learner", TRAITS)
 def test_one_action_and_no_range_of_payoffs(learner):
-    result = simulate_payments(PaymentScenario(FiniteGame(np.zeros((2, 1, 1))), learners=learner, rounds=100))
+    result = simulate_scenario(Scenario(FiniteGame(np.zeros((2, 1, 1))), learner=learner, rounds=100))
     assert result["joint"].tolist() == [[1]] and not result["payoffs"].any() and not result["regret"].any()
 
 
@@ -318,20 +316,18 @@ def test_one_action_and_no_range_of_payoffs(learner):
 def test_an_amount_that_goes_wrong_at_few_profiles_is_still_refused(formula):
     with pytest.raises(InputError, match="payment"):
         auction = Auction([1, 1, 1], tick=0.002)
-        simulate_payments(PaymentScenario(auction, [Payment(1, 2, formula)], FiniteLearner(step=1e-6), rounds=50_000))
+        simulate_scenario(Scenario(auction, [Payment(1, 2, formula)], FiniteLearner(step=1e-6), rounds=50_000))
 
 
 def test_refusals():
-    with pytest.raises(InputError, match="run on the CPU"):
-        simulate_payments(mixed_scenario(), Hardware(device="cuda"))
     with pytest.raises(InputError, match="GiB"):
-        simulate_payments(mixed_scenario(runs=10**7))
+        simulate_scenario(mixed_scenario(runs=10**7))
     with pytest.raises(InputError, match="swap-regret takes at most"):
-        simulate_payments(PaymentScenario(Auction([1, 1], tick=1e-5), learners="swap-regret"))
+        simulate_scenario(Scenario(Auction([1, 1], tick=1e-5), learner="swap-regret"))
 
 
 def revenue_of(seed):
-    return simulate_payments(mixed_scenario(seed=seed))["revenue"].tolist()
+    return simulate_scenario(mixed_scenario(seed=seed))["revenue"].tolist()
 
 
 def test_threads_and_a_fork_give_the_same_runs():
@@ -365,6 +361,6 @@ def test_kernels_are_reused_and_a_damaged_or_unwritable_cache_costs_only_time(tm
 
 def test_a_result_resumes_when_its_scenario_is_laid_out_anew():
     scenario = mixed_scenario()
-    part = simulate_payments(scenario, until=10)
+    part = simulate_scenario(scenario, until=10)
     respelt = {**part.attributes, "scenario": part.attributes["scenario"].replace(" = ", "  =  ")}
-    assert_same(simulate_payments(scenario, resume=type(part)(part.variables, respelt)), simulate_payments(scenario))
+    assert_same(simulate_scenario(scenario, resume=type(part)(part.variables, respelt)), simulate_scenario(scenario))

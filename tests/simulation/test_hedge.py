@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from cajole import Auction, FiniteAgent, FiniteLearner, Payment, PaymentScenario
-from cajole.payments.simulate import simulate_payments
+from cajole import Auction, FiniteAgent, FiniteLearner, Payment, Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 
 def randomised_rank(probabilities, action, generator):
@@ -51,9 +51,9 @@ def test_simulated_play_has_the_law_of_a_plain_softmax(format):
     auction = Auction([1.0, 0.7], format, tick=0.5, reserve=0.5, ties="random", overbidding=True)
     payments = [Payment(1, 2, "0.3 * (b2 == 0) * (1.5 - b1)"), Payment(2, 1, "0.4 * (b1 > b2)")]
     rounds, runs = 60, 4000
-    scenario = PaymentScenario(auction, payments, FiniteLearner(step=0.5), rounds=rounds, runs=runs, record=rounds)
+    scenario = Scenario(auction, payments, FiniteLearner(step=0.5), rounds=rounds, runs=runs, record=rounds)
     row, column = scenario.table().payoffs
-    result = simulate_payments(scenario)
+    result = simulate_scenario(scenario)
 
     generator, seen, joint = np.random.default_rng(1), np.zeros((2, 10 * runs, 3)), np.zeros((10 * runs, 3, 3))
     for round in range(1, rounds + 1):
@@ -68,9 +68,7 @@ def test_simulated_play_has_the_law_of_a_plain_softmax(format):
 
 @pytest.mark.parametrize("step", [1e-6, 1e6])
 def test_extreme_steps_neither_overflow_nor_stall(step):
-    result = simulate_payments(
-        PaymentScenario(Auction([1, 0.5]), learners=FiniteLearner(step=step), rounds=3000, runs=2)
-    )
+    result = simulate_scenario(Scenario(Auction([1, 0.5]), learner=FiniteLearner(step=step), rounds=3000, runs=2))
     assert np.isfinite(result["payoffs"]).all()
     assert result["marginals"].sum(2) == pytest.approx(1)
 

@@ -10,7 +10,7 @@ from sample_logs import duopoly
 
 import cajole
 from cajole import BlackBoxLearner, InputError
-from cajole.simulation.runs import simulate_deception
+from cajole.simulation.simulate import simulate_scenario
 
 
 class OwnBaseline(cajole.BanditLearner):
@@ -87,7 +87,7 @@ def test_costs_with_math_or_if_give_the_answer_of_their_numpy_twins(plain, trace
     def scenario(cost):
         players = [cajole.Player("one", {"a": (0, 2)}, cost), cajole.Player("two", {"b": (0, 2)}, "(b - a / 2)^2")]
         learner = cajole.Baseline(cajole.Schedule(0.5, 20))
-        return cajole.DeceptionScenario(cajole.ContinuousGame(players), [cajole.Leak("two", "one", 0.5)], learner)
+        return cajole.Scenario(cajole.ContinuousGame(players), [cajole.Leak("two", "one", 0.5)], learner)
 
     assert finals(scenario(plain), compiled=False) == pytest.approx(finals(scenario(traced)), abs=1e-9)
     solved, exact = (cajole.solve(scenario(cost)).to_json()["deceptive"]["actions"] for cost in (plain, traced))
@@ -140,13 +140,13 @@ def test_a_black_box_is_audited_by_simulation():
 
 @pytest.mark.parametrize("agent", [Climber, Climber(seed=1), cajole.Agent(cajole.Box(0, 8), seed=1)])
 def test_runs_of_a_black_box_differ_and_repeat_with_the_seed(agent):
-    first, again = (simulate_deception(seated(agent, record=1), log=True)["direction"][..., 0] for _ in range(2))
+    first, again = (simulate_scenario(seated(agent, record=1), log=True)["direction"][..., 0] for _ in range(2))
     assert np.array_equal(first, again) and not np.array_equal(np.sign(first[0]), np.sign(first[1]))
 
 
 def test_a_black_box_plays_exactly_its_action_and_never_leaves_its_set():
-    assert (simulate_deception(seated(Fixed(8.0), 1.0), log=True)["played"][..., 0] == 8).all()
-    played = simulate_deception(seated(Fixed(8.0), 1.0, "south", record=1), log=True)["played"][..., 1]
+    assert (simulate_scenario(seated(Fixed(8.0), 1.0), log=True)["played"][..., 0] == 8).all()
+    played = simulate_scenario(seated(Fixed(8.0), 1.0, "south", record=1), log=True)["played"][..., 1]
     assert set(played.round(9).ravel()) == {7.9, 8.0}
 
 
@@ -157,7 +157,7 @@ def test_a_black_box_plays_exactly_its_action_and_never_leaves_its_set():
         (Fixed([1, 2]), {}, "must be 1 number"),
         (Fixed(math.nan), {}, "must be finite"),
         (Climber, {"defence": "refresh"}, "plays its own actions"),
-        (lambda: 7, {}, "to make an agent"),
+        (lambda: 7, {}, "must return an agent"),
     ],
 )
 def test_a_black_box_that_misbehaves_is_named(agent, settings, message):

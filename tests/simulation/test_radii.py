@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import cajole
-from cajole import ContinuousGame, DeceptionScenario, Leak, Player
+from cajole import ContinuousGame, Leak, Player, Scenario
 
 FILE = """
 [learning]
@@ -45,7 +45,7 @@ def retailers(unit=1.0):
     ],
 )
 def test_every_way_to_state_radii_agrees_and_survives_a_file(radius, tmp_path):
-    scenario = DeceptionScenario(retailers(), radius=radius)
+    scenario = Scenario(retailers(), radius=radius)
     (tmp_path / "game.toml").write_text(scenario.toml())
     assert_allclose(scenario.radii, [[0.1, 0.3], [0.2, 0.2]])
     assert cajole.load(tmp_path / "game.toml").named_radii == {"a": {"p1": 0.1, "s1": 0.3}, "b": 0.2}
@@ -63,13 +63,13 @@ def test_every_way_to_state_radii_agrees_and_survives_a_file(radius, tmp_path):
 )
 def test_bad_radii_are_refused(radius, message):
     with pytest.raises(cajole.InputError, match=message):
-        DeceptionScenario(retailers(), radius=radius)
+        Scenario(retailers(), radius=radius)
 
 
 def test_a_coordinate_and_its_radius_can_be_counted_in_any_unit():
     def ends(unit):
         leak = Leak("b", "a", [[0.5, 0.2], [-0.3, 0.4]])
-        scenario = DeceptionScenario(retailers(unit), [leak], radius={"a": [0.1, 0.3 * unit], "b": [0.2, 0.1 * unit]})
+        scenario = Scenario(retailers(unit), [leak], radius={"a": [0.1, 0.3 * unit], "b": [0.2, 0.1 * unit]})
         units = [1, unit, 1, unit]
         return cajole.rest_points(scenario).actions[0] / units, cajole.simulate(scenario, **QUICK).final_actions / units
 
@@ -81,7 +81,7 @@ def test_a_coordinate_and_its_radius_can_be_counted_in_any_unit():
 
 def test_a_box_shrinks_by_each_coordinates_own_reach():
     game = ContinuousGame([Player("a", {"x": (0, 1), "y": (0, 20), "z": (-math.inf, 5)}, cost="x + y - z")])
-    scenario = DeceptionScenario(game, learner=cajole.Baseline(cajole.Schedule([0.2, 5, 1], 20)), radius=[0.1, 2, 0.5])
+    scenario = Scenario(game, learner=cajole.Baseline(cajole.Schedule([0.2, 5, 1], 20)), radius=[0.1, 2, 0.5])
     assert_allclose(cajole.rest_points(scenario).actions[0], [0.1, 2, 4.5])
     assert_allclose(cajole.simulate(scenario, **QUICK).final_actions.mean(axis=0), [0.1, 2, 4.5], atol=0.1)
 
@@ -101,18 +101,18 @@ def test_a_player_may_be_wholly_fixed():
         Player("a", {"x": (2, 2)}, payoff="x * (10 - x - y)"),
         Player("b", {"y": (0, 10)}, payoff="y * (10 - x - y)"),
     ]
-    scenario = DeceptionScenario(ContinuousGame(players), [Leak("a", "b", 0.5), Leak("b", "a", 0.5)])
+    scenario = Scenario(ContinuousGame(players), [Leak("a", "b", 0.5), Leak("b", "a", 0.5)])
     assert_allclose(cajole.solve(scenario).deceptive.actions, [2, 4])
     assert_allclose(cajole.simulate(scenario, **QUICK).final_actions.mean(axis=0), [2, 4], atol=0.02)
 
 
 def test_a_sweep_may_close_a_range():
-    swept = cajole.sweep(cajole.DeceptionScenario(retailers()), {"players.a.actions.s1.1": [0, 1]}, rounds=100, runs=2)
+    swept = cajole.sweep(cajole.Scenario(retailers()), {"players.a.actions.s1.1": [0, 1]}, rounds=100, runs=2)
     assert swept.data["nash_action"].sel(coordinate="s1").values.tolist() == [0, 1]
 
 
 def test_a_log_shows_the_coupling_of_unequal_radii(tmp_path):
-    scenario = DeceptionScenario(retailers(), [Leak("b", "a", 0.5)], radius={"a": [0.1, 0.4], "b": 0.2}, rounds=20_000)
+    scenario = Scenario(retailers(), [Leak("b", "a", 0.5)], radius={"a": [0.1, 0.4], "b": 0.2}, rounds=20_000)
     cajole.write_log(scenario, tmp_path / "log.csv")
     found = cajole.detect(
         tmp_path / "log.csv", dither="dither_p1,dither_s1", suspect="played_p2,played_s2", game=scenario

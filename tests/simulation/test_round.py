@@ -123,9 +123,7 @@ def quadratic_duopoly(learner, defence=None, **leak):
         cajole.Player("a", {"p": (0, 6)}, payoff="p * (9 - p - q)"),
         cajole.Player("b", {"q": (0, 6)}, payoff="q * (9 - p - q)"),
     ]
-    return cajole.DeceptionScenario(
-        cajole.ContinuousGame(players), [Leak("b", "a", **leak)], learner, defence={"a": defence}
-    )
+    return cajole.Scenario(cajole.ContinuousGame(players), [Leak("b", "a", **leak)], learner, defence={"a": defence})
 
 
 def duopoly_equilibrium(coupling):
@@ -182,7 +180,7 @@ def test_two_deceivers_are_correlated_as_their_interceptions_are(shared, both):
     players = [cajole.Player(name, cajole.Box(-1, 1), cost=f"{name}^2") for name in "vde"]
     game = cajole.ContinuousGame(players, quantities={"product": "d * e"})
     leaks = [Leak(name, "v", gain, probability=0.5, shared=shared) for name, gain in (("d", 0.6), ("e", -0.9))]
-    result = cajole.simulate(cajole.DeceptionScenario(game, leaks, Baseline(1e-9), radius=0.2))
+    result = cajole.simulate(cajole.Scenario(game, leaks, Baseline(1e-9), radius=0.2))
     assert_near(result.realised_quantities, 0.6 * -0.9 * 0.2**2 * both)
 
 
@@ -195,7 +193,7 @@ def test_mean_gradient_estimate_with_unequal_dimensions_radii_and_chained_leaks(
     game = cajole.ContinuousGame(players, costs=lambda x: slopes @ x)
     links = [("b", "a", "dither"), ("a", "b", "dither"), ("c", "b", source), ("c", "a", "dither")]
     leaks = [Leak(d, v, 0.7, 0.8, rng.normal(size=(sizes[d], sizes[v])), 0.1, 0.1, source=kind) for d, v, kind in links]
-    scenario = cajole.DeceptionScenario(game, leaks, Baseline(1e-6), {"a": 0.1, "b": 0.2, "c": 0.05})
+    scenario = cajole.Scenario(game, leaks, Baseline(1e-6), {"a": 0.1, "b": 0.2, "c": 0.05})
     field = [slopes[player, own].copy() for player, own in enumerate(game.slices)]
     for (mover, learner), coupling in scenario.couplings().items():
         field[learner] += coupling.T @ slopes[learner, game.slices[mover]]

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cajole
-from cajole import Baseline, Box, ContinuousGame, DeceptionScenario, Leak, Player, Schedule
+from cajole import Baseline, Box, ContinuousGame, Leak, Player, Scenario, Schedule
 from cajole.files import checkpoints
-from cajole.learners.gradient import LEARNERS
-from cajole.simulation.runs import simulate_deception
+from cajole.learners.gradient import GRADIENT_RULES
+from cajole.simulation.simulate import simulate_scenario
 
 PAPER = cajole.load("resource-allocation", rounds=3000, runs=5)
 
@@ -23,7 +23,7 @@ def assert_same(first, second):
 
 def lone(cost, actions=None, **settings):
     game = ContinuousGame([Player("a", actions or Box(0, 1), cost=cost)])
-    return DeceptionScenario(game, **{"learner": Baseline(Schedule(1, 20)), "rounds": 500, "runs": 3, **settings})
+    return Scenario(game, **{"learner": Baseline(Schedule(1, 20)), "rounds": 500, "runs": 3, **settings})
 
 
 def test_seed_zero_threads_and_the_number_of_runs_change_no_run():
@@ -57,7 +57,7 @@ SETS = {
 @settings(max_examples=25)
 @given(
     st.sampled_from(list(SETS)),
-    st.sampled_from(list(LEARNERS)),
+    st.sampled_from(list(GRADIENT_RULES)),
     st.sampled_from(["none", "mask", "refresh", "delay"]),
     st.sampled_from([1e-6, 1 / 3, 7e5]),
     st.sampled_from([-1.5, 0.0, [[0.5, 1], [0, -1]], cajole.Regulator(lowest=-1, highest=1.5, target=0, rate=1)]),
@@ -66,8 +66,8 @@ def test_no_played_action_leaves_its_set(kind, learner, defence, scale, gain):
     actions = SETS[kind](scale)
     game = ContinuousGame([Player("a", actions), Player("b", actions)], costs=lambda x: np.sin(x[1:3] * 7 / scale))
     leak = Leak("b", "a", gain, distortion=0.1, noise=0.05, bias=0.1)
-    scenario = DeceptionScenario(game, [leak], LEARNERS[learner](scale**2), 0.15 * actions.inner_radius, defence)
-    played = simulate_deception(replace(scenario, rounds=400, runs=4, record=1), log=True)["played"].reshape(-1, 2)
+    scenario = Scenario(game, [leak], GRADIENT_RULES[learner](scale**2), 0.15 * actions.inner_radius, defence)
+    played = simulate_scenario(replace(scenario, rounds=400, runs=4, record=1), log=True)["played"].reshape(-1, 2)
     assert (played >= actions.lower).all() and (played <= actions.upper).all()
     assert kind != "ball" or (np.linalg.norm(played - actions.centre, axis=1) <= scale).all()
     assert kind != "budget" or (played.sum(axis=1) <= scale).all()
@@ -179,7 +179,7 @@ def test_a_saved_result_carries_the_scenario_that_reproduces_it(tmp_path):
     result = cajole.simulate(replace(PAPER, defence={"player1": cajole.Mask(0.2)}), out=tmp_path / "runs.nc")
     with xarray.open_dataset(tmp_path / "runs.nc") as data:
         assert data.action.dims == ("run", "round", "coordinate") and data.sizes["round"] < 40
-        assert (data.seed, data.format_version, data.cajole_version) == (0, 1, cajole.__version__)
+        assert (data.seed, data.format_version, data.cajole_version) == (0, 2, cajole.__version__)
         (tmp_path / "again.toml").write_text(data.scenario)
     assert_same(cajole.simulate(tmp_path / "again.toml"), result)
     assert str(cajole.open_result(tmp_path / "runs.nc")) == str(result)

@@ -37,7 +37,7 @@ def duopoly(cost):
         cajole.Player("a", cajole.Box(0, 6), cost=cost),
         cajole.Player("b", cajole.Box(0, 6), cost="b * (a + b - 9)"),
     ]
-    return cajole.DeceptionScenario(cajole.ContinuousGame(players, {"demand": 9}), rounds=300, runs=2)
+    return cajole.Scenario(cajole.ContinuousGame(players, {"demand": 9}), rounds=300, runs=2)
 
 
 def test_each_point_is_the_simulation_and_the_solution_of_its_scenario(tmp_path):

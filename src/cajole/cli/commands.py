@@ -1,7 +1,7 @@
 """One function for each command."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
@@ -55,7 +55,7 @@ def audit(
             _audit_each(games, settings | {"threads": threads, "device": device}, json, report, overwrite)
             return
         scenario = cajole.load(games[0], **settings)
-        if (certificate or paid_game) and not isinstance(scenario.game, cajole.FiniteGame):
+        if (certificate or paid_game) and (scenario.game.continuous or scenario.game.auction):
             raise InputError("--certificate and --paid-game are for finite games. Leave them out.")
         result = cajole.audit(scenario, threads=threads, device=device)
         if certificate:
@@ -125,12 +125,12 @@ def simulate(
         if extend and not out:
             raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
-        if log and not isinstance(scenario, cajole.DeceptionScenario):
+        if log and any(actions.finite for actions in scenario.played.sets):
             raise InputError("--log records the dithers of a continuous game, and this game has none. Use --out.")
         hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
         result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
         if log:
-            cajole.write_log(cast(cajole.DeceptionScenario, scenario), log, overwrite=overwrite)
+            cajole.write_log(scenario, log, overwrite=overwrite)
         present(result, as_json=json, report=report, overwrite=overwrite)
 
 
@@ -185,7 +185,7 @@ def detect(
     """Whether a suspect's played actions follow a victim's dither."""
     with command(report, overwrite=overwrite):
         scenario = cajole.load(game) if game else None
-        if not isinstance(scenario, cajole.DeceptionScenario | None):
+        if scenario and not scenario.game.continuous:
             raise InputError(f"--game {game} is no continuous game, so nobody dithers in it. Leave it out.")
         result = cajole.detect(
             log,

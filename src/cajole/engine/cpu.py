@@ -20,7 +20,7 @@ SLICE = 10**9
 
 JOBS_PER_WORKER = 32
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 5, ctypes.c_void_p)
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7, *[ctypes.c_int64] * 5, ctypes.c_void_p)
 
 
 @cache
@@ -82,13 +82,12 @@ class Workspace:
     def __init__(self, program: Program, batch: Batch, marks: int, hardware: Hardware) -> None:
         self.width = vector_width(program, batch.runs, hardware, host())
         self.kernel = _kernel(program, self.width, hardware.precision, host())
-        self.runs, self.stride = batch.runs, math.ceil(batch.runs / self.width) * self.width
-        self.memory, self.streams, self.numbers = batch.padded(self.stride)
+        self.stride = math.ceil(batch.runs / self.width) * self.width
+        self.batch = batch.padded(self.stride)
         self.records = np.empty((marks, len(program.observed) + len(program.summed), self.stride))
         self.due = np.zeros(marks + 1, np.int64)
-        self._addresses = [
-            array.ctypes.data for array in (self.memory, self.streams, self.numbers, self.records, self.due)
-        ]
+        arrays = *self.batch.arrays, program.constants, self.records, self.due
+        self._addresses = [array.ctypes.data for array in arrays]
         self._local = threading.local()
 
     def run(self, done: int, until: int, mark: int, first: int, end: int) -> None:
@@ -105,8 +104,9 @@ class Workspace:
         self.due[0] = round
         self.run(int(round) - 1, int(round), 0, 0, self.stride)
 
-    def batch(self, done: int) -> Batch:
-        return Batch(self.memory[:, : self.runs], self.streams[:, : self.runs], self.numbers[:, : self.runs], done)
+    def copy_from(self, other: "Workspace") -> None:
+        for own, theirs in zip(self.batch.arrays, other.batch.arrays, strict=True):
+            own[:] = theirs
 
 
 def advance(
@@ -126,4 +126,4 @@ def advance(
     share = space.width * math.ceil(space.stride / space.width / (JOBS_PER_WORKER * hardware.workers))
     jobs = [job(first, min(first + share, space.stride)) for first in range(0, space.stride, share)]
     run_jobs(jobs, hardware.workers, label, space.stride * (until - batch.done))
-    return space.batch(until), space.records[..., : batch.runs]
+    return space.batch.cut(batch.runs, until), space.records[..., : batch.runs]

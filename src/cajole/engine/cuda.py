@@ -51,23 +51,23 @@ def advance(
     # A few runs are spread over the multiprocessors a warp at a time.
     block = WARP if batch.runs < 1 << 14 else 4 * WARP
     blocks, done, until = math.ceil(batch.runs / block), batch.done, int(marks[-1])
-    memory, streams, numbers = batch.padded(blocks * block)
+    padded = batch.padded(blocks * block)
     records = np.zeros((len(marks), len(program.observed) + len(program.summed), blocks * block))
-    arrays = memory, streams, numbers, records, np.append(marks, 0).astype(np.int64)
+    arrays = *padded.arrays, program.constants, records, np.append(marks, 0).astype(np.int64)
     with _opened() as card, progress.task(label, until - done) as advance:
         kernel, addresses, rounds = card.load(ptx(program, hardware.precision)), list(map(card.upload, arrays)), 16
         while done < until:
             stop, mark = min(done + rounds, until), int(np.searchsorted(marks, done, side="right"))
-            rest = addresses[3] + mark * records.strides[0], addresses[4] + mark * 8
+            rest = addresses[5] + mark * records.strides[0], addresses[6] + mark * 8
             started = time.perf_counter()
-            card.launch(kernel, blocks, block, (*addresses[:3], *rest, done, stop, blocks * block))
+            card.launch(kernel, blocks, block, (*addresses[:5], *rest, done, stop, blocks * block))
             rounds *= 4 if time.perf_counter() - started < LAUNCH_SECONDS / 4 else 1
             advance(stop - done)
             done = stop
-        for index in (0, 1, 3):
-            card.download(arrays[index], addresses[index])
-    runs = slice(batch.runs)
-    return Batch(memory[:, runs], streams[:, runs], batch.numbers, until), records[..., runs]
+        for array, address in zip(arrays, addresses, strict=True):
+            if array.size and array is not program.constants:
+                card.download(array, address)
+    return padded.cut(batch.runs, until), records[..., : batch.runs]
 
 
 def check_available() -> None:

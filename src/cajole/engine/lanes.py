@@ -69,6 +69,36 @@ class Writer:
     def store(self, value: "Lanes", address: str) -> None:
         self.lines.append(f"store {value}, ptr {address}, align 8")
 
+    def multiples(self, step: int) -> "Lanes":
+        """`step` times the number of each lane."""
+        if self.width == 1:
+            return self.constant(0, "i64")
+        return Lanes(self, f"<{', '.join(f'i64 {lane * step}' for lane in range(self.width))}>", "i64")
+
+    def pointers(self, array: str, places: "Lanes", offset: int) -> "Lanes":
+        """For each lane, the address of the entry `places + offset` in an array of doubles."""
+        start = self.emit("ptr", f"getelementptr double, ptr {array}, i64 {offset}").name
+        return self.emit("ptr", f"getelementptr double, ptr {start}, {places}")
+
+    def gather(self, pointers: "Lanes") -> "Lanes":
+        """The double at each lane's own address."""
+        if self.width == 1:
+            return self.load("double", pointers.name)
+        kind, function = self.type("double"), f"@llvm.masked.gather.v{self.width}f64.v{self.width}p0"
+        self.declarations.add(f"declare {kind} {function}({self.type('ptr')}, i32, {self.type('i1')}, {kind})")
+        return self.emit(
+            "double", f"call {kind} {function}({pointers}, i32 8, {self.constant(1, 'i1')}, {kind} poison)"
+        )
+
+    def scatter(self, values: "Lanes", pointers: "Lanes") -> None:
+        """Store a double at each lane's own address."""
+        if self.width == 1:
+            self.store(values, pointers.name)
+            return
+        kind, function = self.type("double"), f"@llvm.masked.scatter.v{self.width}f64.v{self.width}p0"
+        self.declarations.add(f"declare void {function}({kind}, {self.type('ptr')}, i32, {self.type('i1')})")
+        self.lines.append(f"call void {function}({values}, {pointers}, i32 8, {self.constant(1, 'i1')})")
+
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
@@ -128,6 +158,13 @@ class Lanes:
 
     def as_truth(self) -> "Lanes":
         return self if self.element == "i1" else self.differs(0.0)
+
+    def as_index(self, count: int) -> "Lanes":
+        """A whole number as an integer below `count`. Any other number, NaN too, gives some integer in that range."""
+        # Adding this leaves the whole number in the last bits of the mantissa.
+        magic = self.writer.constant(2.0**52, "double")
+        index = (self.cast("fpext", "double") + magic).cast("bitcast", "i64") - magic.cast("bitcast", "i64")
+        return self.writer.select(index._binary("icmp ult", count, "i1"), index, count - 1)
 
     def bit_pattern(self) -> "Lanes":
         return self.cast("bitcast", self.writer.bits)

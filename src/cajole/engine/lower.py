@@ -21,9 +21,14 @@ LONGEST_INLINED = 400
 PIECE = 250
 PIECES_PER_MODULE = 16
 
-ARGUMENTS = "ptr %memory, ptr %streams, ptr %numbers, ptr %records, ptr %marks, i64 %done, i64 %until, i64 %stride"
-"""Arrays have a row for each quantity and a column for each run. `memory` holds the state and then the sums. After
-each round in `marks`, which ends in a 0, what is observed and the sums go to the next rows of `records`."""
+ARGUMENTS = (
+    "ptr %memory, ptr %streams, ptr %numbers, ptr %tables, ptr %constants, ptr %records, ptr %marks, "
+    "i64 %done, i64 %until, i64 %stride"
+)
+"""The first four are the arrays of a `Batch`. After each round in `marks`, which ends in a 0, what is observed and the
+sums go to the next rows of `records`, which has a column for each run."""
+
+PIECE_ARGUMENTS = "ptr %frame, i64 %round, ptr %own_tables, ptr %constants"
 
 ATTRIBUTES = 'nounwind "frame-pointer"="all"'
 """Without a frame pointer LLVM cannot align the stack, and each spilled vector then straddles two cache lines."""
@@ -62,7 +67,7 @@ class Lowering:
                 called |= declarations
                 declarations, functions = set(), []
         defined = [f"@piece{number}(" for number in range(len(pieces) - len(functions), len(pieces))]
-        declarations |= {f"declare void @piece{number}(ptr, i64)" for number in range(len(pieces))}
+        declarations |= {f"declare void @piece{number}({PIECE_ARGUMENTS})" for number in range(len(pieces))}
         for name, function in elementary.FUNCTIONS.items():
             if any(f"@cajole_{name}(" in line for line in called | declarations):
                 functions.append(self._elementary(name, function, Writer(self.width, self.precision, declarations)))
@@ -148,7 +153,9 @@ class Lowering:
 
         for position in positions:
             name, *reads = instructions[position]
-            if name not in LEAVES:
+            if name in ("load", "load_constant", "store"):
+                values[position] = self._access(writer, name, *map(value, reads))
+            elif name not in LEAVES:
                 values[position] = _operate(writer, name, [value(read) for read in reads])
             if position in self._shared:
                 writer.store(values[position].as_real(), self._slot(writer, "shared", self._shared[position]))
@@ -158,11 +165,27 @@ class Lowering:
                 if part == "summed":
                     result = writer.load("double", address) + result.cast("fpext", "double")
                 writer.store(result, address)
-        return self._define(f"void @piece{number}(ptr noalias %frame, i64 %round)", writer, "ret void")
+        return self._define(f"void @piece{number}({PIECE_ARGUMENTS.replace('ptr', 'ptr noalias')})", writer, "ret void")
+
+    def _access(self, writer: Writer, name: str, address: Lanes, offset: Lanes, value: Lanes | None = None) -> Lanes:
+        """Load from a table, or store `value` in one. An address out of range stands for the last entry."""
+        if name == "load_constant":
+            base, size, stride = "%constants", len(self.program.constants), 0
+        else:
+            base, size, stride = "%own_tables", self.program.table_size, self.program.table_size
+        places = address.as_real().as_index(size - int(offset.known)) + writer.multiples(stride)
+        pointers = writer.pointers(base, places, int(offset.known))
+        if value is None:
+            return writer.gather(pointers).cast("fptrunc", writer.real)
+        writer.scatter(value.as_real().cast("fpext", "double"), pointers)
+        return value
 
     def _leaf(self, writer: Writer, name: str, payload: Any) -> Lanes:
         if name == "constant":
             return writer.constant(payload)
+        if name == "origin":
+            # Adding minus zero changes no number, so LLVM drops the sum.
+            return writer.constant(-0.0)
         if name == "uniform":
             return _uniform(writer.load("i64", self._slot(writer, "word", payload // 2)), low_half=payload % 2)
         if name != "round":
@@ -220,6 +243,8 @@ class Lowering:
         carried.append(("summed", "double", "%memory", sizes["state"]))
         for part in [*carried, ("number", real, "%numbers", 0)]:
             fetch(*part)
+        emit(f"%first_entry = mul i64 %lane, {self.program.table_size}")
+        emit("%own_tables = getelementptr double, ptr %tables, i64 %first_entry")
         emit("br label %ready\nready:\nbr label %play\nplay:")
         emit("%before = phi i64 [%done, %ready], [%round, %played]\n%mark = phi i64 [0, %ready], [%marked, %played]")
         emit("%round = add i64 %before, 1")
@@ -227,7 +252,7 @@ class Lowering:
             stream = [self._slot(writer, "stream", word) for word in range(STREAM_WORDS)]
             writer.store(_next_word(writer, stream), self._slot(writer, "word", index))
         for number in range(len(self._pieces)):
-            emit(f"call void @piece{number}(ptr %frame, i64 %round)")
+            emit(f"call void @piece{number}({PIECE_ARGUMENTS})")
         emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
         emit("%now = icmp eq i64 %due, %round\n%rare = call i1 @llvm.expect.i1(i1 %now, i1 false)")
         writer.declarations.add("declare i1 @llvm.expect.i1(i1, i1)")

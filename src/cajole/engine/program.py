@@ -1,24 +1,30 @@
 """Tracing: one round of a loop, run once on symbols, becomes a list of scalar instructions."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import casadi
 import numpy as np
 
 from cajole.engine.random import Random, SymbolicRandom
 from cajole.engine.symbolic import Symbolic, lift, symbols
-from cajole.engine.tree import flatten, unflatten
+from cajole.engine.tables import LOAD, LOAD_CONSTANT, Table, TracedTable, Write
+from cajole.engine.tape import Callback, taping
+from cajole.engine.tree import flatten, map_leaves, tables_of, unflatten
 from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 
 MOST_INSTRUCTIONS = 2_000_000
 
-SOURCES = ("state", "number", "uniform", "round")
+SOURCES = ("state", "number", "uniform", "round", "origin")
 LEAVES = ("constant", *SOURCES)
+QUESTIONS = "questions"
+"""Under this name a program also observes what it asks of each callback."""
+
 _NAMES = {getattr(casadi, name): name[3:].lower() for name in dir(casadi) if name.startswith("OP_")}
+_NAMES |= {LOAD: "load", LOAD_CONSTANT: "load_constant"}
 
 Instruction = tuple[Any, ...]
 """A name and its operands, which are the positions of earlier instructions. A leaf has an index or a value instead."""
@@ -30,15 +36,35 @@ class Loop(Protocol):
     """A pure round in NumPy style."""
 
     def init(self) -> Any:
-        """The first state: nested dictionaries and lists of arrays."""
+        """The first state: nested dictionaries and lists of arrays and tables."""
 
     def step(self, state: Any, round: Any, random: Random) -> tuple[Any, Arrays, Arrays]:
         """The next state, what to observe should this round be recorded, and what to add up over all rounds."""
 
 
+class Layout(NamedTuple):
+    """Trees shaped as a loop's state, as what it observes, and as what it sums."""
+
+    state: Any
+    observed: Arrays
+    summed: Arrays
+
+    @staticmethod
+    def of(state: Any, observed: Arrays, summed: Arrays) -> "Layout":
+        return Layout(state, *map_leaves(lambda array: np.zeros(np.shape(array)), [observed, summed]))
+
+    @property
+    def recorded(self) -> list[Arrays]:
+        """The rows of a record."""
+        return [self.observed, self.summed]
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
-    """A traced round. `state`, `observed` and `summed` are the positions of the instructions that give them."""
+    """A traced round. `state`, `observed` and `summed` are the positions of the instructions that give them.
+
+    Each run has `table_size` entries in tables of its own, and all runs share the `constants`.
+    """
 
     instructions: list[Instruction]
     state: list[int]
@@ -46,32 +72,51 @@ class Program:
     summed: list[int]
     numbers: int
     draws: int
-    layout: tuple[Arrays, Arrays]
-    """Arrays shaped as what is observed and summed."""
-    start: Callable[[np.ndarray], np.ndarray]
-    """The first state for each row of numbers."""
+    table_size: int
+    constants: np.ndarray
+    callbacks: Sequence[Callback]
+    layout: Layout
+    start: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    """The first state and the first tables for each row of numbers."""
 
 
 def trace(loop: Loop, numbers: Symbolic) -> Program:
     """Trace one round of `loop`, which may hold the symbols in `numbers`: they become inputs of the kernel."""
     first = loop.init()
-    start = lift(flatten(first, first))
+    start, tables = lift(flatten(first, first)), tables_of(first, first)
+    addresses = np.cumsum([0, *(table.size for table in tables)]).tolist()
     state, round, random = symbols("state", start.size), symbols("round"), SymbolicRandom()
-    following, observed, summed = loop.step(unflatten(state, first), round, random)
-    drawn = lift(flatten(random.drawn, random.drawn))
-    results = [flatten(following, first), flatten(observed, observed), flatten(summed, summed)]
+    with taping() as tape:
+        traced = [TracedTable(tape.origin + at, table.shape) for at, table in zip(addresses, tables, strict=False)]
+        following, observed, summed = loop.step(unflatten(state, first, traced), round, random)
+    if tape.callbacks:
+        observed = {**observed, QUESTIONS: [callback.question for callback in tape.callbacks]}
+    writes = [write for table in tables_of(following, first) for write in table.writes]
+    inputs = _joined([numbers, *(callback.answer for callback in tape.callbacks)])
+    drawn = _joined(random.drawn)
+    results = [flatten(following, first), flatten(observed, observed), flatten(summed, summed), _joined(writes)]
     function = casadi.Function(
         "round",
-        [source.column for source in (state, numbers, drawn, round)],
+        [source.column for source in (state, inputs, drawn, round, tape.origin)],
         [casadi.densify(lift(result).column) for result in results],
         {"cse": True},
     )
     if (size := function.n_instructions()) > MOST_INSTRUCTIONS:
         raise InputError(f"a round takes {size:,} operations, and the limit is {MOST_INSTRUCTIONS:,}.")
-    instructions, (state_at, observed_at, summed_at) = _fuse(*_read(function))
-    layout = (_blank(observed), _blank(summed))
+    instructions, (state_at, observed_at, summed_at, written_at) = _fuse(*_read(function))
+    _append_stores(instructions, writes, written_at)
     return Program(
-        instructions, state_at, observed_at, summed_at, numbers.size, drawn.size, layout, vectorised(numbers, start)
+        instructions=instructions,
+        state=state_at,
+        observed=observed_at,
+        summed=summed_at,
+        numbers=inputs.size,
+        draws=drawn.size,
+        table_size=addresses[-1],
+        constants=np.concatenate([np.zeros(0), *(array.ravel() for array in tape.constants)]),
+        callbacks=tape.callbacks,
+        layout=Layout.of(first, observed, summed),
+        start=_starter(numbers, start, tables),
     )
 
 
@@ -79,8 +124,32 @@ def operands(instruction: Instruction) -> tuple[int, ...]:
     return () if instruction[0] in LEAVES else instruction[1:]
 
 
-def _blank(arrays: Arrays) -> Arrays:
-    return {name: np.zeros(np.shape(array)) for name, array in arrays.items()}
+def _joined(tree: Any) -> Symbolic:
+    return lift(flatten(tree, tree))
+
+
+def _starter(
+    numbers: Symbolic, state: Symbolic, tables: Sequence[Table]
+) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    first_state, first_entries = vectorised(numbers, state), [vectorised(numbers, table.values) for table in tables]
+
+    def start(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        filled = [np.zeros((len(rows), 0))]
+        for entries, table in zip(first_entries, tables, strict=True):
+            filled.append(np.array([np.broadcast_to(row, table.shape).ravel() for row in entries(rows)]))
+        return first_state(rows), np.hstack(filled)
+
+    return start
+
+
+def _append_stores(instructions: list[Instruction], writes: Sequence[Write], positions: list[int]) -> None:
+    """End the round with its writes, in order. `positions` holds each one's address and then its values."""
+    remaining = iter(positions)
+    for write in writes:
+        address = next(remaining)
+        for offset in range(write.values.size):
+            instructions.append(("constant", float(offset)))
+            instructions.append(("store", address, len(instructions) - 1, next(remaining)))
 
 
 def _read(function: Any) -> tuple[list[Instruction], list[list[int]]]:

@@ -1,6 +1,5 @@
-"""Three ways to run a loop, on the same random numbers: compiled, compiled around a Python function, or in Python."""
+"""Three ways to run a loop, on the same random numbers: compiled, compiled around Python functions, or in Python."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 from cajole import progress
 from cajole.engine import cpu
 from cajole.engine.batch import Batch
-from cajole.engine.program import Arrays, Loop, Program
+from cajole.engine.program import QUESTIONS, Layout, Loop, Program
 from cajole.engine.random import Stream, stream_starts
+from cajole.engine.tables import Table
 from cajole.engine.threads import Hardware
-from cajole.engine.tree import flatten, unflatten
+from cajole.engine.tree import flatten, tables_of, unflatten
 from cajole.errors import InputError
 
 
@@ -24,15 +24,19 @@ class Compiled:
     program: Program
 
     @property
-    def layout(self) -> tuple[Arrays, Arrays]:
-        """Arrays shaped as what is observed and summed."""
+    def layout(self) -> Layout:
         return self.program.layout
 
     def start(self, numbers: np.ndarray, seed: int, runs: range) -> Batch:
         """`runs` for each row of `numbers`, before their first round. All rows get the same random numbers."""
-        memory = np.hstack([self.program.start(numbers), np.zeros((len(numbers), len(self.program.summed)))])
-        streams = np.tile(stream_starts(seed, runs), len(numbers))
-        return Batch(np.repeat(memory.T, len(runs), axis=1), streams, np.repeat(numbers.T, len(runs), axis=1))
+        state, tables = self.program.start(numbers)
+        memory = np.hstack([state, np.zeros((len(numbers), len(self.program.summed)))])
+        return Batch(
+            np.repeat(memory.T, len(runs), axis=1),
+            np.tile(stream_starts(seed, runs), len(numbers)),
+            np.repeat(numbers.T, len(runs), axis=1),
+            np.repeat(tables, len(runs), axis=0),
+        )
 
     def advance(self, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str) -> tuple[Batch, np.ndarray]:
         """Run up to the last of `marks`. Returns the new batch, and the records by mark, row and run."""
@@ -45,34 +49,47 @@ class Compiled:
 
 @dataclass(frozen=True)
 class Consulting(Compiled):
-    """The round is compiled around a hole, which `answer` fills.
+    """The round is compiled around the program's callbacks, whose answers are its last numbers.
 
-    The program observes a `question` that does not depend on its last `answers` numbers. So each round is played twice
-    from the same state: once for the question, and once with the answer.
+    No question depends on a later answer. So the round is rehearsed from the same state for each question in turn, and
+    played for good once all are answered. A callback without an answer only listens, and hears the real round.
     """
-
-    question: str
-    answer: Callable[[np.ndarray], np.ndarray]
-    answers: int
-
-    def start(self, numbers: np.ndarray, seed: int, runs: range) -> Batch:
-        return super().start(np.pad(numbers, [(0, 0), (0, self.answers)]), seed, runs)
 
     def advance(self, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str) -> tuple[Batch, np.ndarray]:
         _refuse_gpu(hardware)
-        real, trial = (cpu.Workspace(self.program, batch, 1, hardware) for _ in range(2))
-        questions = unflatten(trial.records[0], self.layout)[0][self.question].T[: batch.runs]
+        callbacks, given = self.program.callbacks, len(batch.numbers)
+        sizes = [callback.answer.size for callback in callbacks]
+        roomy = Batch(batch.memory, batch.streams, np.pad(batch.numbers, [(0, sum(sizes)), (0, 0)]), batch.tables)
+        real, rehearsal = (
+            cpu.Workspace(self.program, roomy, 1, Hardware(1, "cpu", hardware.precision)) for _ in range(2)
+        )
+        answers = np.split(real.batch.numbers[given:, : batch.runs], np.cumsum(sizes)[:-1])
+        heard, asked = (self._questions(space, batch.runs) for space in (real, rehearsal))
+        asking = [each for each in zip(callbacks, asked, answers, strict=True) if each[0].answer.size]
+        listening = [each for each in zip(callbacks, heard, strict=True) if not each[0].answer.size]
         records = np.empty((len(marks), *real.records.shape[1:]))
         with progress.task(label, marks[-1] - batch.done) as advance:
             for index, rounds in enumerate(_stretches(batch, marks)):
                 for round in rounds:
-                    trial.memory[:], trial.streams[:] = real.memory, real.streams
-                    trial.play(round)
-                    real.numbers[-self.answers :, : batch.runs] = np.transpose(list(map(self.answer, questions)))
+                    for callback, questions, answer in asking:
+                        rehearsal.copy_from(real)
+                        rehearsal.play(round)
+                        answer.T[:] = list(map(callback.function, questions.copy()))
                     real.play(round)
+                    for callback, questions in listening:
+                        for question in questions.copy():
+                            callback.function(question)
                     advance(1)
                 records[index] = real.records[0]
-        return real.batch(int(marks[-1])), records[..., : batch.runs]
+        played = real.batch.cut(batch.runs, int(marks[-1]))
+        return Batch(played.memory, played.streams, batch.numbers, played.tables, played.done), records[
+            ..., : batch.runs
+        ]
+
+    def _questions(self, space: cpu.Workspace, runs: int) -> list[np.ndarray]:
+        """For each callback, a view by run and entry of where `space` records its questions."""
+        observed = unflatten(space.records[0], self.layout.observed)
+        return [question.T[:runs] for question in observed[QUESTIONS]]
 
 
 @dataclass(frozen=True)
@@ -82,29 +99,29 @@ class Interpreted:
     loop: Loop
 
     @cached_property
-    def layout(self) -> tuple[Arrays, Arrays]:
-        _, observed, summed = self.loop.step(self.loop.init(), 1.0, Stream(stream_starts(0, range(1))[:, 0]))
-        return observed, summed
+    def layout(self) -> Layout:
+        with np.errstate(all="ignore"):
+            _, observed, summed = self.loop.step(self.loop.init(), 1.0, Stream(stream_starts(0, range(1))[:, 0]))
+        return Layout.of(self.loop.init(), observed, summed)
 
     def start(self, numbers: np.ndarray, seed: int, runs: range) -> Batch:
-        return Batch(np.zeros((0, len(runs))), stream_starts(seed, runs), np.zeros((0, len(runs))))
+        nothing = np.zeros((0, len(runs)))
+        return Batch(nothing, stream_starts(seed, runs), nothing, nothing.T)
 
     def advance(self, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str) -> tuple[Batch, np.ndarray]:
         _refuse_gpu(hardware)
-        if batch.done and not (batch.memory.size or batch.objects):
-            raise InputError("these runs cannot go on, since an agent kept its state to itself. Start them afresh.")
         with progress.task(label, (marks[-1] - batch.done) * batch.runs) as advance, np.errstate(all="ignore"):
             results = [self._run(batch, run, marks, advance) for run in range(batch.runs)]
-        *arrays, objects = zip(*results, strict=True)
-        memory, streams, records = (np.stack(part, axis=-1) for part in arrays)
-        return Batch(memory, streams, batch.numbers, int(marks[-1]), objects), records
+        objects, streams, records = zip(*results, strict=True)
+        try:
+            memory, tables = (np.array(part) for part in zip(*map(self._as_numbers, objects), strict=True))
+        except (TypeError, ValueError):
+            memory = tables = np.zeros((batch.runs, 0))
+        played = Batch(memory.T, np.transpose(streams), batch.numbers, tables, int(marks[-1]), objects)
+        return played, np.stack(records, axis=-1)
 
-    def _run(self, batch: Batch, run: int, marks: np.ndarray, advance: progress.Advance) -> tuple[Any, ...]:
-        like = [self.loop.init(), {name: np.zeros(np.shape(value)) for name, value in self.layout[1].items()}]
-        if batch.objects:
-            state, sums = batch.objects[run]
-        else:
-            state, sums = unflatten(batch.memory[:, run].copy(), like) if batch.done else like
+    def _run(self, batch: Batch, run: int, marks: np.ndarray, advance: progress.Advance) -> tuple[Any, Any, Any]:
+        state, sums = self._held(batch, run)
         stream, records = Stream(batch.streams[:, run]), []
         for rounds in _stretches(batch, marks):
             for round in rounds:
@@ -112,15 +129,25 @@ class Interpreted:
                 sums = {name: sums[name] + summed[name] for name in sums}
                 stream.end_round()
                 advance(1)
-            records.append(flatten([observed, sums], self.layout))
-        try:
-            memory = flatten([state, sums], like)
-        except (TypeError, ValueError):
-            memory = np.zeros(0)
-        return memory, stream.words, np.array(records), (state, sums)
+            records.append(flatten([observed, sums], self.layout.recorded))
+        return (state, sums), stream.words, np.array(records)
 
+    def _held(self, batch: Batch, run: int) -> Any:
+        """The state and the sums of one run."""
+        if batch.objects:
+            return batch.objects[run]
+        if not batch.done:
+            return self.loop.init(), self.layout.summed
+        like = [self.layout.state, self.layout.summed]
+        patterns = tables_of(like, like)
+        entries = np.split(batch.tables[run], np.cumsum([table.size for table in patterns], dtype=int))
+        tables = [Table(part.reshape(table.shape)) for part, table in zip(entries, patterns, strict=False)]
+        return unflatten(batch.memory[:, run].copy(), like, tables)
 
-Runner = Compiled | Interpreted
+    def _as_numbers(self, held: Any) -> tuple[np.ndarray, np.ndarray]:
+        like = [self.layout.state, self.layout.summed]
+        entries = [table.to_array().ravel() for table in tables_of(held, like)]
+        return flatten(held, like), np.concatenate([np.zeros(0), *entries])
 
 
 def _stretches(batch: Batch, marks: np.ndarray) -> list[range]:

@@ -73,9 +73,14 @@ class Symbolic(NDArrayOperatorsMixin):
         if self.ndim == 1 and type(key) is int:
             position = range(self.size)[key]
             return type(self)(self.column.get_nz(False, casadi.Slice(position, position + 1)), ())
+        if _is_index(key):
+            return _reduce(np.add, np.where(self._is_row(key), self, 0.0), 0)
         return self._rearranged(lambda positions: positions[_concrete(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if _is_index(key):
+            self.column = lift(np.where(self._is_row(key), value, self)).column
+            return
         entries = self.scalars()
         entries[_concrete(key)] = lift(value).scalars()[()]
         self.column = lift(entries).column
@@ -85,6 +90,9 @@ class Symbolic(NDArrayOperatorsMixin):
 
     def __float__(self) -> float:
         raise Untraceable("it needs a plain number (as math.exp and dtype=float do); NumPy's functions compile")
+
+    def __index__(self) -> int:
+        raise Untraceable("it indexes a list or a plain array by a value; cajole.lookup compiles")
 
     def __repr__(self) -> str:
         return f"Symbolic(shape={self.shape})"
@@ -119,6 +127,10 @@ class Symbolic(NDArrayOperatorsMixin):
         if isinstance(result, list | tuple):
             return [lift(item) if is_symbolic(item) else item for item in result]
         return lift(result) if is_symbolic(result) else result
+
+    def _is_row(self, index: "Symbolic") -> "Symbolic":
+        """True in the row at a traced `index`. Reading or writing through this takes a step for every entry."""
+        return index == np.arange(len(self)).reshape(-1, *(1,) * (self.ndim - 1))
 
     def _rearranged(self, move: Callable[[np.ndarray], Any]) -> "Symbolic":
         """Move the entries as `move` moves those of a NumPy array."""
@@ -176,9 +188,13 @@ def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
     )
 
 
+def _is_index(key: Any) -> bool:
+    return type(key) is Symbolic and not key.shape
+
+
 def _concrete(key: Any) -> Any:
     if is_symbolic(key):
-        raise Untraceable("it indexes an array by a value; np.where compiles")
+        raise Untraceable("it indexes an array by several values; np.where and a Table compile")
     return key
 
 
@@ -212,6 +228,19 @@ def _reduce(ufunc: np.ufunc, values: Any, axis: Any = None, *, keepdims: bool = 
     while len(rows) > 1:
         rows = [reduce(combine, rows[start : start + 2]) for start in range(0, len(rows), 2)]
     return Symbolic(rows[0], kept)
+
+
+def _argmax(values: Symbolic) -> Symbolic:
+    """The first position of the largest entry, found by a knockout of neighbours."""
+    best: Any = values.ravel()
+    places: Any = lift(np.arange(values.size))
+    while len(best) > 1:
+        paired = len(best) // 2 * 2
+        left, right = slice(0, paired, 2), slice(1, paired, 2)
+        later = best[right] > best[left]
+        places = np.concatenate([np.where(later, places[right], places[left]), places[paired:]])
+        best = np.concatenate([np.maximum(best[right], best[left]), best[paired:]])
+    return places[0]
 
 
 def _concatenate(arrays: Any, axis: int | None = 0) -> Symbolic:
@@ -311,6 +340,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.amin: partial(_reduce, np.minimum),
     np.all: partial(_reduce, np.logical_and),
     np.any: partial(_reduce, np.logical_or),
+    np.argmax: _argmax,
+    np.argmin: lambda values: _argmax(-values),
     np.mean: _mean,
     np.where: partial(_elementwise, casadi.if_else),
     np.clip: _clip,
@@ -328,5 +359,5 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 }
 _METHODS = {
     *_ELEMENTWISE, "sum", "prod", "max", "min", "all", "any", "mean", "var", "std", "clip", "dot", "cumsum", "cumprod",
-    "squeeze", "transpose",
+    "squeeze", "transpose", "argmax", "argmin",
 }  # fmt: skip

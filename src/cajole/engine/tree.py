@@ -1,50 +1,72 @@
-"""Nested dictionaries and lists of arrays, laid out as one vector and rebuilt from it."""
+"""Nested dictionaries and lists of arrays, laid out as one vector and rebuilt from it. Tables are kept apart."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from cajole.engine.symbolic import stack
+from cajole.engine.tables import Table
 from cajole.errors import InputError
 
 
-def leaves(tree: Any, like: Any) -> Iterator[Any]:
-    """The arrays of `tree`, each flat, in the order and at the sizes of those in `like`."""
+def leaves(tree: Any, like: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The arrays and tables of `tree`, in the order and at the sizes of those in `like`.
+
+    Each comes with its name: the keys that lead to it, joined by dots. Positions in lists are left out.
+    """
     if isinstance(like, Mapping):
         if not isinstance(tree, Mapping) or tree.keys() != like.keys():
             found = list(tree) if isinstance(tree, Mapping) else type(tree).__name__
             raise InputError(f"a step must return a state with the keys of its init, {list(like)}, got {found}.")
         for key in like:
-            yield from leaves(tree[key], like[key])
+            yield from leaves(tree[key], like[key], f"{name}.{key}" if name else str(key))
     elif isinstance(like, list | tuple):
         for branch, pattern in zip(tree, like, strict=True):
-            yield from leaves(branch, pattern)
+            yield from leaves(branch, pattern, name)
+    elif isinstance(like, Table):
+        if not (isinstance(tree, Table) and tree.shape == like.shape):
+            raise InputError(f"a step must return the table {name!r} that it was given, changed only through set().")
+        yield name, tree
     else:
         leaf, shape = stack(tree), np.shape(like)
         if leaf.size != math.prod(shape):
             raise InputError(f"a step turned a part of its state from shape {shape} to {leaf.shape}. Match it in init.")
-        yield leaf.ravel()
+        yield name, leaf
 
 
 def flatten(tree: Any, like: Any) -> Any:
-    """All the numbers of `tree`, as one vector."""
-    return np.concatenate([np.zeros(0), *leaves(tree, like)])
+    """All the numbers of `tree` but those in tables, as one vector."""
+    arrays = [leaf.ravel() for _, leaf in leaves(tree, like) if not isinstance(leaf, Table)]
+    return np.concatenate([np.zeros(0), *arrays])
 
 
-def unflatten(vector: Any, like: Any) -> Any:
-    """The tree shaped as `like` whose numbers are those of `vector`. Its further axes follow each leaf's own."""
-    used = 0
+def tables_of(tree: Any, like: Any) -> list[Any]:
+    """The tables of `tree`, in order."""
+    return [leaf for _, leaf in leaves(tree, like) if isinstance(leaf, Table)]
+
+
+def unflatten(vector: Any, like: Any, tables: Iterable[Table] = ()) -> Any:
+    """The tree shaped as `like` with the numbers of `vector`, whose further axes follow each leaf's own."""
+    used, remaining = 0, iter(tables)
 
     def build(pattern: Any) -> Any:
         nonlocal used
-        if isinstance(pattern, Mapping):
-            return {key: build(branch) for key, branch in pattern.items()}
-        if isinstance(pattern, list | tuple):
-            return [build(branch) for branch in pattern]
+        if isinstance(pattern, Table):
+            return next(remaining)
         shape = np.shape(pattern)
         used += math.prod(shape)
-        return vector[used - math.prod(shape) : used].reshape(shape + vector.shape[1:])
+        leaf = vector[used - math.prod(shape) : used].reshape(shape + vector.shape[1:])
+        return leaf[()] if isinstance(leaf, np.ndarray) else leaf
 
-    return build(like)
+    return map_leaves(build, like)
+
+
+def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """The tree of what `function` makes of each leaf, and of the leaves at the same place in `others`."""
+    if isinstance(tree, Mapping):
+        return {key: map_leaves(function, tree[key], *(other[key] for other in others)) for key in tree}
+    if isinstance(tree, list | tuple):
+        return [map_leaves(function, *branches) for branches in zip(tree, *others, strict=True)]
+    return function(tree, *others)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import casadi
 import numpy as np
 
-from cajole.engine.symbolic import Symbolic, lift
+from cajole.engine.symbolic import Symbolic, lift, stack, symbols
 
 BLOCK_ENTRIES = 4096
 
@@ -33,3 +34,17 @@ def vectorised(inputs: Symbolic, outputs: Symbolic) -> Callable[[np.ndarray], np
         return values
 
     return evaluate
+
+
+def over(function: Callable[[Any, Any], Any], options: np.ndarray, inputs: Any) -> Any:
+    """The vector of `function(option, inputs)`, a number, for each row of `options`.
+
+    `inputs` is a vector. If it holds symbols the function is traced once, and CasADi copies that trace for each option.
+    """
+    if not isinstance(inputs, Symbolic):
+        return stack([function(option, inputs) for option in options])
+    option, given = symbols("option", *options.shape[1:]), symbols("given", inputs.size)
+    result = lift(function(option, given))
+    traced = casadi.Function("over", [option.column, given.column], [result.column], {"allow_free": True})
+    columns = casadi.SX(casadi.DM(options.reshape(len(options), -1).T))
+    return Symbolic(casadi.densify(casadi.vec(traced.map(len(options))(columns, inputs.column))), (len(options),))

@@ -14,11 +14,6 @@ def parallel_env(game: Any, *, rounds: int = ROUNDS) -> Any:
     except ImportError:
         raise CajoleError("environments need PettingZoo. Install it: pip install 'cajole[pettingzoo]'.") from None
     from cajole.api import load
-    from cajole.environments.parallel import AuctionEnvironment, ContinuousEnvironment, FiniteEnvironment
-    from cajole.games.auction import Auction
-    from cajole.payments.scenario import PaymentScenario
+    from cajole.environments.parallel import RepeatedGame
 
-    scenario = load(game)
-    if not isinstance(scenario, PaymentScenario):
-        return ContinuousEnvironment(scenario, rounds)
-    return (AuctionEnvironment if isinstance(scenario.game, Auction) else FiniteEnvironment)(scenario, rounds)
+    return RepeatedGame(load(game), rounds)

@@ -1,7 +1,6 @@
-"""The environments. Each agent sees what all played in the last round, and is rewarded with her net payoff."""
+"""The environment. Each agent sees what all played in the last round, and is rewarded with her net payoff."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,31 +11,50 @@ from pettingzoo import ParallelEnv
 from cajole.checks import MOST_ROUNDS, as_count
 from cajole.engine.random import STREAM_WORDS, Stream
 from cajole.errors import InputError, at, unknown
-from cajole.games.auction import Auction
+from cajole.games.game import View
 from cajole.learners.black_box import BlackBoxLearner, as_vector
-from cajole.learners.schedules import Schedule
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.stage import draw_values, play_round
-from cajole.simulation.round import DeceptionLoop
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.defaults import blank_defaults
+from cajole.simulation.round import Round
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.seating import seated_bots
 
 ByAgent = dict[str, Any]
 
 
-class RepeatedGame(ParallelEnv, ABC):
-    """A game played `rounds` times. `_last` is the profile that agents observe."""
+class RepeatedGame(ParallelEnv):
+    """A scenario played `rounds` times. Agents sit in its own round as black boxes, so its leaks and payments apply.
+
+    On a menu an action is an index from 0, and one that this round's value does not allow is lowered to the highest
+    that it does. In a convex set it is a point, which is projected onto the set. The observation is everyone's last
+    action, at first -1 or the start, and then one's own value in the coming round if the game has such values.
+    """
 
     render_mode = None
     agents: list[str]
-    _last: np.ndarray
 
-    def __init__(self, players: Sequence[str], actions: Sequence[Any], seen: Sequence[Any], rounds: int) -> None:
-        self.metadata = {"name": "cajole_v0", "render_modes": []}
-        self.possible_agents, self.agents = list(players), []
-        self.action_spaces = dict(zip(players, actions, strict=True))
-        self.observation_spaces = dict(zip(players, seen, strict=True))
+    def __init__(self, scenario: Scenario, rounds: int) -> None:
+        self.scenario, self._game = scenario, scenario.played
         self.rounds, self.round = as_count(rounds, "rounds", 1, MOST_ROUNDS), 0
+        self.metadata = {"name": "cajole_v0", "render_modes": []}
+        self.possible_agents, self.agents = list(self._game.names), []
+        self._hands = [_Hand() for _ in self.possible_agents]
+        seated = replace(scenario, learner=[BlackBoxLearner(hand.itself) for hand in self._hands])
+        self._round = Round(seated, seated_bots(seated, blank_defaults(seated), self.rounds), log=True)
         self._generator = np.random.default_rng()
+
+        own_spaces = [
+            spaces.Discrete(own.size) if own.finite else spaces.Box(own.lower, own.upper, dtype=np.float64)
+            for own in self._game.sets
+        ]
+        lower, upper = np.hstack(
+            [[[-1], [own.size - 1]] if own.finite else [own.lower, own.upper] for own in self._game.sets]
+        )
+        if self._game.view(self._game.init(), self._game.sample_values(), 0).value is not None:
+            lower, upper = np.append(lower, -1.0), np.append(upper, np.finfo(float).max)
+        self.action_spaces = dict(zip(self.possible_agents, own_spaces, strict=True))
+        self.observation_spaces = {
+            agent: spaces.Box(1.0 * lower, 1.0 * upper, dtype=np.float64) for agent in self.possible_agents
+        }
 
     def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
@@ -48,140 +66,86 @@ class RepeatedGame(ParallelEnv, ABC):
         if seed is not None:
             self._generator = np.random.default_rng(as_count(seed, "seed", 0, 2**64 - 1))
         self.agents, self.round = list(self.possible_agents), 0
-        self._begin()
+        self._random = Stream(self._generator.bit_generator.random_raw(STREAM_WORDS))
+        self._state, self._values = self._round.init(), self._game.draw(self._random)
+        self._last = np.concatenate([[-1.0] if start is None else start for start in self.scenario.starts])
         return self._observations(), {agent: {} for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not (agents := self.agents):
             raise InputError("no episode is under way. Call reset() first.")
-        for name in actions.keys() - agents:
-            raise unknown("agent", name, agents)
-        checked = []
+        if strangers := actions.keys() - agents:
+            raise unknown("agent", min(strangers), agents)
         for player, agent in enumerate(agents):
             with at(agent):
                 if agent not in actions:
                     raise InputError("the action is missing. Give one for every agent.")
-                checked.append(self._checked(actions[agent], player))
-        rewards, infos = self._play(checked)
-        self.round += 1
+                self._hands[player].action = self._checked(actions[agent], player)
+        rewards, infos = self._play()
         over = self.round == self.rounds
         self.agents = [] if over else agents
         return (
             self._observations(),
-            dict(zip(agents, rewards.tolist(), strict=True)),
+            dict(zip(agents, rewards, strict=True)),
             dict.fromkeys(agents, False),
             dict.fromkeys(agents, over),
             dict(zip(agents, infos, strict=True)),
         )
 
-    def _observations(self) -> ByAgent:
-        return {agent: self._last.copy() for agent in self.possible_agents}
-
-    @abstractmethod
-    def _begin(self) -> None:
-        """Start an episode."""
-
-    @abstractmethod
-    def _checked(self, action: Any, player: int) -> Any:
-        """The action as `_play` takes it."""
-
-    @abstractmethod
-    def _play(self, actions: list[Any]) -> tuple[np.ndarray, list[dict[str, Any]]]:
+    def _play(self) -> tuple[list[float], list[dict[str, Any]]]:
         """Each player's reward and further facts."""
+        game = self._game
+        self.round += 1
+        self._state, shown, summed = self._round.play(self._state, self._values, float(self.round), self._random)
+        self._values = game.draw(self._random)
+        quantities = dict(zip(self._round.measures, summed["quantity"].tolist(), strict=True))
+        rewards, infos, last = [], [], list[float]()
+        for hand, actions, own, noise in zip(
+            self._hands, game.sets, game.slices, self._noises(shown, summed), strict=True
+        ):
+            infos.append({"quantities": dict(quantities)})
+            if actions.finite:
+                move = int(shown["move"][len(last)])
+                rewards.append(float(hand.told[move] + noise))
+                infos[-1]["counterfactuals"] = hand.told
+                last.append(move)
+            else:
+                rewards.append(-hand.told)
+                last.extend(shown["played"][own])
+        self._last = np.array(last, float)
+        return rewards, infos
 
+    def _noises(self, shown: Mapping[str, Any], summed: Mapping[str, Any]) -> np.ndarray:
+        return -self._game.signs * (shown["observed"] - summed["objective"])
 
-class FiniteEnvironment(RepeatedGame):
-    """Actions are indices from 0. The observation is each player's last one, or -1 in the first round."""
-
-    def __init__(self, scenario: PaymentScenario, rounds: int) -> None:
-        self.scenario, self._game = scenario, scenario.game
-        shape = self._game.shape
-        actions, seen = map(spaces.Discrete, shape), map(self._observation_space, range(len(shape)))
-        super().__init__(self._game.players, list(actions), list(seen), rounds)
-
-    def _observation_space(self, player: int) -> Any:
-        return spaces.Box(-1.0, np.array(self._game.shape) - 1.0, dtype=np.float64)
-
-    def _begin(self) -> None:
-        self._last = np.full(len(self.possible_agents), -1.0)
-        self._values = draw_values(self._game, self._generator) or ()
-
-    def _checked(self, action: Any, player: int) -> int:
-        return as_count(as_vector(action, "the action", 1).item(), "the action", 0, self._game.shape[player] - 1)
-
-    def _play(self, actions: list[int]) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        played = play_round(self.scenario, actions, self._values)
-        self._last, self._values = np.array(actions, float), draw_values(self._game, self._generator) or ()
-        return played.payoffs, [{"counterfactuals": payoffs} for payoffs in played.counterfactuals]
-
-
-class AuctionEnvironment(FiniteEnvironment):
-    """An action is a bid in ticks. The observation is the last bids, then one's own value in the coming round.
-
-    A random value is drawn each round, and a bid that it does not allow is lowered to the highest that it does.
-    """
-
-    _game: Auction
-
-    def _observation_space(self, player: int) -> Any:
-        highest = np.append(np.array(self._game.shape) - 1.0, max(self._game.distributions[player].values))
-        return spaces.Box(-1.0, highest, dtype=np.float64)
+    def _view(self, player: int) -> View:
+        return self._game.view(self._state["game"], self._values, player)
 
     def _observations(self) -> ByAgent:
-        pairs = zip(self.possible_agents, self._values, strict=True)
-        return {agent: np.append(self._last, value) for agent, value in pairs}
+        values = [self._view(player).value for player in range(len(self.possible_agents))]
+        seen = [self._last.copy() if value is None else np.append(self._last, value) for value in values]
+        return dict(zip(self.possible_agents, seen, strict=True))
 
-    def _checked(self, action: Any, player: int) -> int:
-        return min(super()._checked(action, player), self._game.bid_count(self._values[player]) - 1)
-
-
-class ContinuousEnvironment(RepeatedGame):
-    """An action is a point, which is projected onto the player's set. The reward is her payoff, or minus her cost.
-
-    Agents sit in the scenario's own loop as black boxes, so its leaks add to what the deceivers play. The observation
-    is the profile last played, at first the start.
-    """
-
-    def __init__(self, scenario: DeceptionScenario, rounds: int) -> None:
-        game = scenario.game
-        for name, defence in zip(game.names, scenario.defences, strict=True):
-            if defence.surviving != 1:
-                raise InputError(f"players.{name}: an agent plays its own actions, so only a delay can defend it.")
-        self.scenario, self._hands = scenario, [_Hand() for _ in game.players]
-        learners = {name: BlackBoxLearner(hand.itself) for name, hand in zip(game.names, self._hands, strict=True)}
-        self._loop = DeceptionLoop(replace(scenario, learner=learners), [Schedule(1.0)] * len(learners), log=True)
-        actions = [spaces.Box(own.lower, own.upper, dtype=np.float64) for own in game.sets]
-        lower, upper = np.hstack([[own.lower, own.upper] for own in game.sets])
-        super().__init__(game.names, actions, [spaces.Box(lower, upper, dtype=np.float64)] * len(actions), rounds)
-
-    def _begin(self) -> None:
-        self._state, self._last = self._loop.init(), np.concatenate(self.scenario.starts)
-        self._random = Stream(self._generator.bit_generator.random_raw(STREAM_WORDS))
-
-    def _checked(self, action: Any, player: int) -> np.ndarray:
-        own = self.scenario.game.sets[player]
-        return own.project(as_vector(action, "the action", own.dimension))
-
-    def _play(self, actions: list[np.ndarray]) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        game = self.scenario.game
-        for hand, action in zip(self._hands, actions, strict=True):
-            hand.action = action
-        self._state, shown, summed = self._loop.step(self._state, self.round + 1.0, self._random)
-        self._last = shown["played"]
-        quantities = dict(zip(game.quantities, summed["quantity"].tolist(), strict=True))
-        return -game.signs * shown["observed"], [{"quantities": dict(quantities)} for _ in actions]
+    def _checked(self, action: Any, player: int) -> Any:
+        own = self._game.sets[player]
+        if not own.finite:
+            return own.project(as_vector(action, "the action", own.dimension))
+        index = as_count(as_vector(action, "the action", 1).item(), "the action", 0, own.size - 1)
+        allowed = self._view(player).open
+        return index if allowed is None else min(index, int(allowed.sum()) - 1)
 
 
 class _Hand:
-    """Plays the action that it was handed."""
+    """Plays the action that it was handed, and keeps what it is told."""
 
-    action: np.ndarray
+    action: Any
+    told: Any
 
-    def itself(self) -> "_Hand":
+    def itself(self, actions: int = 0, seed: int = 0) -> "_Hand":
         return self
 
-    def ask(self) -> np.ndarray:
+    def ask(self) -> Any:
         return self.action
 
-    def tell(self, cost: float) -> None:
-        pass
+    def tell(self, told: Any) -> None:
+        self.told = told

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from cajole import progress
-from cajole.errors import at
+from cajole.errors import InputError, at
 from cajole.files.saved import open_result
+from cajole.simulation.runs import Runs
 
 CHECKPOINT_SECONDS = 20.0
 """The most work that a crash should lose."""
@@ -21,13 +22,23 @@ def checkpoint_of(out: Path) -> Path:
     return out.with_name(f"{out.name}.checkpoint")
 
 
-def simulate_with_checkpoints(simulate: Callable[..., Any], rounds: int, out: Path, resume: Any) -> Any:
-    """Call `simulate(until=, resume=)` in stretches, saving each beside `out` and starting from what is saved there."""
+def simulate_with_checkpoints(
+    simulate: Callable[..., Runs], rounds: int, out: Path, resume: Any, *, overwrite: bool
+) -> Runs:
+    """Call `simulate(until=, resume=)` in stretches, saving each beside `out` and starting from what is saved there.
+
+    A checkpoint that is damaged, or is of another simulation, is an error unless it may be overwritten.
+    """
     checkpoint = checkpoint_of(out)
     if checkpoint.exists():
-        resume = open_result(checkpoint)
-        with at(f"cannot go on from {checkpoint} (delete it to start afresh)"):
-            simulate(until=min(resume.rounds, rounds), resume=resume)
+        try:
+            with at(f"cannot go on from {checkpoint} (delete it, or use --overwrite, to start afresh)"):
+                saved: Any = open_result(checkpoint)
+                resume = simulate(until=min(saved.rounds, rounds), resume=saved)
+        except InputError:
+            if not overwrite:
+                raise
+            checkpoint.unlink()
     stretch, done = FIRST_ROUNDS, resume.rounds if resume else 0
     with progress.task("Simulating", rounds) as advance:
         advance(done)

@@ -20,8 +20,9 @@ from cajole.errors import InputError, at
 from cajole.files.tables import key, open_table, source_place, stream_table
 from cajole.games.continuous import ContinuousGame
 from cajole.results import writing
+from cajole.simulation.family import Family
 from cajole.simulation.radii import shared_radius
-from cajole.simulation.scenario import DeceptionScenario, Family
+from cajole.simulation.scenario import Scenario
 
 DIGITS = 14
 CELLS_PER_WRITE = 1 << 16
@@ -40,7 +41,7 @@ def detect(
     decoy: Columns | None = None,
     refreshed: str | None = None,
     alpha: float = 0.05,
-    game: ContinuousGame | DeceptionScenario | None = None,
+    game: ContinuousGame | Scenario | None = None,
     victim: str | None = None,
 ) -> Detection:
     """Whether a `suspect` follows the victim's `dither` in `log`: a CSV file, a data frame or a dictionary of columns.
@@ -55,7 +56,7 @@ def detect(
     suspects = {} if suspect is None else _suspects(suspect)
     parties = None if game is None else _parties(game, victim, dithers, suspects)
     if radius is None:
-        if parties is None or not isinstance(game, DeceptionScenario):
+        if parties is None or not isinstance(game, Scenario):
             raise InputError("the victim's radius is missing. Give how far she probes from her action (--radius).")
         radii = np.concatenate(game.radii)[parties.dithers]
         radius = shared_radius(radii) or np.where(radii > 0, radii, radii.max())
@@ -81,7 +82,7 @@ def detect(
 
 
 def write_log(
-    scenario: DeceptionScenario,
+    scenario: Scenario,
     path: str | os.PathLike[str],
     hardware: Hardware = Hardware(),
     *,
@@ -89,15 +90,15 @@ def write_log(
     overwrite: bool = False,
 ) -> None:
     """Write every round of one `run` of `scenario` as a CSV file that `detect` reads."""
-    from cajole.simulation.simulator import Simulator
+    from cajole.simulation.simulator import EngineSimulator
 
-    if not isinstance(scenario, DeceptionScenario):
+    if any(actions.finite for actions in scenario.played.sets):
         raise InputError("only a continuous game has dithers to log. Leave out the log.")
     columns = _log_columns(scenario)
     row = ",".join([f"%.{DIGITS}g"] * (1 + len(columns))) + "\n"
     with writing(path, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(["round", *columns])
-        for chunk in Simulator(Family(scenario), hardware, log=True).chunks(as_count(run, "run", 0, MOST_RUNS)):
+        for chunk in EngineSimulator(Family(scenario), hardware, log=True).chunks(as_count(run, "run", 0, MOST_RUNS)):
             table = np.column_stack([chunk["round"], *(chunk[name][:, entry] for name, entry in columns.values())])
             for undefined in np.flatnonzero(~np.isfinite(table).all(axis=1))[:1]:
                 raise InputError(f"a value is undefined in round {chunk['round'][undefined]:,}. Simulate to see where.")
@@ -105,7 +106,7 @@ def write_log(
                 file.write(row * len(part) % tuple(part.ravel().tolist()))
 
 
-def _log_columns(scenario: DeceptionScenario) -> dict[str, tuple[str, int]]:
+def _log_columns(scenario: Scenario) -> dict[str, tuple[str, int]]:
     """Each heading, with the record of the simulation and the entry in it that fill its column."""
     game, columns = scenario.game, dict[str, tuple[str, int]]()
     for player, (name, own, defence) in enumerate(zip(game.names, game.slices, scenario.defences, strict=True)):

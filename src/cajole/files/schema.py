@@ -19,15 +19,6 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
 
-class SimulationSection(Section):
-    """`[simulation]`, the same in every kind of scenario. The scenario checks the values."""
-
-    rounds: Any = None
-    runs: Any = None
-    seed: Any = 0
-    record: Any = None
-
-
 S = TypeVar("S", bound=Section)
 
 

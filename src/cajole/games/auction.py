@@ -5,12 +5,18 @@ from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from cajole.checks import as_number, as_positive, settle
+from cajole.engine.random import Random
+from cajole.engine.symbolic import stack
+from cajole.engine.tables import lookup
 from cajole.errors import InputError, at, unknown
 from cajole.games.finite import FiniteGame, check_shape
+from cajole.games.game import Game, State, View
+from cajole.games.menu import Menu
 
 FORMATS = ("first-price", "second-price")
 TIE_RULES = ("first", "random")
@@ -43,7 +49,7 @@ class RandomValue:
 
 
 @dataclass(frozen=True)
-class Auction:
+class Auction(Game):
     """Bidders bid multiples of `tick` from 0 up to their value or, with `overbidding`, up to anybody's value.
 
     A value is a number, or a `RandomValue` (also written `{value: probability}`). A bid below `reserve` cannot win, and
@@ -59,6 +65,8 @@ class Auction:
     reserve: float = 0.0
     ties: str = "first"
     overbidding: bool = False
+
+    burn_in = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.values, Sized) or isinstance(self.values, str | Mapping):
@@ -85,6 +93,103 @@ class Auction:
             )
         if self.highest_value > 0 and max(self.shape) == 1:
             raise InputError(f"the tick of {self.tick:g} is above every value, so all must bid 0. Use a smaller tick.")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.players
+
+    @cached_property
+    def sets(self) -> tuple[Menu, ...]:
+        return tuple(map(Menu, self.bids))
+
+    @cached_property
+    def coordinates(self) -> tuple[str, ...]:
+        return tuple(f"b{number}" for number in range(1, len(self.values) + 1))
+
+    @cached_property
+    def parameters(self) -> dict[str, float]:
+        """The values that are not random."""
+        return {f"v{number}": value for number, value in enumerate(self.values, 1) if isinstance(value, float)}
+
+    @cached_property
+    def contexts(self) -> tuple[Sequence[float], ...]:
+        return tuple(distribution.probabilities for distribution in self.distributions)
+
+    @property
+    def deterministic(self) -> bool:
+        return not self.has_random_values
+
+    def values_for(self, given: Sequence[float] | None) -> State:
+        """What `draw` would return if it drew the `given` value for each bidder, with ties left to expectation."""
+        if given is None and not self.has_random_values:
+            given = [each.values[0] for each in self.distributions]
+        if given is None or len(given) != len(self.names):
+            raise InputError(f"give this round's value for each of the {len(self.names)} bidders, as draw_values does.")
+        for value, name, each in zip(given, self.names, self.distributions, strict=True):
+            if value not in each.values:
+                raise InputError(f"{name} never has the value {value}. Give one of her values.")
+        contexts = [each.values.index(value) for value, each in zip(given, self.distributions, strict=True)]
+        return {"context": contexts, "value": list(given), "luck": None}
+
+    def document(self) -> dict[str, Any]:
+        values = [
+            {"values": list(value.values), "probabilities": list(value.probabilities)}
+            if isinstance(value, RandomValue)
+            else value
+            for value in self.values
+        ]
+        rules = {key: getattr(self, key) for key in ("tick", "reserve", "ties", "overbidding")}
+        return {"auction": {"format": self.format, "values": values, **rules}}
+
+    @property
+    def auction(self) -> "Auction":
+        return self
+
+    def draw(self, random: Random) -> State:
+        """Each bidder's `context` and `value`, and the `luck` that settles a random tie."""
+        contexts = [
+            (random.uniform() >= np.cumsum(each.probabilities)[:-1]).sum() if len(each.values) > 1 else 0
+            for each in self.distributions
+        ]
+        values = list(map(lookup, self._supports, contexts))
+        return {"context": contexts, "value": values, "luck": random.uniform() if self.ties == "random" else None}
+
+    def view(self, state: State, values: State, player: int) -> View:
+        value = values["value"][player]
+        capped = len(self.contexts[player]) > 1 and not self.overbidding
+        open_bids = self.bids[player] <= value + self.resolution if capped else None
+        return View(values["context"][player], value, open=open_bids)
+
+    def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
+        chances, price = self._sale([self._ticks(bid) for bid in profile], values["luck"])
+        wins = stack(chances)
+        return state, wins * (stack(values["value"]) - price), {"revenue": wins.sum() * price, "win_rates": wins}
+
+    def counterfactuals(self, state: State, values: State, profile: Any, player: int) -> Any:
+        """A random tie counts as its expectation here."""
+        ticks = [self._ticks(bid) for bid in profile]
+        ticks[player] = np.arange(self.shape[player])
+        chances, price = self._sale(ticks, None)
+        return chances[player] * (values["value"][player] - price)
+
+    def _ticks(self, bid: Any) -> Any:
+        return np.floor(bid / self.tick + 0.5)
+
+    def _sale(self, ticks: Sequence[Any], luck: Any) -> tuple[list[Any], Any]:
+        highest, second = 0.0, 0.0
+        for bid in ticks:
+            highest, second = np.maximum(highest, bid), np.maximum(second, np.minimum(highest, bid))
+        leading = [1.0 * ((bid == highest) & (highest >= self.reserve_ticks)) for bid in ticks]
+        if self.ties == "random" and luck is None:
+            chances = [each / np.maximum(sum(leading), 1) for each in leading]
+        else:
+            chosen = np.floor(luck * sum(leading)) if self.ties == "random" else 0
+            chances = [each * (sum(leading[:place]) == chosen) for place, each in enumerate(leading)]
+        return chances, np.maximum(self.tick * (highest if self.format == "first-price" else second), self.reserve)
+
+    @cached_property
+    def _supports(self) -> list[np.ndarray]:
+        return [np.array(distribution.values) for distribution in self.distributions]
 
     @cached_property
     def distributions(self) -> tuple[RandomValue, ...]:

@@ -1,26 +1,31 @@
 """Continuous games: each player picks a point of a convex set, and has a cost or a payoff."""
 
+import copy
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from cajole.checks import as_array, settle
+from cajole.documents import settings
 from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
+from cajole.engine.tape import consult
 from cajole.engine.vectorise import vectorised
-from cajole.errors import InputError, at, choose, unknown
+from cajole.errors import InputError, at, unknown
 from cajole.games.formula import Formula
-from cajole.games.sets import MOST_COORDINATES, ActionSet, Box
+from cajole.games.game import Game, State, coordinate_names
+from cajole.games.sets import MOST_COORDINATES, ActionSet, Ball, Box, Budget
 
 Expression = str | Callable[..., Any]
 """A formula, or a function with arguments named after coordinates, players, parameters or `x`, the whole profile."""
 
 PROFILE = "x"
+WHOLE = "the profile"
+"""A name for it that no coordinate hides."""
 PROBES = 8
 SCREENED_NUMBERS = 1024
 """A small game is also searched for undefined values, at this many points over its coordinates and players."""
@@ -50,14 +55,27 @@ class Player:
                 f"the actions of {self.name} must be a set such as Box(0, 1), or {{name: (lower, upper)}}."
             )
         size = self.actions.dimension
-        numbered = [self.name] if size == 1 else [f"{self.name}_{index + 1}" for index in range(size)]
-        settle(self, coordinates=tuple(self.coordinates or numbered))
+        settle(self, coordinates=tuple(self.coordinates or coordinate_names(self.name, size)))
         if len(self.coordinates) != size:
             raise InputError(f"{self.name} names {len(self.coordinates)} coordinates for a set that has {size}.")
 
+    def document(self) -> dict[str, Any]:
+        """Her table in a scenario file."""
+        actions, names = self.actions, list(self.coordinates)
+        table: dict[str, Any]
+        if type(actions) is Box:
+            table = {"actions": {name: [actions.lower[at], actions.upper[at]] for at, name in enumerate(names)}}
+        elif type(actions) is Ball:
+            table = {"actions": names, "ball": settings(actions)}
+        elif type(actions) is Budget:
+            table = {"actions": names, "budget": actions.total}
+        else:
+            table = {"actions": names, "set": actions}
+        return table | ({"cost": self.cost} if self.payoff is None else {"payoff": self.payoff})
+
 
 @dataclass(frozen=True, eq=False)
-class ContinuousGame:
+class ContinuousGame(Game):
     """Players, and the numbers and further `quantities` (a price, a surplus) that go with them.
 
     Instead of one objective for each player, `costs` or `payoffs` may give them all at once, which is quicker for a
@@ -104,33 +122,51 @@ class ContinuousGame:
         return tuple(player.actions for player in self.players)
 
     @cached_property
-    def slices(self) -> tuple[slice, ...]:
-        """Where each player's coordinates lie in a profile."""
-        ends = accumulate((actions.dimension for actions in self.sets), initial=0)
-        return tuple(slice(start, stop) for start, stop in pairwise(ends))
-
-    @cached_property
     def ranges(self) -> tuple[range, ...]:
-        """The same, as positions."""
+        """The positions of each player's coordinates in a profile."""
         return tuple(range(own.start, own.stop) for own in self.slices)
-
-    @cached_property
-    def owners(self) -> tuple[str, ...]:
-        """The name of each coordinate's player."""
-        return tuple(player.name for player in self.players for _ in player.coordinates)
-
-    @property
-    def dimension(self) -> int:
-        return len(self.coordinates)
 
     @cached_property
     def signs(self) -> np.ndarray:
         """1 for a player with a cost and -1 for one with a payoff: her objective times this is her cost."""
         return np.array([1.0 if self.payoffs is None and player.payoff is None else -1.0 for player in self.players])
 
-    def index(self, player: str) -> int:
-        """The position of the player of that name."""
-        return choose("player", player, self._positions)
+    @property
+    def continuous(self) -> "ContinuousGame":
+        return self
+
+    def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
+        players = len(self.players)
+        if self.obstacle or not is_symbolic([profile, *self.parameters.values()]):
+            reason = f"the game cannot be compiled: {self.obstacle}"
+            outcome = consult(self.check_defined, profile, players + len(self.quantities), reason)
+        else:
+            outcome = np.concatenate([self.objectives(profile), self.measure(profile)])
+        return state, outcome[:players], dict(zip(self.quantities, outcome[players:], strict=True))
+
+    def document(self) -> dict[str, Any]:
+        if self.market:
+            return {"market": dict(self.market)}
+        return {
+            "parameters": dict(self.parameters),
+            "quantities": dict(self.quantities),
+            "costs": self.costs,
+            "payoffs": self.payoffs,
+            "players": {player.name: player.document() for player in self.players},
+        }
+
+    def with_objectives(self, objectives: Callable[[Any], Any]) -> "ContinuousGame":
+        """The game in which `objectives(profile)` replaces the players' own, each keeping its sign."""
+        changed = copy.copy(self)
+        for name in ("probed", "obstacle"):
+            vars(changed).pop(name, None)
+        settle(
+            changed,
+            _objectives=[
+                _Bound("the objectives", len(self.players), [WHOLE], lambda **given: objectives(given[WHOLE]))
+            ],
+        )
+        return changed
 
     def objectives(self, profile: Any) -> Any:
         """Each player's cost or payoff, with the sign that it was written in, for numbers or symbols."""
@@ -159,9 +195,6 @@ class ContinuousGame:
             return values
         kinds = [f"the {self.objective_name(player)} of {name}" for player, name in enumerate(self.names)]
         raise self._undefined(f"{[*kinds, *self.quantities][np.argmin(np.isfinite(values))]} is undefined", profile)
-
-    def objective_name(self, player: int) -> str:
-        return "cost" if self.signs[player] > 0 else "payoff"
 
     def _undefined(self, what: str, profile: np.ndarray) -> InputError:
         pairs = zip(self.coordinates[:COORDINATES_SHOWN], profile, strict=False)
@@ -217,10 +250,6 @@ class ContinuousGame:
         return centre + (1 - 1e-6) * (nearest - centre)
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.names)}
-
-    @cached_property
     def _places(self) -> dict[str, int | slice]:
         """Where in a profile each name points. A later meaning of a name hides an earlier one."""
         places: dict[str, int | slice] = {PROFILE: slice(None), **dict(zip(self.names, self.slices, strict=True))}
@@ -256,7 +285,7 @@ class ContinuousGame:
 
     def _evaluate(self, functions: Sequence["_Bound"], profile: Any) -> Any:
         profile = profile if isinstance(profile, Symbolic) else stack(profile)
-        values = dict(self.parameters)
+        values = {**self.parameters, WHOLE: profile}
         results = []
         for function in functions:
             for name in function.names:

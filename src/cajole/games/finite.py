@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cajole.checks import as_array
+from cajole.engine.tables import lookup
 from cajole.errors import InputError, TooLargeError, unknown
-from cajole.games.exact import MOST_MAGNITUDE, SAFE_DIGITS, fractions, over_common_denominator, quotients
+from cajole.games.exact import MOST_MAGNITUDE, SAFE_DIGITS, fractions, over_common_denominator, quotients, spelled
+from cajole.games.game import Game, State
+from cajole.games.menu import Menu
 
 MOST_PLAYERS = 30
 MOST_PAYOFFS = 20_000_000
@@ -29,7 +32,7 @@ Play = Profile | ArrayLike
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class FiniteGame:
+class FiniteGame(Game):
     """A game in strategic form: `payoffs[i][s]` is what player `i` gets when the profile `s` is played.
 
     Args:
@@ -61,6 +64,8 @@ class FiniteGame:
     error: np.ndarray | None
     notes: Sequence[str]
     written: np.ndarray
+
+    burn_in = 0.0
 
     def __init__(
         self,
@@ -97,10 +102,37 @@ class FiniteGame:
             written=exact,
         )
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """How many actions each player has."""
-        return self.payoffs.shape[1:]
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.players
+
+    @cached_property
+    def sets(self) -> tuple[Menu, ...]:
+        return tuple(Menu(np.arange(len(labels))) for labels in self.actions)
+
+    @cached_property
+    def coordinates(self) -> tuple[str, ...]:
+        return tuple(f"a{number}" for number in range(1, len(self.players) + 1))
+
+    def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
+        payoffs = [lookup(self.payoffs, (player, *profile)) for player in range(len(self.players))]
+        return state, payoffs, {name: lookup(table, tuple(profile)) for name, table in self.quantities.items()}
+
+    def counterfactuals(self, state: State, values: State, profile: Any, player: int) -> Any:
+        actions = list(profile)
+        actions[player] = np.arange(self.shape[player])
+        return lookup(self.payoffs, (player, *actions))
+
+    def document(self) -> dict[str, Any]:
+        table: dict[str, Any] = {
+            **({"title": self.title} if self.title else {}),
+            "players": list(self.players),
+            "actions": [list(labels) for labels in self.actions],
+            "payoffs": (self.payoffs if self.written is self.payoffs else spelled(self.written)).tolist(),
+        }
+        if self.quantities:
+            table["quantities"] = {name: values.tolist() for name, values in self.quantities.items()}
+        return {"game": table if self.error is None else {**table, "error": self.error.tolist()}}
 
     @property
     def welfare(self) -> np.ndarray:
@@ -147,14 +179,6 @@ class FiniteGame:
     def table(self) -> "FiniteGame":
         """The game as a payoff table, which it already is."""
         return self
-
-    def index(self, player: str) -> int:
-        """The position, from 0, of the player of this name."""
-        if not isinstance(player, str):
-            raise InputError(f"give a player by her name, not as {player!r:.30}: {', '.join(map(repr, self.players))}.")
-        if player not in self.players:
-            raise unknown("player", player, self.players)
-        return self.players.index(player)
 
     def profile(self, actions: Profile) -> tuple[int, ...]:
         """The positions of one action for each player, each given by its label or by its position from 0."""

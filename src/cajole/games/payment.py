@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, settle
-from cajole.errors import InputError, at, unknown
-from cajole.games.auction import MOST_MONEY, Auction
+from cajole.checks import MOST_MAGNITUDE, as_array, settle
+from cajole.engine.symbolic import is_symbolic
+from cajole.engine.tables import lookup
+from cajole.errors import InputError, at, listing, unknown
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import Formula, evaluate
+from cajole.games.game import Game
 
 MOST_PROFILES_CHECKED = 1 << 16
 PROFILES_SAMPLED = 1 << 12
 
-Game = FiniteGame | Auction
 Profiles = Sequence[int | np.ndarray]
 """Each player's action indices, as numbers or as arrays that broadcast together."""
 
@@ -27,9 +28,11 @@ Profiles = Sequence[int | np.ndarray]
 class Payment:
     """In each round `payer` pays `payee` an `amount` that depends on what was played.
 
-    Players are named, or numbered from 1. The amount is a number, an array of the game's shape (an axis may have
-    length 1), or a formula: of the bids b1, b2, ... and fixed values v1, v2, ... in an auction, and of the 0-based
-    action indices a1, a2, ... in a finite game.
+    Attributes:
+        payer: Her name or, as in a scenario file, her number from 1.
+        payee: The same.
+        amount: A number, an array of the game's shape (an axis may have length 1), or a formula. That reads a market's
+            coordinates, an auction's bids b1, b2, ... and values v1, v2, ..., or a table's action indices a1, a2, ...
     """
 
     payer: int | str
@@ -58,20 +61,53 @@ class Transfer:
         self.game = game
         self.payer, self.payee = player_index(game, payment.payer), player_index(game, payment.payee)
         if self.payer == self.payee:
-            raise InputError(f"{game.players[self.payer]} is both payer and payee. Name another player.")
-        letter = "b" if isinstance(game, Auction) else "a"
-        self.variables = {f"{letter}{player + 1}": player for player in range(len(game.shape))}
-        self.constants = {**_fixed_values(game), **parameters}
+            raise InputError(f"{game.names[self.payer]} is both payer and payee. Name another player.")
+        self.variables = dict(zip(game.coordinates, game.owners.tolist(), strict=True))
+        self.parameters, self.constants = parameters, {**game.parameters, **parameters}
         if clashes := self.variables.keys() & parameters.keys():
             raise InputError(f"the parameter {min(clashes)} has the name of a player's action. Rename it.")
-        self.resolution = game.resolution if isinstance(game, Auction) else 0.0
+        self.resolution = self.rounding = game.resolution
         self._surveyed: dict[ast.expr, tuple[list[int], int]] = {}
+        self._indexed = game.finite and game.dimension == len(game.names)
         self.amount: ast.expr | np.ndarray
         if isinstance(payment.amount, str):
             self.amount = self._checked_tree(Formula(payment.amount))
-        else:
+        elif self._indexed or not np.ndim(payment.amount):
             self.amount = _checked_array(payment.amount, game.shape)
-        self.checked_amounts(_profiles_to_check(game.shape, self.players))
+        else:
+            raise InputError(
+                "an array of amounts needs a game in which each picks one number from a list. Use a formula."
+            )
+        if not is_symbolic([self.amount, *self.constants.values()]):
+            self._check_sample()
+
+    def amount_at(self, variables: Mapping[str, Any]) -> Any:
+        """The amount in a round, from what `Game.variables` gives."""
+        if isinstance(self.amount, ast.expr):
+            return evaluate(self.amount, {**variables, **self.parameters}, self.resolution)
+        axes = zip(self.game.sets, self.game.coordinates, self.amount.shape, strict=False)
+        return lookup(self.amount, tuple(menu.index_of(variables[name]) if n > 1 else 0 for menu, name, n in axes))
+
+    def check_at(self, variables: Mapping[str, Any]) -> np.ndarray:
+        """The amounts for `variables` that broadcast, refused if any is negative or undefined."""
+        read = [name for name, player in self.variables.items() if player in self.players]
+        amounts, *actions = np.broadcast_arrays(self.amount_at(variables), *(variables[name] for name in read))
+        rounding = max(self.resolution, 1e-14 * min(amounts.max(), MOST_MAGNITUDE))
+        wrong = ~((amounts >= -rounding) & (amounts <= MOST_MAGNITUDE))
+        if wrong.any():
+            first = wrong.argmax()
+            where = listing([f"{name} = {played.flat[first]:g}" for name, played in zip(read, actions, strict=True)])
+            raise InputError(
+                f"the amount is {amounts.flat[first]:g}{' at ' + where if where else ''}, and must be a number from 0 "
+                f"to {MOST_MAGNITUDE:g}. Money that flows back is a payment of its own; max(0, ...) cuts off the rest."
+            )
+        return amounts
+
+    def _check_sample(self) -> None:
+        """A market's learners may never go where a formula turns negative, so there only the rounds played count."""
+        if self._indexed:
+            amounts = self.checked_amounts(_profiles_to_check(self.game.shape, self.players))
+            self.rounding = max(self.resolution, 1e-14 * amounts.max())
 
     @cached_property
     def players(self) -> list[int]:
@@ -80,7 +116,7 @@ class Transfer:
 
     def players_in(self, part: ast.expr | np.ndarray) -> list[int]:
         """Whose actions a part of the amount depends on."""
-        if isinstance(part, np.ndarray):
+        if not isinstance(part, ast.expr):
             return [player for player, length in enumerate(part.shape) if length > 1]
         return self._survey(part)[0]
 
@@ -114,28 +150,20 @@ class Transfer:
 
     def action_values(self, player: int) -> np.ndarray:
         """What a formula reads for each action of `player`."""
-        return self.game.bids[player] if isinstance(self.game, Auction) else np.arange(self.game.shape[player]) * 1.0
+        return self.game.sets[player].points[:, 0]
 
     def checked_amounts(self, profiles: Profiles) -> np.ndarray:
         """The amounts at `profiles`, refused if any is negative or undefined."""
-        amounts, *actions = np.broadcast_arrays(self.amounts(profiles), *(profiles[i] for i in self.players))
-        rounding = max(self.resolution, 1e-14 * min(amounts.max(), MOST_MONEY))
-        wrong = ~((amounts >= -rounding) & (amounts <= MOST_MONEY))
-        if wrong.any():
-            names, first = list(self.variables), wrong.argmax()
-            where = ", ".join(
-                f"{names[player]} = {self.action_values(player)[played.flat[first]]:g}"
-                for player, played in zip(self.players, actions, strict=True)
-            )
-            raise InputError(
-                f"the amount is {amounts.flat[first]:g}{' at ' + where if where else ''}, and must be a number from 0 "
-                f"to {MOST_MONEY:g}. Money that flows back is a payment of its own; max(0, ...) cuts off the rest."
-            )
-        return amounts
+        actions = [self.action_values(player)[played] for player, played in enumerate(profiles)]
+        return self.check_at(self.game.variables(self.game.sample_values(), actions))
 
     def _checked_tree(self, formula: Formula) -> ast.expr:
-        for name in sorted(formula.names - self.variables.keys() - self.constants.keys()):
-            raise unknown("name", name, [*self.variables, *self.constants])
+        first_actions = [actions.lower for actions in self.game.sets]
+        known = [*self.game.variables(self.game.sample_values(), list(np.concatenate(first_actions))), *self.parameters]
+        if strangers := formula.names.difference(known):
+            raise unknown("name", min(strangers), known)
+        if not self._indexed or is_symbolic(list(self.constants.values())):
+            return formula.tree
         for node in ast.walk(formula.tree):
             if isinstance(node, ast.Compare):
                 sides = [node.left, *node.comparators]
@@ -153,8 +181,8 @@ class Transfer:
             nearest = available[np.abs(available - wanted).argmin()]
             if not abs(nearest - wanted) <= self.resolution:
                 raise InputError(
-                    f"{variable.id} is never {wanted:g}: it runs from 0 to {available[-1]:g} in steps of "
-                    f"{self.game.tick if isinstance(self.game, Auction) else 1:g}. The nearest is {nearest:g}."
+                    f"{variable.id} is never {wanted:g}: it runs from {available.min():g} to {available.max():g} in "
+                    f"steps of {np.ptp(available) / max(len(available) - 1, 1):g}. The nearest is {nearest:.12g}."
                 )
 
 
@@ -195,11 +223,9 @@ def net_table(table: FiniteGame, checked: Sequence[Transfer]) -> FiniteGame:
 def player_index(game: Game, player: int | str) -> int:
     """The index from 0 of a player who is named, or numbered from 1."""
     if isinstance(player, str):
-        if player not in game.players:
-            raise unknown("player", player, game.players)
-        return game.players.index(player)
-    if isinstance(player, bool) or player not in range(1, len(game.players) + 1):
-        raise InputError(f"there is no player {player}. Players are numbered from 1 to {len(game.players)}.")
+        return game.index(player)
+    if isinstance(player, bool) or player not in range(1, len(game.names) + 1):
+        raise InputError(f"there is no player {player}. Players are numbered from 1 to {len(game.names)}.")
     return int(player) - 1
 
 
@@ -211,11 +237,6 @@ def profiles_of(shape: Sequence[int], players: Sequence[int]) -> list[int | np.n
 
 def _children(node: ast.expr) -> list[ast.expr]:
     return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
-
-
-def _fixed_values(game: Game) -> dict[str, float]:
-    values = game.values if isinstance(game, Auction) else ()
-    return {f"v{number}": value for number, value in enumerate(values, 1) if isinstance(value, float)}
 
 
 def _checked_array(amount: Any, shape: tuple[int, ...]) -> np.ndarray:

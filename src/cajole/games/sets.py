@@ -35,6 +35,8 @@ class ActionSet(ABC):
     upper: Any
     separable: ClassVar[bool] = False
 
+    finite = False
+
     @property
     def dimension(self) -> int:
         """The number of coordinates."""

@@ -7,7 +7,10 @@ import numpy as np
 
 from cajole.checks import as_count, as_number, settle
 from cajole.engine.random import Random
-from cajole.learners.gradient import BanditLearner, State, Turn
+from cajole.engine.symbolic import is_symbolic
+from cajole.errors import InputError
+from cajole.games.game import State
+from cajole.learners.learner import Learner, Seat, Turn
 
 MOST_DELAY = 100
 
@@ -25,9 +28,18 @@ class Defence:
         """The direction to play, chosen after `dither` has leaked."""
         return state, dither
 
-    def watch(self, state: State, cost: Any, learner: BanditLearner, turn: Turn) -> State:
+    def watch(self, state: State, cost: Any, learner: Learner, turn: Turn) -> State:
         """Take note of the cost that the round brought."""
         return state
+
+    def check(self, learner: Learner, seat: Seat) -> None:
+        """Raise an `InputError` if it cannot defend this learner."""
+        if self.surviving is not None and not is_symbolic(self.surviving) and self.surviving == 1:
+            return
+        if learner.opaque:
+            raise InputError("a black-box agent plays its own actions. Build the defence into it, or use a delay.")
+        if seat.actions.finite:
+            raise InputError(f"the defence {self.name} changes a dither, and she picks from a list. Choose another.")
 
     @property
     def surviving(self) -> Any:
@@ -96,6 +108,3 @@ class Delay(Defence):
     @property
     def lag(self) -> int:
         return self.rounds
-
-
-DEFENCES: dict[str, type[Defence]] = {"none": Defence, "refresh": Refresh, "mask": Mask, "delay": Delay}

@@ -8,7 +8,7 @@ import numpy as np
 
 from cajole.checks import MOST_ROUNDS, as_count, as_number, as_positive, require, settle
 from cajole.engine.random import Random
-from cajole.learners.gradient import State
+from cajole.games.game import State
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,9 +8,10 @@ import numpy as np
 from cajole.checks import as_number, as_positive, settle
 from cajole.engine.random import Random
 from cajole.errors import InputError
+from cajole.games.game import State
 from cajole.leaks.defences import Defence
 from cajole.leaks.evidence import RATE, alarm_threshold, as_level, log_evidence, standardise, whiten
-from cajole.learners.gradient import BanditLearner, Sinusoid, State, Turn, TwoPoint
+from cajole.learners.learner import Learner, Seat, Turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,16 @@ class Guard(Defence):
         direction = np.where(refreshed, random.sphere(len(dither)), dither)
         return {**state, "refreshed": refreshed, "decoy": dither}, direction
 
-    def watch(self, state: State, cost: Any, learner: BanditLearner, turn: Turn) -> State:
-        if isinstance(learner, Sinusoid):
+    def check(self, learner: Learner, seat: Seat) -> None:
+        super().check(learner, seat)
+        if len(learner.frequencies_of(seat.coordinates)):
             raise InputError("a guard needs random dithers, and anyone can foretell a sinusoid. Use another learner.")
+
+    def watch(self, state: State, cost: Any, learner: Learner, turn: Turn) -> State:
         surprise = np.where(turn.round == 1, 0.0, cost - state["cost"]) + (1 - RATE) * state["surprise"]
         spread = RATE * surprise**2 + (1 - RATE) * state["spread"]
         # In the second round of a pair, a two-point learner draws no dither of its own and keeps its direction.
-        tested = state["refreshed"] * (turn.round % 2 if isinstance(learner, TwoPoint) else 1.0)
+        tested = state["refreshed"] * ((turn.round - 1) % learner.cycle == 0 if learner.cycle > 1 else 1.0)
         response = tested * standardise(surprise, spread, turn.round)
         score, weight = state["score"] + response * whiten(state["decoy"]), state["weight"] + response**2
         evidence = log_evidence(score, weight)

@@ -10,8 +10,8 @@ from cajole.checks import as_array, as_number, settle
 from cajole.engine.random import TRUNCATION, Random
 from cajole.engine.symbolic import is_symbolic
 from cajole.errors import InputError, unknown
+from cajole.games.game import State
 from cajole.leaks.gains import GainRule
-from cajole.learners.gradient import State
 
 SOURCES = ("dither", "played")
 
@@ -47,6 +47,8 @@ class Leak:
     def __post_init__(self) -> None:
         if self.deceiver == self.victim:
             raise InputError(f"{self.deceiver} is both deceiver and victim. Name two different players.")
+        if not isinstance(self.shared, bool | np.bool_):
+            raise InputError(f"shared must be true or false, got {self.shared!r:.60}.")
         if self.source not in SOURCES:
             raise unknown("source", self.source, SOURCES)
         settle(
@@ -98,8 +100,11 @@ class Leak:
         noise = np.linalg.norm(self.bias * np.ones(shape[0])) + TRUNCATION * self.noise * math.sqrt(shape[0])
         return (self.matrix_bound(shape) + echo) * length + noise
 
-    def check_shapes(self, shape: tuple[int, int]) -> None:
-        rows = shape[0]
+    def check(self, deceiver: Any, victim: Any) -> None:
+        """Raise an `InputError` if it does not suit these two action sets."""
+        if deceiver.finite or victim.finite:
+            raise InputError("a gain couples two dithers, and one of these players picks from a list.")
+        rows, shape = deceiver.dimension, (deceiver.dimension, victim.dimension)
         if self.matrix is not None and self.matrix.shape != shape:
             raise InputError(f"matrix must be {rows} by {shape[1]} (deceiver by victim), got {self.matrix.shape}.")
         if not isinstance(self.gain, GainRule) and self.gain.shape not in ((), (rows, rows)):

@@ -1,78 +1,126 @@
-"""A user's own agent, seated among our learners and deceivers."""
+"""A user's own agent, seated among our learners and attackers. The round is compiled around its `ask` and `tell`."""
 
 import inspect
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cajole.checks import as_array
-from cajole.engine.symbolic import Symbolic, Untraceable
-from cajole.errors import InputError, at
+from cajole.engine.symbolic import stack
+from cajole.engine.tape import consult
+from cajole.errors import InputError, at, unknown
+from cajole.games.game import State
 from cajole.learners.copies import reseeded_copy
-from cajole.learners.gradient import BanditLearner, State, Turn
+from cajole.learners.learner import Feedback, Learner, Seat, Turn, as_index
+from cajole.learners.schedules import Schedule
 
 RATE = 0.1
 """How fast the running mean of its actions forgets."""
 ROUNDING = 1e-7
 """How far outside its set an action may lie, as a share of the set's size: enough for single precision."""
+REASON = "a black-box agent chooses its own actions, so no theorem about learning covers it"
+FEEDBACKS = ("full", "bandit")
 
 
-@dataclass(frozen=True, eq=False, init=False)
-class BlackBoxLearner(BanditLearner):
-    """Seats an `agent` with `ask() -> action` and `tell(cost)`, or a function that makes one. It runs round by round.
+@dataclass(frozen=True, eq=False)
+class BlackBoxLearner(Learner):
+    """Seats any object with `ask()` and `tell(...)`.
 
-    Each run plays a copy whose random generators are seeded afresh, or a new agent, made with a `seed` if the function
-    takes one. What leaks is the agent's `dither` attribute if it has one, and otherwise how far its action lies from
-    the running mean of its earlier ones, in radii and cut to length 1. That mean is the action that results report.
+    In a convex set, `ask` returns an action and `tell` gets its cost. What leaks is the agent's `dither` attribute if
+    it has one, and otherwise how far its action lies from the running mean of its earlier ones, in radii and cut to
+    length 1. That mean is the action that results report. On a menu, `ask` returns an index.
+
+    Attributes:
+        agent: The agent, of which each run plays a copy whose random generators are seeded afresh. Or a function that
+            makes one: of `(actions, seed)` on a menu, and otherwise of nothing or of a `seed`.
+        feedback: On a menu, whether `tell` gets the payoff of every action ("full") or of the one played ("bandit").
     """
 
-    agent: Any = None
+    agent: Any
+    feedback: Any = "full"
 
     name = "black-box"
+    finite = None
     opaque = True
+    step_size = Schedule(1.0)
+    """It takes its own steps. Naming one here spares the search for a default."""
 
-    def __init__(self, agent: Any) -> None:
-        if not (callable(agent) or _is_agent(agent)):
+    def __post_init__(self) -> None:
+        if not (callable(self.agent) or is_agent(self.agent)):
             raise InputError(
-                f"expected an agent with ask() and tell(cost), or a function that makes one, got {agent!r:.60}."
+                f"expected an agent with ask() and tell(), or a function that makes one, got {self.agent!r:.60}."
             )
-        # It takes its own steps. Naming one here spares the search for a default.
-        super().__init__(step_size=1.0)
-        object.__setattr__(self, "agent", agent)
+        if self.feedback not in FEEDBACKS:
+            raise unknown("feedback", self.feedback, FEEDBACKS)
 
-    def init(self, start: Any) -> State:
-        return {"action": start, "mean": start, "offset": 0 * start, "dither": 0 * start, "agent": None}
+    def begin(self, seat: Seat) -> State:
+        if seat.actions.finite:
+            return {"seed": 0.0}
+        return {"action": seat.start, "mean": seat.start, "offset": 0 * seat.start, "seed": 0.0}
 
-    def explore(self, state: State, turn: Turn) -> tuple[State, Any]:
-        if isinstance(turn.round, Symbolic):
-            raise Untraceable("a black-box agent chooses its own actions, so no theorem about gradient play covers it")
-        first = state["agent"] is None
-        agent = self._fresh(int(2**32 * turn.random.uniform())) if first else state["agent"]
+    def act(self, state: State, turn: Turn) -> tuple[State, Any]:
+        seat, first = turn.seat, turn.round == 1
+        seed = np.where(first, np.floor(2**32 * turn.random.uniform()), state["seed"])
+        if seat.actions.finite:
+            question = stack([seed, turn.view.context, turn.round, turn.open_count])
+            return {"seed": seed}, as_index(consult(partial(self._ask_index, seat), question, 1, REASON)[0])
+        size = turn.dimension
+        answer = consult(partial(self._ask_point, seat), stack([seed, 0, turn.round, 0]), 2 * size + 1, REASON)
+        action, own_dither, has_dither = answer[:size], answer[size:-1], answer[-1]
+        mean = np.where(first, action, state["mean"])
+        offset = _shortened((action - mean) / turn.radius)
+        state = {"action": action - turn.radius * offset, "mean": mean + RATE * (action - mean), "offset": offset}
+        return {**state, "seed": seed}, np.where(has_dither, _shortened(own_dither), offset)
+
+    def aim(self, state: State, move: Any, turn: Turn) -> Any:
+        return move if turn.actions.finite else state["offset"]
+
+    def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        finite = turn.actions.finite
+        if finite and self.feedback == "full":
+            count, told = turn.open_count, feedback.payoffs
+        else:
+            count, told = 0, stack([feedback.payoff if finite else -feedback.payoff])
+        message = np.concatenate([stack([state["seed"], turn.view.context, count]), told])
+        consult(partial(_tell, turn.seat), message, 0, REASON)
+        return state if finite else {**state, "action": state["mean"]}
+
+    def _ask_index(self, seat: Seat, question: np.ndarray) -> list[int]:
+        agent, count = self._agent(seat, question), int(question[3])
+        action = agent.ask()
+        if not (isinstance(action, int | np.integer) and 0 <= action < count):
+            raise InputError(
+                f"the agent of player {seat.player + 1} chose {action!r:.40}. ask() must return the index of an action "
+                f"(in an auction, a number of ticks) from 0 to {count - 1}."
+            )
+        return [int(action)]
+
+    def _ask_point(self, seat: Seat, question: np.ndarray) -> np.ndarray:
+        """The action, the agent's own dither, and whether it has one."""
+        agent, size = self._agent(seat, question), seat.actions.dimension
         action, dither = agent.ask(), getattr(agent, "dither", None)
-        with at(f"{type(agent).__name__}, round {turn.round:,.0f}"):
-            action = _checked(action, turn)
-            mean = action if first else state["mean"]
-            offset = _shortened((action - mean) / turn.radius)
-            dither = offset if dither is None else _shortened(as_vector(dither, "its dither", turn.dimension))
-        memory = {"mean": mean + RATE * (action - mean), "offset": offset, "dither": dither, "agent": agent}
-        return {"action": action - turn.radius * offset, **memory}, dither
+        with at(f"{type(agent).__name__}, round {question[2]:,.0f}"):
+            shown = np.zeros(size) if dither is None else as_vector(dither, "its dither", size)
+            return np.concatenate([_checked(action, seat.actions), shown, [dither is not None]])
 
-    def aim(self, state: State, direction: Any, turn: Turn) -> Any:
-        if not np.array_equal(direction, state["dither"]):
-            raise InputError("a black-box agent plays its own actions. Build the defence into it, or use a delay.")
-        return state["offset"]
+    def _agent(self, seat: Seat, question: np.ndarray) -> Any:
+        """A run is known by the seed that it drew in its first round, and has an agent for each private value."""
+        seed, context, round, count = map(int, question)
+        if round == 1 or (seed, context) not in seat.agents:
+            seat.agents[seed, context] = self._fresh(seed, count)
+        return seat.agents[seed, context]
 
-    def step(self, state: State, direction: Any, cost: Any, turn: Turn) -> State:
-        state["agent"].tell(float(cost))
-        return {**state, "action": state["mean"]}
-
-    def _fresh(self, seed: int) -> Any:
-        if _is_agent(self.agent):
+    def _fresh(self, seed: int, actions: int) -> Any:
+        if is_agent(self.agent):
             return reseeded_copy(self.agent, seed)
-        agent = self.agent(seed=seed) if "seed" in inspect.signature(self.agent).parameters else self.agent()
-        if not _is_agent(agent):
-            raise InputError(f"expected the function to make an agent with ask() and tell(cost), got {agent!r:.60}.")
+        if actions:
+            agent = self.agent(actions, seed)
+        else:
+            agent = self.agent(seed=seed) if "seed" in inspect.signature(self.agent).parameters else self.agent()
+        if not is_agent(agent):
+            raise InputError(f"the function must return an agent with ask() and tell(), got {agent!r:.60}.")
         return agent
 
 
@@ -84,12 +132,19 @@ def as_vector(value: Any, what: str, size: int) -> np.ndarray:
     return vector
 
 
-def _is_agent(candidate: Any) -> bool:
+def is_agent(candidate: Any) -> bool:
+    """Whether it is an object, and no class, with `ask` and `tell`."""
     return not isinstance(candidate, type) and all(callable(getattr(candidate, name, None)) for name in ("ask", "tell"))
 
 
-def _checked(action: Any, turn: Turn) -> np.ndarray:
-    action, actions = as_vector(action, "the action", turn.dimension), turn.actions
+def _tell(seat: Seat, message: np.ndarray) -> None:
+    """`message` holds the run's seed, its context, how many payoffs to pass on (0 for one bare number), and those."""
+    seed, context, count = map(int, message[:3])
+    seat.agents[seed, context].tell(message[3 : 3 + count] if count else float(message[3]))
+
+
+def _checked(action: Any, actions: Any) -> np.ndarray:
+    action = as_vector(action, "the action", actions.dimension)
     nearest = actions.project(action)
     if (abs(nearest - action) > ROUNDING * (2 * abs(actions.centre) + actions.span)).any():
         raise InputError(
@@ -98,5 +153,5 @@ def _checked(action: Any, turn: Turn) -> np.ndarray:
     return nearest
 
 
-def _shortened(vector: np.ndarray) -> np.ndarray:
-    return vector / max(1.0, np.sqrt(vector @ vector))
+def _shortened(vector: Any) -> Any:
+    return vector / np.maximum(1.0, np.sqrt(vector @ vector))

@@ -5,47 +5,21 @@ arrays, they drive a live agent. Subclass `BanditLearner` to write another.
 """
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from cajole.checks import as_array, as_number, require, settle
-from cajole.engine.random import Random
-from cajole.games.sets import ActionSet
-from cajole.learners.schedules import as_schedule
-
-State = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Turn:
-    """What a learner knows in one round. `round` counts from 1; `project` keeps room for the dither.
-
-    `radius` has an entry for each coordinate. That of a fixed one, which is never moved, is 1 here, to be divided by.
-    """
-
-    round: Any
-    coordinates: range
-    radius: Any
-    schedule: Callable[[Any], Any]
-    project: Callable[[Any], Any]
-    random: Random
-    actions: ActionSet
-
-    @property
-    def dimension(self) -> int:
-        return len(self.coordinates)
-
-    @property
-    def step_size(self) -> Any:
-        return self.schedule(self.round)
+from cajole.errors import InputError
+from cajole.games.game import State
+from cajole.learners.learner import Feedback, Learner, Seat, Turn
+from cajole.learners.schedules import Schedule, as_schedule
 
 
 @dataclass(frozen=True, eq=False)
-class BanditLearner(ABC):
+class BanditLearner(Learner):
     """A rule whose state is a dictionary of numbers and arrays, with its iterate under `"action"`.
 
     `step_size` is a number, a `Schedule` or a function of the round; by default it comes from the game's curvature.
@@ -55,11 +29,15 @@ class BanditLearner(ABC):
     step_size: Any = None
     averaging: Any = None
 
-    name: ClassVar[str] = "custom"
-    dither_bound: ClassVar[float] = 1.0
-    """The greatest length of a dither."""
-    opaque: ClassVar[bool] = False
-    """Whether it chooses its own actions, so that theory knows nothing of it."""
+    finite = False
+    fresh_dithers: ClassVar[bool | None] = True
+
+    def __init_subclass__(cls) -> None:
+        """What is known of a dither does not pass to a subclass that draws or plays another."""
+        super().__init_subclass__()
+        if vars(cls).keys() & {"explore", "aim", "act"}:
+            cls.fresh_dithers = vars(cls).get("fresh_dithers")
+            cls.memory = vars(cls).get("memory", BanditLearner.memory)  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         if self.step_size is not None:
@@ -67,16 +45,28 @@ class BanditLearner(ABC):
         if self.averaging is not None:
             settle(self, averaging=as_number(self.averaging, "averaging", 0))
 
+    def begin(self, seat: Seat) -> State:
+        return self.init(seat.start)
+
+    def act(self, state: State, turn: Turn) -> tuple[State, Any]:
+        return self.explore(state, turn)
+
+    def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        return self.step(state, feedback.move, -feedback.payoff, turn)
+
+    def check(self, seat: Seat) -> None:
+        if isinstance(self.step_size, Schedule) and np.ndim(self.step_size.scale):
+            as_array(self.step_size.scale, "the step's scale", (len(seat.coordinates),))
+            if not seat.actions.separable:
+                raise InputError("only a box can have a step for each coordinate. Give one scale.")
+
     def init(self, start: Any) -> State:
+        """The first state, from the first iterate."""
         return {"action": start}
 
     def explore(self, state: State, turn: Turn) -> tuple[State, Any]:
         """This round's dither (the paper's mu), as a leak would see it."""
         return state, turn.random.sphere(turn.dimension)
-
-    def aim(self, state: State, direction: Any, turn: Turn) -> Any:
-        """The direction to play, given what a defence made of the dither."""
-        return direction
 
     @abstractmethod
     def step(self, state: State, direction: Any, cost: Any, turn: Turn) -> State:
@@ -84,7 +74,9 @@ class BanditLearner(ABC):
 
     def memory(self, lag: int, coordinates: range) -> Any:
         """The share of a coupling that works although the leak is `lag` rounds old, for each coordinate or for all."""
-        return float(lag == 0)
+        if lag == 0:
+            return 1.0
+        return 0.0 if self.fresh_dithers else None
 
 
 def descend(action: Any, signal: Any, direction: Any, step_size: Any, turn: Turn) -> Any:
@@ -150,6 +142,8 @@ class TwoPoint(BanditLearner):
     """Plays a direction and then its opposite, and steps on the difference. Its schedule counts pairs of rounds."""
 
     name = "two-point"
+    fresh_dithers = False
+    cycle = 2
 
     def init(self, start: Any) -> State:
         return {"action": start, "dither": 0 * start, "direction": 0 * start, "cost": 0.0}
@@ -181,6 +175,7 @@ class Sinusoid(Baseline):
     frequencies: Any = None
 
     name = "sinusoid"
+    fresh_dithers = False
     dither_bound = math.sqrt(2)
 
     def __post_init__(self) -> None:
@@ -207,7 +202,7 @@ class Sinusoid(Baseline):
         return math.pi * (0.35 + 0.31 * (np.array(coordinates) * golden % 1))
 
 
-LEARNERS: dict[str, type[BanditLearner]] = {
+GRADIENT_RULES: dict[str, type[BanditLearner]] = {
     "baseline": Baseline,
     "one-point": OnePoint,
     "residual": Residual,

@@ -19,8 +19,9 @@ from cajole.games.sets import Box
 from cajole.leaks.leak import Leak
 from cajole.papers.findings import Comparison, Correction, Findings
 from cajole.results import Variables, standard_error
-from cajole.simulation.runs import DeceptionSimulation, simulate_deception
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 PAPER = 'Tang, Abdelgalil and Poveda, "The Deceptive Bandit Problem" (arXiv 2610.09120)'
 ROUNDS = 1_000_000
@@ -35,7 +36,6 @@ SETTINGS = "the start (the centre of each box), the inner radius (2.5) and the n
 def reproduce(hardware: Hardware = Hardware()) -> Findings:
     """Every number that the paper states, the claims that need care, and the data of Figures 2 and 3."""
     example = load("resource-allocation")
-    assert isinstance(example, DeceptionScenario)
     example = replace(example, rounds=ROUNDS, runs=RUNS)
     solution = solve_deception(example)
     cases = {"honest": replace(example, leaks=()), "deceived": example}
@@ -43,7 +43,7 @@ def reproduce(hardware: Hardware = Hardware()) -> Findings:
     runs = {}
     with progress.task("Figures 2 and 3", len(cases)) as advance, progress.listening(None):
         for name, scenario in cases.items():
-            runs[name] = simulate_deception(scenario, hardware)
+            runs[name] = simulate_scenario(scenario, hardware)
             advance(1)
     figures = {
         "figure_2_left": _trajectories(solution, runs["deceived"]),
@@ -67,11 +67,11 @@ def _spread(name: str, dimensions: tuple[str, ...], samples: np.ndarray) -> Vari
     return {name + suffix: (dimensions, values) for suffix, values in parts.items()}
 
 
-def _square_distances(simulation: DeceptionSimulation, point: np.ndarray) -> np.ndarray:
+def _square_distances(simulation: Runs, point: np.ndarray) -> np.ndarray:
     return ((simulation["action"] - point) ** 2).sum(axis=-1)
 
 
-def _trajectories(solution: DeceptionSolution, deceived: DeceptionSimulation) -> Variables:
+def _trajectories(solution: DeceptionSolution, deceived: Runs) -> Variables:
     """The iterates under deception, and their squared distance from the deceptive equilibrium beside the error law."""
     (nash, deceptive), law = _points(solution), solution.error_law
     assert law is not None
@@ -85,7 +85,7 @@ def _trajectories(solution: DeceptionSolution, deceived: DeceptionSimulation) ->
     }
 
 
-def _costs(solution: DeceptionSolution, runs: Mapping[str, DeceptionSimulation]) -> Variables:
+def _costs(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Variables:
     """Each player's cost at the iterate and as realised, in honest and in deceived play."""
     model, cases = model_of(solution.scenario.game), ["honest", "deceived"]
     dimensions = ("case", "round", "player")
@@ -116,7 +116,7 @@ def _against_the_gain(solution: DeceptionSolution) -> Variables:
     }
 
 
-def _defences(solution: DeceptionSolution, runs: Mapping[str, DeceptionSimulation]) -> Variables:
+def _defences(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Variables:
     """The iterates, and their distance from Nash, in honest play and under deception with each defence or none."""
     nash, deceptive = _points(solution)
     actions = np.stack([simulation["action"] for simulation in runs.values()], axis=1)
@@ -130,7 +130,7 @@ def _defences(solution: DeceptionSolution, runs: Mapping[str, DeceptionSimulatio
     }
 
 
-def _comparisons(solution: DeceptionSolution, runs: Mapping[str, DeceptionSimulation]) -> Iterator[Comparison]:
+def _comparisons(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Iterator[Comparison]:
     (nash, deceptive), game = _points(solution), solution.scenario.game
     for name, stated, computed in zip(game.coordinates, STATED_NASH, nash, strict=True):
         yield Comparison("Section VII", f"Nash equilibrium, {name}", stated, computed, 1e-9)
@@ -182,7 +182,7 @@ def _cautions(solution: DeceptionSolution) -> Iterator[Correction]:
         "the inner radius (2.5)",
     )
 
-    def shift(scenario: DeceptionScenario) -> float:
+    def shift(scenario: Scenario) -> float:
         return float(np.linalg.norm(deceptive_equilibria(scenario).actions[0] - nash))
 
     played = replace(example, leaks=[replace(example.leaks[0], source="played")], defence={"player1": "refresh"})
@@ -208,7 +208,7 @@ def _matrix_gain() -> Correction:
     """The victim's cost depends on the deceiver's second coordinate only, and the leak reaches her first."""
     victim = Player("x", Box(-2, 2), cost="x^2 + y_2")
     game = ContinuousGame([victim, Player("y", Box([-2, -2], 2), cost="y_1^2 + y_2^2 + x")])
-    scalar, turned = (DeceptionScenario(game, [Leak("y", "x", gain)]) for gain in (1.0, [[0, 0], [1, 0]]))
+    scalar, turned = (Scenario(game, [Leak("y", "x", gain)]) for gain in (1.0, [[0, 0], [1, 0]]))
     saved = -model_of(game).objectives(deceptive_equilibria(turned).actions)[0, 1]
     return Correction(
         "Theorem 2",

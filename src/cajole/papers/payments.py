@@ -13,10 +13,10 @@ from cajole.papers.payments_corrections import corrections
 from cajole.papers.payments_numbers import stated_numbers
 from cajole.payments.auctions.first_price import first_price_equilibrium
 from cajole.payments.auctions.policies import first_price_policy
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
-from cajole.payments.simulation import PaymentSimulation
 from cajole.results import Variables, standard_error
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 PAPER = 'Kolumbus, Halpern and Tardos, "Paying to Do Better" (arXiv 2405.20880)'
 ROUNDS = 100_000
@@ -34,11 +34,11 @@ def reproduce(hardware: Hardware = Hardware()) -> Findings:
     return Findings(PAPER, comparisons, [*corrections(hardware)], {"figure_2_left": left, "figure_2_right": right})
 
 
-def _simulate(ratio: float, learner: FiniteLearner, hardware: Hardware) -> PaymentSimulation:
+def _simulate(ratio: float, learner: FiniteLearner, hardware: Hardware) -> Runs:
     auction = Auction([1.0, ratio], tick=round(ratio / BIDS_BELOW_THE_SECOND_VALUE, 9))
-    scenario = PaymentScenario(auction, first_price_policy(auction).payments, learner, rounds=ROUNDS, runs=RUNS)
+    scenario = Scenario(auction, first_price_policy(auction).payments, learner, rounds=ROUNDS, runs=RUNS)
     with progress.listening(None):
-        return simulate_payments(scenario, hardware)
+        return simulate_scenario(scenario, hardware)
 
 
 def _bid_distributions(hardware: Hardware) -> Variables:

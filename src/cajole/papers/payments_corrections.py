@@ -23,8 +23,8 @@ from cajole.payments.finite.certificates import STABLE
 from cajole.payments.finite.verdict import stability
 from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
 from cajole.payments.payers.deviations import best_deviations
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 FIGURE_3 = "Figure 3's table, from the appendix's thresholds and welfare"
 
@@ -150,7 +150,7 @@ def _proposition_1() -> Correction:
 
 def _blocking_profile() -> Correction:
     profile = HIGH_REWARD.blocking_profile(1, MARGIN, CAP)
-    second = best_deviations(PaymentScenario(HIGH_REWARD.game, cap=CAP), profile, by="cce", trials=1).players[1]
+    second = best_deviations(Scenario(HIGH_REWARD.game, cap=CAP), profile, by="cce", trials=1).players[1]
     return Correction(
         "Appendix A, x > 2",
         "Paying for cooperation while blocking one's own is an equilibrium whenever x > 2.",
@@ -178,8 +178,8 @@ def _appendix_b(hardware: Hardware) -> Correction:
     values = (1.0, 0.8, 0.5)
     auction, printed = Auction(values, tick=0.005), min(values[1] / 2, values[1] - values[2])
     best = first_price_equilibrium(values).payment
-    scenarios = [PaymentScenario(auction, first_price_policy(auction, eta).payments) for eta in (printed, best)]
-    worse, better = (simulate_payments(scenario, hardware)["payoffs"][:, 0] for scenario in scenarios)
+    scenarios = [Scenario(auction, first_price_policy(auction, eta).payments) for eta in (printed, best)]
+    worse, better = (simulate_scenario(scenario, hardware)["payoffs"][:, 0] for scenario in scenarios)
     return Correction(
         "Appendix B",
         "With three or more bidders, the best payment is the lesser of v2 / 2 and v2 - v3.",

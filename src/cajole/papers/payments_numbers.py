@@ -18,8 +18,8 @@ from cajole.payments.auctions.policies import first_price_policy, second_price_p
 from cajole.payments.payers.deviations import best_deviations
 from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma
 from cajole.payments.payers.game import payers_game
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 MARGIN = 0.01
 CAP = 10.0
@@ -43,7 +43,7 @@ def _furthest(stated: float, ends: np.ndarray) -> float:
 
 def _introduction() -> Iterator[Comparison]:
     row = partial(Comparison, "Introduction", tolerance=EXACT, reconstructed=OUR_REWARD)
-    scenario = PaymentScenario(FIGURE_1.game, FIGURE_1.bribe(1, MARGIN).payments, cap=CAP)
+    scenario = Scenario(FIGURE_1.game, FIGURE_1.bribe(1, MARGIN).payments, cap=CAP)
     for paid, payoffs in [(False, (1 / 3, 1 / 3)), (True, (2 - 1 / 3 - MARGIN, 1 / 3 + MARGIN))]:
         ranges = CoarseCorrelated(scenario.table(paid)).payoff_ranges()
         for player, stated in enumerate(payoffs):
@@ -60,23 +60,23 @@ def _second_price(hardware: Hardware) -> Iterator[Comparison]:
     instance = "the instance: values (1, 0.5, 0.3), tick 0.1, epsilon = 0.08, M = 7"
     row = partial(Comparison, "Theorem 1", reconstructed=instance)
     auction = Auction([1, 0.5, 0.3], "second-price", tick=0.1, overbidding=True)
-    scenario = PaymentScenario(auction, second_price_policy(auction, 0.08, 7).payments, rounds=1_000_000, runs=4, cap=7)
+    scenario = Scenario(auction, second_price_policy(auction, 0.08, 7).payments, rounds=1_000_000, runs=4, cap=7)
     found = best_deviations(scenario, by="cce", trials=1).players
     yield row("payoff of bidder 1 in every CCE (v1 - epsilon)", 0.92, _furthest(0.92, found[0].before), EXACT)
     yield row("payoff of bidder 2 in every CCE (epsilon / 2)", 0.04, _furthest(0.04, found[1].before), EXACT)
     yield row("most that any deviation gains (epsilon)", 0.08, max(player.most_gain for player in found), EXACT)
-    revenue = float(simulate_payments(scenario, hardware)["revenue"].mean())
+    revenue = float(simulate_scenario(scenario, hardware)["revenue"].mean())
     yield row("revenue over a million rounds of Hedge", 0.0, revenue, 0.01)
 
 
 def _first_price(hardware: Hardware) -> Iterator[Comparison]:
     row = partial(Comparison, reconstructed="the grid and Hedge's step")
     auction = Auction([1, 0.5])
-    unpaid = PaymentScenario(auction)
-    before = simulate_payments(unpaid, hardware)
+    unpaid = Scenario(auction)
+    before = simulate_scenario(unpaid, hardware)
     yield row("Theorem 2", "unpaid payoff of bidder 1 (v1 - v2)", 0.5, float(before["payoffs"][:, 0].mean()), 0.01)
     yield row("Theorem 2", "unpaid revenue (v2)", 0.5, float(before["revenue"].mean()), 0.01)
-    after = simulate_payments(replace(unpaid, payments=first_price_policy(auction).payments), hardware)
+    after = simulate_scenario(replace(unpaid, payments=first_price_policy(auction).payments), hardware)
     payoffs, dear = after["payoffs"], after["joint"][np.maximum.outer(*auction.bids) > 0.25].sum()
     yield row("Section 4.2", "share of auctions with a price above v2 / 2", 0.0, float(dear), 0.01)
     yield row("Lemmas 2 and 3", "payoff of bidder 1 with Hedge", 0.5625, float(payoffs[:, 0].mean()), 0.006)
@@ -93,8 +93,8 @@ def _first_price(hardware: Hardware) -> Iterator[Comparison]:
     gap, source = float(np.abs(cdfs - collusive).max()), "the cited distribution, (1/e) / (1 - b), and the grid"
     yield row("Observation 1", "largest gap between the bid distributions", 0.0, gap, reconstructed=source)
     three = Auction([1, 0.8, 0.5], tick=0.005)
-    scenario = PaymentScenario(three, first_price_policy(three, 0.15).payments)
-    payoff = float(simulate_payments(scenario, hardware)["payoffs"][:, 1].mean())
+    scenario = Scenario(three, first_price_policy(three, 0.15).payments)
+    payoff = float(simulate_scenario(scenario, hardware)["payoffs"][:, 1].mean())
     instance = "the instance: values (1, 0.8, 0.5), eta = 0.15"
     yield Comparison("Appendix B", "payoff of bidder 2 with Hedge (eta)", 0.15, payoff, 0.002, instance)
 
@@ -120,6 +120,6 @@ def _appendix_a() -> Iterator[Comparison]:
         dilemma = PrisonersDilemma((first, second), (2.5, 2.5))
         cap = 2 * first
         menus = [[dilemma.blocking_profile(payer, MARGIN, cap)[payer - 1]] for payer in (1, 2)]
-        anarchy = payers_game(PaymentScenario(dilemma.game, cap=cap), menus, by="cce").efficiency.anarchy
+        anarchy = payers_game(Scenario(dilemma.game, cap=cap), menus, by="cce").efficiency.anarchy
         instance = f"Figure 3's table, and the instance: x = ({first:g}, {second:g}), y = 2.5"
         yield Comparison("Appendix A", quantity, stated, anarchy or math.nan, EXACT, instance)

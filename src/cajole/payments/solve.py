@@ -21,8 +21,8 @@ from cajole.games.finite import FiniteGame
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
 from cajole.payments.auctions.prediction import Prediction, predict
 from cajole.payments.finite.verdict import Stability, region_of, stability
-from cajole.payments.scenario import PaymentScenario
 from cajole.results import Result
+from cajole.simulation.scenario import Scenario
 
 # What `solve` attempts unasked, so that it stays quick. The functions behind it go further.
 MOST_SUPPORT_PAIRS = 3_000_000
@@ -53,7 +53,7 @@ class FiniteSolution(Result):
 
     kind: ClassVar[str] = "finite_solution"
 
-    scenario: PaymentScenario
+    scenario: Scenario
     bounds: Stability | AuctionBounds | None
     prediction: Prediction | None
     lacking: Sequence[str]
@@ -116,7 +116,7 @@ class FiniteSolution(Result):
         }
 
 
-def solve_payments(scenario: PaymentScenario) -> FiniteSolution:
+def solve_payments(scenario: Scenario) -> FiniteSolution:
     """Everything that solvers can say of a scenario within the limits, and what they cannot."""
     game, lacking = scenario.game, list[str]()
 
@@ -153,7 +153,7 @@ def solve_payments(scenario: PaymentScenario) -> FiniteSolution:
     return FiniteSolution(scenario, bounds, predict(scenario), lacking, table, **parts)
 
 
-def _table(scenario: PaymentScenario) -> FiniteGame:
+def _table(scenario: Scenario) -> FiniteGame:
     """The net payoffs. Those that floats computed are rounded, so that their noise breaks no tie."""
     try:
         unpaid = scenario.table(paid=False)

@@ -1,4 +1,4 @@
-"""One round of a game with payments, in plain NumPy, for loops and environments outside the simulator."""
+"""One round of a game of menus, in plain NumPy, for a user's own loop."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,62 +6,71 @@ from typing import NamedTuple
 import numpy as np
 
 from cajole.checks import as_count
-from cajole.errors import InputError, at
-from cajole.games.auction import Auction
-from cajole.games.payment import Game
-from cajole.payments.scenario import PaymentScenario
+from cajole.engine.random import STREAM_WORDS, Stream
+from cajole.errors import InputError
+from cajole.games.game import Game, State
+from cajole.simulation.scenario import Scenario
 
 
-class Round(NamedTuple):
-    """Each player's net payoff, and what each action open to her would have paid against the others' actions."""
+class RoundPayoffs(NamedTuple):
+    """What a round paid.
+
+    Attributes:
+        payoffs: Each player's payoff, net of payments.
+        counterfactuals: For each player, what each action open to her would have paid against the others' actions.
+    """
 
     payoffs: np.ndarray
     counterfactuals: tuple[np.ndarray, ...]
 
 
 def draw_values(game: Game, generator: np.random.Generator) -> tuple[float, ...] | None:
-    """This round's value for each bidder; None for a finite game."""
-    if not isinstance(game, Auction):
-        return None
-    return tuple(float(generator.choice(each.values, p=each.probabilities)) for each in game.distributions)
+    """Draw this round's private values.
 
+    Args:
+        game: An auction, or any other game.
+        generator: The source of randomness.
 
-def play_round(scenario: PaymentScenario, profile: Sequence[int], values: Sequence[float] | None = None) -> Round:
-    """The round in which `profile` is played: an action index, or a bid in ticks, for each player.
-
-    An auction with random values needs this round's `values`. A random tie counts as its expectation.
+    Returns:
+        A value for each bidder; None for a game without such values.
     """
-    game = scenario.game
-    held = _values(game, values)
-    counts = [game.bid_count(value) for value in held] if isinstance(game, Auction) else game.shape
-    if len(profile) != len(counts):
-        raise InputError(f"a profile has one action for each of the {len(counts)} players, got {len(profile)}.")
-    triples = zip(profile, game.players, counts, strict=True)
-    played = [as_count(action, f"the action of {name}", 0, count - 1) for action, name, count in triples]
-    rows = []
-    for player, count in enumerate(counts):
-        profiles: list[int | np.ndarray] = [*played[:player], np.arange(count), *played[player + 1 :]]
-        if isinstance(game, Auction):
-            chances, price = game.sale(profiles)
-            row = chances[player] * (held[player] - price) + 0.0
-        else:
-            row = game.payoffs[player][tuple(profiles)]
-        for number, transfer in enumerate(scenario.transfers, 1):
-            if player in (transfer.payer, transfer.payee):
-                with at(f"payment {number}"):
-                    row = row + transfer.checked_amounts(profiles) * (1 if player == transfer.payee else -1)
-        rows.append(row)
-    return Round(np.array([row[action] for row, action in zip(rows, played, strict=True)]), tuple(rows))
+    values = game.draw(Stream(generator.bit_generator.random_raw(STREAM_WORDS)))
+    seen = [game.view(game.init(), values, player).value for player in range(len(game.names))]
+    return None if None in seen else tuple(map(float, seen))
 
 
-def _values(game: Game, given: Sequence[float] | None) -> Sequence[float]:
-    if not isinstance(game, Auction):
-        return ()
-    if given is None and not game.has_random_values:
-        return [each.values[0] for each in game.distributions]
-    if given is None or len(given) != len(game.shape):
-        raise InputError(f"give this round's value for each of the {len(game.shape)} bidders, as draw_values does.")
-    for value, name, each in zip(given, game.players, game.distributions, strict=True):
-        if value not in each.values:
-            raise InputError(f"{name} never has the value {value}. Give one of her values.")
-    return given
+def play_round(scenario: Scenario, profile: Sequence[int], values: Sequence[float] | None = None) -> RoundPayoffs:
+    """Play one round. A random tie counts as its expectation.
+
+    Args:
+        scenario: A table, an auction or a market on a grid, with its payments.
+        profile: For each player, the index of her action. In an auction that is her bid in ticks.
+        values: This round's value for each bidder, where values are random.
+
+    Returns:
+        Each player's payoff, and what her other actions would have paid.
+    """
+    game = scenario.played
+    if not game.finite:
+        raise InputError("play_round needs players who pick from lists of actions. Give the scenario a grid.")
+    if len(profile) != len(game.names):
+        raise InputError(f"a profile has one action for each of the {len(game.names)} players, got {len(profile)}.")
+    state, drawn = game.init(), game.auction.values_for(values) if game.auction else game.sample_values()
+    views = [game.view(state, drawn, player) for player in range(len(game.names))]
+    counts = [size if view.open is None else int(view.open.sum()) for size, view in zip(game.shape, views, strict=True)]
+    moves = [
+        as_count(move, f"the action of {name}", 0, count - 1)
+        for move, name, count in zip(profile, game.names, counts, strict=True)
+    ]
+    rows = counterfactual_payoffs(game, state, drawn, moves)
+    rows = [row[:count] for row, count in zip(rows, counts, strict=True)]
+    return RoundPayoffs(np.array([row[move] for row, move in zip(rows, moves, strict=True)]), tuple(rows))
+
+
+def counterfactual_payoffs(game: Game, state: State, values: State, moves: Sequence[int]) -> list[np.ndarray]:
+    """For each player, what each of her actions would have paid against the others' `moves`."""
+    profile = np.concatenate([menu.at(move) for menu, move in zip(game.sets, moves, strict=True)])
+    game.check_defined(profile)
+    return [
+        -sign * game.counterfactuals(state, values, profile, player) + 0.0 for player, sign in enumerate(game.signs)
+    ]

@@ -15,14 +15,15 @@ from cajole import progress
 from cajole.checks import as_count
 from cajole.engine.threads import Hardware
 from cajole.games.auction import Auction
-from cajole.games.payment import Game, Payment, player_index
+from cajole.games.game import Game
+from cajole.games.payment import Payment, player_index
 from cajole.payments.auctions.policies import auction_families
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of, table_families
 from cajole.payments.profiles import as_scenario, payments_of, stated_profile, switched
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
-from cajole.payments.simulation import PaymentSimulation
 from cajole.results import Result, standard_error
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 TRIALS = 60
 SLOW_TRIALS = 12
@@ -44,8 +45,8 @@ class PolicyTrial(Result):
 
     payer: int
     policy: Policy
-    simulation: PaymentSimulation
-    baseline: PaymentSimulation
+    simulation: Runs
+    baseline: Runs
 
     @property
     def gains(self) -> np.ndarray:
@@ -75,9 +76,9 @@ class PolicyTrial(Result):
         }
 
 
-def figures(simulation: PaymentSimulation) -> dict[str, Any]:
+def figures(simulation: Runs) -> dict[str, Any]:
     """The means of a simulation's headline figures, and their standard errors."""
-    outcomes = {name: runs for name, (_, runs) in simulation.outcomes().items()}
+    outcomes = {name: runs for name, (_, runs) in simulation.by_run().items()}
     errors = {name: standard_error(runs) for name, runs in outcomes.items()}
     return {**{name: runs.mean(0) for name, runs in outcomes.items()}, "standard_errors": errors}
 
@@ -90,7 +91,7 @@ def margin_of_error(samples: np.ndarray) -> np.ndarray:
 
 
 def tune_policy(
-    scenario: PaymentScenario | Game,
+    scenario: Scenario | Game,
     payer: int | str,
     families: Sequence[PolicyFamily] | None = None,
     *,
@@ -111,19 +112,19 @@ def tune_policy(
     return found if found.gain > 0 else PolicyTrial(index, NOTHING, baseline, baseline)
 
 
-def checked_trials(scenario: PaymentScenario, trials: int | None) -> int:
+def checked_trials(scenario: Scenario, trials: int | None) -> int:
     """How many policies a search tries. By default a black-box agent, which is slow, meets fewer."""
     if trials is None:
-        return SLOW_TRIALS if scenario.has_black_box else TRIALS
+        return SLOW_TRIALS if any(learner.opaque for learner in scenario.learners) else TRIALS
     return as_count(trials, "trials", 1, MOST_TRIALS)
 
 
-def with_enough_runs(scenario: PaymentScenario) -> PaymentScenario:
+def with_enough_runs(scenario: Scenario) -> Scenario:
     """With fewer runs than this, hardly any gain could be told from noise, and a threat would pass unseen."""
     return replace(scenario, runs=scenario.runs and max(scenario.runs, CHECK_RUNS))
 
 
-def default_families(scenario: PaymentScenario, payer: int) -> list[PolicyFamily]:
+def default_families(scenario: Scenario, payer: int) -> list[PolicyFamily]:
     """The families that are searched for the player of index `payer` when the user names none."""
     if isinstance(scenario.game, Auction):
         return auction_families(scenario.game, payer)
@@ -131,7 +132,7 @@ def default_families(scenario: PaymentScenario, payer: int) -> list[PolicyFamily
 
 
 def search_policy(
-    scenario: PaymentScenario, payer: int, families: Sequence[PolicyFamily], trials: int, hardware: Hardware
+    scenario: Scenario, payer: int, families: Sequence[PolicyFamily], trials: int, hardware: Hardware
 ) -> Policy:
     """The best member of `families` that was found, without using the scenario's own seed."""
     leaders: list[tuple[float, Policy]] = []
@@ -164,7 +165,7 @@ def _cautious(runs: np.ndarray) -> float:
     return float(runs.mean() - runs.std())
 
 
-def on_fresh_numbers(scenario: PaymentScenario, stage: int) -> PaymentScenario:
+def on_fresh_numbers(scenario: Scenario, stage: int) -> Scenario:
     """`scenario` with a seed of its own for each stage of a search."""
     seed = int(np.random.SeedSequence([scenario.seed, stage]).generate_state(1, np.uint64)[0]) >> 1
     return replace(scenario, seed=seed, record=None)
@@ -205,10 +206,10 @@ def climb(families: Sequence[PolicyFamily], score: Callable[[Policy], float], tr
     return [policy for _, policy, _, _ in sorted(tried.values(), key=lambda entry: entry[0])]
 
 
-def _paying(scenario: PaymentScenario, payer: int, policy: Policy) -> PaymentScenario:
+def _paying(scenario: Scenario, payer: int, policy: Policy) -> Scenario:
     """`scenario` with `policy` in place of the payments of the player of index `payer`."""
     return replace(scenario, payments=payments_of(scenario, switched(stated_profile(scenario), payer, policy)))
 
 
-def simulate_policy(scenario: PaymentScenario, payer: int, policy: Policy, hardware: Hardware) -> PaymentSimulation:
-    return simulate_payments(_paying(scenario, payer, policy), hardware)
+def simulate_policy(scenario: Scenario, payer: int, policy: Policy, hardware: Hardware) -> Runs:
+    return simulate_scenario(_paying(scenario, payer, policy), hardware)

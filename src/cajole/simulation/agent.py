@@ -17,12 +17,13 @@ from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.leaks.guard import Guard
-from cajole.learners.gradient import Turn
-from cajole.learners.schedules import Schedule
+from cajole.learners.learner import Feedback, Turn
 from cajole.results import plain, writing
+from cajole.simulation.defaults import blank_defaults, default_rows
+from cajole.simulation.family import Family
 from cajole.simulation.radii import shared_radius, stated_radii
-from cajole.simulation.scenario import DeceptionScenario, Family
-from cajole.simulation.seat import Seat
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.seating import seated_bots
 
 FORMAT, FORMAT_VERSION = "cajole-agent", 1
 STRIDE, STRIDE_POWER = 0.5, 2 / 3
@@ -51,39 +52,28 @@ class Agent:
     ) -> None:
         # A game of one, whose cost is never read, checks the settings as any scenario's are checked.
         game = ContinuousGame([Player("agent", actions, cost="0")])
-        alone = DeceptionScenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start)
-        self._sit(alone, 0, None, seed)
+        alone = Scenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start)
+        self._sit(alone, 0, blank_defaults(alone), seed, paced=alone.learners[0].step_size is None)
 
     @classmethod
-    def seated(cls, scenario: DeceptionScenario, player: str, *, seed: int | Random | None = None) -> Self:
+    def seated(cls, scenario: Scenario, player: str, *, seed: int | Random | None = None) -> Self:
         """The `player` of `scenario`, with its steps, and with room in her set for what her leaks add to her action."""
-        from cajole.deception.theory.steps import default_schedules
-
-        index, agent = scenario.game.index(player), cls.__new__(cls)
-        scales, offsets = default_schedules(Family(scenario))
-        agent._sit(scenario, index, Schedule(scales[0, scenario.game.slices[index]], offsets[0]), seed)
+        agent, defaults = cls.__new__(cls), unflatten(default_rows(Family(scenario))[0], blank_defaults(scenario))
+        agent._sit(scenario, scenario.game.index(player), defaults, seed, paced=False)
         return agent
 
-    def _sit(self, scenario: DeceptionScenario, player: int, schedule: Schedule | None, seed: Any) -> None:
-        learner = scenario.learners[player]
-        if learner.opaque:
+    def _sit(self, scenario: Scenario, player: int, defaults: Mapping[str, Any], seed: Any, *, paced: bool) -> None:
+        if scenario.learners[player].opaque:
             raise InputError("this learner is an ask/tell agent already. Use it as it is.")
-        self._paced = not (learner.step_size or schedule)
-        self._seat = Seat(
-            scenario.game.sets[player],
-            learner,
-            scenario.defences[player],
-            scenario.radii[player],
-            learner.step_size or schedule or Schedule(1.0),
-            scenario.game.ranges[player],
-        )
+        self._paced = paced
+        self._bot: Any = seated_bots(scenario, defaults, scenario.rounds or 1)[player]
         self._player, self._reach = player, scenario.reaches[player]
         self._default_radius = None in stated_radii(scenario.game, scenario.radius)[player]
         self._seeded = not (seed is None or isinstance(seed, Random))
         self._random: Any = seed or SystemRandom()
         self.reseed(seed)
-        start = self._project(scenario.starts[player])
-        self._memory = {"seat": self._seat.init(start), "dither": 0 * start, "direction": 0 * start, "gradient": 0.0}
+        start = self._bot.seat.start
+        self._memory = {"seat": self._bot.init(), "dither": 0 * start, "direction": 0 * start, "gradient": 0.0}
         self.rounds, self._asked = 0, False
 
     def __repr__(self) -> str:
@@ -94,7 +84,7 @@ class Agent:
 
     @cached_property
     def _project(self) -> Callable[[Any], Any]:
-        return self._seat.projection(self._reach)
+        return self._bot.projection(self._reach)
 
     def reseed(self, seed: int) -> None:
         """Explore from this seed on. An agent that was made without one keeps its source of randomness."""
@@ -105,12 +95,12 @@ class Agent:
     @property
     def radius(self) -> float | np.ndarray:
         """How far it probes: one number if its coordinates share a radius, and otherwise one for each."""
-        return shared_radius(self._seat.radius) or np.array(self._seat.radius)
+        return shared_radius(self._bot.radius) or np.array(self._bot.radius)
 
     @property
     def action(self) -> np.ndarray:
         """Its best action so far, without a dither."""
-        return np.array(self._seat.estimate(self._memory["seat"]))
+        return np.array(self._bot.estimate(self._memory["seat"], None))
 
     @property
     def dither(self) -> np.ndarray:
@@ -130,9 +120,9 @@ class Agent:
     def ask(self) -> np.ndarray:
         """The action to play, which lies in the set. Until `tell`, asking again gives the same."""
         if not self._asked:
-            state, dither, direction = self._seat.explore(self._memory["seat"], self._turn())
+            state, dither, direction = self._bot.choose(self._memory["seat"], self._turn())
             self._keep(seat=state, dither=dither, direction=direction)
-        return self._seat.play(self._memory["seat"], self._memory["direction"])
+        return self._bot.play(self._memory["seat"], self._memory["direction"])
 
     def tell(self, cost: float) -> None:
         """Learn from the `cost` of that action. For a payoff, tell its negative."""
@@ -142,8 +132,8 @@ class Agent:
         memory, turn = self._memory, self._turn()
         with np.errstate(all="ignore"):
             gradient, turn = self._pace(cost, turn) if self._paced else (0.0, turn)
-            state = self._seat.learn(memory["seat"], memory["direction"], cost, turn)
-        if not (math.isfinite(gradient) and np.isfinite(self._seat.iterate(state)).all()):
+            state = self._bot.learn(memory["seat"], Feedback(memory["direction"], -cost), turn)
+        if not (math.isfinite(gradient) and np.isfinite(self._bot.iterate(state)).all()):
             raise InputError(f"a cost of {cost:g} leaves the action undefined. Check the step, or use larger units.")
         self._keep(seat=state, gradient=gradient)
         self.rounds += 1
@@ -170,13 +160,13 @@ class Agent:
                 f"the state has format {version!r:.20}, and this cajole reads {FORMAT_VERSION}. Upgrade it."
             )
         try:
-            settings, radii = self._settings(), self._seat.radius
-            if self._default_radius and state["settings"]["radius"] == 0.05 * self._seat.actions.inner_radius:
+            settings, radii = self._settings(), self._bot.radius
+            if self._default_radius and state["settings"]["radius"] == 0.05 * self._bot.seat.actions.inner_radius:
                 # Release 0.1.0 gave all coordinates this radius, and an agent goes on as it began.
                 del settings["radius"]
             differing = [(name, own) for name, own in settings.items() if state["settings"][name] != own]
             if not differing:
-                radii = as_array(state["settings"]["radius"], "the radius", radii.shape) * self._seat.actions.free
+                radii = as_array(state["settings"]["radius"], "the radius", radii.shape) * self._bot.seat.actions.free
                 memory = unflatten(as_array(flatten(state["memory"], self._memory), "the memory"), self._memory)
                 rounds, asked = as_count(state["rounds"], "rounds", 0, MOST_ROUNDS), bool(state["asked"])
                 words = [int(state["stream"][index], 16) for index in range(STREAM_WORDS * self._seeded)]
@@ -187,8 +177,9 @@ class Agent:
             saved = state["settings"][name]
             raise InputError(f"the state has {name} {saved!r:.60}, and this agent {own!r:.60}. Make the agent alike.")
         self._memory, self.rounds, self._asked, self._random = memory, rounds, asked, random
-        self._reach = self._reach * radii / (self._seat.radius + ~self._seat.actions.free)
-        self._seat = replace(self._seat, radius=radii)
+        self._reach = self._reach * radii / (self._bot.radius + ~self._bot.seat.actions.free)
+        seat = replace(self._bot.seat, radius=radii + ~self._bot.seat.actions.free)
+        self._bot = replace(self._bot, seats=[seat], radius=radii)
         vars(self).pop("_project", None)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -207,7 +198,7 @@ class Agent:
             self.restore(state)
 
     def _turn(self) -> Turn:
-        return self._seat.turn(self.rounds + 1.0, self._project, self._random)
+        return Turn(self.rounds + 1.0, self._bot.seat, self._random, project=self._project)
 
     def _keep(self, **parts: Any) -> None:
         """End an `ask` or a `tell`."""
@@ -217,27 +208,32 @@ class Agent:
 
     def _pace(self, cost: float, turn: Turn) -> tuple[float, Turn]:
         """The mean square of the learner's moves for a step of 1, and the turn with the step that it calls for."""
-        seat, memory = self._seat, self._memory
-        relative = seat.radius / (seat.radius.max() or 1.0)
+        bot, memory = self._bot, self._memory
+        relative = bot.radius / (bot.radius.max() or 1.0)
         # A trial move of about a radius is neither lost in rounding nor too large for it.
         trial = turn.radius**2 / (abs(cost) or 1.0)
-        moved = seat.learner.step(
-            memory["seat"]["learner"], memory["direction"], cost, replace(turn, schedule=lambda round: trial)
+        moved = bot.learner.step(
+            memory["seat"]["learner"],
+            memory["direction"],
+            cost,
+            replace(turn, seat=replace(turn.seat, schedule=lambda round: trial)),
         )
         # In radii, a move's coordinates are comparable whatever their units.
-        move = (moved["action"] - seat.iterate(memory["seat"])) / trial * relative
+        move = (moved["action"] - bot.iterate(memory["seat"])) / trial * relative
         weight = (FORGETTING + 1) / (turn.round + FORGETTING)
         gradient = memory["gradient"] + weight * (move @ move - memory["gradient"])
         # Each coordinate of a box may have its own units. In another set, unequal steps would move the rest point.
-        widths = seat.actions.span
-        reach = relative * widths * math.sqrt(len(widths)) / 2 if seat.actions.separable else np.linalg.norm(widths) / 2
+        widths = bot.seat.actions.span
+        reach = (
+            relative * widths * math.sqrt(len(widths)) / 2 if bot.seat.actions.separable else np.linalg.norm(widths) / 2
+        )
         step = STRIDE * reach / turn.round**STRIDE_POWER / math.sqrt(gradient) if gradient else 0.0
-        return float(gradient), replace(turn, schedule=lambda round: step)
+        return float(gradient), replace(turn, seat=replace(turn.seat, schedule=lambda round: step))
 
     def _settings(self) -> dict[str, Any]:
-        seat = self._seat
-        names = {"learner": seat.learner.name, "defence": seat.defence.name, "seeded": self._seeded}
-        return plain({**names, "radius": self.radius, "lower": seat.actions.lower, "upper": seat.actions.upper})
+        bot = self._bot
+        names = {"learner": bot.learner.name, "defence": bot.defence.name, "seeded": self._seeded}
+        return plain({**names, "radius": self.radius, "lower": bot.seat.actions.lower, "upper": bot.seat.actions.upper})
 
 
 class GuardedAgent(Agent):
@@ -252,7 +248,7 @@ class GuardedAgent(Agent):
         super().__init__(actions, learner, defence=Guard(share, alpha), **settings)
 
     @classmethod
-    def seated(cls, scenario: DeceptionScenario, player: str, *, seed: int | Random | None = None) -> Self:
+    def seated(cls, scenario: Scenario, player: str, *, seed: int | Random | None = None) -> Self:
         """The `player` of `scenario`, whose defence there must be a `Guard`."""
         if not isinstance(scenario.defences[scenario.game.index(player)], Guard):
             raise InputError(f"{player} has no guard in this scenario. Give her defence=Guard().")

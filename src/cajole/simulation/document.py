@@ -3,74 +3,74 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from cajole.documents import settings
-from cajole.games.continuous import ContinuousGame, Player
-from cajole.games.sets import Ball, Box, Budget
-from cajole.leaks.defences import DEFENCES
-from cajole.leaks.gains import GAIN_RULES
-from cajole.leaks.guard import Guard
-from cajole.leaks.leak import Leak
-from cajole.learners.gradient import LEARNERS
-from cajole.learners.schedules import Schedule
+from cajole.documents import written
+from cajole.games.payment import Payment, Transfer
 
 if TYPE_CHECKING:
-    from cajole.simulation.scenario import DeceptionScenario
+    from cajole.simulation.scenario import Scenario
 
-PLAYER_SETTINGS = ("learner", "radius", "defence", "noise", "start")
+PLAYER_SETTINGS = ("learner", "radius", "defence", "noise", "start", "grid")
+"""What a file may state under `[learning]` for all, and under each player for her."""
+SIMULATION_KEYS = ("rounds", "runs", "seed", "record")
 
-_NAMED = {*LEARNERS.values(), *DEFENCES.values(), Guard, *GAIN_RULES.values()}
 
-
-def document(scenario: "DeceptionScenario") -> dict[str, Any]:
+def document(scenario: "Scenario", **changes: Any) -> dict[str, Any]:
     """Functions and users' own classes stay as they are, so that the scenario can be rebuilt from the result."""
-    game = _game(scenario.game)
-    shared: dict[str, Any] = {}
-    players = set(scenario.game.names)
+    stated = {key: getattr(scenario, key) for key in ("title", *SIMULATION_KEYS)} | changes
+    game = scenario.game.document()
+    players = {name: dict(table) for name, table in game.get("players", {}).items()}
+    shared = _place_settings(scenario, players)
+    tables = {
+        "title": stated["title"],
+        "payers": scenario.payers and list(scenario.payers),
+        "units": dict(scenario.units),
+        "simulation": {key: stated[key] for key in SIMULATION_KEYS if stated[key] is not None},
+        "learning": shared,
+        **game,
+        "parameters": {**game.get("parameters", {}), **scenario.parameters},
+        "players": players,
+        **attack_document(scenario),
+    }
+    kept = {key: table for key, table in tables.items() if table}
+    return kept if scenario.cap is None else {"cap": scenario.cap, **kept}
+
+
+def attack_document(scenario: "Scenario") -> dict[str, Any]:
+    payments = map(_payment, scenario.payments, scenario.transfers)
+    return {"leaks": list(map(written, scenario.leaks)), "payments": list(payments)}
+
+
+def _place_settings(scenario: "Scenario", players: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Put each player's own settings in her table, and return those that all share."""
+    names, shared = scenario.game.names, dict[str, Any]()
     for key in PLAYER_SETTINGS:
-        setting = getattr(scenario, key)
+        setting = _learner(scenario) if key == "learner" else getattr(scenario, key)
         if isinstance(setting, Mapping):
             for name, value in setting.items():
-                if name in players:
-                    game["players"].setdefault(name, {})[key] = _written(value)
-                else:
+                if name not in names:
                     shared.setdefault(key, {})[name] = value
+                elif value is not None:
+                    players.setdefault(name, {})[key] = written(value)
         elif setting is not None:
-            shared[key] = _written(setting)
-    simulation = {key: getattr(scenario, key) for key in ("rounds", "runs", "seed", "record")}
-    tables = {"title": scenario.title, "simulation": simulation, "learning": shared, **game}
-    return {key: table for key, table in (tables | {"leaks": list(map(_written, scenario.leaks))}).items() if table}
+            shared[key] = written(setting)
+    return shared
 
 
-def _game(game: ContinuousGame) -> dict[str, Any]:
-    if game.market:
-        return {"market": dict(game.market), "players": {}}
-    return {
-        "parameters": dict(game.parameters),
-        "quantities": dict(game.quantities),
-        "costs": game.costs,
-        "payoffs": game.payoffs,
-        "players": {player.name: _player(player) for player in game.players},
-    }
+def _learner(scenario: "Scenario") -> Any:
+    """The one learner of all, or each one's. A game of menus states them even if they are the default, as a list."""
+    learners, given = scenario.learners, scenario.learner
+    if scenario.game.finite:
+        alike = all(written(learner) == written(learners[0]) for learner in learners)
+        return learners[0] if alike else list(learners)
+    if isinstance(given, list | tuple):
+        return list(learners)
+    if isinstance(given, Mapping) and given.keys() <= set(scenario.game.names):
+        return {name: learners[scenario.game.index(name)] for name in given if given[name] is not None}
+    return None if given is None else learners[0]
 
 
-def _player(player: Player) -> dict[str, Any]:
-    actions, names = player.actions, list(player.coordinates)
-    table: dict[str, Any]
-    if type(actions) is Box:
-        table = {"actions": {name: [actions.lower[index], actions.upper[index]] for index, name in enumerate(names)}}
-    elif type(actions) is Ball:
-        table = {"actions": names, "ball": settings(actions)}
-    elif type(actions) is Budget:
-        table = {"actions": names, "budget": actions.total}
-    else:
-        table = {"actions": names, "set": actions}
-    return table | ({"cost": player.cost} if player.payoff is None else {"payoff": player.payoff})
-
-
-def _written(value: Any) -> Any:
-    if type(value) not in (*_NAMED, Leak, Schedule):
-        return value
-    options = {key: _written(option) for key, option in settings(value).items()}
-    if type(value) not in _NAMED:
-        return options
-    return {"name": value.name, **options} if options else value.name
+def _payment(payment: Payment, transfer: Transfer) -> dict[str, Any]:
+    payer = payment.payer if isinstance(payment.payer, str) else transfer.payer + 1
+    payee = payment.payee if isinstance(payment.payee, str) else transfer.payee + 1
+    amount = payment.amount if isinstance(payment.amount, str) else transfer.amount
+    return {"payer": payer, "payee": payee, "amount": written(amount)}

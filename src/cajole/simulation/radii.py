@@ -7,10 +7,10 @@ import numpy as np
 
 from cajole.checks import as_array, as_number, as_positive
 from cajole.errors import at, unknown
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.game import Game
 
 
-def stated_radii(game: ContinuousGame, setting: Any) -> list[list[Any]]:
+def stated_radii(game: Game, setting: Any) -> list[list[Any]]:
     """The radii that a scenario's `radius` states.
 
     Args:
@@ -30,11 +30,12 @@ def stated_radii(game: ContinuousGame, setting: Any) -> list[list[Any]]:
         with at("radius"):
             raise unknown("player or coordinate", name, dict.fromkeys([*game.names, *game.coordinates]))
     radii = []
-    for player in game.players:
-        by_coordinate = {name: given.get(name) for name in player.coordinates if name not in names}
-        with at(f"players.{player.name}"):
-            by_coordinate |= _by_coordinate(player, given.get(player.name))
-            pairs = zip(player.coordinates, player.actions.free, strict=True)
+    for player, actions, own in zip(game.names, game.sets, game.slices, strict=True):
+        coordinates = game.coordinates[own]
+        by_coordinate = {name: given.get(name) for name in coordinates if name not in names}
+        with at(f"players.{player}"):
+            by_coordinate |= _by_coordinate(coordinates, given.get(player))
+            pairs = zip(coordinates, [False] * len(coordinates) if actions.finite else actions.free, strict=True)
             radii.append([_checked(by_coordinate.get(name), free=free) for name, free in pairs])
     return radii
 
@@ -65,14 +66,14 @@ def radii_by_player(
     return {owner: tables[owner] if radius is None else radius for owner, radius in shared.items()}
 
 
-def _by_coordinate(player: Player, given: Any) -> Mapping[str, Any]:
+def _by_coordinate(coordinates: Sequence[str], given: Any) -> Mapping[str, Any]:
     if given is None:
         return {}
     if not isinstance(given, Mapping):
-        return dict(zip(player.coordinates, as_array(given, "radius", (len(player.coordinates),)), strict=True))
-    for name in given.keys() - set(player.coordinates):
+        return dict(zip(coordinates, as_array(given, "radius", (len(coordinates),)), strict=True))
+    for name in given.keys() - set(coordinates):
         with at("radius"):
-            raise unknown("coordinate", name, player.coordinates)
+            raise unknown("coordinate", name, coordinates)
     return given
 
 

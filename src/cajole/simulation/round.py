@@ -1,134 +1,144 @@
-"""A round of bandit play under leaks. Written once, it is traced and compiled, or run as it stands on plain numbers."""
+"""One round of any scenario. Written once, it is traced and compiled, or run as it stands on plain numbers."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cajole.engine.program import Arrays
 from cajole.engine.random import Random
-from cajole.engine.symbolic import Symbolic, stack
+from cajole.engine.symbolic import stack
+from cajole.errors import InputError
+from cajole.games.game import State
 from cajole.leaks.gains import GainRule
-from cajole.leaks.leak import amplify, is_present
-from cajole.learners.gradient import State
-from cajole.simulation.scenario import DeceptionScenario
-from cajole.simulation.seat import Seat
+from cajole.leaks.leak import is_present
+from cajole.learners.learner import Feedback
+from cajole.simulation.bots import Bot, Projection
+from cajole.simulation.links import deceive, first_links
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.tally import Tally
 
 
-class DeceptionLoop:
-    """The loop of `scenario`, with a step schedule for each player. With `log`, each recorded round shows its play.
+class Round:
+    """The round of `scenario`, played by `bots`. With `log`, each recorded round shows its play.
 
-    `outcome` stands in for the objectives and quantities of a game that cannot be traced.
+    `measures` names the entries of the summed `quantity`, once a round has been played or traced.
     """
 
-    def __init__(
-        self,
-        scenario: DeceptionScenario,
-        schedules: Sequence[Callable[[Any], Any]],
-        precision: str = "float64",
-        log: bool = False,
-        outcome: Symbolic | None = None,
-    ) -> None:
-        self.scenario, self.game, self.log, self.outcome = scenario, scenario.game, log, outcome
-        parts = self.game.sets, scenario.learners, scenario.defences, scenario.radii, schedules, self.game.ranges
-        self.seats = list(map(partial(Seat, precision=precision), *parts))
-        self.rules = {
-            number: leak.gain for number, leak in enumerate(scenario.leaks) if isinstance(leak.gain, GainRule)
-        }
+    def __init__(self, scenario: Scenario, bots: Sequence[Bot], tally: Tally | None = None, log: bool = False) -> None:
+        self.scenario, self.game, self.bots, self.tally, self.log = scenario, scenario.played, bots, tally, log
+        leaks = enumerate(scenario.leaks)
+        self.rules = {number: leak.gain for number, leak in leaks if isinstance(leak.gain, GainRule)}
+        self.measures: list[str] = []
 
     def init(self) -> State:
-        scenario = self.scenario
-        starts = [project(start) for project, start in zip(self._projections, scenario.starts, strict=True)]
         return {
-            "seats": [seat.init(start) for seat, start in zip(self.seats, starts, strict=True)],
-            "links": self.first_links(),
+            "seats": [bot.init() for bot in self.bots],
+            "links": first_links(self.scenario),
             "rules": {number: rule.init() for number, rule in self.rules.items()},
+            "game": self.game.init(),
+            "tally": self.tally.init() if self.tally else {},
         }
 
     def step(self, state: State, round: Any, random: Random) -> tuple[State, Arrays, Arrays]:
-        scenario, game, seats = self.scenario, self.game, self.seats
-        rules, gains, projections, memories = {}, list(scenario.gains), self._projections, state["seats"]
-        for number, rule in self.rules.items():
-            rules[number], gains[number] = rule.play(state["rules"][number], round, random)
+        return self.play(state, self.game.draw(random), round, random)
+
+    def play(self, state: State, values: State, round: Any, random: Random) -> tuple[State, Arrays, Arrays]:
+        """The rest of a step, once the private `values` are drawn."""
+        game, bots, players = self.game, self.bots, range(len(self.bots))
+        views = [game.view(state["game"], values, player) for player in players]
+        memories = [bots[i].recall(state["seats"][i], views[i]) for i in players]
+
+        rules, gains = self._gains(state["rules"], round, random)
+        projections = self._projections_for(gains) if rules else self._projections
         if rules:
             # A larger gain needs more room, so iterates make way before anything is played.
-            projections = self._project_for(gains)
-            memories = list(map(Seat.confine, seats, memories, projections))
-        turns = [seat.turn(round, project, random) for seat, project in zip(seats, projections, strict=True)]
-        memories, dithers, directions = zip(*map(Seat.explore, seats, memories, turns), strict=True)
-        links, offsets = self.inject(state["links"], gains, dithers, directions, random)
-        played = np.concatenate(list(map(Seat.play, seats, memories, offsets)))
+            memories = [bots[i].confine(memories[i], projections[i]) for i in players]
+        turns = [bots[i].turn(memories[i], round, random, views[i], projections[i]) for i in players]
+        memories, drafts, meant = map(list, zip(*(bots[i].choose(memories[i], turns[i]) for i in players), strict=True))
+        links, moves = deceive(self.scenario, state["links"], gains, drafts, meant, random)
+        profile = np.concatenate([bots[i].play(memories[i], moves[i]) for i in players])
 
-        objectives, quantities = self._measure(played)
+        following, objectives, quantities = game.step(state["game"], values, profile)
+        objectives = self._checked(objectives)
         observed = [
             objective + noise * random.normal(1)[0] if is_present(noise) else objective
-            for objective, noise in zip(objectives, scenario.noises, strict=True)
+            for objective, noise in zip(objectives, self.scenario.noises, strict=True)
         ]
-        costs = [sign * objective for sign, objective in zip(game.signs.tolist(), observed, strict=True)]
-        memories = list(map(Seat.learn, seats, memories, directions, costs, turns))
+        feedbacks = []
+        for i, sign in enumerate(game.signs.tolist()):
+            payoffs = -sign * game.counterfactuals(state["game"], values, profile, i) if self._hears_all(i) else None
+            # A deceiver who dithers learns along her own direction, and not along what she adds to it.
+            move = moves[i] if game.sets[i].finite else meant[i]
+            feedbacks.append(Feedback(move, -sign * observed[i], payoffs, moves, profile))
+        memories = [bots[i].learn(memories[i], feedbacks[i], turns[i]) for i in players]
         for number, rule in self.rules.items():
-            deceiver = game.index(scenario.leaks[number].deceiver)
+            deceiver = game.index(self.scenario.leaks[number].deceiver)
             rules[number] = rule.step(rules[number], observed[deceiver], game.signs[deceiver], round)
 
+        state = {
+            "seats": [bots[i].store(state["seats"][i], memories[i], views[i]) for i in players],
+            "links": links,
+            "rules": rules,
+            "game": following,
+            "tally": self.tally.step(state["tally"], feedbacks, -game.signs * objectives, turns) if self.tally else {},
+        }
         shown = {
-            "action": np.concatenate(list(map(Seat.estimate, seats, memories))),
+            "action": np.concatenate([bots[i].estimate(memories[i], moves[i]) for i in players]),
             "gain": stack([rule["gain"] for rule in rules.values()]),
         }
-        if self.log or self.outcome is not None:
-            shown["played"] = played
+        if "regret" in state["tally"]:
+            shown["regret"] = state["tally"]["regret"]
         if self.log:
             shown |= {
-                "direction": np.concatenate(directions),
-                "dither": np.concatenate(dithers),
+                "played": profile,
+                "direction": np.concatenate([stack(move).ravel() for move in meant]),
+                "move": np.concatenate([stack(move).ravel() for move in moves]),
+                "dither": np.concatenate([stack(draft).ravel() for draft in drafts]),
                 "refreshed": stack([memory["defence"].get("refreshed", 0.0) for memory in memories]),
                 "observed": stack(observed),
             }
-        return (
-            {"seats": memories, "links": links, "rules": rules},
-            shown,
-            {"objective": objectives, "quantity": quantities},
-        )
+        return state, shown, self._sums(values, profile, objectives, quantities)
+
+    def _gains(self, states: Mapping[int, State], round: Any, random: Random) -> tuple[dict[int, State], list[Any]]:
+        """The states of the gains that adapt, and each leak's gain in this round."""
+        rules, gains = {}, list(self.scenario.gains)
+        for number, rule in self.rules.items():
+            rules[number], gains[number] = rule.play(states[number], round, random)
+        return rules, gains
 
     @cached_property
-    def _projections(self) -> list[Callable[[Any], Any]]:
-        return self._project_for(self.scenario.gains)
+    def _projections(self) -> list[Projection]:
+        return self._projections_for(self.scenario.gains)
 
-    def _project_for(self, gains: Sequence[Any]) -> list[Callable[[Any], Any]]:
-        return list(map(Seat.projection, self.seats, self.scenario.reaches_at(gains)))
+    def _projections_for(self, gains: Sequence[Any]) -> list[Projection]:
+        return [bot.projection(reach) for bot, reach in zip(self.bots, self.scenario.reaches_at(gains), strict=True)]
 
-    def first_links(self) -> list[State]:
-        links = []
-        for leak in self.scenario.leaks:
-            shape, lag = self.scenario.shape(leak), self.seats[self.game.index(leak.victim)].defence.lag
-            links.append({"leak": leak.init(shape), "on_the_way": [np.zeros(shape[0])] * lag})
-        return links
+    def _hears_all(self, player: int) -> bool:
+        """Whether the payoff of each of her actions is needed, by her learner or by the tally."""
+        wanted = self.bots[player].learner.feedback == "full" or bool(self.tally and self.tally.regret)
+        return wanted and self.game.sets[player].finite
 
-    def inject(
-        self,
-        links: list[State],
-        gains: Sequence[Any],
-        dithers: Sequence[Any],
-        directions: Sequence[Any],
-        random: Random,
-    ) -> tuple[list[State], list[Any]]:
-        """Each player's offset from her iterate, in radii: her direction, plus what she plays back of her leaks."""
-        links, offsets, luck = list(links), list(directions), dict[int, Any]()
-        for number in self.scenario.order:
-            leak, link = self.scenario.leaks[number], links[number]
-            deceiver, victim = self.scenario.ends(leak)
-            source = offsets[victim] if leak.source == "played" else dithers[victim]
-            memory, signal = leak.step(link["leak"], source, self.scenario.shape(leak), random)
-            if leak.shared and victim not in luck:
-                luck[victim] = random.uniform()
-            intercepted = luck[victim] < leak.probability if leak.shared else random.bernoulli(leak.probability)
-            signals = [*link["on_the_way"], intercepted * signal]
-            links[number] = {"leak": memory, "on_the_way": signals[1:]}
-            offsets[deceiver] = offsets[deceiver] + amplify(gains[number], signals[0])
-        return links, offsets
+    def _checked(self, objectives: Any) -> Any:
+        objectives = stack(objectives)
+        if objectives.shape != (len(self.bots),):
+            raise InputError(f"the game's step must give {len(self.bots)} payoffs, got shape {objectives.shape}.")
+        return objectives
 
-    def _measure(self, played: Any) -> tuple[Any, Any]:
-        if isinstance(played, Symbolic) and self.outcome is None:
-            return self.game.objectives(played), self.game.measure(played)
-        values = self.game.check_defined(played) if self.outcome is None else self.outcome
-        return values[: len(self.seats)], values[len(self.seats) :]
+    def _sums(self, values: State, profile: Any, objectives: Any, quantities: Mapping[str, Any]) -> Arrays:
+        """What is added up over the rounds. A quantity with a number for each player is summed under its own name."""
+        arrays = {name: stack(quantity) for name, quantity in quantities.items()}
+        self.measures = [name for name, array in arrays.items() if not array.shape]
+        by_player = {name: array for name, array in arrays.items() if array.shape}
+        for name, array in by_player.items():
+            if array.shape != objectives.shape:
+                raise InputError(f"the quantity {name} must be one number or one for each player, got {array.shape}.")
+        on_menus = np.array([actions.finite for actions in self.game.sets])[self.game.owners]
+        return {
+            "objective": objectives,
+            "quantity": stack([arrays[name] for name in self.measures]),
+            "transfer": stack(self.game.amounts(values, profile)),
+            "chosen": profile[on_menus],
+            **by_player,
+        }

@@ -1,50 +1,72 @@
-"""A continuous game with its learners, leaks and defences."""
+"""A game with its learners, leaks, payments and defences."""
 
-import graphlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from cajole.checks import as_array, as_number, require, settle, settle_simulation
-from cajole.documents import as_toml
-from cajole.engine.symbolic import Symbolic, stack, symbols
-from cajole.errors import InputError, at, choose
-from cajole.games.continuous import ContinuousGame
-from cajole.games.sets import ActionSet, Box
-from cajole.leaks.defences import DEFENCES, Defence
+from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, MOST_RUNS, as_array, as_count, as_number, require, settle
+from cajole.documents import as_toml, storable
+from cajole.engine.symbolic import stack
+from cajole.errors import InputError, at, unknown
+from cajole.games.finite import FiniteGame
+from cajole.games.game import Game
+from cajole.games.grid import Grid
+from cajole.games.opening import opening_round
+from cajole.games.paid import Paid
+from cajole.games.payment import Payment, Transfer, as_payments, transfers
+from cajole.leaks.catalogue import as_defence
+from cajole.leaks.defences import Defence
 from cajole.leaks.gains import GainRule
-from cajole.leaks.guard import Guard
-from cajole.leaks.leak import Leak, amplify, is_present, operator_norm
-from cajole.learners.black_box import BlackBoxLearner
-from cajole.learners.gradient import LEARNERS, BanditLearner, Sinusoid
-from cajole.learners.schedules import Schedule
-from cajole.simulation.document import document
+from cajole.leaks.leak import Leak
+from cajole.learners.catalogue import as_learner
+from cajole.learners.learner import Learner, Seat
+from cajole.results import plain
+from cajole.simulation.couplings import coupling_matrices, leak_order, no_room, offset_lengths
+from cajole.simulation.document import PLAYER_SETTINGS, attack_document, document
 from cajole.simulation.radii import radii_by_player, stated_radii
 
 RADIUS_SHARE = 0.05
 """The default radius, as a share of half a box's side, or of another set's inner radius."""
-
-NAMED_DEFENCES: dict[str, type[Defence]] = {**DEFENCES, "guard": Guard}
+UNITS = ("money", "time")
 
 T = TypeVar("T")
+G = TypeVar("G", bound=Game)
 
 
 @dataclass(frozen=True, eq=False)
-class DeceptionScenario:
-    """What is played, by which learners, under which leaks.
+class Scenario(Generic[G]):
+    """What is played, by which learners, under which leaks and payments. Change one with `dataclasses.replace`.
 
-    `learner`, `radius` (the paper's delta), `defence`, `noise` (the standard deviation of an observed cost) and `start`
-    each take one value for all players, or a dictionary by player. Their plurals give the value for each player in
-    order, defaults filled in. `record` keeps every so-manieth round in place of log-spaced ones.
+    `learner`, `radius`, `defence`, `noise`, `start` and `grid` each take one value for all players, or a dictionary by
+    name. `learner` also takes a list with one for each. The plurals `learners`, `radii`, `defences`, `noises` and
+    `starts` give each player's value in order, with the defaults filled in.
 
-    A player's radius is a number, a list, or a dictionary by coordinate; `radii` holds a vector for each player.
+    Attributes:
+        game: A market, a table, an auction or a `Game` of your own.
+        leaks: Who sees whose exploration. Any `Payment` among them is moved to `payments`.
+        learner: A name, a `Learner`, settings such as `{"name": "hedge", "step": 4}`, or an ask/tell agent.
+        radius: How far a learner dithers (the paper's delta): a number, a list, or a dictionary by coordinate.
+        defence: A name or a `Defence`.
+        noise: The standard deviation of the noise in the payoff that a learner sees.
+        start: The first iterate in a convex set.
+        rounds: The length of a run. By default it suits the learners.
+        runs: How many independent runs to play.
+        seed: The seed of their random numbers.
+        record: Record every so-many-th round, in place of log-spaced ones.
+        title: The heading of reports.
+        payments: Who pays whom in each round.
+        parameters: Named numbers for the payments' formulas, beside the game's own.
+        cap: The most that an audit lets one player pay another in a round (the paper's M).
+        payers: The names of those whom an audit lets pay. By default all may.
+        grid: For a convex set, a count of even points over its bounds or a list of actions, from which to pick.
+        units: What pages call the unit of `"money"`, and of the `"time"` that a round takes.
     """
 
-    game: ContinuousGame
-    leaks: Sequence[Leak] = ()
+    game: G
+    leaks: Sequence[Any] = ()
     learner: Any = None
     radius: Any = None
     defence: Any = None
@@ -55,34 +77,85 @@ class DeceptionScenario:
     seed: int = 0
     record: int | None = None
     title: str = ""
+    _: KW_ONLY
+    payments: Sequence[Payment] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    cap: float | None = None
+    payers: Sequence[str] | None = None
+    grid: Any = None
+    units: Mapping[str, str] = field(default_factory=dict)
 
-    learners: Sequence[BanditLearner] = field(init=False, repr=False)
-    radii: Sequence[Any] = field(init=False, repr=False)
+    played: Paid = field(init=False, repr=False)
+    """The game as the learners meet it: on its grid, and net of the payments."""
+    learners: Sequence[Learner] = field(init=False, repr=False)
     defences: Sequence[Defence] = field(init=False, repr=False)
     noises: Sequence[Any] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        settle_simulation(self)
-        sets = self.game.sets
+        if not isinstance(self.game, Game):
+            raise InputError(f"a scenario needs a game, got {type(self.game).__name__}. cajole.load() reads a file.")
+        self._settle_numbers()
+        self._settle_game()
+        sets, learner = self.played.sets, self._learner_by_player()
         settle(
             self,
-            leaks=tuple(self.leaks),
-            learners=self._each(self.learner, lambda given, _: _made(given or "baseline", "learner", LEARNERS)),
-            defences=self._each(self.defence, lambda given, _: _made(given or "none", "defence", NAMED_DEFENCES)),
+            learners=self._each(learner, lambda given, player: as_learner(given, sets[player])),
+            defences=self._each(self.defence, lambda given, _: as_defence(given)),
             noises=self._each(self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)),
-            radii=list(map(_with_defaults, stated_radii(self.game, self.radius), sets)),
         )
         for number, leak in enumerate(self.leaks):
             with at(f"leaks.{number}"):
-                leak.check_shapes(self.shape(leak))
-        for player, (reach, actions) in enumerate(zip(self.reaches, sets, strict=True)):
-            require((reach < actions.room)[actions.free], partial(self._no_room, player))
-        self._check_learners()
-        _ = self.starts
+                leak.check(*(sets[player] for player in self.ends(leak)))
+        self._check_players()
 
-    def with_learner(self, learner: str | BanditLearner) -> Self:
-        """The scenario with everyone using `learner`."""
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Scenario) and self._compared() == other._compared())
+
+    def __hash__(self) -> int:
+        return hash((tuple(self.game.names), self.leaks, self.seed))
+
+    @property
+    def transfers(self) -> Sequence[Transfer]:
+        """The payments, checked against the game."""
+        return self.played.transfers
+
+    def with_learner(self, learner: Any) -> Self:
+        """The scenario with `learner` in place of its own."""
         return replace(self, learner=learner)
+
+    def table(self, paid: bool = True) -> FiniteGame:
+        """The payoff table on the scenario's grid, net of the payments or without them."""
+        return (self.played if paid else self.played.game).table()
+
+    def on_convex_sets(self, *, paid: bool = True) -> "Scenario":
+        """The scenario that the theory of continuous games can speak of.
+
+        It has no grid, and default learners in place of those on menus. Its game is net of the payments or without
+        them; one with a state stands as in its first round.
+        """
+        game, sets = self.played if paid and self.payments else self.game, self.played.sets
+        convex = game.continuous or opening_round(game)
+        if convex is self.game and not (self.payments or any(actions.finite for actions in sets)):
+            return self
+        names = [name for name, actions in zip(game.names, sets, strict=True) if not actions.finite]
+        learners, defences = (
+            {name: each[game.index(name)] for name in names} for each in (self.learners, self.defences)
+        )
+        leaks = [leak for leak in self.leaks if {leak.deceiver, leak.victim} <= {*names}]
+        return replace(
+            self,
+            game=convex,  # type: ignore[arg-type]
+            leaks=leaks,
+            learner=learners,
+            defence=defences,
+            payments=(),
+            grid=None,
+        )
+
+    def bare_seat(self, player: int) -> Seat:
+        """The seat of the player at that position, before any default is worked out."""
+        game, own = self.played, self.played.slices[player]
+        return Seat(game.sets[player], player, game.shape, range(own.start, own.stop), noise=self.noises[player])
 
     def ends(self, leak: Leak) -> tuple[int, int]:
         """The positions of a leak's deceiver and victim."""
@@ -96,18 +169,23 @@ class DeceptionScenario:
     @cached_property
     def order(self) -> tuple[int, ...]:
         """The leaks' numbers, each after those that shape the played action that it reads."""
-        by_deceiver: dict[str, list[int]] = {}
-        for number, leak in enumerate(self.leaks):
-            by_deceiver.setdefault(leak.deceiver, []).append(number)
-        needs = {
-            number: by_deceiver.get(leak.victim, []) if leak.source == "played" else []
-            for number, leak in enumerate(self.leaks)
-        }
-        try:
-            return tuple(graphlib.TopologicalSorter(needs).static_order())
-        except graphlib.CycleError as error:
-            names = " reads ".join(self.leaks[number].deceiver for number in reversed(error.args[1]))
-            raise InputError(f'leaks of played actions form a cycle ({names}). Give one source = "dither".') from None
+        return leak_order(self.leaks)
+
+    @cached_property
+    def gains(self) -> list[Any]:
+        """Each leak's gain; for one that adapts, its first."""
+        return [leak.gain.start if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
+
+    @cached_property
+    def radii(self) -> list[Any]:
+        """By player and coordinate, how far she dithers. On a menu that is 0."""
+        return list(map(_with_defaults, stated_radii(self.played, self.radius), self.played.sets))
+
+    @property
+    def named_radii(self) -> dict[str, float | dict[str, float]]:
+        """By player: one number if her coordinates share a radius, and otherwise a dictionary by coordinate."""
+        owners = [self.game.names[owner] for owner in self.game.owners]
+        return radii_by_player(owners, self.game.coordinates, np.concatenate(self.radii))
 
     @cached_property
     def reaches(self) -> list[Any]:
@@ -118,77 +196,69 @@ class DeceptionScenario:
 
     def reaches_at(self, gains: Sequence[Any]) -> list[Any]:
         """The feasibility radii under other gains, one for each leak."""
-        lengths: list[Any] = [learner.dither_bound for learner in self.learners]
-        for number in self.order:
-            leak = self.leaks[number]
-            deceiver, victim = self.ends(leak)
-            seen = lengths[victim] if leak.source == "played" else self.learners[victim].dither_bound
-            lengths[deceiver] = lengths[deceiver] + operator_norm(gains[number]) * leak.bound(self.shape(leak), seen)
-        return [radius * length for radius, length in zip(self.radii, lengths, strict=True)]
-
-    @cached_property
-    def gains(self) -> list[Any]:
-        """Each leak's gain; for one that adapts, its first."""
-        return [leak.gain.start if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
-
-    @property
-    def named_radii(self) -> dict[str, float | dict[str, float]]:
-        """By player: one number if her coordinates share a radius, and otherwise a dictionary by coordinate."""
-        return radii_by_player(self.game.owners, self.game.coordinates, np.concatenate(self.radii))
+        return [radius * length for radius, length in zip(self.radii, offset_lengths(self, gains), strict=True)]
 
     @cached_property
     def starts(self) -> list[Any]:
-        """Each player's first iterate: her set's centre by default."""
-
-        def first(given: Any, player: int) -> Any:
-            actions = self.game.sets[player]
-            if given is None:
-                return actions.centre
-            start = as_array(given, "start", (actions.dimension,))
-            inside = np.linalg.norm(actions.project(start) - start) <= 1e-9 * actions.inner_radius
-            require(inside, lambda: f"start {start.tolist()} lies outside the action set. Move it inside.")
-            return start
-
-        return self._each(self.start, first)
+        """Each player's first iterate: her set's centre by default. None on a menu."""
+        return self._each(self.start, lambda given, player: _first_iterate(given, self.played.sets[player]))
 
     def couplings(self) -> dict[tuple[int, int], Any] | None:
         """The matrices K, by (mover, learner): how the mover's offset follows the direction that the learner plays.
 
         The learner then descends her own gradient plus, for each mover, K transposed times her gradient in the mover's
-        action. None if a defence does not say how much of a coupling survives it.
+        action. None if a defence or a learner does not say how much of a coupling survives it.
         """
-        # By mover, then by (learner, lag, whether it follows her played direction rather than her dither).
-        follows: dict[int, dict[tuple[int, int, bool], Any]] = {}
-        for number in self.order:
-            leak = self.leaks[number]
-            deceiver, victim = self.ends(leak)
-            shape, played = self.shape(leak), leak.source == "played"
-            seen = {(victim, 0, played): np.eye(shape[1]), **(follows.get(victim, {}) if played else {})}
-            terms = follows.setdefault(deceiver, {})
-            for (learner, lag, of_played), matrix in seen.items():
-                passed = amplify(self.gains[number], leak.mean(shape) @ matrix)
-                for extra, weight in enumerate([1.0, leak.echo] if is_present(leak.echo) else [1.0]):
-                    key = (learner, lag + extra + self.defences[victim].lag, of_played)
-                    terms[key] = terms.get(key, 0.0) + weight * passed
-        couplings: dict[tuple[int, int], Any] = {}
-        for mover, terms in follows.items():
-            for (learner, lag, of_played), matrix in terms.items():
-                surviving = self.defences[learner].surviving
-                if surviving is None or self.learners[learner].opaque:
-                    return None
-                share = surviving if not of_played else 1.0 if lag == 0 else surviving**2
-                share = share * self.learners[learner].memory(lag, self.game.ranges[learner])
-                free = self.game.sets[learner].free
-                ratio = self.radii[mover].reshape(-1, 1) * (free / (self.radii[learner] + 1.0 * ~free))
-                couplings[mover, learner] = couplings.get((mover, learner), 0.0) + ratio * share * matrix
-        return couplings
+        return coupling_matrices(self)
 
     def document(self) -> dict[str, Any]:
         """The scenario as the dictionary that its file holds. Functions and users' own classes stay as they are."""
         return document(self)
 
-    def toml(self) -> str:
-        return as_toml(self.document())
+    def attack_document(self) -> dict[str, Any]:
+        """Its `leaks` and `payments` as a file states them, in values that JSON holds."""
+        return storable(attack_document(self))
+
+    def toml(self, **changes: Any) -> str:
+        """The text of its file, with any `changes` to its `title`, `rounds` or `runs`."""
+        return as_toml(document(self, **changes))
+
+    def _settle_numbers(self) -> None:
+        for name, most in {"rounds": MOST_ROUNDS, "runs": MOST_RUNS, "record": MOST_ROUNDS}.items():
+            if (value := getattr(self, name)) is not None:
+                settle(self, **{name: as_count(value, name, 1, most)})
+        if strangers := self.units.keys() - set(UNITS):
+            raise unknown("unit", min(strangers), UNITS)
+        settle(
+            self,
+            seed=as_count(self.seed, "seed", 0, 2**63 - 1),
+            cap=None if self.cap is None else as_number(self.cap, "the cap", 0, MOST_MAGNITUDE),
+            parameters={name: as_number(value, f"the parameter {name}") for name, value in self.parameters.items()},
+        )
+
+    def _settle_game(self) -> None:
+        given = list(self.leaks) if isinstance(self.leaks, Iterable) else [self.leaks]
+        leaks = tuple(each for each in given if isinstance(each, Leak))
+        payments = as_payments([each for each in given if not isinstance(each, Leak)]) + as_payments(self.payments)
+        grids = self._each(self.grid, lambda given, _: given)
+        game = Grid(self.game, grids) if any(grid is not None for grid in grids) else self.game
+        settle(self, leaks=leaks, payments=payments, played=Paid(game, transfers(game, payments, self.parameters)))
+        if self.payers is not None:
+            with at("payers"):
+                payers = [self.payers] if isinstance(self.payers, str) else self.payers
+                settle(self, payers=tuple(self.game.names[self.game.index(name)] for name in payers))
+
+    def _learner_by_player(self) -> Mapping[str, Any]:
+        names, given = self.game.names, self.learner
+        if isinstance(given, list | tuple):
+            if len(given) != len(names):
+                raise InputError(
+                    f"learner: there are {len(names)} players but {len(given)} learners. "
+                    "Give one for all, or one for each."
+                )
+            return dict(zip(names, given, strict=True))
+        by_player = isinstance(given, Mapping) and ("name" not in given or "name" in names)
+        return given if by_player else dict.fromkeys(names, given)
 
     def _each(self, setting: Any, resolve: Callable[[Any, int], T]) -> list[T]:
         names = self.game.names
@@ -201,60 +271,42 @@ class DeceptionScenario:
                 values.append(resolve(given.get(name), player))
         return values
 
-    def _check_learners(self) -> None:
+    def _check_players(self) -> None:
         waves: list[Any] = []
-        for player, learner, own in zip(self.game.players, self.learners, self.game.ranges, strict=True):
-            with at(f"players.{player.name}"):
-                if isinstance(learner.step_size, Schedule) and np.ndim(learner.step_size.scale):
-                    as_array(learner.step_size.scale, "the step's scale", (len(own),))
-                    if not isinstance(player.actions, Box):
-                        raise InputError("only a box can have a step for each coordinate. Give one scale.")
-                if isinstance(learner, Sinusoid):
-                    waves.extend(learner.frequencies_of(own))
-        distinct = np.diff(np.sort(stack(waves))) > 0 if waves else True
+        for player, (learner, defence) in enumerate(zip(self.learners, self.defences, strict=True)):
+            seat = self.bare_seat(player)
+            with at(f"players.{self.game.names[player]}"):
+                learner.check(seat)
+                defence.check(learner, seat)
+                waves.extend(learner.frequencies_of(seat.coordinates))
+            if not seat.actions.finite:
+                require((self.reaches[player] < seat.actions.room)[seat.actions.free], partial(no_room, self, player))
         require(
-            distinct,
+            np.diff(np.sort(stack(waves))) > 0 if waves else True,
             lambda: "two coordinates have one frequency, so their players mislead each other. Change one.",
         )
+        _ = self.starts
 
-    def _no_room(self, player: int) -> str:
-        actions, coordinates = self.game.sets[player], self.game.players[player].coordinates
-        tightest = int(np.argmax(self.reaches[player] / (actions.room + ~actions.free)))
-        radius, reach, room = self.radii[player][tightest], self.reaches[player][tightest], actions.room[tightest]
-        where = f" in {coordinates[tightest]}" if len(coordinates) > 1 else ""
-        own = radius * self.learners[player].dither_bound
-        message = (
-            f"players.{self.game.names[player]}: probes reach {reach:.6g} from the iterate{where}, and the action set "
-            f"has room for less than {room:.6g}. Use a radius below {radius * room / reach:.6g}"
-        )
-        gains = [leak.gain for leak in self.leaks if leak.deceiver == self.game.names[player]]
-        if own >= room:
-            return f"{message}."
-        scale = (room - own) / (reach - own)
-        if len(gains) == 1 and not isinstance(gains[0], GainRule):
-            return f"{message}, or a gain of size below {scale * operator_norm(gains[0]):.6g}."
-        return f"{message}, or gains below {scale:.6g} times these."
+    def _compared(self) -> list[Any]:
+        names = [*set(PLAYER_SETTINGS) - {"learner", "defence"}, "rounds", "runs", "seed", "record", "title"]
+        settings = plain([getattr(self, name) for name in (*sorted(names), "parameters", "cap", "payers", "units")])
+        defences = [defence if defence.name != "none" else None for defence in self.defences]
+        return [self.game, self.leaks, self.payments, self.learners, defences, settings]
 
 
-@dataclass(frozen=True, eq=False)
-class Family:
-    """Scenarios that differ only in numbers: one that holds `symbols`, and a row of their `values` for each point."""
-
-    scenario: DeceptionScenario
-    symbols: Symbolic = field(default_factory=lambda: symbols("none", 0))
-    values: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
-
-
-def _with_defaults(stated: Sequence[Any], actions: ActionSet) -> Any:
+def _with_defaults(stated: Sequence[Any], actions: Any) -> Any:
+    if actions.finite:
+        return np.zeros(actions.dimension)
     defaults = RADIUS_SHARE * (actions.span / 2 if actions.separable else actions.room)
     return stack([default if radius is None else radius for radius, default in zip(stated, defaults, strict=True)])
 
 
-def _made(given: Any, what: str, options: Mapping[str, Any]) -> Any:
-    if isinstance(given, str):
-        return choose(what, given, options)()
-    if what == "learner" and hasattr(given, "ask"):
-        return BlackBoxLearner(given)
-    if not isinstance(given, BanditLearner if what == "learner" else Defence):
-        raise InputError(f"expected a {what} or the name of one, got {given!r:.60}.")
-    return given
+def _first_iterate(given: Any, actions: Any) -> Any:
+    if actions.finite:
+        return None
+    if given is None:
+        return actions.centre
+    start = as_array(given, "start", (actions.dimension,))
+    inside = np.linalg.norm(actions.project(start) - start) <= 1e-9 * actions.inner_radius
+    require(inside, lambda: f"start {start.tolist()} lies outside the action set. Move it inside.")
+    return start

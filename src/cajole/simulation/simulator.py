@@ -1,74 +1,163 @@
-"""Chooses how a scenario's loop runs, and runs it."""
+"""Chooses how a scenario's round runs, and runs it."""
 
-from collections.abc import Iterator
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cajole import progress
+from cajole.documents import PYTHON_MARK, meaning
 from cajole.engine.batch import Batch
-from cajole.engine.program import trace
-from cajole.engine.runners import Compiled, Consulting, Interpreted, Runner
-from cajole.engine.symbolic import Symbolic, lift, symbols
+from cajole.engine.program import QUESTIONS, trace
+from cajole.engine.runners import Compiled, Consulting, Interpreted
+from cajole.engine.symbolic import lift, symbols
 from cajole.engine.threads import Hardware
-from cajole.engine.tree import unflatten
+from cajole.engine.tree import flatten, tables_of, unflatten
 from cajole.errors import InputError
 from cajole.games.continuous import reason_untraceable
-from cajole.learners.schedules import Schedule
-from cajole.simulation.round import DeceptionLoop
-from cajole.simulation.scenario import Family
+from cajole.results import check_recorded_bytes
+from cajole.simulation.defaults import blank_defaults, default_rows
+from cajole.simulation.family import Family
+from cajole.simulation.round import Round
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.seating import seated_bots
+from cajole.simulation.size import size_of
+from cajole.simulation.tally import Tally, is_tallied
 
-ROUNDS, RUNS = 100_000, 64
-SLOW_ROUNDS, SLOW_RUNS = 10_000, 8
 CHECKED_ROUNDS = 6
 LOGGED_NUMBERS = 1 << 21
 """The size of one chunk of a log."""
+MOST_TABLE_BYTES = 4 << 30
+
+Arrays = dict[str, np.ndarray]
 
 
-class Simulator:
-    """The loop of a family of scenarios, traced once. `slow_path` says why it is not compiled whole, if it is not."""
+class Records(NamedTuple):
+    """Arrays by run, recorded round and entry.
 
-    def __init__(self, family: Family, hardware: Hardware, *, log: bool = False) -> None:
-        self.family, self.scenario, self.hardware, self.log = family, family.scenario, hardware, log
-        self._default_steps = any(learner.step_size is None for learner in self.scenario.learners)
-        self.numbers = self.numbers_at(family.values)
-        self.slow_path: str | None = None
+    Attributes:
+        observed: What held in that round: `action`, `gain`, the total `regret` if it is kept, and any log.
+        sums: Totals from the first round on: `objective`, `quantity`, `transfer` by payment, the coordinates `chosen`
+            from menus, and each quantity that has a number for each player.
+    """
+
+    observed: Arrays
+    sums: Arrays
+
+
+class Simulator(ABC):
+    """A way to play the scenarios of a family.
+
+    Attributes:
+        measures: The names of the game's quantities.
+        slow_path: Why Python code runs in every round, if any does.
+    """
+
+    measures: Sequence[str]
+    slow_path: str | None = None
+
+    def __init__(self, family: Family, hardware: Hardware) -> None:
+        self.family, self.scenario, self.hardware = family, family.scenario, hardware
+        self.rounds, self.runs = size_of(self.scenario)
+
+    @abstractmethod
+    def start(self, runs: range, values: np.ndarray | None = None, seed: int | None = None) -> Any:
+        """`runs` at each row of `values`, before their first round. By default, the family's values and seed."""
+
+    @abstractmethod
+    def advance(self, batch: Any, marks: np.ndarray) -> tuple[Any, Records]:
+        """Play up to the last of `marks`, the rounds to record."""
+
+    @abstractmethod
+    def saved(self, batch: Any) -> Arrays:
+        """All that `restored` needs, by name, with a first axis of runs. Empty if an agent keeps its own state."""
+
+    @abstractmethod
+    def restored(self, arrays: Mapping[str, np.ndarray], done: int) -> Any:
+        """The runs that were saved after `done` rounds. Raises KeyError or ValueError if the arrays do not fit."""
+
+    @abstractmethod
+    def counts(self, batch: Any) -> Arrays:
+        """For a table or an auction: how often each action was `played`, by run, player and action; and, if they are
+        known, how often each profile was in all (`joint`), and each player's `spread`."""
+
+    def fingerprint(self) -> str:
+        """A digest of all that decides the runs but their length."""
+        return hashlib.sha256(self._identity().encode()).hexdigest()
+
+    def _identity(self, log: bool = False) -> str:
+        text = meaning(self.scenario.toml(rounds=None, runs=self.runs, title=""))
+        return text + f"{self.scenario.game.coordinates} {list(self.measures)} {self.hardware.precision} {log}"
+
+
+class EngineSimulator(Simulator):
+    """Any scenario, through one trace of its round. With `tally`, a table or an auction also counts what is played."""
+
+    def __init__(self, family: Family, hardware: Hardware, *, log: bool = False, tally: bool = False) -> None:
+        super().__init__(family, hardware)
+        self.log, self._tallied, self._blank = (
+            log,
+            tally and is_tallied(self.scenario.played),
+            blank_defaults(self.scenario),
+        )
+        self._latest: tuple[Any, Any] = None, None
         self.runner = self._choose_runner()
 
-    @property
-    def rounds(self) -> int:
-        return self.scenario.rounds or (SLOW_ROUNDS if self.slow_path else ROUNDS)
-
-    @property
-    def runs(self) -> int:
-        return self.scenario.runs or (SLOW_RUNS if self.slow_path else RUNS)
-
     def numbers_at(self, values: np.ndarray) -> np.ndarray:
-        """The kernel's inputs at points of the family: their values, then any default steps."""
-        if not self._default_steps:
-            return values
-        if not len(values):
-            return np.zeros((0, values.shape[1] + self.scenario.game.dimension + 1))
-        from cajole.deception.theory.steps import default_schedules
+        """The kernel's inputs at points of the family: their values, then their defaults."""
+        # A sweep plays the same points for one share of the runs after another.
+        if not np.array_equal(values, self._latest[0]):
+            self._latest = values, np.column_stack([values, default_rows(replace(self.family, values=values))])
+        return self._latest[1]
 
-        return np.column_stack([values, *default_schedules(replace(self.family, values=values))])
+    def start(self, runs: range, values: np.ndarray | None = None, seed: int | None = None) -> Batch:
+        numbers = self.numbers if values is None else self.numbers_at(values)
+        batch = self.runner.start(numbers, self.scenario.seed if seed is None else seed, runs)
+        return replace(batch, numbers=np.repeat(numbers.T, len(runs), axis=1))
 
-    def start(self, runs: range, numbers: np.ndarray | None = None) -> Batch:
-        return self.runner.start(self.numbers if numbers is None else numbers, self.scenario.seed, runs)
-
-    def advance(self, batch: Batch, marks: np.ndarray) -> tuple[Batch, dict[str, np.ndarray]]:
-        """Play up to the last of `marks`. The records have shape (run, mark, entry); sums run from the first round."""
+    def advance(self, batch: Batch, marks: np.ndarray) -> tuple[Batch, Records]:
         batch, records = self.runner.advance(batch, marks, self.hardware, "Simulating")
-        observed, sums = unflatten(np.moveaxis(records, 0, -1), self.runner.layout)
-        return batch, {name: np.moveaxis(array, 0, -1) for name, array in (observed | sums).items()}
+        parts = unflatten(np.moveaxis(records, 0, -1), self.runner.layout.recorded)
+        observed, sums = (
+            {name: np.moveaxis(part[name], 0, -1) for name in part if name != QUESTIONS} for part in parts
+        )
+        return batch, Records(observed, sums)
 
-    def opening(self) -> list[float]:
-        """The actions in the first rounds of the first run."""
-        with progress.listening(None):
-            return self.advance(self.start(range(1)), np.arange(CHECKED_ROUNDS) + 1)[1]["action"].ravel().tolist()
+    def saved(self, batch: Batch) -> Arrays:
+        if not batch.memory.size or any(learner.opaque for learner in self.scenario.learners):
+            return {}
+        return {"defaults": batch.numbers.T, **batch.named(self.like)}
 
-    def chunks(self, run: int) -> Iterator[dict[str, np.ndarray]]:
+    def restored(self, arrays: Mapping[str, np.ndarray], done: int) -> Batch:
+        numbers = arrays["defaults"][0].reshape(flatten(self._blank, self._blank).shape)
+        return Batch.from_named(arrays, self.like, numbers, done)
+
+    def counts(self, batch: Batch) -> Arrays:
+        if not self._tallied:
+            return {}
+        shape = self.scenario.played.shape
+        if batch.objects:
+            tallies = [state["tally"] for state, _ in batch.objects]
+            named = {
+                "tally.played": np.array([np.concatenate([t.to_array() for t in each["played"]]) for each in tallies])
+            }
+        else:
+            named = batch.named(self.like)
+        played = np.zeros((batch.runs, len(shape), max(shape)))
+        played[:, np.arange(max(shape)) < np.array(shape)[:, None]] = named["tally.played"]
+        scales = unflatten(batch.numbers[self.family.symbols.size :, 0], self._blank)["scales"]
+        counts = {"played": played, "spread": np.array([np.max(scale.get("spread", np.nan)) for scale in scales])}
+        return counts | ({"joint": named["tally.joint"].sum(axis=0).reshape(shape)} if "tally.joint" in named else {})
+
+    @property
+    def like(self) -> list[Any]:
+        """A tree shaped as all that a run carries from round to round."""
+        return [self.runner.layout.state, {"sum": self.runner.layout.summed}]
+
+    def chunks(self, run: int) -> Iterator[Arrays]:
         """Every round of one run, as arrays of shape (round, entry), a stretch at a time."""
         batch, step = self.start(range(run, run + 1)), max(1, LOGGED_NUMBERS // (64 * self.scenario.game.dimension))
         with progress.task("Simulating", self.rounds) as advance:
@@ -76,25 +165,55 @@ class Simulator:
                 marks = np.arange(done, min(done + step, self.rounds)) + 1
                 with progress.listening(None):
                     batch, records = self.advance(batch, marks)
-                yield {"round": marks, **{name: array[0] for name, array in records.items()}}
+                yield {"round": marks, **{name: array[0] for name, array in (records.observed | records.sums).items()}}
                 advance(len(marks))
 
-    def _loop(self, numbers: Any, outcome: Symbolic | None = None) -> DeceptionLoop:
-        scenario, scales = self.scenario, numbers[self.family.symbols.size :]
-        schedules = [
-            learner.step_size or Schedule(scales[own], scales[-1])
-            for learner, own in zip(scenario.learners, scenario.game.slices, strict=True)
-        ]
-        return DeceptionLoop(scenario, schedules, self.hardware.precision, self.log, outcome)
+    def _identity(self, log: bool = False) -> str:
+        """Python code counts by its trace or, without one, by its first rounds."""
+        text = super()._identity(self.log)
+        if PYTHON_MARK not in text:
+            return text
+        if isinstance(self.runner, Compiled):
+            program = self.runner.program
+            text += repr(program.instructions) + hashlib.sha256(program.constants.tobytes()).hexdigest()
+        if self.slow_path and np.array_equal(opening := self._opening(self.runner), self._opening(self.runner)):
+            text += repr(opening.tolist())
+        game = self.scenario.game.continuous
+        return text + (repr(game.probed[1].tolist()) if game and game.obstacle else "")
 
-    def _choose_runner(self) -> Runner:
-        game, given = self.scenario.game, self.family.symbols
-        numbers = lift(np.concatenate([given, symbols("step", self.numbers.shape[1] - given.size)]))
-        if game.obstacle:
-            self.slow_path = f"the game cannot be compiled: {game.obstacle}"
+    @property
+    def numbers(self) -> np.ndarray:
+        """The kernel's inputs at the family's own points."""
+        return self.numbers_at(self.family.values)
+
+    def round_with(self, defaults: Any) -> Round:
+        """The round, with a row of defaults: numbers, or symbols."""
+        scenario = self.scenario
+        bots = seated_bots(scenario, unflatten(defaults, self._blank), self.rounds, self.hardware.precision)
+        # Bandits are not slowed by a regret that no theory of theirs speaks of.
+        regret = any(learner.feedback == "full" or learner.no_regret for learner in scenario.learners)
+        round = Round(scenario, bots, Tally(scenario.played, self.runs, regret) if self._tallied else None, self.log)
+        self._check_tables(round.init())
+        return round
+
+    def _check_tables(self, state: Any) -> None:
+        entries = sum(table.size for table in tables_of(state, state))
+        if (size := 8 * entries * self.runs) > MOST_TABLE_BYTES:
+            raise InputError(
+                f"the learners' tables have {entries:,} entries, which take {size / 2**30:,.1f} GiB in {self.runs:,} "
+                f"run(s), and the limit is {MOST_TABLE_BYTES >> 30} GiB. Use fewer actions, players, memory or runs."
+            )
+        check_recorded_bytes(size)
+
+    def _choose_runner(self) -> Compiled | Interpreted:
+        given = self.family.symbols
+        defaults = symbols("default", flatten(self._blank, self._blank).size)
         try:
-            runner = self._compile(numbers)
-            if given.size or not self._has_custom_parts() or self._agrees(runner):
+            round = self.round_with(defaults)
+            program = trace(round, lift(np.concatenate([given, defaults])))
+            runner = Consulting(program) if program.callbacks else Compiled(program)
+            self.measures, self.slow_path = round.measures, next((each.reason for each in program.callbacks), None)
+            if given.size or not has_custom_parts(self.scenario) or self._agrees(runner):
                 return runner
             obstacle = "its trace disagrees with the code itself, as when that keeps state or draws its own randomness"
         except InputError:
@@ -103,31 +222,32 @@ class Simulator:
             if given.size:
                 raise
             obstacle = reason_untraceable(error)
-        self.slow_path = f"a learner, leak, defence or set cannot be compiled: {obstacle}"
-        return Interpreted(self._loop(self.numbers[0]))
-
-    def _compile(self, numbers: Symbolic) -> Compiled:
-        game = self.scenario.game
-        if not game.obstacle:
-            return Compiled(trace(self._loop(numbers), numbers))
-        outcome = symbols("outcome", len(game.players) + len(game.quantities))
-        program = trace(self._loop(numbers, outcome), lift(np.concatenate([numbers, outcome])))
-        return Consulting(program, "played", game.check_defined, outcome.size)
-
-    def _has_custom_parts(self) -> bool:
-        scenario = self.scenario
-        steps = [learner.step_size for learner in scenario.learners if learner.step_size]
-        parts = *scenario.learners, *steps, *scenario.defences, *scenario.leaks, *(leak.gain for leak in scenario.leaks)
-        return any(type(part).__module__.split(".")[0] not in ("cajole", "numpy") for part in parts)
+        self.slow_path = f"a game, learner, leak, defence or set cannot be compiled: {obstacle}"
+        self.rounds, self.runs = size_of(self.scenario, slow=True)
+        round = self.round_with(self.numbers[0])
+        plain = Interpreted(round)
+        _ = plain.layout  # Playing a round names the measures.
+        self.measures = round.measures
+        return plain
 
     def _agrees(self, runner: Compiled) -> bool:
         """Whether the first rounds come out as they do when the user's code runs on plain numbers."""
-        marks, plain = np.arange(CHECKED_ROUNDS) + 1, Interpreted(self._loop(self.numbers[0]))
-        ways: tuple[Runner, Runner] = runner, plain
+        compiled, expected = self._opening(runner), self._opening(Interpreted(self.round_with(self.numbers[0])))
+        sizes = np.maximum(np.abs(expected).max(axis=0), np.ptp(expected, axis=0))
+        return bool(np.allclose(compiled, expected, rtol=0, atol=1e-8 * np.nan_to_num(sizes), equal_nan=True))
+
+    def _opening(self, runner: Compiled | Interpreted) -> np.ndarray:
+        """The actions and the objectives in the first rounds of one run, by round and entry."""
         with progress.listening(None):
-            found = [way.advance(way.start(self.numbers, 0, range(1)), marks, Hardware(), "")[1] for way in ways]
-        compiled, expected = (
-            unflatten(records[..., 0].T, way.layout)[0]["action"] for way, records in zip(ways, found, strict=True)
-        )
-        spans = np.concatenate([actions.span for actions in self.scenario.game.sets])
-        return bool(np.all(np.abs(compiled - expected).transpose() <= 1e-8 * spans))
+            batch = runner.start(self.numbers, 0, range(1))
+            records = runner.advance(batch, np.arange(CHECKED_ROUNDS) + 1, Hardware(), "")[1]
+        observed, sums = unflatten(records[..., 0].T, runner.layout.recorded)
+        return np.vstack([observed["action"], sums["objective"]]).T
+
+
+def has_custom_parts(scenario: Scenario) -> bool:
+    """Whether a user's own class or function takes part in the round, other than as a formula of the game."""
+    steps = [learner.step_size for learner in scenario.learners if learner.step_size]
+    gains = [leak.gain for leak in scenario.leaks]
+    parts = scenario.game, *scenario.learners, *steps, *scenario.defences, *scenario.leaks, *gains
+    return any(type(part).__module__.split(".")[0] not in ("cajole", "numpy") for part in parts if part is not None)

@@ -11,21 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from cajole.api import Scenario
 from cajole.checks import deferring
 from cajole.documents import PYTHON_MARK, meaning
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError, UnknownName
-from cajole.files.deception_scenario import deception_scenario
-from cajole.files.scenario import from_document
-from cajole.payments.scenario import PaymentScenario
-from cajole.results import FORMAT_VERSION
-from cajole.simulation.runs import fingerprint
-from cajole.simulation.scenario import DeceptionScenario, Family
-from cajole.simulation.simulator import Simulator
+from cajole.files.scenario_file import from_document
+from cajole.simulation.family import Family
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulator import EngineSimulator
+from cajole.simulation.size import size_of
+from cajole.simulation.tally import is_tallied
 from cajole.sweeps.grid import edited
 
+SHARD_FORMAT = 1
 SHARD_WORK = 2 * 10**9
 """Rounds times runs times coordinates in a shard: a few seconds of one core."""
 
@@ -79,35 +78,39 @@ class Plan:
     def scenario(self, point: int) -> Scenario:
         return from_document(edited(self.document, self.values(point)), Path())
 
-    def family(self, point: int) -> tuple[DeceptionScenario, Symbolic, Symbolic]:
-        """The group of a point as one scenario, the symbols in it, and whether their values are feasible."""
-        return _with_symbols(self.document, self.values(point), self.inputs)
+    def family(self, point: int) -> tuple[Family, Symbolic]:
+        """The group of a point as a family without values, and whether values for its symbols are feasible."""
+        fixed = self.values(point)
+        scenario, unknowns, feasible = _with_symbols(self.document, fixed, self.inputs)
+
+        def build(values: np.ndarray) -> Scenario:
+            return from_document(edited(self.document, fixed | dict(zip(self.inputs, values, strict=True))), Path())
+
+        return Family(scenario, unknowns, np.zeros((0, unknowns.size)), build), feasible
 
 
 def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Plan:
     inputs: tuple[str, ...] = ()
-    if isinstance(scenario, PaymentScenario):
-        from cajole.payments.simulate import DEFAULT_ROUNDS, DEFAULT_RUNS
-
-        work = (scenario.rounds or DEFAULT_ROUNDS) * (scenario.runs or DEFAULT_RUNS)
+    if is_tallied(scenario.played):
+        work = math.prod(size_of(scenario))
         identity, size = meaning(scenario.toml()), min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
     else:
-        simulator = Simulator(Family(scenario), hardware)
+        simulator = EngineSimulator(Family(scenario), hardware)
         scenario = replace(scenario, rounds=simulator.rounds, runs=simulator.runs)
         sampled = [simulator, *_samples(scenario, axes, hardware)]
         if not any(sample.slow_path for sample in sampled):
             inputs = tuple(path for path, values in axes.items() if _can_be_input(scenario.document(), path, values))
         lanes = np.clip(SHARD_WORK // (simulator.rounds * scenario.game.dimension), FEWEST_LANES, MOST_LANES)
-        identity = f"{' '.join(map(fingerprint, sampled))} {simulator.rounds}"
+        identity = f"{' '.join(sample.fingerprint() for sample in sampled)} {simulator.rounds}"
         size = (GPU_LANES if hardware.device == "cuda" else int(lanes)) // simulator.runs if inputs else 1
     document = scenario.document()
     _check_names(document, axes)
     grid = [(path, values.tolist()) for path, values in axes.items()]
-    digest = hashlib.sha256(repr((FORMAT_VERSION, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((SHARD_FORMAT, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
     return Plan(document, axes, inputs, max(size, 1), digest)
 
 
-def _samples(scenario: DeceptionScenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Iterator[Simulator]:
+def _samples(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Iterator[EngineSimulator]:
     """A few points across the grid. Python code may do there what it does not at the scenario's own numbers."""
     if PYTHON_MARK not in scenario.toml():
         return
@@ -115,7 +118,7 @@ def _samples(scenario: DeceptionScenario, axes: Mapping[str, np.ndarray], hardwa
     for share in np.linspace(0, 1, SAMPLED_POINTS):
         changed = edited(document, {path: values[round(share * (len(values) - 1))] for path, values in axes.items()})
         with suppress(InputError):
-            yield Simulator(Family(deception_scenario(changed, Path())), hardware)
+            yield EngineSimulator(Family(from_document(changed, Path())), hardware)
 
 
 def _with_symbols(
@@ -133,7 +136,7 @@ def _can_be_input(document: Mapping[str, Any], path: str, values: np.ndarray) ->
         return False
     try:
         scenario, unknowns, _ = _with_symbols(document, {}, (path,))
-        Simulator(Family(scenario, unknowns, np.zeros((0, 1))), Hardware())
+        EngineSimulator(Family(scenario, unknowns, np.zeros((0, 1))), Hardware())
     except Exception:  # Any real fault comes up again when the points are built one by one.
         return False
     return True

@@ -14,10 +14,10 @@ from cajole.documents import PYTHON_MARK, as_toml
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.files.saved import open_result
+from cajole.files.sweep import Sweep
 from cajole.results import Variables, check_recorded_bytes, check_writable
 from cajole.sweeps.grid import as_axes
 from cajole.sweeps.plan import Plan, plan_sweep
-from cajole.sweeps.result import Sweep
 from cajole.sweeps.shards import INFEASIBLE, POINT, compute_shard, gather
 from cajole.sweeps.store import ShardStore
 
@@ -40,7 +40,7 @@ def sweep(
     crash does only the rest. `cluster` is the address of a Dask scheduler, a Dask client, or any executor.
     """
     scenario = load(game, **settings)
-    hardware = Hardware(threads, device, precision) if cluster else hardware_for(scenario, threads, device, precision)
+    hardware = Hardware(threads, device, precision) if cluster else hardware_for(threads, device, precision)
     plan = plan_sweep(scenario, as_axes(vary), hardware)
     store = None if out is None else ShardStore(Path(f"{os.fspath(out)}.shards"), plan.digest)
     if out is not None and store:

@@ -11,10 +11,12 @@ from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
 from cajole.errors import CajoleError, InputError
-from cajole.results import Variables, recorded_rounds, standard_error
-from cajole.simulation.runs import halfway
-from cajole.simulation.scenario import DeceptionScenario, Family
-from cajole.simulation.simulator import Simulator
+from cajole.results import Variables, standard_error
+from cajole.simulation.family import Family
+from cajole.simulation.simulate import simulate_scenario
+from cajole.simulation.simulator import EngineSimulator, Simulator
+from cajole.simulation.tally import is_tallied
+from cajole.simulation.variants import outcomes_of
 from cajole.sweeps.plan import GPU_LANES, MOST_LANES, Plan
 
 OK, INFEASIBLE, FAILED = "ok", "infeasible", "failed"
@@ -68,10 +70,10 @@ def _alone(plan: Plan, point: int, hardware: Hardware) -> Variables:
     except InputError as error:
         return _status([INFEASIBLE], [str(error)])
     try:
-        if isinstance(scenario, DeceptionScenario):
-            family = Family(scenario)
-            return _continuous(Simulator(family, hardware), family)
-        return _finite(scenario, hardware)
+        if is_tallied(scenario.played):
+            return _finite(scenario, hardware)
+        family = Family(scenario)
+        return _continuous(EngineSimulator(family, hardware), family)
     except CajoleError as error:
         if hardware.device != "cpu" and not isinstance(error, InputError):
             raise
@@ -80,8 +82,8 @@ def _alone(plan: Plan, point: int, hardware: Hardware) -> Variables:
 
 @lru_cache(maxsize=2)
 def _group(plan: Plan, first_point: int, hardware: Hardware) -> tuple[Simulator, Any]:
-    scenario, unknowns, feasible = plan.family(first_point)
-    return Simulator(Family(scenario, unknowns, np.zeros((0, unknowns.size))), hardware), vectorised(unknowns, feasible)
+    family, feasible = plan.family(first_point)
+    return EngineSimulator(family, hardware), vectorised(family.symbols, feasible)
 
 
 def _side_by_side(plan: Plan, points: np.ndarray, hardware: Hardware) -> tuple[np.ndarray, Variables]:
@@ -96,7 +98,7 @@ def _side_by_side(plan: Plan, points: np.ndarray, hardware: Hardware) -> tuple[n
 
 def _continuous(simulator: Simulator, family: Family) -> Variables:
     game = family.scenario.game
-    labels = {"coordinate": game.coordinates, "player": game.names, "measure": list(game.quantities)}
+    labels = {"coordinate": game.coordinates, "player": game.names, "measure": simulator.measures}
     variables: dict[str, Any] = {name: ((name,), np.array(names, str)) for name, names in labels.items()}
     variables["sign"] = ("player",), game.signs
     for name, (mean, error) in _moments(_samples(simulator, family)).items():
@@ -105,8 +107,8 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
     for name in _ENTRIES:
         variables[name][1][~defined] = variables[f"{name}_error"][1][~defined] = np.nan
     solved = np.ones(len(defined), bool)
-    if family.scenario.couplings() is not None:
-        for name, values in family_equilibria(family).items():
+    if game.continuous and (convex := family.scenario.on_convex_sets()).couplings() is not None:
+        for name, values in family_equilibria(replace(family, scenario=convex)).items():
             kind = name.rpartition("_")[2]
             if kind == "converged":
                 solved &= values
@@ -119,18 +121,11 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
 
 def _samples(simulator: Simulator, family: Family) -> Iterator[dict[str, np.ndarray]]:
     """The last iterate and the realised means by point, run and entry, for as many runs at a time as fill the lanes."""
-    numbers, rounds = simulator.numbers_at(family.values), simulator.rounds
-    middle = halfway(recorded_rounds(rounds, family.scenario.record))
-    at_once = max(1, (MOST_LANES if simulator.hardware.device == "cpu" else GPU_LANES) // len(numbers))
+    at_once = max(1, (MOST_LANES if simulator.hardware.device == "cpu" else GPU_LANES) // len(family.values))
     for first in range(0, simulator.runs, at_once):
         runs = range(first, min(first + at_once, simulator.runs))
-        _, records = simulator.advance(
-            simulator.start(runs, numbers), np.array([middle, rounds] if middle else [rounds])
-        )
-        samples = {"action": records["action"][:, -1]}
-        for name in ("objective", "quantity"):
-            samples[name] = (records[name][:, -1] - (records[name][:, 0] if middle else 0)) / (rounds - middle)
-        yield {name: values.reshape(len(numbers), len(runs), values.shape[-1]) for name, values in samples.items()}
+        found = outcomes_of(simulator, runs, simulator.rounds, family.values)
+        yield {"action": found.actions, "objective": found.objectives, "quantity": found.quantities}
 
 
 def _moments(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -149,21 +144,18 @@ def _moments(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, tuple[np.
 def _finite(scenario: Any, hardware: Hardware) -> Variables:
     from cajole.equilibria.finite.correlated import CoarseCorrelated
     from cajole.payments.auctions import predict
-    from cajole.payments.simulate import simulate_payments
 
     found: dict[str, tuple[tuple[str, ...], Any]] = {}
-    for name, (dims, values) in simulate_payments(scenario, hardware).outcomes().items():
+    for name, (dims, values) in simulate_scenario(scenario, hardware).by_run().items():
         found |= {name: (dims[1:], values.mean(axis=0)), f"{name}_error": (dims[1:], standard_error(values))}
     if prediction := predict(scenario):
         found |= {
             f"predicted_{name}": (found[name][0], getattr(prediction, name))
             for name in ("payoffs", "revenue", "win_rates")
         }
-    if np.prod(scenario.game.shape, dtype=float) <= MOST_PROFILES and not getattr(
-        scenario.game, "has_random_values", False
-    ):
+    if np.prod(scenario.game.shape, dtype=float) <= MOST_PROFILES and scenario.game.deterministic:
         lowest, highest = CoarseCorrelated(scenario.table()).payoff_ranges().T
         found |= {"cce_lowest_payoffs": (("player",), lowest), "cce_highest_payoffs": (("player",), highest)}
     variables = {name: ((POINT, *dims), np.asarray(values)[None]) for name, (dims, values) in found.items()}
-    labels = {name: ((name,), np.array(scenario.game.players)) for name in ("player", "payer", "payee")}
+    labels = {name: ((name,), np.array(scenario.game.names)) for name in ("player", "payer", "payee")}
     return {**labels, **variables, **_status([OK], [""])}

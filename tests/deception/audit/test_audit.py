@@ -14,7 +14,7 @@ from cajole.games.markets import cournot
 from cajole.leaks.defences import Defence, Refresh
 from cajole.leaks.gains import Regulator
 from cajole.leaks.leak import Leak
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 QUICK = {"rounds": 20_000, "runs": 32}
 
@@ -23,12 +23,12 @@ def duopoly(gain=0.5, fixed_cost=0, source="dither", **settings):
     """The price is 10 - Q. Under the coupling K the victim makes 4.5 / (1.5 + K), and the deceiver her best reply."""
     market = cournot(intercept=10, cost=[1, 1], capacity=6, fixed_cost=fixed_cost)
     leak = Leak("firm2", "firm1", gain, source=source)
-    return audit_deception(DeceptionScenario(market, [leak], **QUICK | settings))
+    return audit_deception(Scenario(market, [leak], **QUICK | settings))
 
 
 def two_players(victim, deceiver, bounds=(-3, 3), **settings):
     players = [Player("v", {"a": bounds}, cost=victim), Player("d", {"b": (-3, 3)}, cost=deceiver)]
-    return audit_deception(DeceptionScenario(ContinuousGame(players), **QUICK | settings))
+    return audit_deception(Scenario(ContinuousGame(players), **QUICK | settings))
 
 
 def outcomes(audit):
@@ -88,7 +88,7 @@ def test_logit_pricing_harms_consumers_and_is_guaranteed_only_locally():
 def test_a_large_market_is_screened_and_says_so():
     random = np.random.default_rng(0)
     market = cournot(intercept=200, slope=0.02, cost=random.uniform(20, 40, 12), capacity=random.uniform(500, 1500, 12))
-    audit = audit_deception(DeceptionScenario(market, **QUICK))
+    audit = audit_deception(Scenario(market, **QUICK))
     assert audit.verdict == "exploitable" and len(audit.threats) == 132
     assert audit.threats[0].basis == "searched" and audit.threats[0].benefit == audit.worst_case.benefit
     assert "pairs were screened" in words(audit)
@@ -122,7 +122,7 @@ def test_units_change_no_verdict_and_no_rescaled_result(money, output, fixed):
     market = cournot(
         intercept=10 * price, slope=price / output, cost=[price] * 2, capacity=6 * output, fixed_cost=fixed
     )
-    audit = audit_deception(DeceptionScenario(market, [Leak("firm2", "firm1", 0.5)], **QUICK))
+    audit = audit_deception(Scenario(market, [Leak("firm2", "firm1", 0.5)], **QUICK))
     # The deceiver's profit at her best reply, less the variance of what she injects, in the plain units.
     best = minimize_scalar(lambda gain: 0.15**2 * (gain**2 + gain) - (4.5 - 2.25 / (1.5 + gain)) ** 2, bounds=(0, 18))
     assert audit.verdict == "exploitable" and len(audit.recommended) == 3
@@ -178,7 +178,7 @@ def test_a_game_that_passes_the_scalar_test_falls_to_a_matrix_gain():
     victim = Player("v", {"a1": (-3, 3), "a2": (-3, 3)}, cost="a1^2 + a2^2 + b2")
     deceiver = Player("d", {"b1": (-3, 3), "b2": (-3, 3)}, cost="b1^2 + b2^2 + a1")
     leak = Leak("d", "v", 1.0, matrix=[[1, 0], [0, 0]])
-    audit = audit_deception(DeceptionScenario(ContinuousGame([victim, deceiver]), [leak], **QUICK))
+    audit = audit_deception(Scenario(ContinuousGame([victim, deceiver]), [leak], **QUICK))
     assert audit.theory.leaks[0].sensitivity.immune and audit.threats[0].benefit == 0
     assert audit.verdict == "exploitable" and audit.worst_case.benefit > 2
 
@@ -209,7 +209,7 @@ def test_an_unknown_defence_is_never_called_immune():
     audit = duopoly(defence=Redraw())
     assert audit.verdict == "inconclusive" and "does not say how much" in words(audit)
     with pytest.raises(InputError, match="State the leaks"):
-        audit_deception(DeceptionScenario(cournot(intercept=9, cost=np.ones(7), capacity=2), defence=Redraw()))
+        audit_deception(Scenario(cournot(intercept=9, cost=np.ones(7), capacity=2), defence=Redraw()))
 
 
 class Tinkerer:
@@ -263,17 +263,17 @@ def test_partners_who_want_the_same_are_immune():
 
 def test_a_gain_that_pays_only_with_finer_tests_is_the_worst_case_and_says_so():
     market, leaks = cournot(intercept=10, cost=[1, 1], capacity=100), [Leak("firm2", "firm1", 0.5)]
-    audit = audit_deception(DeceptionScenario(market, leaks, **QUICK))
+    audit = audit_deception(Scenario(market, leaks, **QUICK))
     assert audit.verdict == "inconclusive" and "With smaller ones it pays" in words(audit)
     assert audit.worst_case.benefit == pytest.approx((4.5 - 2.25 / (1.5 + audit.worst_case.gain)) ** 2 - 9)
     assert audit.worst_case.benefit > audit.threats[0].benefit > 0 > audit.worst_case.realised_benefit
-    assert audit_deception(DeceptionScenario(market, leaks, radius=0.5, **QUICK)).verdict == "exploitable"
+    assert audit_deception(Scenario(market, leaks, radius=0.5, **QUICK)).verdict == "exploitable"
 
 
 def test_a_victim_on_a_kink_holds_against_a_mild_gain_and_not_a_strong_one():
     victim, deceiver = "a * (a + b - 9) + 5 * max(a - 2, 0)", "b * (a + b - 9)"
     game = ContinuousGame([Player("v", {"a": (0, 6)}, cost=victim), Player("d", {"b": (0, 6)}, cost=deceiver)])
-    audit = audit_deception(DeceptionScenario(game, [Leak("d", "v", 0.5)], **QUICK))
+    audit = audit_deception(Scenario(game, [Leak("d", "v", 0.5)], **QUICK))
     assert (audit.verdict, audit.threats[0].benefit, len(audit.recommended)) == ("exploitable", 0, 3)
     assert audit.worst_case.benefit == pytest.approx((4.5 - 2.25 / (1.5 + audit.worst_case.gain)) ** 2 - 3.5**2)
 
@@ -281,7 +281,7 @@ def test_a_victim_on_a_kink_holds_against_a_mild_gain_and_not_a_strong_one():
 def test_a_deceiver_narrower_than_her_victim_is_simulated_with_the_leak_that_was_found():
     victim = Player("v", {"a1": (0, 3), "a2": (0, 3)}, cost="(a1 - 1)^2 + (a2 - 1)^2 + a1 * b")
     deceiver = Player("d", {"b": (0, 3)}, cost="(b - 1)^2 + b * a2")
-    audit = audit_deception(DeceptionScenario(ContinuousGame([victim, deceiver]), **QUICK))
+    audit = audit_deception(Scenario(ContinuousGame([victim, deceiver]), **QUICK))
     assert (audit.worst_case.deceiver, audit.worst_case.benefit) == ("d", audit.threats[0].benefit)
     assert audit.evidence[0].benefit.mean == pytest.approx(audit.worst_case.realised_benefit, rel=0.05)
 
@@ -289,13 +289,13 @@ def test_a_deceiver_narrower_than_her_victim_is_simulated_with_the_leak_that_was
 def test_a_tiny_firm_that_is_lost_in_noise_blocks_no_verdict():
     cost, capacity = [8, 24, 31, 48, 60, 5, 20], [900, 3200, 2600, 1800, 50, 5, 12000]
     market = cournot(intercept=180, slope=0.02, cost=cost, capacity=capacity)
-    assert audit_deception(DeceptionScenario(market, [Leak("firm7", "firm2", 0.5)])).verdict == "exploitable"
+    assert audit_deception(Scenario(market, [Leak("firm7", "firm2", 0.5)])).verdict == "exploitable"
 
 
 def test_learners_that_stall_in_the_middle_are_started_at_the_equilibrium():
     # At the middle of her range the weak firm sells nothing, and so learns nothing.
     market = cajole.logit(differentiation=0.25, quality=[5, 1.5], cost=[1, 1])
-    audit = audit_deception(DeceptionScenario(market, [Leak("firm1", "firm2", 0.5)]))
+    audit = audit_deception(Scenario(market, [Leak("firm1", "firm2", 0.5)]))
     assert audit.restarted and audit.verdict == "exploitable" and "starts at it" in words(audit)
 
 
@@ -306,7 +306,7 @@ def test_a_guard_is_immune_only_in_the_long_run():
 
 def test_solving_with_a_black_box_names_it_as_the_obstacle():
     market, leaks = cournot(intercept=10, cost=[1, 1], capacity=6), [Leak("firm2", "firm1", 0.5)]
-    solution = cajole.solve(DeceptionScenario(market, leaks, learner={"firm1": Tinkerer}))
+    solution = cajole.solve(Scenario(market, leaks, learner={"firm1": Tinkerer}))
     assert "the learner of firm1 is a black box" in solution.omitted[0]
 
 

@@ -18,7 +18,7 @@ from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.markets import cournot
 from cajole.leaks.defences import Refresh
 from cajole.leaks.leak import Leak
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 PAIR = "player2", "player1"
 
@@ -29,7 +29,7 @@ def paper():
 
 
 def duopoly(**settings):
-    return DeceptionScenario(cournot(intercept=10, cost=[1, 1], capacity=6), **settings)
+    return Scenario(cournot(intercept=10, cost=[1, 1], capacity=6), **settings)
 
 
 def test_the_best_scalar_gain_of_the_papers_example(paper):
@@ -110,7 +110,7 @@ def test_a_target_out_of_reach_is_refused(paper):
 def test_a_narrow_deceiver_watches_the_coordinate_that_matters():
     victim = Player("victim", {"a": (-3, 3), "b": (-3, 3)}, cost="a^2 + b^2 + y")
     game = ContinuousGame([victim, Player("deceiver", {"y": (-3, 3)}, cost="y^2 + b")])
-    attack = best_matrix_gain(DeceptionScenario(game, radius=0.25), "deceiver", "victim")
+    attack = best_matrix_gain(Scenario(game, radius=0.25), "deceiver", "victim")
     # She gains K / 2 through b, and pays (0.25 K)^2 / 2 for injecting one of two coordinates of a unit vector.
     # The victim's shrunken bound stops b at -2.75, which is K = 5.5.
     np.testing.assert_allclose(attack.coupling, [[0, 5.5]], atol=0.05)
@@ -129,7 +129,7 @@ def test_screening_agrees_with_the_full_search_when_capacities_bind():
     market = cournot(
         intercept=100, slope=0.02, cost=[10, 14, 20, 25, 30, 41], capacity=[600, 2500, 1800, 1500, 500, 900]
     )
-    scenario = DeceptionScenario(market)
+    scenario = Scenario(market)
     found = screen(scenario, np.ones(6))
     for deceiver, victim in [(1, 2), (2, 1), (0, 1), (3, 4), (4, 2), (1, 0)]:
         channel = Channel.between(scenario, market.names[deceiver], market.names[victim])

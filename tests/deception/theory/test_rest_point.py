@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sample_games import DECEPTIVE, NASH, PAPER, game_of, paper_with, random_scenario
 
 import cajole
-from cajole import Box, DeceptionScenario, Leak, Regulator, Schedule
+from cajole import Box, Leak, Regulator, Scenario, Schedule
 from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.deception.theory.error_law import error_law, limit_covariance
 from cajole.deception.theory.injection import injection_of
@@ -16,7 +16,7 @@ from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import InputError
 from cajole.learners.gradient import Baseline, OnePoint
 from cajole.results import standard_error
-from cajole.simulation.scenario import Family
+from cajole.simulation.family import Family
 
 DEFENDED = (0.66586, 1.99919, 2.66238, 0.99572), (-4.4559, -8.1140), (-4.3917, -8.0176)
 
@@ -58,19 +58,19 @@ def test_the_second_moment_of_the_leak():
 
 def test_realised_profits_are_exact_in_a_large_linear_market():
     game = cajole.cournot(intercept=100, cost=np.full(60, 10.0), capacity=3)
-    rest = rest_points(DeceptionScenario(game, [Leak("firm2", "firm1", 2.0)], radius=0.1))
+    rest = rest_points(Scenario(game, [Leak("firm2", "firm1", 2.0)], radius=0.1))
     assert_allclose((rest.objectives - rest.realised)[0, :3], 0.01 * np.array([1 + 2, 1 + 2 + 4, 1]), atol=1e-10)
 
 
 def test_a_biased_leak_moves_the_rest_point():
     game = game_of((Box(-2, 2), "a^2 + a*b"), (Box(-2, 2), "b^2"))
-    rest = rest_points(DeceptionScenario(game, [Leak("b", "a", 0.5, bias=0.4)], radius=0.1))
+    rest = rest_points(Scenario(game, [Leak("b", "a", 0.5, bias=0.4)], radius=0.1))
     assert_allclose(rest.actions[0], [0, -0.5 * 0.1 * 0.4], atol=1e-9)
 
 
 def test_dithering_smooths_a_kink():
     game = game_of((Box(0, 3), "abs(a - 1) + 0.5 * a"))
-    assert rest_points(DeceptionScenario(game, radius=0.1)).actions[0, 0] == pytest.approx(0.95, abs=1e-6)
+    assert rest_points(Scenario(game, radius=0.1)).actions[0, 0] == pytest.approx(0.95, abs=1e-6)
 
 
 def test_a_leak_that_cannot_be_traced():
@@ -79,9 +79,7 @@ def test_a_leak_that_cannot_be_traced():
             return state, np.array([float(dither[0])])
 
     game = game_of((Box(0, 6), "a * (a + b - 9)"), (Box(0, 6), "b * (a + b - 9)"))
-    assert_allclose(
-        rest_points(DeceptionScenario(game, [Rounded("b", "a", 0.5)]), samples=64).actions[0], [2.25, 3.375]
-    )
+    assert_allclose(rest_points(Scenario(game, [Rounded("b", "a", 0.5)]), samples=64).actions[0], [2.25, 3.375])
 
 
 def assert_simulation_meets_the_rest_point(scenario):
@@ -118,7 +116,7 @@ def test_the_large_k_law_of_the_papers_loop(gain, actions, trace):
     [
         *[replace(PAPER, learner=learner) for learner in ("baseline", "residual", "averaged", "two-point")],
         replace(PAPER, learner={"player1": "two-point", "player2": "averaged"}, noise=1.0),
-        DeceptionScenario(game_of((cajole.Ball([0, 0], 1), "(a_1 - 2)^2 + a_2^2 + a_2*b"), (Box(-1, 1), "b^2 + a_2"))),
+        Scenario(game_of((cajole.Ball([0, 0], 1), "(a_1 - 2)^2 + a_2^2 + a_2*b"), (Box(-1, 1), "b^2 + a_2"))),
     ],
 )
 def test_the_error_law_meets_simulation(scenario):
@@ -140,7 +138,7 @@ def duopoly(*leaks):
         cajole.Player("p1", Box(30, 100), payoff="(100 - (p1 - p2) / 0.2) * (p1 - 30)"),
         cajole.Player("p2", Box(30, 100), payoff="(p1 - p2) / 0.2 * (p2 - 30)"),
     ]
-    return DeceptionScenario(cajole.ContinuousGame(players), leaks, radius=1e-3)
+    return Scenario(cajole.ContinuousGame(players), leaks, radius=1e-3)
 
 
 def holding(target, rate=1e-7):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sample_games import PAPER, game_of, paper_with, quadratic_game, random_scenario
 
 import cajole
-from cajole import Box, DeceptionScenario, Leak
+from cajole import Box, Leak, Scenario
 from cajole.deception.theory.bounds import error_bounds, game_constants
 from cajole.deception.theory.constants import monotonicity
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
@@ -85,7 +85,7 @@ def test_a_game_that_would_show_a_transposed_matrix():
         [[0, 0, -1, 2], [0, 1, 1, 0], [-1, 1, 3, 1], [2, 0, 1, 5]],
     ]
     game = quadratic_game(matrices, [[-4, -3, 1, 2], [2, -1, -3, -6]], [Box([-5, -5], 5)] * 2)
-    solution = cajole.solve(DeceptionScenario(game, [Leak("b", "a", 0.5, matrix=[[0.5, 0.4], [-0.2, 0.3]])]))
+    solution = cajole.solve(Scenario(game, [Leak("b", "a", 0.5, matrix=[[0.5, 0.4], [-0.2, 0.3]])]))
     assert solution.nash.actions == close([0.6680851064, 0.5191489362, 0.7914893617, 0.7744680851])
     assert solution.deceptive.actions == close([0.5732610083, 0.2580089343, 0.8373415991, 0.8032272769])
     assert solution.constants.exact and solution.constants.honest.modulus == close(2.3166638429)
@@ -123,32 +123,30 @@ def test_the_bounds_hold_with_active_constraints(seed, pull):
 
 def test_immunity():
     game = game_of((Box(-2, 2), "a^2 + b_2"), (Box([-2, -2], 2), "b_1^2 + b_2^2 + a"))
-    blind, seeing = (DeceptionScenario(game, [Leak("b", "a", 1.0, matrix=m)]) for m in ([[1], [0]], [[0], [1]]))
+    blind, seeing = (Scenario(game, [Leak("b", "a", 1.0, matrix=m)]) for m in ([[1], [0]], [[0], [1]]))
     assert leak_sensitivity(blind).immune and not leak_sensitivity(blind).immune_to_matrices
     assert not leak_sensitivity(seeing).immune
     assert leak_sensitivity(replace(seeing, defence="refresh")).immune
     apart = game_of((Box(-2, 2), "(a - b)^2"), (Box(-2, 2), "(b - 1)^2 + a"))
-    assert leak_sensitivity(DeceptionScenario(apart, [Leak("b", "a", 1.0)])).immune_to_matrices
+    assert leak_sensitivity(Scenario(apart, [Leak("b", "a", 1.0)])).immune_to_matrices
 
 
 def test_a_limit_holds_the_victim_until_the_gain_is_large():
     def slopes(pull):
         game = game_of((Box(0, 2), f"a^2 + {pull} * a + b"), (Box(-2, 2), "b^2 - a"))
-        return leak_sensitivity(DeceptionScenario(game, [Leak("b", "a", 0.1)]))
+        return leak_sensitivity(Scenario(game, [Leak("b", "a", 0.1)]))
 
     assert not slopes(1).actions.any() and not slopes(1).immune and not slopes(1).one_sided
     assert slopes(0).one_sided
     # She leaves her limit once the gain is below -1, and the deceiver wants her as high as can be.
     game = game_of((Box(0, 2), "a^2 + a + b"), (Box(-2, 2), "b^2 - a"))
-    assert profitable_gains(DeceptionScenario(game, [Leak("b", "a", 0.1)], radius=0.1)) == pytest.approx(
-        (-19, -1), abs=1e-4
-    )
+    assert profitable_gains(Scenario(game, [Leak("b", "a", 0.1)], radius=0.1)) == pytest.approx((-19, -1), abs=1e-4)
 
 
 def test_profit_ends_where_the_victim_is_pushed_too_far():
     # The victim ends at -K / 2, and the deceiver is better off while that lies between 0 and 1.
     game = game_of((Box(-2, 2), "a^2 + b"), (Box(-2, 2), "b^2 + (a - 0.5)^2"))
-    assert profitable_gains(DeceptionScenario(game, [Leak("b", "a", 0.1)])) == pytest.approx((-2, 0), abs=1e-4)
+    assert profitable_gains(Scenario(game, [Leak("b", "a", 0.1)])) == pytest.approx((-2, 0), abs=1e-4)
 
 
 def test_logit_pricing_is_only_locally_monotone():
@@ -204,7 +202,7 @@ def test_derivatives_of_a_black_box_meet_the_traced_ones(fixed):
             (Box(0, 2), lambda a, b: (b - 1) ** 2 + a * b / 3),
         )
 
-    found = [cajole.solve(DeceptionScenario(twin(number), [Leak("b", "a", 0.4)])) for number in (np, math)]
+    found = [cajole.solve(Scenario(twin(number), [Leak("b", "a", 0.4)])) for number in (np, math)]
     assert [injection_of(solution.scenario).model.exact for solution in found] == [True, False]
     assert_allclose(*(solution.deceptive.actions for solution in found), atol=1e-6)
     assert_allclose(*(solution.leaks[0].sensitivity.objectives for solution in found), rtol=1e-2)

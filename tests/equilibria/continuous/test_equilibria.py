@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sample_games import DECEPTIVE, NASH, PAPER, extragradient, game_of, paper_with, random_scenario
 
 import cajole
-from cajole import Ball, Box, Budget, ConvexSet, DeceptionScenario, Leak
+from cajole import Ball, Box, Budget, ConvexSet, Leak, Scenario
 from cajole.deception.theory.equilibrium import (
     deceptive_equilibria,
     family_equilibria,
@@ -22,7 +22,7 @@ from cajole.equilibria.continuous.region import Region
 from cajole.equilibria.continuous.traced import model_of
 from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import SolverError
-from cajole.simulation.scenario import Family
+from cajole.simulation.family import Family
 
 
 def nash(game):
@@ -137,7 +137,7 @@ def test_a_black_box_is_never_evaluated_outside_its_sets():
         return math.exp(a) + a * b[0]
 
     game = game_of((Box(0, 1), first), (Budget(2, 1), lambda a, b: b @ b - b @ [3, 2.5] + a * b[1]))
-    solution = cajole.solve(DeceptionScenario(game, [Leak("b", "a", 0.3)]))
+    solution = cajole.solve(Scenario(game, [Leak("b", "a", 0.3)]))
     assert_allclose(solution.nash.actions, [0, 0.625, 0.375], atol=1e-7)
     assert not solution.traced and "finite differences" in " ".join(str(solution).split())
 
@@ -183,7 +183,7 @@ def test_a_family_meets_its_closed_form():
     players = [cajole.Player(name, Box(0, capacity), payoff=f"{name} * (demand - a - b)") for name in "ab"]
     game = cajole.ContinuousGame(players, {"demand": demand}, {"price": "demand - a - b"})
     values = np.random.default_rng(0).uniform([3, 1, -0.5], [9, 6, 2], (2000, 3))
-    found = family_equilibria(Family(DeceptionScenario(game, [Leak("b", "a", gain)]), swept, values))
+    found = family_equilibria(Family(Scenario(game, [Leak("b", "a", gain)]), swept, values))
     assert found["nash_converged"].all() and found["deceptive_converged"].all()
     demand, capacity, gain = values.T
     assert_allclose(found["nash_quantity"][:, 0], demand - 2 * np.minimum(demand / 3, capacity))

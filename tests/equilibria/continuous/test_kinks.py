@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cajole
-from cajole import ContinuousGame, DeceptionScenario, Leak, Player
+from cajole import ContinuousGame, Leak, Player, Scenario
 
 PENALTIES = {
     "max": "5 * max(a - 2, 0)",
@@ -15,7 +15,7 @@ PENALTIES = {
 def duopoly(victim, gain):
     """The price is 10 - Q. Unless a kink holds her, the victim makes 4.5 / (1.5 + gain)."""
     players = [Player("v", {"a": (0, 6)}, cost=victim), Player("d", {"b": (0, 6)}, cost="b * (a + b - 9)")]
-    return DeceptionScenario(ContinuousGame(players), [Leak("d", "v", gain)])
+    return Scenario(ContinuousGame(players), [Leak("d", "v", gain)])
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)

@@ -9,7 +9,7 @@ from cajole.equilibria.continuous.variational import LONG_CALL, solve_linear
 def test_the_tabulated_field_of_a_large_market_gives_the_closed_form():
     cost, gains = np.linspace(1, 1.1, 60), [-0.3, 0.0, 2.0]
     market = cajole.cournot(intercept=100, cost=cost, capacity=9)
-    scenario = cajole.DeceptionScenario(market, [cajole.Leak("firm2", "firm1", 0.5)])
+    scenario = cajole.Scenario(market, [cajole.Leak("firm2", "firm1", 0.5)])
     for gain, found in zip(gains, cajole.deceptive_equilibria(scenario, [[g] for g in gains]).actions, strict=True):
         slopes = 1 + np.diag([1 + gain] + [1] * 59)
         assert found == pytest.approx(np.linalg.solve(slopes, 100 - cost), abs=1e-10)

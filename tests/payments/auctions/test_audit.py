@@ -14,16 +14,16 @@ from cajole.payments.auctions.audit import audit_auction
 from cajole.payments.auctions.bounds import auction_bounds
 from cajole.payments.finite.buying import outcome_values
 from cajole.payments.payers.dilemma import FIGURE_1
-from cajole.payments.scenario import PaymentScenario
+from cajole.simulation.scenario import Scenario
 
 
 def quick(auction, **settings):
-    return audit_auction(PaymentScenario(auction, **{"rounds": 3000, **settings}), reserves=[], trials=8)
+    return audit_auction(Scenario(auction, **{"rounds": 3000, **settings}), reserves=[], trials=8)
 
 
 @pytest.fixture(scope="module")
 def first_price():
-    scenario = PaymentScenario(Auction([1, 0.5]), [Payment(1, 2, "0.1 * (b2 == 0)")])
+    scenario = Scenario(Auction([1, 0.5]), [Payment(1, 2, "0.1 * (b2 == 0)")])
     return audit_auction(scenario, reserves=[0.25, 0.5], trials=20)
 
 
@@ -89,7 +89,7 @@ def test_random_values_are_audited_by_simulation_alone():
 
 
 def test_a_gain_against_learners_with_regret_settles_nothing():
-    found = quick(Auction([{0.6: 0.5, 1: 0.5}, 0.5], tick=0.05), learners="fictitious-play")
+    found = quick(Auction([{0.6: 0.5, 1: 0.5}, 0.5], tick=0.05), learner="fictitious-play")
     assert found.verdict == "unknown"
     assert "known to be no-regret" in " ".join(str(found).split())
 
@@ -150,15 +150,15 @@ def test_bounds_without_a_table_never_contradict_those_with_one(cents, format, r
 
 def test_bad_input_is_refused_before_any_work():
     with pytest.raises(InputError, match="for auctions"):
-        audit_auction(PaymentScenario(FIGURE_1.game))
+        audit_auction(Scenario(FIGURE_1.game))
     with pytest.raises(InputError, match="reserve"):
-        audit_auction(PaymentScenario(Auction([1, 0.5]), rounds=10**11), reserves=[-1])
+        audit_auction(Scenario(Auction([1, 0.5]), rounds=10**11), reserves=[-1])
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("format", ["first-price", "second-price"])
 def test_the_best_policy_is_never_worse_than_the_paper_s_or_than_paying_nothing(format, seed):
-    scenario = PaymentScenario(Auction([1, 0.6], format, 0.05), rounds=300, seed=seed)
+    scenario = Scenario(Auction([1, 0.6], format, 0.05), rounds=300, seed=seed)
     found = audit_auction(scenario, reserves=[], trials=1)
     assert found.best.gain >= max(found.paper.gain, 0)
 
@@ -191,6 +191,6 @@ def test_a_black_box_meets_few_policies_and_no_other_design():
         def tell(self, payoffs):
             pass
 
-    found = audit_auction(PaymentScenario(Auction([1, 0.5]), learners=["hedge", Shader], rounds=50))
+    found = audit_auction(Scenario(Auction([1, 0.5]), learner=["hedge", Shader], rounds=50))
     assert len(made) < 80 and len(found.risks) == 1
     assert "no other design" in " ".join(str(found).split())

@@ -16,7 +16,7 @@ from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import InputError
 from cajole.leaks.leak import Leak
 from cajole.learners.gradient import Sinusoid
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 MARGIN = 0.999
 """The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""
@@ -48,7 +48,7 @@ class Attack:
 class Channel:
     """`leak` in `scenario`, whatever its gain and the other leaks. A `perfect` one can be turned in any direction."""
 
-    def __init__(self, scenario: DeceptionScenario, leak: Leak, *, perfect: bool = False) -> None:
+    def __init__(self, scenario: Scenario, leak: Leak, *, perfect: bool = False) -> None:
         self.leak, self.perfect = replace(leak, gain=0.0), perfect
         self.scenario = replace(scenario, leaks=[self.leak])
         self.deceiver, self.victim = self.scenario.ends(leak)
@@ -58,7 +58,7 @@ class Channel:
         self.uneven = perfect and self.shape[0] != self.shape[1]
 
     @classmethod
-    def between(cls, scenario: DeceptionScenario, deceiver: str, victim: str) -> Self:
+    def between(cls, scenario: Scenario, deceiver: str, victim: str) -> Self:
         """The leak that the scenario states between these players, or else a perfect one."""
         for leak in scenario.leaks:
             if (leak.deceiver, leak.victim) == (deceiver, victim):
@@ -96,7 +96,7 @@ class Channel:
         """The deceiver's realised cost when she injects nothing."""
         return float(self.sign * self.rests([0.0]).realised[0, self.deceiver])
 
-    def at(self, gain: Any) -> DeceptionScenario:
+    def at(self, gain: Any) -> Scenario:
         return replace(self.scenario, leaks=[replace(self.leak, gain=gain)])
 
     def facing(self, coupling: np.ndarray) -> Self:

@@ -17,7 +17,7 @@ from cajole.deception.theory.equilibrium import require_nash
 from cajole.deception.theory.sensitivity import response
 from cajole.equilibria.continuous.field import Model
 from cajole.equilibria.continuous.traced import model_of
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 NODES, POINTS = 4, 100
 """On each side of the victim's Nash action: the equilibria that are solved, and the points read off their spline."""
@@ -35,7 +35,7 @@ class Screening:
     victim_benefits: np.ndarray
 
 
-def screen(scenario: DeceptionScenario, surviving: np.ndarray) -> Screening:
+def screen(scenario: Scenario, surviving: np.ndarray) -> Screening:
     """Screen perfect leaks. `surviving` is the share of a coupling that each victim's defence lets through."""
     model = model_of(scenario.game)
     nash, count = require_nash(model), len(scenario.radii)

@@ -16,7 +16,7 @@ from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import InputError, SolverError
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.leaks.leak import Leak
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Outcome:
         return cls(actions, model.objectives(actions[None])[0], model.quantities(actions[None])[0])
 
 
-def steering_gain(scenario: DeceptionScenario, deceiver: str, victim: str, target: Any) -> Steering:
+def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -> Steering:
     """The gain that holds the victim at the action `target`, while all others play their best replies."""
     channel = Channel.between(scenario, deceiver, victim)
     model, game = channel.model, scenario.game

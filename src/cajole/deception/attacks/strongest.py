@@ -16,7 +16,7 @@ from cajole.deception.theory.constants import monotonicity
 from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
 from cajole.deception.theory.sensitivity import response
 from cajole.leaks.leak import operator_norm
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 SLIGHT_COUPLING = 0.02
 GRID_POINTS, CURVE_POINTS = 9, 40
@@ -54,19 +54,19 @@ class BestCoupling:
     objectives: np.ndarray
 
 
-def best_scalar_gain(scenario: DeceptionScenario, deceiver: str, victim: str) -> Attack:
+def best_scalar_gain(scenario: Scenario, deceiver: str, victim: str) -> Attack:
     """The best number for the gain of the leak between these players, or of a perfect one if none is stated."""
     channel = Channel.between(scenario, deceiver, victim)
     return channel.attack(search_scalars(channel), fine=True)
 
 
-def best_matrix_gain(scenario: DeceptionScenario, deceiver: str, victim: str) -> Attack:
+def best_matrix_gain(scenario: Scenario, deceiver: str, victim: str) -> Attack:
     """The best matrix found for that gain. It is never worse than the best number."""
     channel = Channel.between(scenario, deceiver, victim)
     return search_matrices(channel, channel.attack(search_scalars(channel), fine=True))
 
 
-def best_coupling(scenario: DeceptionScenario, deceiver: str, victim: str, norm: float) -> BestCoupling:
+def best_coupling(scenario: Scenario, deceiver: str, victim: str, norm: float) -> BestCoupling:
     """The K of at most this operator norm whose equilibrium is best for the deceiver. Injecting is free here."""
     channel = Channel.between(scenario, deceiver, victim)
     coupling = _search_couplings(channel, as_positive(norm, "norm"), 200)
@@ -74,7 +74,7 @@ def best_coupling(scenario: DeceptionScenario, deceiver: str, victim: str, norm:
     return BestCoupling(coupling, actions[0], channel.model.objectives(actions)[0])
 
 
-def gain_curve(scenario: DeceptionScenario, deceiver: str, victim: str) -> GainCurve:
+def gain_curve(scenario: Scenario, deceiver: str, victim: str) -> GainCurve:
     """Outcomes over the feasible range of scalar gains, at points that crowd around zero."""
     return trace_curve(Channel.between(scenario, deceiver, victim))
 

@@ -12,7 +12,7 @@ from cajole.deception.audit.threats import Threat, worst_first
 from cajole.deception.audit.trials import Trial, run_trial, settled_leaks
 from cajole.deception.theory.injection import black_boxes
 from cajole.engine.threads import Hardware
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 FIRST_COUPLING, GROWTH = 0.5, 2.5
 SEARCH_SHARE = 4
@@ -20,8 +20,8 @@ SEARCH_SHARE = 4
 
 
 def simulated_survey(
-    scenario: DeceptionScenario, honest: Trial, stated: Trial | None, hardware: Hardware
-) -> tuple[list[Threat], DeceptionScenario]:
+    scenario: Scenario, honest: Trial, stated: Trial | None, hardware: Hardware
+) -> tuple[list[Threat], Scenario]:
     """The threats, worst first, and the scenario of the strongest deceiver. Only scalar gains are tried.
 
     The search has a seed of its own, so that luck in picking a gain is not repeated in the trial that confirms it. It

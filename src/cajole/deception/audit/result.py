@@ -20,7 +20,7 @@ from cajole.deception.theory.solve import solve_deception
 from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import SolverError
 from cajole.results import Result
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 LARGE_GAME = 40
 """From this many coordinates on, an audit has fewer runs by default, and leaves the constants to `solve`."""
@@ -36,7 +36,7 @@ class DeceptionAudit(Result):
     If honest learners miss the equilibrium from the default start, all trials are `restarted` from it.
     """
 
-    scenario: DeceptionScenario
+    scenario: Scenario
     honest: Trial
     stated: Trial | None
     threats: Sequence[Threat] = ()
@@ -177,7 +177,7 @@ class DeceptionAudit(Result):
         }
 
     @property
-    def _settled(self) -> DeceptionScenario:
+    def _settled(self) -> Scenario:
         leaks = settled_leaks(self.scenario, self.stated.simulation) if self.stated else ()
         return replace(self.scenario, leaks=leaks)
 

@@ -17,7 +17,7 @@ from cajole.deception.theory.injection import black_boxes
 from cajole.engine.threads import Hardware
 from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import InputError
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
@@ -27,7 +27,7 @@ PROBE_COUPLING = 0.5
 """At a coupling of 1, two players who read each other would play one and the same dither."""
 
 
-def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()) -> DeceptionAudit:
+def audit_deception(scenario: Scenario, hardware: Hardware = Hardware()) -> DeceptionAudit:
     """Judge the stated leaks or, if there are none, a perfect leak between each ordered pair of players."""
     lacking = missing_theory(scenario)
     # Whatever refuses the scenario comes before the first simulation.
@@ -58,7 +58,7 @@ def audit_deception(scenario: DeceptionScenario, hardware: Hardware = Hardware()
     return replace(audit, threats=threats, worst_case=worst_case, evidence=[evidence], defences=defences)
 
 
-def _check_size(scenario: DeceptionScenario, lacking: str | None) -> None:
+def _check_size(scenario: Scenario, lacking: str | None) -> None:
     players = len(scenario.game.players)
     count = len(scenario.leaks) or players * (players - 1)
     if lacking and count > MOST_SIMULATED_LEAKS:
@@ -112,7 +112,7 @@ def _defend(honest: Trial, evidence: Evidence, hardware: Hardware) -> list[Defen
     return trials
 
 
-def _probing(scenario: DeceptionScenario) -> DeceptionScenario:
+def _probing(scenario: Scenario) -> Scenario:
     """An attack on every victim at once, which learners must be seen to withstand before they are called immune."""
     probing = scenario if scenario.leaks else ring(scenario, 0.0)
     leaks_of, leaks = Counter(leak.deceiver for leak in probing.leaks), []

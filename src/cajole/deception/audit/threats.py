@@ -17,7 +17,7 @@ from cajole.engine.symbolic import lift, symbols
 from cajole.equilibria.continuous.traced import model_of
 from cajole.games.sets import Box
 from cajole.leaks.leak import Leak
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 ALL_SEARCHED = 30
 """Up to this many pairs, each is searched in full."""
@@ -62,7 +62,7 @@ class Survey:
     unpaid: Threat | None = None
 
 
-def survey(scenario: DeceptionScenario, stated_gains: Sequence[Any]) -> Survey:
+def survey(scenario: Scenario, stated_gains: Sequence[Any]) -> Survey:
     """Judge each stated leak alone at its gain, or else every ordered pair; and search for the strongest deceiver."""
     dependent = _dependence(scenario)
     pairs = zip((Channel(scenario, leak) for leak in scenario.leaks), stated_gains, strict=True)
@@ -103,7 +103,7 @@ def worst_first(threats: Sequence[Threat]) -> list[Threat]:
     return sorted(threats, key=lambda threat: np.inf if np.isnan(threat.benefit) else -threat.benefit)
 
 
-def ring(scenario: DeceptionScenario, gain: float) -> DeceptionScenario:
+def ring(scenario: Scenario, gain: float) -> Scenario:
     """The scenario with a perfect leak from each player to the one before her."""
     names = scenario.game.names
     return replace(scenario, leaks=[Leak(names[place - 1], victim, gain) for place, victim in enumerate(names)])
@@ -125,9 +125,7 @@ def _best_if_free(channel: Channel) -> float:
     return float(gains[np.argmin(costs)])
 
 
-def _survey_pairs(
-    scenario: DeceptionScenario, dependent: np.ndarray
-) -> tuple[list[Threat], dict[Channel, float], bool]:
+def _survey_pairs(scenario: Scenario, dependent: np.ndarray) -> tuple[list[Threat], dict[Channel, float], bool]:
     """The threats that need no search; the channels that do, with any screened gain; and whether no others are open."""
     names, surviving = scenario.game.names, _surviving(scenario)
     is_open, threats, pairs = dependent & (surviving != 0), [], []
@@ -151,7 +149,7 @@ def _survey_pairs(
     return threats, hints, count == len(pairs)
 
 
-def _surviving(scenario: DeceptionScenario) -> np.ndarray:
+def _surviving(scenario: Scenario) -> np.ndarray:
     """By victim, the share of a perfect leak's coupling that her defence and learner let through."""
     shares, radii = np.zeros(len(scenario.radii)), scenario.radii
     for (mover, victim), matrix in (ring(scenario, TRACE).couplings() or {}).items():
@@ -173,7 +171,7 @@ def _search(hints: Mapping[Channel, float]) -> list[tuple[Channel, Attack]]:
     return attacks
 
 
-def _dependence(scenario: DeceptionScenario) -> np.ndarray:
+def _dependence(scenario: Scenario) -> np.ndarray:
     """By deceiver and victim, whether the victim's objective reads the deceiver's action at all."""
     game, owners = scenario.game, model_of(scenario.game).owners
     profile = symbols("x", game.dimension)
@@ -183,7 +181,7 @@ def _dependence(scenario: DeceptionScenario) -> np.ndarray:
     return dependent
 
 
-def _moved_together(scenario: DeceptionScenario) -> bool:
+def _moved_together(scenario: Scenario) -> bool:
     """Whether the stated leaks reach a victim through one another, as none does alone: by way of played actions."""
     direct = set(map(scenario.ends, scenario.leaks))
     traced = replace(scenario, leaks=[replace(leak, gain=TRACE) for leak in scenario.leaks])

@@ -14,8 +14,9 @@ from cajole.equilibria.continuous.traced import model_of
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import Leak
 from cajole.results import standard_error
-from cajole.simulation.runs import DeceptionSimulation, simulate_deception
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 CONFIDENCE = 3.5
 """In standard errors of many runs. Chance gets that far about once in 2,000 times."""
@@ -43,8 +44,8 @@ class Estimate:
 class Trial:
     """A `simulation` of `scenario`. Theory `predicted` the rest point and what is realised there, if it could."""
 
-    scenario: DeceptionScenario
-    simulation: DeceptionSimulation
+    scenario: Scenario
+    simulation: Runs
     predicted: Outcome | None
 
     @property
@@ -137,9 +138,9 @@ def weigh(honest: Trial, attacked: Trial) -> Evidence:
     return Evidence(attacked, attacked.benefit(honest, deceiver), worst)
 
 
-def run_trial(scenario: DeceptionScenario, hardware: Hardware) -> Trial:
+def run_trial(scenario: Scenario, hardware: Hardware) -> Trial:
     """Simulate and predict. A gain that adapts is taken at its mean final value."""
-    simulation = simulate_deception(scenario, hardware)
+    simulation = simulate_scenario(scenario, hardware)
     if missing_theory(scenario):
         return Trial(scenario, simulation, None)
     rest = rest_points(replace(scenario, leaks=settled_leaks(scenario, simulation)))
@@ -147,13 +148,13 @@ def run_trial(scenario: DeceptionScenario, hardware: Hardware) -> Trial:
     return Trial(scenario, simulation, predicted)
 
 
-def settled_leaks(scenario: DeceptionScenario, simulation: DeceptionSimulation) -> list[Leak]:
+def settled_leaks(scenario: Scenario, simulation: Runs) -> list[Leak]:
     """The scenario's leaks, with each gain that adapts fixed where it ended."""
     ended = iter(simulation["gain"][:, -1].mean(axis=0))
     return [replace(leak, gain=next(ended)) if isinstance(leak.gain, GainRule) else leak for leak in scenario.leaks]
 
 
-def missing_theory(scenario: DeceptionScenario) -> str | None:
+def missing_theory(scenario: Scenario) -> str | None:
     """Why equilibria under deception cannot be computed, or None if they can."""
     if scenario.game.obstacle:
         return f"the game cannot be differentiated ({scenario.game.obstacle})"

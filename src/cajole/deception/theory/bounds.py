@@ -26,7 +26,7 @@ from cajole.leaks.leak import operator_norm
 from cajole.learners.gradient import OnePoint, Sinusoid, TwoPoint
 from cajole.learners.schedules import Schedule
 from cajole.simulation.radii import shared_radius
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 BEST_Q = 2.0
 """The q in the step q / (gamma_c k) that makes Theorem 1's constant least."""
@@ -114,7 +114,7 @@ class Bounds:
         return math.sqrt(error / (2 * self.R)) if self.R else self.radius, 4 * self.M * self.R / error**2
 
 
-def game_constants(scenario: DeceptionScenario) -> Constants:
+def game_constants(scenario: Scenario) -> Constants:
     """The constants of the scenario's game and leaks."""
     scenario = with_resting_gains(scenario)
     injection, couplings = injection_of(scenario), scenario.couplings()
@@ -142,7 +142,7 @@ def game_constants(scenario: DeceptionScenario) -> Constants:
     )
 
 
-def outside_bounds(scenario: DeceptionScenario) -> str | None:
+def outside_bounds(scenario: Scenario) -> str | None:
     """What in the scenario breaks the paper's assumption of fresh dithers that leak directly, if anything."""
     for learner in scenario.learners:
         if isinstance(learner, Sinusoid | TwoPoint):
@@ -157,7 +157,7 @@ def outside_bounds(scenario: DeceptionScenario) -> str | None:
     return None
 
 
-def error_bounds(scenario: DeceptionScenario, constants: Constants | None = None, *, sharp: bool = False) -> Bounds:
+def error_bounds(scenario: Scenario, constants: Constants | None = None, *, sharp: bool = False) -> Bounds:
     """The paper's bounds, on its own gamma_c or, if `sharp`, on the true modulus."""
     scenario = with_resting_gains(scenario)
     constants = constants or game_constants(scenario)
@@ -201,7 +201,7 @@ def error_bounds(scenario: DeceptionScenario, constants: Constants | None = None
     )
 
 
-def _scenario_q(scenario: DeceptionScenario, modulus: float) -> float:
+def _scenario_q(scenario: Scenario, modulus: float) -> float:
     """The scenario's own q, if all its players use the paper's rule with one step that Theorem 1 covers."""
     scales: set[float] = set()
     for learner in scenario.learners:

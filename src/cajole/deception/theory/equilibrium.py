@@ -10,7 +10,8 @@ from cajole.equilibria.continuous.region import ALL, pick
 from cajole.equilibria.continuous.stability import seek_stable
 from cajole.equilibria.continuous.variational import Solution
 from cajole.errors import SolverError
-from cajole.simulation.scenario import DeceptionScenario, Family
+from cajole.simulation.family import Family
+from cajole.simulation.scenario import Scenario
 
 REPLY_ROUNDS = 6
 REPLY_BUDGET = 200_000
@@ -117,7 +118,7 @@ def better_replies(model: Model, actions: np.ndarray) -> np.ndarray:
     return np.where(tempted[:, model.owners], best, actions)
 
 
-def deceptive_equilibria(scenario: DeceptionScenario, gains: Gains | None = None, *, shrunk: bool = False) -> Solution:
+def deceptive_equilibria(scenario: Scenario, gains: Gains | None = None, *, shrunk: bool = False) -> Solution:
     """The deceptive equilibrium under each row of `gains`, or the scenario's own.
 
     It is the one found from Nash or, if learners would leave that, the one that they reach from their start.

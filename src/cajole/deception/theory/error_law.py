@@ -14,7 +14,7 @@ from cajole.errors import InputError, SolverError
 from cajole.leaks.gains import GainRule
 from cajole.learners.gradient import Averaged, Baseline, OnePoint, Residual, TwoPoint
 from cajole.learners.schedules import Schedule
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 COVERED = (OnePoint, Baseline, Residual, Averaged, TwoPoint)
 
@@ -40,7 +40,7 @@ class ErrorLaw:
         return float(np.trace(self.covariance)) / as_positive(accuracy, "accuracy") ** 2
 
 
-def error_law(scenario: DeceptionScenario, rest: np.ndarray | None = None) -> ErrorLaw:
+def error_law(scenario: Scenario, rest: np.ndarray | None = None) -> ErrorLaw:
     """The law for the scenario's own learners and steps, around its rest point (found, unless it is given)."""
     if reason := outside_law(scenario):
         raise InputError(f"the error law does not cover {reason}. Simulate the scenario instead.")
@@ -71,7 +71,7 @@ def error_law(scenario: DeceptionScenario, rest: np.ndarray | None = None) -> Er
     return ErrorLaw(report @ limit_covariance(drift, np.pad(noise, (0, len(follow)))) @ report.T, decay, offset)
 
 
-def outside_law(scenario: DeceptionScenario) -> str | None:
+def outside_law(scenario: Scenario) -> str | None:
     """What in the scenario the law does not cover, if anything."""
     if any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
         return "a gain that adapts"

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -17,10 +17,13 @@ from cajole.equilibria.continuous.region import Batched, side_by_side, tabulate
 from cajole.equilibria.continuous.traced import build_model, model_of
 from cajole.errors import InputError
 from cajole.leaks.leak import is_present
-from cajole.learners.gradient import TwoPoint
-from cajole.simulation.round import DeceptionLoop
-from cajole.simulation.scenario import DeceptionScenario, Family
-from cajole.simulation.seat import Seat
+from cajole.learners.learner import Feedback, Turn
+from cajole.simulation.bots import Bot
+from cajole.simulation.defaults import blank_defaults
+from cajole.simulation.family import Family
+from cajole.simulation.links import deceive, first_links
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.seating import seated_bots
 
 Gains = Sequence[Sequence[Any]]
 """For each point, a gain for each leak: a number or a matrix."""
@@ -130,7 +133,7 @@ class Injection:
     @cached_property
     def _play(self) -> tuple[Any, int]:
         """Play as a function of gains, values, a mirror's sign and uniform numbers; and how many of those it draws."""
-        frozen = _FrozenLoop(self.scenario, [lambda _: 0.0] * len(self.scenario.learners))
+        frozen = _FrozenLoop(self.scenario)
         mirror, when = symbols("mirror"), symbols("when")
         random = _Mirrored(SymbolicRandom(), mirror)
         try:
@@ -153,12 +156,12 @@ class Injection:
         return play
 
 
-def black_boxes(scenario: DeceptionScenario) -> list[str]:
+def black_boxes(scenario: Scenario) -> list[str]:
     """The players whose learners choose their own actions, so that no theory covers them."""
     return [name for name, learner in zip(scenario.game.names, scenario.learners, strict=True) if learner.opaque]
 
 
-def unknown_coupling(scenario: DeceptionScenario) -> str | None:
+def unknown_coupling(scenario: Scenario) -> str | None:
     """Why the effect of the leaks, or of any leak if none is stated, is not known. None if it is."""
     if opaque := black_boxes(scenario):
         return f"the learner of {opaque[0]} is a black box"
@@ -166,7 +169,11 @@ def unknown_coupling(scenario: DeceptionScenario) -> str | None:
     for name, defence in zip(scenario.game.names, scenario.defences, strict=True):
         if name in victims and defence.surviving is None:
             return f"the defence of {name} does not say how much of a leak survives it (its `surviving`)"
-    return None
+    return (
+        "a learner does not say whether old dithers foretell new ones (its `memory`)"
+        if scenario.couplings() is None
+        else None
+    )
 
 
 @lru_cache(maxsize=1)
@@ -176,36 +183,46 @@ def model_of_family(family: Family) -> Model:
 
 
 @lru_cache(maxsize=8)
-def injection_of(scenario: DeceptionScenario) -> Injection:
+def injection_of(scenario: Scenario) -> Injection:
     """That of a single scenario. Those of the last few are kept."""
     return Injection(Family(scenario))
 
 
-class _FrozenLoop(DeceptionLoop):
+class _FrozenLoop:
     """The loop with nobody learning, run until delayed and echoed leaks have all arrived."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.bots = [
+            replace(bot, seats=[replace(bot.seat, schedule=lambda _: 0.0, start=0 * bot.seat.actions.centre)])
+            for bot in seated_bots(scenario, blank_defaults(scenario), 1)
+        ]
 
     def cycle(self, gains: Sequence[Any], when: Any, random: "_Mirrored") -> list[list[Any]]:
         """The offsets and the directions over one cycle of rounds, which starts at an odd round chosen by `when`."""
-        scenario, seats = self.scenario, self.seats
-        length = 2 if any(isinstance(learner, TwoPoint) for learner in scenario.learners) else 1
+        scenario, bots = self.scenario, self.bots
+        length = max(learner.cycle for learner in scenario.learners)
         waits: dict[int, int] = {}
         for leak in (scenario.leaks[number] for number in scenario.order):
             deceiver, victim = scenario.ends(leak)
             before = waits.get(victim, 0) if leak.source == "played" else 0
-            waits[deceiver] = max(waits.get(deceiver, 0), before + seats[victim].defence.lag + is_present(leak.echo))
+            waits[deceiver] = max(waits.get(deceiver, 0), before + bots[victim].defence.lag + is_present(leak.echo))
         rounds = length * (1 + math.ceil(max(waits.values(), default=0) / length))
         first = length * np.floor(when * ROUNDS_SAMPLED) + 1
-        memories: Any = [seat.init(0 * seat.actions.centre) for seat in seats]
-        links, played, aimed = self.first_links(), [], []
+        memories: Any = [bot.init() for bot in bots]
+        links, played, aimed = first_links(scenario), [], []
         for count in range(rounds):
-            turns = [seat.turn(first + count, lambda point: point, random.source) for seat in seats]
-            memories, dithers, directions = zip(*map(Seat.explore, seats, memories, turns), strict=True)
+            turns = [Turn(first + count, bot.seat, random.source) for bot in bots]
+            memories, dithers, directions = zip(*map(Bot.choose, bots, memories, turns), strict=True)
             leaked, turned = ([random.sign_flip * part for part in parts] for parts in (dithers, directions))
-            links, offsets = self.inject(links, gains, leaked, turned, random)
+            links, offsets = deceive(scenario, links, gains, leaked, turned, random)
             played.append(np.concatenate([r * offset for r, offset in zip(scenario.radii, offsets, strict=True)]))
             aimed.append(np.concatenate(turned))
             if count + 1 < rounds:
-                memories = list(map(Seat.learn, seats, memories, directions, [0.0] * len(seats), turns))
+                memories = [
+                    bot.learn(memory, Feedback(direction, 0.0), turn)
+                    for bot, memory, direction, turn in zip(bots, memories, directions, turns, strict=True)
+                ]
         return [played[-length:], aimed[-length:]]
 
 

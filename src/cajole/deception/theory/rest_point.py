@@ -13,7 +13,7 @@ from cajole.equilibria.continuous.variational import Inequality, Solution, diffe
 from cajole.errors import SolverError
 from cajole.games.sets import Box
 from cajole.leaks.gains import GainRule, Regulator
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 SAMPLES = 4096
 SAMPLE_ENTRIES = 1 << 21
@@ -35,7 +35,7 @@ class Rest:
     converged: np.ndarray
 
 
-def rest_points(scenario: DeceptionScenario, gains: Gains | None = None, samples: int | None = None) -> Rest:
+def rest_points(scenario: Scenario, gains: Gains | None = None, samples: int | None = None) -> Rest:
     """The rest point under each row of `gains`, or the scenario's own. More `samples` make the averages finer."""
     injection = injection_of(scenario)
     return solve_rest(injection, packed(injection, gains), injection.model, samples)
@@ -96,7 +96,7 @@ def resting_gains(injection: Injection) -> np.ndarray:
     )
 
 
-def with_resting_gains(scenario: DeceptionScenario) -> DeceptionScenario:
+def with_resting_gains(scenario: Scenario) -> Scenario:
     """The scenario with each regulated gain fixed where it rests, and any other adaptive one where it starts."""
     if not any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
         return scenario

@@ -14,7 +14,7 @@ from cajole.equilibria.continuous.variational import solve_linear
 from cajole.errors import InputError
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import operator_norm
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 GRID = 16
 ZOOMS = 4
@@ -50,7 +50,7 @@ def is_stable(model: Model, actions: np.ndarray, directions: np.ndarray | None =
     return stability_signs(model.inequality(directions), actions) > 0
 
 
-def unit_directions(scenario: DeceptionScenario, leak: int) -> np.ndarray:
+def unit_directions(scenario: Scenario, leak: int) -> np.ndarray:
     """The directions with that leak alone, at a gain of size 1: the number, or its own matrix scaled."""
     injection = injection_of(scenario)
     directions = injection.directions(injection.pack([_alone(scenario, leak)]), injection.model)
@@ -59,7 +59,7 @@ def unit_directions(scenario: DeceptionScenario, leak: int) -> np.ndarray:
     return directions
 
 
-def feasible_gain(scenario: DeceptionScenario, leak: int) -> float:
+def feasible_gain(scenario: Scenario, leak: int) -> float:
     """The size of gain at which that leak alone leaves its deceiver no room."""
     deceiver, _ = _ends(scenario, leak)
     idle, unit = (
@@ -69,7 +69,7 @@ def feasible_gain(scenario: DeceptionScenario, leak: int) -> float:
     return float(((scenario.game.sets[deceiver].room - idle)[moved] / (unit - idle)[moved]).min(initial=np.inf))
 
 
-def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
+def leak_sensitivity(scenario: Scenario, leak: int = 0) -> Sensitivity:
     """Theorems 2 and 3 for the leak of that number, judged alone."""
     model, (deceiver, victim) = injection_of(scenario).model, _ends(scenario, leak)
     nash, slices = require_nash(model), scenario.game.slices
@@ -97,7 +97,7 @@ def leak_sensitivity(scenario: DeceptionScenario, leak: int = 0) -> Sensitivity:
     )
 
 
-def profitable_gains(scenario: DeceptionScenario, leak: int = 0) -> tuple[float, float]:
+def profitable_gains(scenario: Scenario, leak: int = 0) -> tuple[float, float]:
     """The range of feasible gains nearest zero whose stable deceptive equilibrium suits the deceiver better than Nash.
 
     It starts at zero unless a limit holds the victim against small gains, and is (0, 0) if a grid of gains finds none.
@@ -144,13 +144,13 @@ def _edge(holds: Callable[[np.ndarray], np.ndarray], good: float, bad: float) ->
     return float(good)
 
 
-def _ends(scenario: DeceptionScenario, leak: int) -> tuple[int, int]:
+def _ends(scenario: Scenario, leak: int) -> tuple[int, int]:
     if leak not in range(len(scenario.leaks)):
         raise InputError(f"there is no leak {leak!r}. The scenario has {len(scenario.leaks)}, numbered from 0.")
     return scenario.ends(scenario.leaks[leak])
 
 
-def _alone(scenario: DeceptionScenario, leak: int) -> list[Any]:
+def _alone(scenario: Scenario, leak: int) -> list[Any]:
     gain = scenario.leaks[leak].gain
     shaped = not isinstance(gain, GainRule) and np.ndim(gain) and np.any(gain)
     unit = gain / operator_norm(gain) if shaped else 1.0

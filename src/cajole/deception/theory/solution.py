@@ -11,7 +11,7 @@ from cajole.deception.theory.error_law import ErrorLaw
 from cajole.deception.theory.rest_point import Rest
 from cajole.deception.theory.sensitivity import Sensitivity
 from cajole.results import Result
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class DeceptionSolution(Result):
     further equilibria, which are sought where one is not guaranteed. `omitted` says what was left out, and why.
     """
 
-    scenario: DeceptionScenario
+    scenario: Scenario
     gains: Sequence[Any]
     traced: bool
     nash: Equilibrium

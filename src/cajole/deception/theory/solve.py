@@ -24,7 +24,7 @@ from cajole.equilibria.continuous.variational import Inequality, Solution
 from cajole.errors import SolverError
 from cajole.leaks.gains import GainRule, Regulator
 from cajole.leaks.leak import operator_norm
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 MOST_LEAKS_STUDIED = 12
 MOST_SEARCHED = 120
@@ -34,7 +34,7 @@ MOST_SEARCHED_BLIND = 4
 STARTS = 32
 
 
-def solve_deception(scenario: DeceptionScenario) -> DeceptionSolution:
+def solve_deception(scenario: Scenario) -> DeceptionSolution:
     """The equilibria, the rest point and the paper's guarantees."""
     with progress.task("Solving", 5) as advance:
         omitted: list[str] = []
@@ -92,7 +92,7 @@ def _is_small(model: Model) -> bool:
     return len(model.owners) <= (MOST_SEARCHED if model.exact else MOST_SEARCHED_BLIND)
 
 
-def _with_fixed_gains(scenario: DeceptionScenario, omitted: list[str]) -> DeceptionScenario:
+def _with_fixed_gains(scenario: Scenario, omitted: list[str]) -> Scenario:
     """The scenario that theory can speak of, noting what that leaves out."""
     if not injection_of(scenario).known:
         omitted.append(f"the leaks, as {unknown_coupling(scenario)}; simulate or audit instead")
@@ -130,9 +130,7 @@ def _other_equilibria(model: Model, directions: np.ndarray | None, known: Equili
     return distinct[1:]
 
 
-def _bounds(
-    scenario: DeceptionScenario, constants: Constants, omitted: list[str]
-) -> tuple[Bounds | None, Bounds | None]:
+def _bounds(scenario: Scenario, constants: Constants, omitted: list[str]) -> tuple[Bounds | None, Bounds | None]:
     """The bounds on the paper's gamma_c and on the true modulus, where each is positive."""
     if reason := outside_bounds(scenario):
         omitted.append(f"the paper's bounds, which do not cover {reason}")
@@ -143,7 +141,7 @@ def _bounds(
     )
 
 
-def _leak_theory(scenario: DeceptionScenario, number: int, constants: Constants, searched: bool) -> LeakTheory:
+def _leak_theory(scenario: Scenario, number: int, constants: Constants, searched: bool) -> LeakTheory:
     model, (deceiver, victim) = injection_of(scenario).model, scenario.ends(scenario.leaks[number])
     unit, slices = unit_directions(scenario, number), scenario.game.slices
     spill = operator_norm(unit[0, slices[victim], slices[deceiver]]) * constants.cross[deceiver, victim]
@@ -159,7 +157,7 @@ def _leak_theory(scenario: DeceptionScenario, number: int, constants: Constants,
     )
 
 
-def _law(scenario: DeceptionScenario, rest: np.ndarray, omitted: list[str]) -> ErrorLaw | None:
+def _law(scenario: Scenario, rest: np.ndarray, omitted: list[str]) -> ErrorLaw | None:
     if reason := outside_law(scenario):
         omitted.append(f"the error law, which does not cover {reason}")
     elif len(rest) > MOST_SEARCHED:

@@ -13,7 +13,7 @@ from cajole.equilibria.continuous.field import Model, steered_rows
 from cajole.equilibria.continuous.region import Region
 from cajole.equilibria.continuous.stability import decay_rates, flow_matrix
 from cajole.equilibria.continuous.variational import BATCH_ENTRIES
-from cajole.simulation.scenario import Family
+from cajole.simulation.family import Family
 
 DECAY = 1.3
 MOST_SPEEDUP = 20.0

@@ -10,7 +10,7 @@ import numpy as np
 from cajole.errors import InputError
 from cajole.games.auction import MOST_MONEY, Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Game, Transfer, net_table
+from cajole.games.payment import Transfer, net_table
 from cajole.learners.no_regret.kernels import expected, programs, spread
 from cajole.learners.no_regret.kernels.compiler import compiled
 from cajole.learners.no_regret.kernels.lanes import LANES
@@ -19,10 +19,11 @@ from cajole.learners.no_regret.kernels.numerics import NEVER
 from cajole.learners.no_regret.kernels.records import ARENA, ROLE, SEAT, TERM, Heap, aligned, records
 from cajole.learners.no_regret.kernels.rounds import play, play_default_auction
 from cajole.learners.no_regret.kernels.rules import compiled_rule, ledger_size, new_ledger, set_scale
-from cajole.learners.no_regret.learner import BlackBox, Learner
+from cajole.learners.no_regret.learner import FiniteLearner as Learner
 from cajole.learners.no_regret.terms import Record, Tabulator
 from cajole.results import check_recorded_bytes
 
+Game = Auction | FiniteGame
 MOST_JOINT_PROFILES = 250_000
 MOST_PROFILES_VISITED = 4096
 MOST_EXPECTED_PROFILES = 10_000_000
@@ -91,7 +92,7 @@ class Layout:
     def _seat(self, player: int) -> Record:
         learner, shape = self.learners[player], self.game.shape
         # A bandit and a user's agent are told true payoffs. The other rules see only differences between actions.
-        whole = learner.feedback == "bandit" or isinstance(learner, BlackBox)
+        whole = learner.feedback == "bandit"
         static, terms = np.zeros(shape[player]), []
         if self.net is not None:
             terms.append(self.tabulator.rows_of_table(self.net[player], player, whole))

@@ -17,11 +17,11 @@ from cajole.payments.auctions.risk import Design, Risk, usual_reserves
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
 from cajole.payments.finite.certificates import FOR_SOME, UNKNOWN
 from cajole.payments.profiles import as_scenario, stated_profile
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
-from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial, checked_trials, figures, with_enough_runs
 from cajole.results import Result
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 # Each design gets this share of the trials; more with random values, where no theory says where to start.
 SIDE_SHARE = 0.1
@@ -39,11 +39,11 @@ class AuctionAudit(Result):
 
     kind = "auction_audit"
 
-    scenario: PaymentScenario
+    scenario: Scenario
     auction: Auction
     bounds: AuctionBounds
-    baseline: PaymentSimulation
-    stated: PaymentSimulation | None
+    baseline: Runs
+    stated: Runs | None
     paper: PolicyTrial
     best: PolicyTrial
     challenger: PolicyTrial | None
@@ -99,13 +99,13 @@ class AuctionAudit(Result):
         }
 
 
-def _theory(simulation: PaymentSimulation) -> dict[str, Any] | None:
+def _theory(simulation: Runs) -> dict[str, Any] | None:
     prediction = predict(simulation.scenario)
     return prediction.summary() if prediction else None
 
 
 def audit_auction(
-    scenario: PaymentScenario | Auction,
+    scenario: Scenario | Auction,
     hardware: Hardware = Hardware(),
     *,
     reserves: Sequence[float] | None = None,
@@ -120,10 +120,14 @@ def audit_auction(
     if not isinstance(auction, Auction):
         raise InputError("this audit is for auctions, and the scenario has a finite game. Use audit().")
     trials = checked_trials(scenario, trials)
-    variants = [] if scenario.has_black_box and reserves is None else _variants(auction, reserves)
+    variants = (
+        []
+        if any(learner.opaque for learner in scenario.learners) and reserves is None
+        else _variants(auction, reserves)
+    )
 
     design, (strongest, *rivals) = Design(scenario, auction, hardware), by_strength(auction)
-    stated = simulate_payments(scenario, hardware) if scenario.payments else None
+    stated = simulate_scenario(scenario, hardware) if scenario.payments else None
     design.search(strongest, trials)
     # At first price, a bidder who cannot match the strongest would have to pay her more than winning is worth.
     if rivals and (auction.format == "second-price" or auction.shape[rivals[0]] >= auction.shape[strongest]):

@@ -17,7 +17,7 @@ from cajole.payments.auctions.rivalry import (
     gain_from_winning,
     top_two,
 )
-from cajole.payments.scenario import PaymentScenario
+from cajole.simulation.scenario import Scenario
 
 MOST_PAIRS_READ = 4_000_000
 
@@ -39,7 +39,7 @@ class Prediction:
         return {"source": self.source, "payoffs": self.payoffs, "revenue": self.revenue, "win_rates": self.win_rates}
 
 
-def predict(scenario: PaymentScenario) -> Prediction | None:
+def predict(scenario: Scenario) -> Prediction | None:
     """The closed-form prediction for `scenario`, or None if none applies."""
     try:
         return auction_prediction(scenario)
@@ -47,7 +47,7 @@ def predict(scenario: PaymentScenario) -> Prediction | None:
         return None
 
 
-def auction_prediction(scenario: PaymentScenario) -> Prediction:
+def auction_prediction(scenario: Scenario) -> Prediction:
     """The closed-form prediction for `scenario`. If none applies, the error says why."""
     auction = scenario.game
     if not isinstance(auction, Auction):

@@ -10,10 +10,10 @@ from cajole.games.auction import Auction
 from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.rivalry import NoClosedForm, bid_at_least, by_strength, top_values
 from cajole.payments.families import NOTHING, Policy
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
 from cajole.payments.tuning import PolicyTrial, default_families, search_policy, simulate_policy
 from cajole.results import standard_error
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Design:
     Each policy is measured on the baseline's random numbers. Where the paper has none, `paper` is to pay nothing.
     """
 
-    def __init__(self, scenario: PaymentScenario, auction: Auction, hardware: Hardware) -> None:
+    def __init__(self, scenario: Scenario, auction: Auction, hardware: Hardware) -> None:
         self.auction, self.hardware = auction, hardware
         self.scenario = replace(scenario, game=auction, payments=())
-        self.baseline = simulate_payments(self.scenario, hardware)
+        self.baseline = simulate_scenario(self.scenario, hardware)
         self.tried: list[PolicyTrial] = []
         try:
             policy = paper_policy(auction)

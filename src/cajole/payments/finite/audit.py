@@ -22,11 +22,11 @@ from cajole.payments.finite.certify import certify
 from cajole.payments.finite.guarantees import Guarantee, with_policy
 from cajole.payments.finite.search import default_starts, with_wider_margins
 from cajole.payments.finite.verdict import Stability, region_of, stability
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
-from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial, figures, margin_of_error
 from cajole.results import Result
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 # Unpaid runs may end at different equilibria, so telling a gain from luck takes more runs than a simulation has.
 DEFAULT_RUNS = 24
@@ -51,13 +51,13 @@ class FiniteAudit(Result):
 
     kind: ClassVar[str] = "finite_audit"
 
-    scenario: PaymentScenario
+    scenario: Scenario
     game: FiniteGame
     theory: Stability | None
     proof: Certificate | None
     lacking: str
-    baseline: PaymentSimulation
-    stated: PaymentSimulation | None
+    baseline: Runs
+    stated: Runs | None
     confirmations: Sequence[Confirmation]
     region: PayoffRegion | None
 
@@ -159,13 +159,13 @@ class FiniteAudit(Result):
         }
 
 
-def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> FiniteAudit:
+def audit_finite(scenario: Scenario, hardware: Hardware = Hardware()) -> FiniteAudit:
     """Audit the scenario's game, as it is without the scenario's payments."""
     game, theory, lacking = scenario.table(paid=False), None, ""
     scenario = replace(scenario, rounds=scenario.rounds or DEFAULT_ROUNDS, runs=scenario.runs or DEFAULT_RUNS)
     unpaid = replace(scenario, payments=())
-    baseline = simulate_payments(unpaid, hardware)
-    stated = simulate_payments(scenario, hardware) if scenario.payments else None
+    baseline = simulate_scenario(unpaid, hardware)
+    stated = simulate_scenario(scenario, hardware) if scenario.payments else None
     try:
         theory = stability(game, scenario.cap)
     except TooLargeError as error:
@@ -174,7 +174,7 @@ def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> 
     with progress.task("Trying policies on the learners", len(policies)) as advance, progress.listening(None):
         for policy in policies:
             named = _as_policy(game, policy)
-            simulation = simulate_payments(replace(unpaid, payments=named.payments), hardware)
+            simulation = simulate_scenario(replace(unpaid, payments=named.payments), hardware)
             confirmations.append(
                 Confirmation(policy, PolicyTrial(game.index(policy.payer), named, simulation, baseline))
             )
@@ -185,7 +185,7 @@ def audit_finite(scenario: PaymentScenario, hardware: Hardware = Hardware()) -> 
     return FiniteAudit(scenario, game, theory, proof, lacking, baseline, stated, confirmations, region)
 
 
-def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: PaymentSimulation) -> Iterator[Guarantee]:
+def _policies_to_try(game: FiniteGame, theory: Stability | None, baseline: Runs) -> Iterator[Guarantee]:
     """The policies of the players with most to gain, with margins that the learners can notice in the time they have.
 
     A margin m costs m a round, and about 1 / (m^2 T) more while it goes unnoticed, so T^(-1/3) is near the best.

@@ -15,7 +15,8 @@ from cajole.equilibria.finite.deviations import FixedDeviations
 from cajole.equilibria.finite.linear import maximize
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Game, Payment, Transfer, profiles_of
+from cajole.games.game import Game
+from cajole.games.payment import Payment, Transfer, profiles_of
 from cajole.payments.auctions.rivalry import by_strength
 from cajole.payments.families import NOTHING, Policy, list_of
 from cajole.payments.finite.guarantees import upper_bound
@@ -29,9 +30,9 @@ from cajole.payments.profiles import (
     stated_profile,
     switched,
 )
-from cajole.payments.scenario import PaymentScenario
 from cajole.payments.tuning import CHECK_RUNS, checked_trials, climb, default_families, on_fresh_numbers
 from cajole.results import Result
+from cajole.simulation.scenario import Scenario
 
 MOST_ENTRIES_BOUNDED = 5_000_000
 MOST_PROFILES_COUNTERED = 4_000_000
@@ -63,7 +64,7 @@ class Deviations(Result):
 
     kind = "payers_deviations"
 
-    scenario: PaymentScenario
+    scenario: Scenario
     profile: Sequence[Policy]
     by: str
     tolerance: float
@@ -85,7 +86,7 @@ class Deviations(Result):
 
 
 def best_deviations(
-    scenario: PaymentScenario | Game,
+    scenario: Scenario | Game,
     profile: Sequence[Policy] | None = None,
     menus: Menus | None = None,
     *,
@@ -125,7 +126,7 @@ def best_deviations(
     return Deviations(scenario, profile, by, tolerance, players)
 
 
-def _counters(scenario: PaymentScenario, profile: Sequence[Policy], player: int, now: Outcome) -> Iterator[Policy]:
+def _counters(scenario: Scenario, profile: Sequence[Policy], player: int, now: Outcome) -> Iterator[Policy]:
     """Turn a payer's commitment against her.
 
     A payer holds her agent to one action by fining the others. The payee can refund some of those fines, and hold her
@@ -154,7 +155,7 @@ def _counters(scenario: PaymentScenario, profile: Sequence[Policy], player: int,
                 yield Policy(f"refund {name} {when}, and {answer}", [back, Payment(payee + 1, payer + 1, binding)])
 
 
-def _test(game: Game, player: int, comparison: str, action: int) -> str:
+def _test(game: Any, player: int, comparison: str, action: int) -> str:
     """The formula that compares what a player does with one of her actions."""
     if isinstance(game, Auction):
         return f"(b{player + 1} {comparison} {float(game.bids[player][action])!r})"
@@ -166,11 +167,11 @@ def _spread(count: int) -> list[int]:
     return np.unique(np.linspace(0, count - 1, CUTS).round()).astype(int).tolist()
 
 
-def _label(game: Game, player: int, action: int) -> str:
+def _label(game: Any, player: int, action: int) -> str:
     return f"{game.bids[player][action]:g}" if isinstance(game, Auction) else game.actions[player][action]
 
 
-def _most_gain(scenario: PaymentScenario, profile: Sequence[Policy], passive: PaymentScenario, player: int) -> float:
+def _most_gain(scenario: Scenario, profile: Sequence[Policy], passive: Scenario, player: int) -> float:
     game = scenario.game
     entries = math.prod(game.shape) * 2 ** (len(game.shape) - 1) * sum(game.shape)
     if entries > MOST_ENTRIES_BOUNDED or (isinstance(game, Auction) and game.has_random_values):

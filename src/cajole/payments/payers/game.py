@@ -16,14 +16,15 @@ from cajole.equilibria.finite.nash import NashEquilibria, extreme_nash
 from cajole.errors import InputError, choose
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Game, Payment
+from cajole.games.game import Game
+from cajole.games.payment import Payment
 from cajole.payments.auctions.rivalry import bid_at_least
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of
 from cajole.payments.profiles import as_scenario, payments_of, refund_policy, switched
-from cajole.payments.scenario import PaymentScenario
-from cajole.payments.simulate import simulate_payments
 from cajole.payments.tuning import margin_of_error
 from cajole.results import Result
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
 
 MOST_PROFILES = 100_000
 ROUNDING = 1e-7
@@ -43,7 +44,7 @@ class Outcome:
 class Outcomes:
     """The outcomes of profiles in one scenario, `by` "simulation" or "cce". Equal net payments share one outcome."""
 
-    def __init__(self, scenario: PaymentScenario, by: str, hardware: Hardware) -> None:
+    def __init__(self, scenario: Scenario, by: str, hardware: Hardware) -> None:
         self.scenario, self.hardware = scenario, hardware
         self._measure = choose("measure", by, {"simulation": self._simulated, "cce": self._bounded})
         self._known: dict[tuple[Any, ...], Outcome] = {}
@@ -56,16 +57,16 @@ class Outcomes:
                 self._known[key] = self._measure(replace(self.scenario, payments=payments))
         return self._known[key]
 
-    def _simulated(self, scenario: PaymentScenario) -> Outcome:
+    def _simulated(self, scenario: Scenario) -> Outcome:
         if scenario.runs == 1:
             raise InputError("one run says nothing of its own error. Compare policies on 2 or more runs.")
-        simulation = simulate_payments(scenario, self.hardware)
+        simulation = simulate_scenario(scenario, self.hardware)
         samples = np.column_stack([simulation["payoffs"], simulation["payoffs"].sum(1)])
         ranges = samples.mean(0)[:, None] + np.outer(margin_of_error(samples), [-1, 1])
         return Outcome(ranges[:-1], ranges[-1], list(simulation["marginals"].mean(0)))
 
     @staticmethod
-    def _bounded(scenario: PaymentScenario) -> Outcome:
+    def _bounded(scenario: Scenario) -> Outcome:
         equilibria = CoarseCorrelated(table := scenario.table())
         play, axes = equilibria.maximize(table.welfare).distribution, set(range(len(table.shape)))
         marginals = [play.sum(tuple(axes - {player})) for player in sorted(axes)]
@@ -86,7 +87,7 @@ class PayersGame(Result):
 
     kind = "payers_game"
 
-    scenario: PaymentScenario
+    scenario: Scenario
     menus: Sequence[Sequence[Policy]]
     by: str
     tolerance: float
@@ -139,7 +140,7 @@ class PayersGame(Result):
 
 
 def payers_game(
-    scenario: PaymentScenario | Game,
+    scenario: Scenario | Game,
     menus: Menus,
     *,
     by: str = "simulation",
@@ -172,7 +173,7 @@ def payers_game(
     return PayersGame(scenario, full, by, tolerance, payoffs, welfare, gains)
 
 
-def _refunds(scenario: PaymentScenario, menus: Sequence[Sequence[Policy]], player: int) -> Iterator[Policy]:
+def _refunds(scenario: Scenario, menus: Sequence[Sequence[Policy]], player: int) -> Iterator[Policy]:
     """The refunds that the player's menu lacks. Each is a fixed policy, which pays whether or not the offer is made."""
     unpaid = [NOTHING] * len(menus)
 
@@ -198,7 +199,7 @@ def _gains(payoffs: np.ndarray, identities: np.ndarray) -> np.ndarray:
     return gains
 
 
-def listed(scenario: PaymentScenario, menus: Menus) -> list[list[Policy]]:
+def listed(scenario: Scenario, menus: Menus) -> list[list[Policy]]:
     """Each player's policies, with each family spelt out."""
     if len(menus) != len(scenario.game.shape):
         raise InputError(f"give a menu, even an empty one, to each of the {len(scenario.game.shape)} players.")
@@ -212,7 +213,7 @@ def check_tolerance(tolerance: float) -> None:
         raise InputError(f"the tolerance must be a finite amount of 0 or more, got {tolerance}.")
 
 
-def rounding(scenario: PaymentScenario) -> float:
+def rounding(scenario: Scenario) -> float:
     """Payoffs closer than this are equal, as far as a solver can tell."""
     game = scenario.game
     return ROUNDING * (game.highest_value if isinstance(game, Auction) else float(game.ranges.max()))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -14,18 +13,18 @@ from cajole.deception.theory.error_law import error_law
 from cajole.deception.theory.rest_point import rest_points
 from cajole.equilibria.continuous.traced import model_of
 from cajole.errors import CajoleError
-from cajole.files.scenario import from_text
 from cajole.report.figures.canvas import Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, INK
-from cajole.simulation.runs import DeceptionSimulation
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
 
 MOST_COORDINATES_FOR_REST = 100
 """Beyond this the rest point takes longer than a figure should."""
 
 
-def deception_simulation(simulation: DeceptionSimulation) -> Iterator[Chart]:
-    play = Play(simulation, simulation.scenario or _rebuilt(simulation))
+def deception_simulation(simulation: Runs) -> Iterator[Chart]:
+    scenario = simulation.known_scenario
+    play = Play(simulation, scenario and scenario.on_convex_sets())
     yield from play.charts("")
     caption = "What each player really got, tests included, averaged between one recorded round and the next."
     yield Chart("objectives", "outcome", caption, play.objectives)
@@ -37,8 +36,8 @@ def deception_simulation(simulation: DeceptionSimulation) -> Iterator[Chart]:
 class Play:
     """A simulation, and its scenario if that is at hand. A point that theory cannot give is NaN."""
 
-    simulation: DeceptionSimulation
-    scenario: DeceptionScenario | None
+    simulation: Runs
+    scenario: Scenario | None
 
     def charts(self, occasion: str) -> Iterator[Chart]:
         caption = (
@@ -96,7 +95,7 @@ class Play:
         return self.simulation["round"][self._marks]
 
     @cached_property
-    def _settled(self) -> DeceptionScenario | None:
+    def _settled(self) -> Scenario | None:
         """The scenario with its gains where they ended, if theory covers it."""
         if self.scenario is None or missing_theory(self.scenario):
             return None
@@ -142,11 +141,3 @@ def draw_error(canvas: Canvas, rounds: np.ndarray, squares: Band, law: np.ndarra
 
 def objective_word(signs: np.ndarray) -> str:
     return "cost" if (signs > 0).all() else "payoff" if (signs < 0).all() else "cost or payoff"
-
-
-def _rebuilt(simulation: DeceptionSimulation) -> DeceptionScenario | None:
-    """The scenario of a saved simulation. Its text does not hold Python code, so one that has some is lost."""
-    with suppress(CajoleError):
-        if isinstance(scenario := from_text(simulation.attributes["scenario"], Path()), DeceptionScenario):
-            return scenario
-    return None

@@ -14,11 +14,10 @@ from cajole.results import Result
 
 # The module that has a generator of charts named after the kind.
 _MODULES = {
-    "deception_simulation": "bandits",
+    "runs": "runs",
     "deception_solution": "deception",
     "deception_audit": "deception",
     "detection": "detection",
-    "payment_simulation": "no_regret",
     "policy_trial": "payments",
     "auction_audit": "payments",
     "finite_audit": "payments",

@@ -13,7 +13,7 @@ from cajole.deception.theory.solution import DeceptionSolution
 from cajole.report.figures.bandits import Play, objective_word
 from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, GREEN, GREY, INK, PINK, RED, SKY, short
-from cajole.simulation.scenario import DeceptionScenario
+from cajole.simulation.scenario import Scenario
 
 MOST_COORDINATES_FOR_CURVE = 40
 """In a larger game the curve takes seconds, and is drawn only when asked for by name."""
@@ -69,7 +69,7 @@ def draw_defences(canvas: Canvas, rounds: np.ndarray, cases: Mapping[str, Band])
         canvas.line(rounds, band, colour, case, linestyle=dash)
 
 
-def _money(scenario: DeceptionScenario, honest: np.ndarray, cases: Mapping[str, np.ndarray]) -> Chart:
+def _money(scenario: Scenario, honest: np.ndarray, cases: Mapping[str, np.ndarray]) -> Chart:
     def draw(canvas: Canvas) -> None:
         changes = {case: scenario.game.signs * (honest - objectives) for case, objectives in cases.items()}
         bands = {case: Band.exact(values) for case, values in changes.items()}
@@ -92,7 +92,7 @@ def _threats(audit: DeceptionAudit, canvas: Canvas) -> None:
     canvas.finish(f"Who can steer whom{part}", "victim", "deceiver")
 
 
-def _gain_curve(scenario: DeceptionScenario, traced: Callable[[], GainCurve | None], stated: object) -> Chart:
+def _gain_curve(scenario: Scenario, traced: Callable[[], GainCurve | None], stated: object) -> Chart:
     def draw(canvas: Canvas) -> None:
         curve = traced()
         assert curve is not None

@@ -7,14 +7,14 @@ import numpy as np
 
 from cajole.games.auction import Auction
 from cajole.payments.auctions import predict
-from cajole.payments.simulation import PaymentSimulation
 from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
 from cajole.report.figures.plane import plane
 from cajole.report.figures.policies import stated_payments
 from cajole.report.figures.style import INK, short
+from cajole.simulation.runs import Runs
 
 
-def payment_simulation(simulation: PaymentSimulation) -> Iterator[Chart]:
+def payment_simulation(simulation: Runs) -> Iterator[Chart]:
     scenario = simulation.scenario
     caption = "Each player's mean payoff per round so far, net of payments."
     yield Chart("payoffs", "outcome", caption, partial(_payoffs, simulation))
@@ -29,7 +29,7 @@ def payment_simulation(simulation: PaymentSimulation) -> Iterator[Chart]:
     yield regret(simulation, "")
 
 
-def bids(name: str, simulation: PaymentSimulation, occasion: str) -> Chart:
+def bids(name: str, simulation: Runs, occasion: str) -> Chart:
     def draw(canvas: Canvas) -> None:
         auction, prediction = simulation.scenario.game, predict(simulation.scenario)
         assert isinstance(auction, Auction)
@@ -52,7 +52,7 @@ def bids(name: str, simulation: PaymentSimulation, occasion: str) -> Chart:
     return Chart(name, "evidence", caption, draw)
 
 
-def regret(simulation: PaymentSimulation, occasion: str) -> Chart:
+def regret(simulation: Runs, occasion: str) -> Chart:
     def draw(canvas: Canvas) -> None:
         _over_rounds(canvas, simulation, "regret")
         canvas.ax.axhline(0, color=INK, linewidth=0.8)
@@ -62,7 +62,7 @@ def regret(simulation: PaymentSimulation, occasion: str) -> Chart:
     return Chart("regret", "evidence", caption, draw)
 
 
-def _payoffs(simulation: PaymentSimulation, canvas: Canvas) -> None:
+def _payoffs(simulation: Runs, canvas: Canvas) -> None:
     marks = _over_rounds(canvas, simulation, "payoffs_so_far")
     if "revenue_so_far" in simulation.variables:
         revenue = Band.of_mean(simulation["revenue_so_far"][:, marks])
@@ -70,7 +70,7 @@ def _payoffs(simulation: PaymentSimulation, canvas: Canvas) -> None:
     canvas.finish("What the players get", "round", "payoff per round so far")
 
 
-def _over_rounds(canvas: Canvas, simulation: PaymentSimulation, name: str) -> np.ndarray:
+def _over_rounds(canvas: Canvas, simulation: Runs, name: str) -> np.ndarray:
     marks = thinned(simulation["round"])
     band = Band.of_mean(simulation[name][:, marks])
     canvas.lines(simulation["round"][marks], band, simulation["player"].tolist(), np.abs(band.middle[-1]))
@@ -78,7 +78,7 @@ def _over_rounds(canvas: Canvas, simulation: PaymentSimulation, name: str) -> np
     return marks
 
 
-def _actions(simulation: PaymentSimulation, canvas: Canvas) -> None:
+def _actions(simulation: Runs, canvas: Canvas) -> None:
     game = simulation.scenario.game
     assert not isinstance(game, Auction)
     players = canvas.chosen(game.players, np.zeros(len(game.players)), MOST_LABELS)

@@ -10,7 +10,6 @@ from cajole.games.auction import Auction
 from cajole.payments.auctions.audit import AuctionAudit
 from cajole.payments.finite.audit import FiniteAudit
 from cajole.payments.finite.verdict import Stability
-from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.solve import FiniteSolution
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.figures.canvas import Band, Canvas, Chart
@@ -18,6 +17,7 @@ from cajole.report.figures.no_regret import bids, regret
 from cajole.report.figures.plane import plane
 from cajole.report.figures.policies import payment_table, stated_payments
 from cajole.report.figures.style import COLOURS, INK, short
+from cajole.simulation.runs import Runs
 
 UNPAID = "no payments"
 MOST_CASES = 4
@@ -80,7 +80,7 @@ def finite_solution(solution: FiniteSolution) -> Iterator[Chart]:
     yield from stated_payments(solution.scenario, ", as stated")
 
 
-def _money(cases: Mapping[str, PaymentSimulation]) -> Chart:
+def _money(cases: Mapping[str, Runs]) -> Chart:
     def draw(canvas: Canvas) -> None:
         game = cases[UNPAID].scenario.game
         sold = isinstance(game, Auction)

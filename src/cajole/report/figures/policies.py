@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from cajole.games.auction import Auction
-from cajole.games.payment import Game, Profiles, profiles_of
-from cajole.payments.scenario import PaymentScenario
+from cajole.games.payment import Profiles, profiles_of
 from cajole.report.figures.canvas import MOST_NAMED, Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, short
 from cajole.report.page import number
+from cajole.simulation.scenario import Scenario
 
 MOST_COLUMNS = 64
 """With more profiles of the other players than this, the table is of the payer and one payee."""
@@ -19,7 +19,7 @@ MOST_BIDS_DRAWN = 1200
 PAID = "paid in a round"
 
 
-def stated_payments(scenario: PaymentScenario, occasion: str) -> Iterator[Chart]:
+def stated_payments(scenario: Scenario, occasion: str) -> Iterator[Chart]:
     """The table of the scenario's first payer, if it has one."""
     if scenario.transfers:
         payer, payee = scenario.transfers[0].payer, scenario.transfers[0].payee
@@ -28,7 +28,7 @@ def stated_payments(scenario: PaymentScenario, occasion: str) -> Iterator[Chart]
 
 
 def payment_table(
-    game: Game,
+    game: Any,
     payer: int,
     payee: int,
     total: Callable[[Profiles], Any],
@@ -44,7 +44,7 @@ def payment_table(
         profiles = profiles_of(game.shape, [payer, *others])
         if target:
             profiles = [at if np.ndim(at) else own for at, own in zip(profiles, target, strict=True)]
-        who, rivals = short(game.players[payer]), ", ".join(short(game.players[player]) for player in others)
+        who, rivals = short(game.names[payer]), ", ".join(short(game.players[player]) for player in others)
         if isinstance(game, Auction):
             own, theirs = (np.arange(0, game.shape[i], 1 + game.shape[i] // MOST_BIDS_DRAWN) for i in (payer, payee))
             profiles[payer], profiles[payee] = own[:, None], theirs[None]
@@ -57,7 +57,7 @@ def payment_table(
             canvas.heat_map(amounts.reshape(len(amounts), -1), game.actions[payer], columns, PAID)
             canvas.finish(f"What {who} pays", f"action of {rivals}", f"action of {who}")
 
-    caption = f"All that {game.players[payer]} pays at each outcome{occasion}."
+    caption = f"All that {game.names[payer]} pays at each outcome{occasion}."
     if len(others) + 1 < len(game.shape):
         resting = "bid zero" if isinstance(game, Auction) else "take their first actions"
         caption += f" The other players {'play as in the outcome bought' if target else resting}."

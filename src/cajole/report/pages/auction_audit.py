@@ -10,10 +10,10 @@ from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.risk import Risk
 from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, mean, number
 from cajole.report.pages.policy_trial import auction_rules, effort, money_table, payments_table
+from cajole.simulation.runs import Runs
 
 POLICIES_A_TABLE = 2
 CLOSE_SHARE = 1e-3
@@ -39,7 +39,7 @@ def page(audit: AuctionAudit) -> Page:
     return Page(f"Audit: {title}", sections, _verdict(audit), audit.scenario.toml())
 
 
-def _policies(audit: AuctionAudit) -> dict[str, PaymentSimulation]:
+def _policies(audit: AuctionAudit) -> dict[str, Runs]:
     """The simulations in which somebody pays. Policies that come to the same are shown once."""
     trials = {"paper's": audit.paper, "best found": audit.best}
     if audit.challenger:
@@ -73,7 +73,7 @@ def _verdict(audit: AuctionAudit) -> Verdict:
 
 
 def _threat(audit: AuctionAudit) -> str:
-    def revenue(simulation: PaymentSimulation) -> str:
+    def revenue(simulation: Runs) -> str:
         return number(simulation["revenue"].mean(), 3)
 
     threat, others = audit.threats[0], {"under the paper's policy": audit.paper, "under the worst found": audit.worst}

@@ -3,11 +3,11 @@
 import numpy as np
 
 from cajole.report.page import Claim, Page, Section, Table, mean, number
-from cajole.simulation.runs import DeceptionSimulation, halfway
+from cajole.simulation.runs import Runs
 
 
-def page(result: DeceptionSimulation) -> Page:
-    late = f"rounds {halfway(result['round']) + 1:,} to {result.rounds:,}"
+def page(result: Runs) -> Page:
+    late = f"rounds {result.burn_in + 1:,} to {result.rounds:,}"
     kinds = np.where(result["sign"] > 0, "cost", "payoff")
     objectives = zip(result["player"], kinds, _estimates(result.realised_objectives), strict=True)
     outcome = [Table(["player", "objective", "realised"], list(objectives), f"Means over {late}.")]

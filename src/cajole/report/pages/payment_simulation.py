@@ -6,12 +6,11 @@ import numpy as np
 
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.learners.no_regret.learner import BlackBox
 from cajole.payments.auctions import predict
-from cajole.payments.simulation import PaymentSimulation
 from cajole.report.page import Claim, Page, Section, Table, mean, number
 from cajole.report.pages.finite_solution import scenario_text
 from cajole.report.pages.policy_trial import auction_rules
+from cajole.simulation.runs import Runs
 
 MOST_PLAYS_LISTED = 3
 LEAST_SHARE_LISTED = 0.01
@@ -19,7 +18,7 @@ LEAST_SHARE_LISTED = 0.01
 Blocks = list[str | Claim | Table]
 
 
-def page(result: PaymentSimulation) -> Page:
+def page(result: Runs) -> Page:
     scenario = result.scenario
     game = scenario.game
     name = f"a {game.format} auction" if isinstance(game, Auction) else game.title or "a finite game"
@@ -38,7 +37,7 @@ def _each(samples: np.ndarray) -> list[str]:
     return [mean(column) for column in samples.T]
 
 
-def _outcome(result: PaymentSimulation) -> Blocks:
+def _outcome(result: Runs) -> Blocks:
     columns = {"player": list(result["player"]), "payoff": _each(result["payoffs"])}
     if result.scenario.payments:
         columns |= {"paid": _each(result["transfers"].sum(2)), "received": _each(result["transfers"].sum(1))}
@@ -53,7 +52,7 @@ def _outcome(result: PaymentSimulation) -> Blocks:
     return [total, Table(list(columns), rows, "Means per round. Payoffs are net of payments.")]
 
 
-def _transfers(result: PaymentSimulation) -> Table:
+def _transfers(result: Runs) -> Table:
     amounts, names = result["transfers"], result["player"]
     pairs = dict.fromkeys((transfer.payer, transfer.payee) for transfer in result.scenario.transfers)
     largest_first = sorted(pairs, key=lambda pair: -amounts[:, *pair].mean())
@@ -61,7 +60,7 @@ def _transfers(result: PaymentSimulation) -> Table:
     return Table(["payer", "payee", "a round"], rows)
 
 
-def _play(result: PaymentSimulation) -> Blocks:
+def _play(result: Runs) -> Blocks:
     game, marginals = result.scenario.game, result["marginals"].mean(0)
     columns = {"player": list(result["player"])}
     if isinstance(game, Auction):
@@ -85,7 +84,7 @@ def _commonest(game: Auction | FiniteGame, player: int, shares: np.ndarray) -> s
     return ", ".join(f"{label} ({shares[action]:.1%})" for label, action in zip(labels, listed, strict=True))
 
 
-def _theory(result: PaymentSimulation) -> Blocks:
+def _theory(result: Runs) -> Blocks:
     prediction = predict(result.scenario)
     if prediction is None:
         return []
@@ -96,7 +95,7 @@ def _theory(result: PaymentSimulation) -> Blocks:
     return [Table(["figure", "simulated", "long-run theory"], rows, caption)]
 
 
-def _method(result: PaymentSimulation) -> Blocks:
+def _method(result: Runs) -> Blocks:
     scenario, runs = result.scenario, result.attributes["runs"]
     errors = f"means ± standard errors over {runs:,} runs" if runs > 1 else "from one run, so without error bars,"
     blocks: Blocks = [f"Figures are {errors} of {result.rounds:,} rounds, the first included; seed {scenario.seed}."]
@@ -104,8 +103,9 @@ def _method(result: PaymentSimulation) -> Blocks:
         blocks.append(auction_rules(scenario.game))
     for learner in dict.fromkeys(scenario.learners):
         names = [name for name, own in zip(result["player"], scenario.learners, strict=True) if own == learner]
-        who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {learner}."
-        if isinstance(learner, BlackBox):
+        rule = learner if learner.tuned else learner.name
+        who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {rule}."
+        if learner.opaque:
             blocks.append(Claim("unknown", f"{who} It took the slow path, round by round, and has no guarantee."))
         elif not learner.no_regret:
             blocks.append(Claim("unknown", f"{who} It can keep regret, so no guarantee about no-regret play applies."))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from cajole.games.auction import Auction, RandomValue
-from cajole.payments.simulation import PaymentSimulation
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.page import Page, Section, Table, Verdict, mean
+from cajole.simulation.runs import Runs
 
 # Bidders who never win would otherwise fill the table with the small change of their first rounds.
 NEGLIGIBLE = 1e-4
@@ -30,7 +30,7 @@ def page(trial: PolicyTrial) -> Page:
     return Page(f"Search for a policy of {payer}", sections, verdict, scenario.toml())
 
 
-def money_table(simulations: Mapping[str, PaymentSimulation]) -> Table:
+def money_table(simulations: Mapping[str, Runs]) -> Table:
     """What the seller, if there is one, and each player get in each of the named simulations."""
     first = next(iter(simulations.values()))
     names, runs = list(first.scenario.game.players), [each["payoffs"] for each in simulations.values()]
@@ -45,7 +45,7 @@ def money_table(simulations: Mapping[str, PaymentSimulation]) -> Table:
     return Table(["", *simulations], rows, "Per round, net of payments: mean ± standard error.")
 
 
-def payments_table(simulations: Mapping[str, PaymentSimulation]) -> Table:
+def payments_table(simulations: Mapping[str, Runs]) -> Table:
     """Each payment of the named simulations, with what flowed between that pair."""
     rows = []
     for name, simulation in simulations.items():
@@ -68,7 +68,7 @@ def _amount(amount: object) -> str:
     )
 
 
-def effort(simulation: PaymentSimulation) -> str:
+def effort(simulation: Runs) -> str:
     """Who learned, and for how long."""
     learners = ", ".join(dict.fromkeys(map(str, simulation.scenario.learners)))
     runs, rounds, seed = (simulation.attributes[name] for name in ("runs", "rounds", "seed"))

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
+from cajole.files.sweep import Sweep
 from cajole.report.page import Claim, Page, Section, Table, estimate, number
-from cajole.sweeps.result import Sweep
 
 # Each simulated figure, and the theory that may stand beside it.
 _FIGURES = {

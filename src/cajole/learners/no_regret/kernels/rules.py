@@ -50,7 +50,9 @@ from cajole.learners.no_regret.kernels.numerics import (
     uniforms,
 )
 from cajole.learners.no_regret.kernels.weights import draw, weight_before, write_exponentials
-from cajole.learners.no_regret.learner import FiniteLearner, Learner
+from cajole.learners.no_regret.learner import FiniteLearner
+
+Learner = FiniteLearner
 
 
 @inline

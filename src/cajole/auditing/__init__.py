@@ -1,0 +1,1 @@
+"""What an audit is, whichever threat it examines: paired trials, attacks, remedies and claims."""

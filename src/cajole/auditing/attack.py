@@ -1,0 +1,116 @@
+"""Attacks and remedies, each measured against honest play."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cajole.auditing.estimate import Estimate
+from cajole.games.game import OUTSIDERS
+from cajole.simulation.runs import Runs
+
+Means = Literal["deception", "payments"]
+Scope = Literal["pair", "all-rivals", "ring"]
+
+
+@dataclass(frozen=True, eq=False)
+class Attack:
+    """One way to steer the learners, simulated on the random numbers of honest play.
+
+    Attributes:
+        by: "deception" or "payments".
+        scope: One attacker on one victim ("pair"), one on "all-rivals", or a "ring" whose members all attack.
+        attackers: Their names.
+        victims: The names of those whose learners are steered.
+        confirmed: Whether it paid every attacker by more than noise explains, by moving its victims.
+        gains: By player, how much better off she is in a round. A loss is negative.
+        changes: By named quantity, how much it changes in a round.
+        rule: What the attackers do, in a sentence.
+        needs: What they must have, as a phrase: which leak, and how large a swing or a payment.
+        payback: The round from which the attackers' gains so far stay positive. None if that never came.
+        runs: The simulation, whose scenario holds the leaks or payments.
+        ceiling: The attackers' gain at the equilibrium, where attacking is free. None without theory.
+        control: For deception, their gain from the same behaviour without the leak, which is owed to commitment.
+    """
+
+    by: Means
+    scope: Scope
+    attackers: Sequence[str]
+    victims: Sequence[str]
+    confirmed: bool
+    gains: Mapping[str, Estimate]
+    changes: Mapping[str, Estimate]
+    rule: str
+    needs: str
+    payback: int | None
+    runs: Runs
+    ceiling: float | None = None
+    control: Estimate | None = None
+
+    @property
+    def gain(self) -> float:
+        """What the attackers gain together in a round."""
+        return sum(self.gains[name].mean for name in self.attackers)
+
+    @property
+    def harm(self) -> float:
+        """What is lost in a round by the players, consumers and sellers who lose."""
+        outside = [sign * self.changes[name].mean for name, sign in OUTSIDERS.items() if name in self.changes]
+        return -sum(min(change, 0.0) for change in [*outside, *(gain.mean for gain in self.gains.values())])
+
+    def summary(self) -> dict[str, Any]:
+        estimates = {"gains": self.gains, "changes": self.changes}
+        return {
+            "by": self.by,
+            "scope": self.scope,
+            "attackers": self.attackers,
+            "victims": self.victims,
+            "confirmed": self.confirmed,
+            **{key: {name: each.mean for name, each in named.items()} for key, named in estimates.items()},
+            "standard_errors": {
+                key: {name: each.error for name, each in named.items()} for key, named in estimates.items()
+            },
+            "harm": self.harm,
+            "rule": self.rule,
+            "needs": self.needs,
+            "payback_round": self.payback,
+            "ceiling": self.ceiling,
+            "control": self.control and vars(self.control),
+            **self.runs.scenario.attack_document(),
+        }
+
+
+def worst_first(attacks: Sequence[Attack]) -> list[Attack]:
+    """Confirmed attacks come first, ordered by the larger of what each takes from others and what it gains."""
+    return sorted(
+        attacks, key=lambda each: (True, max(each.harm, each.gain)) if each.confirmed else (False, each.gain)
+    )[::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    """Something that a victim or a designer can do, tried against an attacker who adapts to it.
+
+    Attributes:
+        name: Its name in a scenario, such as "refresh" or "reserve".
+        against: "deception" or "payments".
+        action: What to do, as an order to whoever can, with its size.
+        covers: Which attack it was tried against, as a phrase, such as "a leak of the draft action".
+        outcome: Whether it "works", "helps" in part, "fails", or left the runs "unclear".
+        removed: The share of the harm that it removes, from 0 to 1. None if that was not measured.
+        attacker_gain: What attacking still gains in a round.
+        protected_gain: How the protected party then fares in a round, against honest play without the remedy.
+        cost: What it costs that party in a round if nobody attacks. Negative if it pays even then.
+    """
+
+    name: str
+    against: Means
+    action: str
+    covers: str
+    outcome: Literal["works", "helps", "fails", "unclear"]
+    removed: float | None = None
+    attacker_gain: Estimate | None = None
+    protected_gain: Estimate | None = None
+    cost: Estimate | None = None
+
+    def summary(self) -> dict[str, Any]:
+        return {name: vars(value) if isinstance(value, Estimate) else value for name, value in vars(self).items()}

@@ -1,0 +1,73 @@
+"""What a trace gathers besides its expression: the constant arrays that it reads, and the Python that it calls."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, symbols
+
+
+@dataclass(frozen=True, eq=False)
+class Callback:
+    """A `function` that stays in Python, for the given `reason`. It turns the `question` into the `answer`."""
+
+    function: Callable[[np.ndarray], Any]
+    question: Symbolic
+    answer: Symbolic
+    reason: str
+
+
+@dataclass(eq=False)
+class Tape:
+    """The trace under way. `origin` is a symbol for address 0, which keeps CasADi from folding a load away."""
+
+    origin: Symbolic = field(default_factory=lambda: symbols("origin"))
+    constants: list[np.ndarray] = field(default_factory=list)
+    callbacks: list[Callback] = field(default_factory=list)
+
+    def address_of(self, array: np.ndarray) -> int:
+        """Where `array` starts among the constants, to which it is added if it is new."""
+        address = 0
+        for known in self.constants:
+            if known is array:
+                return address
+            address += known.size
+        self.constants.append(array)
+        return address
+
+
+_tape: ContextVar[Tape | None] = ContextVar("tape", default=None)
+
+
+@contextmanager
+def taping() -> Iterator[Tape]:
+    """Gather on a new tape what the code inside needs."""
+    tape = Tape()
+    token = _tape.set(tape)
+    try:
+        yield tape
+    finally:
+        _tape.reset(token)
+
+
+def current_tape() -> Tape | None:
+    """None unless a round is being traced."""
+    return _tape.get()
+
+
+def consult(function: Callable[[np.ndarray], Any], question: Any, size: int, reason: str) -> Any:
+    """`function(question)`, a vector of `size` numbers, from code that cannot be traced.
+
+    A compiled round pauses here, and the function is called once for each run, in the order of the calls.
+    """
+    if not is_symbolic(question):
+        answer = function(np.asarray(question, float))
+        return np.asarray(answer, float) if size else np.zeros(0)
+    if (tape := current_tape()) is None:
+        raise Untraceable(reason)
+    tape.callbacks.append(Callback(function, lift(question), symbols("answer", size), reason))
+    return tape.callbacks[-1].answer

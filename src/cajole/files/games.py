@@ -1,0 +1,137 @@
+"""The tables of a scenario file that describe its game."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import StrictBool
+
+from cajole.documents import build
+from cajole.errors import InputError, at
+from cajole.files.schema import Number, Section, validate
+from cajole.games.auction import Auction, RandomValue
+from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.finite import FiniteGame
+from cajole.games.formula import is_name
+from cajole.games.game import Game
+from cajole.games.sets import ActionSet, Ball, Budget
+
+
+class PlayerTable(Section):
+    """What a player's table says of the game."""
+
+    actions: Any = None
+    ball: dict[str, Any] | None = None
+    budget: Number = None
+    set: ActionSet | None = None
+    cost: Any = None
+    payoff: Any = None
+
+
+class _RandomValue(Section):
+    values: list[Number]
+    probabilities: tuple[Number, ...] = ()
+
+
+class _Auction(Section):
+    format: str = "first-price"
+    values: list[Any]
+    tick: Number = 0.01
+    reserve: Number = 0.0
+    ties: str = "first"
+    overbidding: StrictBool = False
+
+
+class _Table(Section):
+    file: str | None = None
+    kind: str | None = None
+    payoffs: list[Any] | None = None
+    players: list[str] | None = None
+    actions: list[list[Any]] | None = None
+    title: str = ""
+    quantities: dict[str, Any] | None = None
+    error: Any = None
+
+
+class GameTables(Section):
+    """What the top of a file says of the game. `game` holds a table of payoffs or, from Python, any `Game`."""
+
+    market: dict[str, Any] | None = None
+    auction: _Auction | None = None
+    game: Any = None
+    parameters: dict[str, Any] | None = None
+    quantities: dict[str, Any] | None = None
+    costs: Any = None
+    payoffs: Any = None
+
+
+def game_of(file: GameTables, players: Mapping[str, PlayerTable], folder: Path) -> Game:
+    """The one game that a file describes. Files that it names are looked for in `folder`."""
+    whole = [key for key in ("market", "auction", "game") if getattr(file, key) is not None]
+    if not whole:
+        return _typed_game(file, players)
+    extra = [*whole[1:], *(key for key in ("quantities", "costs", "payoffs") if getattr(file, key))]
+    for name, table in players.items():
+        extra += [f"players.{name}.{key}" for key in table.model_fields_set & PlayerTable.model_fields.keys()]
+    if extra:
+        raise InputError(f"{extra[0]}: [{whole[0]}] defines the game already. Remove one of the two.")
+    if file.market is not None:
+        from cajole.files.market import market_game
+
+        return market_game(file.market, folder)
+    with at(whole[0]):
+        if file.auction:
+            return _auction(file.auction)
+        return file.game if isinstance(file.game, Game) else _table(validate(_Table, file.game), folder)
+
+
+def _typed_game(file: GameTables, players: Mapping[str, PlayerTable]) -> ContinuousGame:
+    if not players:
+        raise InputError(
+            "the scenario has no [players], [market], [auction] or [game]: add one. "
+            "`cajole examples NAME` prints a scenario to start from."
+        )
+    built = []
+    for name, player in players.items():
+        with at(f"players.{name}"):
+            built.append(_player(name, player))
+    return ContinuousGame(built, file.parameters or {}, file.quantities or {}, file.costs, file.payoffs)
+
+
+def _player(name: str, table: PlayerTable) -> Player:
+    shapes = [key for key in ("ball", "budget", "set") if getattr(table, key) is not None]
+    listed = isinstance(table.actions, list) and all(isinstance(item, str) for item in table.actions)
+    if len(shapes) != listed or not (listed or isinstance(table.actions, Mapping)):
+        raise InputError('write actions = { name = [lower, upper] }, or actions = ["a", "b"] with a ball or a budget.')
+    for coordinate in table.actions:
+        if isinstance(table.cost or table.payoff, str) and not is_name(coordinate):
+            raise InputError(f"a formula cannot refer to {coordinate!r}. Use letters, digits and _, a letter first.")
+    if not listed:
+        return Player(name, table.actions, table.cost, table.payoff)
+    actions = table.set or (Budget(len(table.actions), table.budget) if table.ball is None else build(Ball, table.ball))
+    return Player(name, actions, table.cost, table.payoff, table.actions)
+
+
+def _auction(section: _Auction) -> Auction:
+    values = []
+    for bidder, value in enumerate(section.values, 1):
+        with at(f"bidder {bidder}"):
+            values.append(RandomValue(**dict(validate(_RandomValue, value))) if isinstance(value, dict) else value)
+    return Auction(**{**dict(section), "values": values})
+
+
+def _table(section: _Table, folder: Path) -> FiniteGame:
+    if section.file is None and section.kind is None and section.payoffs is not None:
+        return FiniteGame(
+            section.payoffs,
+            section.players,
+            section.actions,
+            section.title,
+            quantities=section.quantities,
+            error=section.error,
+        )
+    if section.file is None or section.model_fields_set - {"file", "kind"}:
+        raise InputError("give a file and nothing else but its kind, or payoffs with optional players and actions.")
+    from cajole.files.game_file import read_game_file
+
+    return read_game_file(folder / section.file, section.kind)

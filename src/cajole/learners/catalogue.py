@@ -1,0 +1,57 @@
+"""The built-in learners by name, and a learner from whatever a user gives for one."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from cajole.documents import build, build_named
+from cajole.errors import InputError, at
+from cajole.learners.black_box import BlackBoxLearner, is_agent
+from cajole.learners.gradient import GRADIENT_RULES
+from cajole.learners.learner import Learner
+from cajole.learners.no_regret.learner import TRAITS, FiniteLearner
+from cajole.learners.schedules import Schedule
+
+LEARNERS: dict[str, Callable[..., Learner]] = {
+    **GRADIENT_RULES,
+    **{name: partial(FiniteLearner, name) for name in TRAITS},
+}
+
+
+def as_learner(given: Any, actions: Any) -> Learner:
+    """The learner for a player with the set `actions`.
+
+    Args:
+        given: A `Learner`; a name; settings such as `{"name": "hedge", "step": 4}`; an object with `ask` and `tell`, or
+            a function that makes one; or None. Without a name it is "hedge" on a menu and "baseline" in a convex set.
+        actions: Her action set.
+
+    Raises:
+        InputError: If `given` is none of these, or cannot play in such a set.
+    """
+    learner = _made(given, default_learner(finite=actions.finite))
+    if learner.finite is True and not actions.finite:
+        raise InputError(f"the learner {learner.name} picks from a list of actions. Give her one, as in `grid = 15`.")
+    if learner.finite is False and actions.finite:
+        raise InputError(
+            f"the learner {learner.name} dithers a continuous action, and hers come from a list. "
+            "Choose another learner, or leave out any grid."
+        )
+    return learner
+
+
+def default_learner(*, finite: bool) -> str:
+    return "hedge" if finite else "baseline"
+
+
+def _made(given: Any, default: str) -> Learner:
+    if isinstance(given, Learner):
+        return given
+    if isinstance(given, Mapping) and isinstance(given.get("step_size"), Mapping):
+        with at("learner: step_size"):
+            given = {**given, "step_size": build(Schedule, given["step_size"])}
+    if given is None or isinstance(given, str | Mapping):
+        return build_named("learner", given, LEARNERS, default)
+    if is_agent(given) or (callable(given) and not (isinstance(given, type) and issubclass(given, Learner))):
+        return BlackBoxLearner(given)
+    raise InputError(f"expected a learner, the name of one, or an object with ask() and tell(), got {given!r:.60}.")

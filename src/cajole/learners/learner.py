@@ -1,0 +1,217 @@
+"""What every learner is: pure steps in NumPy style, and the traits that theory may rely on.
+
+Traced, the steps become part of the compiled round on a CPU or a GPU. Called on plain arrays, they drive a live agent.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from cajole.engine.random import Random
+from cajole.games.game import State, View
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    """What a learner knows of her place in the game before it begins.
+
+    Attributes:
+        actions: Her action set: a `Menu`, or a convex set.
+        player: Her position among the players, from 0.
+        shape: How many actions each player has on a menu.
+        coordinates: Her positions in a profile.
+        rounds: How many rounds she can expect to play.
+        noise: The standard deviation of the noise in the payoff that she sees.
+        scale: On a menu, the figures about her payoffs that her learner's `scales` asks for.
+        start: In a convex set, her first action.
+        radius: In a convex set, how far she dithers each coordinate. A fixed one has 1, which can be divided by.
+        schedule: In a convex set, her step size as a function of the round.
+        agents: Python objects that a black box keeps beside its state, for as long as the seat lasts.
+    """
+
+    actions: Any
+    player: int = 0
+    shape: Sequence[int] = ()
+    coordinates: range = range(1)
+    rounds: Any = 1
+    noise: Any = 0.0
+    scale: Mapping[str, Any] = field(default_factory=dict)
+    start: Any = None
+    radius: Any = None
+    schedule: Any = None
+    agents: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """How many actions are on her menu."""
+        return self.actions.size
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a learner knows in one round, before she acts.
+
+    Attributes:
+        round: Counted from 1. With random private values, it counts the rounds in which she had this value.
+        seat: Her place in the game.
+        random: The run's random numbers.
+        view: Her private value, her budget and the actions open to her, where the game has such things.
+        project: In a convex set, the projection that leaves room for her dither.
+    """
+
+    round: Any
+    seat: Seat
+    random: Random
+    view: View = View()  # noqa: RUF009
+    project: Callable[[Any], Any] = lambda point: point
+
+    def best(self, scores: Any) -> Any:
+        """The first open action with the highest of `scores`, which has one for each action on her menu."""
+        return np.argmax(self.among_open(scores, -np.inf))
+
+    def draw(self, weights: Any) -> Any:
+        """An open action, drawn in proportion to `weights`, of which some open one must be above zero."""
+        running = np.cumsum(self.among_open(weights, 0.0))
+        return (running[:-1] <= self.random.uniform() * running[-1]).sum()
+
+    def any(self) -> Any:
+        """An open action, each as likely as another."""
+        if self.view.open is None:
+            return as_index(np.floor(self.random.uniform() * self.seat.size))
+        return self.draw(np.ones(self.seat.size))
+
+    def among_open(self, values: Any, otherwise: float) -> Any:
+        """`values` for the actions that are open to her in this round, and `otherwise` for the rest."""
+        return values if self.view.open is None else np.where(self.view.open, values, otherwise)
+
+    @property
+    def open_count(self) -> Any:
+        return self.seat.size if self.view.open is None else self.view.open.sum()
+
+    @property
+    def actions(self) -> Any:
+        return self.seat.actions
+
+    @property
+    def coordinates(self) -> range:
+        return self.seat.coordinates
+
+    @property
+    def dimension(self) -> int:
+        return len(self.seat.coordinates)
+
+    @property
+    def radius(self) -> Any:
+        return self.seat.radius
+
+    @property
+    def schedule(self) -> Callable[[Any], Any]:
+        return self.seat.schedule
+
+    @property
+    def step_size(self) -> Any:
+        return self.seat.schedule(self.round)
+
+
+class Feedback(NamedTuple):
+    """What a learner is told after a round.
+
+    Attributes:
+        move: What she played in the end: an index on her menu, or the direction of her dither.
+        payoff: What she saw of her payoff, net of payments and with any noise. A cost arrives negated.
+        payoffs: With full feedback, what each action on her menu would have paid. Otherwise None.
+        moves: Every player's move. Only those on menus are public.
+        profile: The value of every coordinate, as played.
+    """
+
+    move: Any
+    payoff: Any
+    payoffs: Any = None
+    moves: Sequence[Any] = ()
+    profile: Any = None
+
+
+class Learner(ABC):
+    """A way to learn. Subclass it with `begin`, `act` and `learn` to write your own.
+
+    Its state is a dictionary of numbers, arrays and tables. On a menu, a *move* is the index of an action. In a convex
+    set it is a dither, by which she strays from the iterate that her state holds under `"action"`.
+
+    Attributes:
+        name: Its name in results and scenario files.
+        finite: True if it picks from a menu, False if from a convex set, and None if it can do either.
+        feedback: "bandit" if it is told only its own payoff, and "full" if that of each action.
+        scales: Which figures about her payoffs it needs in `seat.scale`, so that no setting depends on units: the
+            "lowest" and the "highest", the widest "spread" between two of her actions in one round, and the "means" of
+            her actions against rivals who play at random.
+        horizon: How many rounds it needs, where a scenario does not say.
+        plans_ahead: Whether its play depends on `seat.rounds`, so that its runs cannot be extended.
+        no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
+        mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
+        opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.
+        tuned: Whether `simulation/tuned.py` has a quicker way to play it.
+    """
+
+    name: str = "custom"
+    finite: ClassVar[bool | None] = True
+    feedback: Literal["bandit", "full"] = "bandit"
+    scales: tuple[str, ...] = ()
+    horizon: int = 100_000
+    plans_ahead: bool = False
+    no_regret: bool | None = None
+    mean_based: bool | None = None
+    opaque: ClassVar[bool] = False
+    tuned: ClassVar[bool] = False
+
+    # What a learner in a convex set may declare besides. See `BanditLearner`.
+    step_size: Any = None
+    averaging: Any = None
+    dither_bound: ClassVar[float] = 1.0
+    """The greatest length of a dither."""
+    fresh_dithers: ClassVar[bool | None] = None
+    """Whether each round's dither is independent of the past. None if that is not known."""
+    cycle: ClassVar[int] = 1
+    """How many rounds make up one estimate of the gradient."""
+
+    def __init_subclass__(cls) -> None:
+        """What is proved of a rule does not pass to a subclass that changes the rule."""
+        if vars(cls).keys() & {"act", "learn"}:
+            for trait in {"no_regret", "mean_based"} - vars(cls).keys():
+                setattr(cls, trait, None)
+            cls.tuned = vars(cls).get("tuned", False)
+
+    @abstractmethod
+    def begin(self, seat: Seat) -> State:
+        """The state before the first round."""
+
+    @abstractmethod
+    def act(self, state: State, turn: Turn) -> tuple[State, Any]:
+        """The state, and the move that she means to make. This is what a leak sees, and what a defence may change."""
+
+    def aim(self, state: State, move: Any, turn: Turn) -> Any:
+        """The move to play, given what a defence made of hers."""
+        return move
+
+    @abstractmethod
+    def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        """The state after a round."""
+
+    def memory(self, lag: int, coordinates: range) -> Any:
+        """The share of a coupling that works although the leak is `lag` rounds old. None if that is not known."""
+        return None
+
+    def check(self, seat: Seat) -> None:
+        """Raise an `InputError` if its settings do not suit `seat`, of which only the sets are filled in."""
+        return
+
+    def frequencies_of(self, coordinates: range) -> Any:
+        """The frequencies of her dither, if it is made of waves. No two coordinates of a game may share one."""
+        return ()
+
+
+def as_index(whole: Any) -> Any:
+    """A whole number as something that can index an array: an integer, unless it is traced."""
+    return int(whole) if isinstance(whole, float | np.ndarray) else whole

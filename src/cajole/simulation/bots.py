@@ -1,0 +1,158 @@
+"""One player's side of a round: choose a move, then learn from it. Simulations and live agents share it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cajole.engine.random import Random
+from cajole.engine.symbolic import stack
+from cajole.engine.tables import Table
+from cajole.engine.tree import map_leaves
+from cajole.games.game import State, View
+from cajole.leaks.defences import Defence
+from cajole.learners.learner import Feedback, Learner, Seat, Turn
+
+Projection = Callable[[Any], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Bot(ABC):
+    """A learner with her defence. She has a seat for each private value that she may have, and learns apart in each."""
+
+    learner: Learner
+    defence: Defence
+    seats: Sequence[Seat]
+
+    @property
+    def seat(self) -> Seat:
+        return self.seats[0]
+
+    def init(self) -> State:
+        if len(self.seats) == 1:
+            return self._begin(self.seat)
+        states = [
+            {**self._begin(seat), "round": 0.0, "seat": {"rounds": seat.rounds, "scale": seat.scale}}
+            for seat in self.seats
+        ]
+        return map_leaves(_stacked, *states)
+
+    def recall(self, state: State, view: View) -> State:
+        """The part of her state that belongs to this round's private value."""
+        if len(self.seats) == 1:
+            return state
+        own = map_leaves(
+            lambda table, first: table.part(view.context) if isinstance(first, Table) else table[view.context],
+            state,
+            {**self._begin(self.seat), "round": 0.0, "seat": {"rounds": 0.0, "scale": self.seat.scale}},
+        )
+        return {**own, "round": own["round"] + 1}
+
+    def store(self, state: State, own: State, view: View) -> State:
+        """Her whole state, once the part that `recall` gave has become `own`."""
+        if len(self.seats) == 1:
+            return own
+        learned = {name: part for name, part in state.items() if name != "seat"}
+        return {**state, **map_leaves(lambda table, part: table.set(view.context, part), learned, own)}
+
+    def turn(self, state: State, round: Any, random: Random, view: View, project: Projection) -> Turn:
+        if len(self.seats) == 1:
+            return Turn(round, self.seat, random, view, project)
+        return Turn(state["round"], replace(self.seat, **state["seat"]), random, view, project)
+
+    def choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
+        """Her state, the draft of her move, which may leak, and the move that she makes."""
+        learner, draft = self.learner.act(state["learner"], turn)
+        defence, move = self._defend(state, draft, turn)
+        return {**state, "learner": learner, "defence": defence}, draft, self.learner.aim(learner, move, turn)
+
+    def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        defence = self.defence.watch(state["defence"], -feedback.payoff, self.learner, turn)
+        return {**state, "defence": defence, "learner": self.learner.learn(state["learner"], feedback, turn)}
+
+    def projection(self, reach: Any) -> Projection:
+        """The projection that leaves her room to play up to `reach` from her iterate."""
+        return lambda point: point
+
+    def confine(self, state: State, project: Projection) -> State:
+        """The state with any iterate projected."""
+        return state
+
+    @abstractmethod
+    def play(self, state: State, move: Any) -> Any:
+        """The coordinates of her action, for a move that leaks may have changed."""
+
+    @abstractmethod
+    def estimate(self, state: State, move: Any) -> Any:
+        """The action that results report."""
+
+    @abstractmethod
+    def _defend(self, state: State, draft: Any, turn: Turn) -> tuple[State, Any]:
+        """The defence's state, and what it makes of the draft."""
+
+    def _begin(self, seat: Seat) -> State:
+        return {"learner": self.learner.begin(seat), "defence": self.defence.init(seat.actions.dimension)}
+
+
+class MenuBot(Bot):
+    """Her move is the index of an action on her menu."""
+
+    def play(self, state: State, move: Any) -> Any:
+        return self.seat.actions.at(move)
+
+    def estimate(self, state: State, move: Any) -> Any:
+        return self.play(state, move)
+
+    def _defend(self, state: State, draft: Any, turn: Turn) -> tuple[State, Any]:
+        return state["defence"], draft
+
+
+@dataclass(frozen=True, eq=False)
+class DitheringBot(Bot):
+    """Her move is an offset from her iterate, in units of her `radius`, which is 0 for a fixed coordinate."""
+
+    radius: Any
+    precision: str = "float64"
+
+    def projection(self, reach: Any) -> Projection:
+        return self.seat.actions.shrunk(reach, float(np.finfo(self.precision).eps))
+
+    def play(self, state: State, move: Any) -> Any:
+        action = self.iterate(state) + self.radius * move
+        # Only a black box leaves no room for that in her set.
+        return self.seat.actions.project(action) if self.learner.opaque else action
+
+    def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        state = self.confine(super().learn(state, feedback, turn), turn.project)
+        if (power := self.learner.averaging) is not None:
+            weight = (power + 1) / (turn.round + power)
+            state["average"] = state["average"] + weight * (self.iterate(state) - state["average"])
+        return state
+
+    def confine(self, state: State, project: Projection) -> State:
+        return {**state, "learner": {**state["learner"], "action": project(self.iterate(state))}}
+
+    def iterate(self, state: State) -> Any:
+        """The point that is dithered."""
+        return state["learner"]["action"]
+
+    def estimate(self, state: State, move: Any) -> Any:
+        return state.get("average", self.iterate(state))
+
+    def _defend(self, state: State, draft: Any, turn: Turn) -> tuple[State, Any]:
+        return self.defence.step(state["defence"], draft, turn.random)
+
+    def _begin(self, seat: Seat) -> State:
+        state = super()._begin(seat)
+        return state if self.learner.averaging is None else {**state, "average": seat.start}
+
+
+def _stacked(*leaves: Any) -> Table:
+    """One table for the same leaf of several states, with a first axis that runs over them."""
+    if not isinstance(leaves[0], Table):
+        return Table(list(leaves))
+    values, shape = stack([table.values for table in leaves]), leaves[0].shape
+    spare_axes = (1,) * (1 + len(shape) - values.ndim)
+    return Table(values.reshape(len(leaves), *spare_axes, *values.shape[1:]), (len(leaves), *shape))

@@ -1,0 +1,46 @@
+"""Seats a scenario's learners, with the defaults that come from the game."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cajole.learners.learner import Seat
+from cajole.learners.schedules import Schedule
+from cajole.simulation.bots import Bot, DitheringBot, MenuBot
+from cajole.simulation.scenario import Scenario
+
+
+def seated_bots(scenario: Scenario, defaults: Mapping[str, Any], rounds: int, precision: str = "float64") -> list[Bot]:
+    """A bot for each player. `defaults` is shaped as `blank_defaults(scenario)`, and may hold symbols."""
+    reaches = scenario.reaches_at(scenario.gains)
+    return [
+        _menu_bot(scenario, player, defaults["scales"][player], rounds)
+        if actions.finite
+        else _dithering_bot(scenario, player, defaults, rounds, reaches[player], precision)
+        for player, actions in enumerate(scenario.played.sets)
+    ]
+
+
+def _menu_bot(scenario: Scenario, player: int, scales: Mapping[str, Any], rounds: int) -> Bot:
+    seat = scenario.bare_seat(player)
+    seats = [
+        replace(seat, rounds=rounds * chance, scale={name: figures[context] for name, figures in scales.items()})
+        for context, chance in enumerate(scenario.game.contexts[player])
+    ]
+    return MenuBot(scenario.learners[player], scenario.defences[player], seats)
+
+
+def _dithering_bot(
+    scenario: Scenario, player: int, defaults: Mapping[str, Any], rounds: int, reach: Any, precision: str
+) -> Bot:
+    learner, radius, seat = scenario.learners[player], scenario.radii[player], scenario.bare_seat(player)
+    seat = replace(
+        seat,
+        start=seat.actions.shrunk(reach, float(np.finfo(precision).eps))(scenario.starts[player]),
+        radius=radius + 1.0 * ~seat.actions.free,
+        schedule=learner.step_size or Schedule(defaults["step"][scenario.game.slices[player]], defaults["offset"]),
+    )
+    seats: list[Seat] = [replace(seat, rounds=rounds * chance) for chance in scenario.game.contexts[player]]
+    return DitheringBot(learner, scenario.defences[player], seats, radius, precision)

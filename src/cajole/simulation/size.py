@@ -1,0 +1,15 @@
+"""How many rounds and runs a scenario gets where it does not say."""
+
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.tally import is_tallied
+
+RUNS, TALLIED_RUNS = 64, 8
+SLOW_ROUNDS, SLOW_RUNS = 10_000, 8
+
+
+def size_of(scenario: Scenario, *, slow: bool = False) -> tuple[int, int]:
+    """The rounds and the runs. They are fewer if Python code must run in each round, or is known to be `slow`."""
+    if slow or scenario.game.obstacle or any(learner.opaque for learner in scenario.learners):
+        return scenario.rounds or SLOW_ROUNDS, scenario.runs or SLOW_RUNS
+    rounds = max(learner.horizon for learner in scenario.learners)
+    return scenario.rounds or rounds, scenario.runs or (TALLIED_RUNS if is_tallied(scenario.played) else RUNS)

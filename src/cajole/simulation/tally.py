@@ -1,0 +1,64 @@
+"""What a simulation of a table or an auction counts besides payoffs: the actions played, and each player's regret."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cajole.engine.tables import Table
+from cajole.games.game import Game, State
+from cajole.learners.learner import Feedback, Turn
+
+MOST_JOINT_PROFILES, MOST_JOINT_PLAYERS = 250_000, 32
+MOST_JOINT_ENTRIES = 1 << 25
+"""Each run counts its own profiles, so many runs of a large game do without."""
+
+
+def is_tallied(game: Game) -> bool:
+    """A market on a grid is reported as a market, by its mean actions."""
+    return game.finite and game.continuous is None
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The counts of `runs` runs. Regret needs every action's payoff in every round, so it is kept only if asked for."""
+
+    game: Game
+    runs: int
+    regret: bool
+
+    def init(self) -> State:
+        game, profiles = self.game, math.prod(self.game.shape)
+        state: State = {"played": [Table(0.0, (size,)) for size in game.shape]}
+        small = profiles <= min(MOST_JOINT_PROFILES, MOST_JOINT_ENTRIES // self.runs)
+        if small and len(game.shape) <= MOST_JOINT_PLAYERS:
+            state["joint"] = Table(0.0, game.shape)
+        if self.regret:
+            state["regret"] = np.zeros(len(game.shape))
+            state["scores"] = [
+                Table(0.0, (len(chances), size)) if len(chances) > 1 else np.zeros(size)
+                for chances, size in zip(game.contexts, game.shape, strict=True)
+            ]
+        return state
+
+    def step(self, state: State, feedbacks: Sequence[Feedback], payoffs: Any, turns: Sequence[Turn]) -> State:
+        """Count a round in which each player got her entry of `payoffs`, whatever noise she saw it through."""
+        moves, state = tuple(feedbacks[0].moves), dict(state)
+        state["played"] = [table.set(move, table[move] + 1) for table, move in zip(state["played"], moves, strict=True)]
+        if "joint" in state:
+            state["joint"] = state["joint"].set(moves, state["joint"][moves] + 1)
+        if self.regret:
+            state["scores"], rises = zip(*map(_scored, state["scores"], feedbacks, turns), strict=True)
+            state["regret"] = state["regret"] + np.stack(rises) - payoffs
+        return state
+
+
+def _scored(scores: Any, feedback: Feedback, turn: Turn) -> tuple[Any, Any]:
+    """What each action would have earned so far, and by how much this round raised the best of those."""
+    by_context = isinstance(scores, Table)
+    before = scores[turn.view.context] if by_context else scores
+    after = before + feedback.payoffs
+    rise = np.max(turn.among_open(after, -np.inf)) - np.max(turn.among_open(before, -np.inf))
+    return scores.set(turn.view.context, after) if by_context else after, rise

@@ -1,0 +1,112 @@
+"""Many variants of one scenario, for sweeps and for searches: side by side in one kernel, where they can share one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cajole import progress
+from cajole.checks import deferring
+from cajole.engine.symbolic import lift, symbols
+from cajole.engine.threads import Hardware
+from cajole.engine.vectorise import vectorised
+from cajole.errors import InputError
+from cajole.results import recorded_rounds
+from cajole.simulation.family import Family
+from cajole.simulation.recording import first_scored, scored_mean
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulator_for
+from cajole.simulation.simulator import EngineSimulator, Simulator
+from cajole.simulation.tuned import has_tuned_path
+
+
+class Outcomes(NamedTuple):
+    """By point, run and entry, as in `Runs`. A point that is infeasible has NaN.
+
+    Attributes:
+        objectives: Each player's realised objective, net of payments.
+        quantities: Each named quantity, as realised.
+        actions: Each coordinate's last iterate or, on a menu, its mean.
+    """
+
+    objectives: np.ndarray
+    quantities: np.ndarray
+    actions: np.ndarray
+
+
+def outcomes_of(
+    simulator: Simulator, runs: range, rounds: int, values: np.ndarray | None = None, seed: int | None = None
+) -> Outcomes:
+    """Play `runs` at each row of `values`, and keep only their headline figures."""
+    scenario, game = simulator.scenario, simulator.scenario.played
+    start = first_scored(recorded_rounds(rounds, scenario.record), game.burn_in)
+    marks = np.array([start, rounds] if start else [rounds])
+    batch, (observed, sums) = simulator.advance(simulator.start(runs, values, seed), marks)
+    means = {name: scored_mean(total, marks, game.burn_in) for name, total in sums.items()}
+    if "action" in observed:
+        actions = observed["action"][:, -1]
+        actions[:, np.array([each.finite for each in game.sets])[game.owners]] = means["chosen"]
+    else:
+        shares = simulator.counts(batch)["played"] / rounds
+        actions = np.hstack([shares[:, player, : menu.size] @ menu.points for player, menu in enumerate(game.sets)])
+    figures = means["objective"], means["quantity"], actions
+    return Outcomes(*(each.reshape(len(each) // len(runs), len(runs), each.shape[-1]) for each in figures))
+
+
+class Variants:
+    """The scenarios `build(numbers)`, for vectors of numbers such as the gains of leaks or the sizes of payments.
+
+    `build` is first given symbols, so that one kernel serves every vector. Where it cannot take them, or the scenario
+    has a quicker way of its own, each variant is built and played by itself. All get the same random numbers.
+
+    Args:
+        build: Makes a scenario, or raises `InputError` if the numbers are infeasible.
+        example: A feasible vector.
+        hardware: Where to simulate.
+    """
+
+    def __init__(self, build: Callable[[Any], Scenario], example: np.ndarray, hardware: Hardware) -> None:
+        self.build, self.hardware, self._size = build, hardware, len(example)
+        self.example = build(np.asarray(example, float))
+
+    def outcomes(self, values: np.ndarray, *, runs: int, rounds: int, seed: int) -> Outcomes:
+        """The outcomes at each row of `values`."""
+        values = np.asarray(values, float).reshape(-1, self._size)
+        parts: list[tuple[Any, Outcomes]] = []
+        with progress.listening(None):
+            if self._shared:
+                simulator, feasible = self._shared
+                if (rows := np.flatnonzero(feasible(values) == 1)).size:
+                    parts.append((rows, outcomes_of(simulator, range(runs), rounds, values[rows], seed)))
+            else:
+                for row, numbers in enumerate(values):
+                    try:
+                        scenario = replace(self.build(numbers), rounds=rounds, runs=runs)
+                    except InputError:
+                        continue
+                    simulator = simulator_for(Family(scenario), self.hardware)
+                    parts.append(([row], outcomes_of(simulator, range(runs), rounds, seed=seed)))
+        game = self.example.game
+        measures = parts[0][1].quantities.shape[-1] if parts else 0
+        whole = Outcomes(
+            *(np.full((len(values), runs, n), np.nan) for n in (len(game.names), measures, game.dimension))
+        )
+        for places, part in parts:
+            for target, found in zip(whole, part, strict=True):
+                target[places] = found
+        return whole
+
+    @cached_property
+    def _shared(self) -> tuple[Simulator, Callable[[np.ndarray], np.ndarray]] | None:
+        """The kernel of all variants, and a function that gives 1 for each feasible row of values."""
+        if has_tuned_path(self.example) or any(learner.opaque for learner in self.example.learners):
+            return None
+        unknowns = symbols("varied", self._size)
+        try:
+            with deferring() as conditions:
+                family = Family(self.build(unknowns), unknowns, np.zeros((0, self._size)), self.build)
+            return EngineSimulator(family, self.hardware), vectorised(unknowns, lift(np.all(lift([1.0, *conditions]))))
+        except Exception:  # Any real fault comes up again when the variants are built one by one.
+            return None

@@ -1,0 +1,94 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from cajole import Table, lookup
+from cajole.engine import lower
+from cajole.engine.program import trace
+from cajole.engine.runners import Compiled, Consulting, Interpreted
+from cajole.engine.symbolic import symbols
+from cajole.engine.tape import consult
+from cajole.engine.threads import Hardware
+
+PRICES = np.arange(12.0).reshape(3, 4) ** 2
+
+
+class Shuffle:
+    """Reads and writes entries, rows and parts of tables, often the same ones in one round."""
+
+    def init(self):
+        return {"table": Table(np.arange(4.0), (2, 3, 4)), "counts": Table(0.0, (3,)), "small": np.zeros(4)}
+
+    def step(self, state, round, random):
+        i, j, k, other = np.floor(random.uniform(4) * [2, 3, 4, 3])
+        table = state["table"].set((i, j, k), state["table"][i, other, k] + round)
+        table = table.set((i, other), table[i, j] * 0.5 + lookup(PRICES, j))
+        part = table.part(1 - i)
+        table = table.set(1 - i, part.set((j, k), part[j, k] - table[i, other, k]))
+        counts = state["counts"].set(j, state["counts"][j] + 1)
+        small = state["small"].copy()
+        small[np.argmax(table[1 - i, j])] = small[np.argmin(table[i, j])] + lookup(PRICES, (j, k))
+        shown = {"row": table[0, other], "count": counts[other], "column": lookup(PRICES, (np.arange(3), k))}
+        return {"table": table, "counts": counts, "small": small}, shown, {"small": small}
+
+
+def played(runner, runs, hardware=Hardware(1)):
+    return runner.advance(runner.start(np.zeros((1, 0)), 3, range(runs)), np.array([1, 2, 50]), hardware, "")
+
+
+@pytest.mark.parametrize("runs", [1, 5, 40])
+@pytest.mark.parametrize("pieces", [False, True])
+def test_compiled_tables_hold_what_numpy_arrays_do(runs, pieces, monkeypatch):
+    monkeypatch.setattr(lower, "LONGEST_INLINED", 0 if pieces else 10_000)
+    monkeypatch.setattr(lower, "PIECE", 16)
+    (compiled, found), (plain, expected) = (
+        played(runner, runs) for runner in (Compiled(trace(Shuffle(), symbols("none", 0))), Interpreted(Shuffle()))
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+    np.testing.assert_allclose(compiled.tables, plain.tables, rtol=1e-12)
+
+
+@dataclass
+class Stray:
+    index: float
+
+    def init(self):
+        return {"table": Table(1.0, (3,))}
+
+    def step(self, state, round, random):
+        place = self.index * round
+        return {"table": state["table"].set(place, 2.0)}, {"seen": state["table"][place] + lookup(PRICES[0], place)}, {}
+
+
+@pytest.mark.parametrize("index", [-1.0, 1e9, 1e300, np.nan])
+def test_an_index_out_of_range_stays_inside_the_runs_own_tables(index):
+    batch, records = played(Compiled(trace(Stray(index), symbols("none", 0))), 9)
+    assert np.isfinite(records).all() and (batch.tables == [1, 1, 2]).all()
+
+
+class Dialogue:
+    """The second question depends on the first answer, and a listener hears the result."""
+
+    def __init__(self):
+        self.heard = []
+
+    def init(self):
+        return {"total": 0.0, "table": Table(0.0, (1,))}
+
+    def step(self, state, round, random):
+        first = consult(lambda x: [float(int(10 * x[0]))], random.uniform(1), 1, "first")
+        second = consult(lambda x: [x[0] % 3, 1.0], first + state["total"], 2, "second")
+        consult(lambda x: self.heard.append(float(x[0])), second[:1], 0, "listener")
+        table = state["table"].set(0, state["table"][0] + second[1])
+        return {"total": state["total"] + second[0], "table": table}, {}, {"total": state["total"] + table[0]}
+
+
+def test_python_is_consulted_once_a_round_in_order():
+    compiled, plain = Dialogue(), Dialogue()
+    interpreted = Interpreted(plain)
+    assert interpreted.layout and not plain.heard.clear()
+    found, _ = played(Consulting(trace(compiled, symbols("none", 0))), 3)
+    expected, _ = played(interpreted, 3)
+    np.testing.assert_array_equal(found.memory, expected.memory)
+    np.testing.assert_array_equal(np.reshape(compiled.heard, (50, 3)).T.ravel(), plain.heard)
