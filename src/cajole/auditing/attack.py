@@ -28,6 +28,7 @@ class Attack:
         needs: What they must have, as a phrase: which leak, and how large a swing or a payment.
         payback: The round from which the attackers' gains so far stay positive. None if that never came.
         runs: The simulation, whose scenario holds the leaks or payments.
+        total_gain: What the attackers gain together in a round.
         ceiling: The attackers' gain at the equilibrium, where attacking is free. None without theory.
         control: For deception, their gain from the same behaviour without the leak, which is owed to commitment.
     """
@@ -43,13 +44,14 @@ class Attack:
     needs: str
     payback: int | None
     runs: Runs
+    total_gain: Estimate
     ceiling: float | None = None
     control: Estimate | None = None
 
     @property
     def gain(self) -> float:
-        """What the attackers gain together in a round."""
-        return sum(self.gains[name].mean for name in self.attackers)
+        """The mean of `total_gain`."""
+        return self.total_gain.mean
 
     @property
     def harm(self) -> float:

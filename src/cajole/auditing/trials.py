@@ -81,18 +81,25 @@ class Trials:
         confirmed = pays and (by == "payments" or self.moved(runs, victims))
         payback = self._payback(runs, attackers) if pays else None
         return Attack(
-            by,
-            scope,
-            tuple(attackers),
-            tuple(victims),
-            confirmed,
-            gains,
-            self.changes(runs),
-            rule,
-            needs,
-            payback,
-            runs,
+            by=by,
+            scope=scope,
+            attackers=tuple(attackers),
+            victims=tuple(victims),
+            confirmed=confirmed,
+            gains=gains,
+            changes=self.changes(runs),
+            rule=rule,
+            needs=needs,
+            payback=payback,
+            runs=runs,
+            total_gain=self.total_gain(runs, attackers),
         )
+
+    def total_gain(self, runs: Runs, players: Sequence[str]) -> Estimate:
+        """How much better off `players` are together in `runs` than in honest play."""
+        positions = [self.scenario.game.index(name) for name in players]
+        before, after = (each.realised_payoffs[:, positions].sum(axis=1) for each in (self.honest, runs))
+        return Estimate.of_change(before, after)
 
     def _payback(self, runs: Runs, attackers: Sequence[str]) -> int | None:
         positions = [self.scenario.game.index(name) for name in attackers]

@@ -34,6 +34,8 @@ def _main(
 @app.command()
 def audit(
     games: options.Games,
+    threat: Annotated[str | None, _option("deception|payments", "Ask one question. Both by default.")] = None,
+    details: Annotated[bool, typer.Option("--details", help="Also print theorems, constants and conditions.")] = False,
     rounds: options.Rounds = None,
     runs: options.Runs = None,
     seed: options.Seed = None,
@@ -52,17 +54,19 @@ def audit(
         if len(games) > 1:
             if certificate or paid_game:
                 raise InputError("--certificate and --paid-game are about one game. Audit it alone.")
-            _audit_each(games, settings | {"threads": threads, "device": device}, json, report, overwrite)
+            _audit_each(
+                games, settings | {"threat": threat, "threads": threads, "device": device}, json, report, overwrite
+            )
             return
         scenario = cajole.load(games[0], **settings)
         if (certificate or paid_game) and (scenario.game.continuous or scenario.game.auction):
             raise InputError("--certificate and --paid-game are for finite games. Leave them out.")
-        result = cajole.audit(scenario, threads=threads, device=device)
+        result = cajole.audit(scenario, threat=threat, threads=threads, device=device)
         if certificate:
             cajole.write_certificate(result.certificate(), certificate, overwrite=overwrite)
         if paid_game:
             cajole.write_nfg(result.paid_game(), paid_game, overwrite=overwrite)
-        present(result, as_json=json, report=report, overwrite=overwrite)
+        present(result, as_json=json, report=report, overwrite=overwrite, details=details)
 
 
 def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: Path | None, overwrite: bool) -> None:

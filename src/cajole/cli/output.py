@@ -61,7 +61,9 @@ def complain(error: BaseException) -> None:
     Console(stderr=True, soft_wrap=True).print(text("error: ", "bold red") + text(words))
 
 
-def present(result: "Result", *, as_json: bool, report: Path | None = None, overwrite: bool = False) -> None:
+def present(
+    result: "Result", *, as_json: bool, report: Path | None = None, overwrite: bool = False, details: bool = False
+) -> None:
     """Write the report, if one is wanted, and print the result."""
     if report:
         write_report([result], report, overwrite)
@@ -70,7 +72,7 @@ def present(result: "Result", *, as_json: bool, report: Path | None = None, over
     else:
         from cajole.report.terminal import console_for_output, show
 
-        show(result, console_for_output())
+        show(result, console_for_output(), details=details)
 
 
 def write_report(results: list["Result"], path: Path, overwrite: bool) -> None:

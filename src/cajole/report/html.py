@@ -28,6 +28,8 @@ WIDTH_STEPS = (48, 64, 84, 106, 134)
 
 _HEADINGS = {
     "outcome": "The outcome",
+    "advice": "What to do",
+    "appendix": "Appendix",
     "steering": "Who steers whom",
     "evidence": "Evidence",
     "defences": "Defences",

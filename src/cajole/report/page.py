@@ -13,9 +13,10 @@ from typing import Literal
 
 import numpy as np
 
+from cajole.auditing.claims import Claim as Claim
 from cajole.results import Result, standard_error
 
-Topic = Literal["outcome", "steering", "evidence", "defences", "assumptions"]
+Topic = Literal["outcome", "advice", "steering", "evidence", "defences", "assumptions", "appendix"]
 
 GAP = 3
 """Characters between columns."""
@@ -66,12 +67,7 @@ class Table:
         return sum(map(max, cells, headings)) + GAP * (len(self.columns) - 1)
 
 
-@dataclass(frozen=True)
-class Claim:
-    """A sentence, with how well it is known."""
-
-    status: Literal["proved", "estimated", "unknown"]
-    text: str
+Block = str | Claim | Table
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ class Section:
 
     topic: Topic
     heading: str
-    blocks: Sequence[str | Claim | Table]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -94,12 +90,16 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Page:
-    """Sections stand in the order of `Topic`. `scenario` is the TOML text that reproduces the result."""
+    """Sections stand in the order of `Topic`. `scenario` is the TOML text that reproduces the result.
+
+    The `preface` comes before the verdict. The appendix is shown only to a reader who asks for it.
+    """
 
     title: str
     sections: Sequence[Section]
     verdict: Verdict | None = None
     scenario: str = ""
+    preface: Sequence[str] = ()
 
 
 def page_of(result: Result) -> Page:

@@ -33,9 +33,9 @@ def text(words: str, style: str = "") -> Text:
     return Text(printable(words), style=style, overflow="fold")
 
 
-def show(result: Result, console: Console) -> None:
-    """Print the page of `result`."""
-    _print(Group(*_parts(page_of(result), console.width - INDENT)), console)
+def show(result: Result, console: Console, *, details: bool = False) -> None:
+    """Print the page of `result`, with its appendix if `details` are wanted."""
+    _print(Group(*_parts(page_of(result), console.width - INDENT, details)), console)
 
 
 def show_verdicts(audits: Sequence[tuple[str, Result | Exception]]) -> None:
@@ -78,25 +78,32 @@ def _print(content: RenderableType, console: Console) -> None:
     console.print(SegmentLines(lines, new_lines=True), end="")
 
 
-def _parts(page: Page, width: int) -> Iterator[RenderableType]:
+def _parts(page: Page, width: int, details: bool) -> Iterator[RenderableType]:
     yield text(page.title, "bold")
+    for paragraph in page.preface:
+        yield ""
+        yield text(paragraph)
     if verdict := page.verdict:
         yield ""
         yield Text.assemble(text(verdict.word.upper(), f"bold {_STYLES[verdict.tone]}"), "  ", text(verdict.sentence))
-    for section in page.sections:
+    shown = [section for section in page.sections if details or section.topic != "appendix"]
+    for section in shown:
         if section.blocks:
             yield ""
             yield text(section.heading, "bold underline")
         for place, block in enumerate(section.blocks):
             apart = place > 0 and any(isinstance(each, Table) for each in section.blocks[place - 1 : place + 1])
             yield Padding(_render(block, width), (apart, 0, 0, INDENT))
+    if len(shown) < len(page.sections):
+        yield ""
+        yield text("Theorems, constants and conditions are in an appendix: add --details.", "dim")
 
 
 def _render(block: str | Claim | Table, width: int) -> RenderableType:
     if isinstance(block, str):
         return text(block)
     if isinstance(block, Claim):
-        return _labelled([(text(f"[{block.status}]".ljust(len("[estimated]")), _STYLES[block.status]), block.text)])
+        return _labelled([(text(f"[{block.basis}]".ljust(len("[estimated]")), _STYLES[block.basis]), block.text)])
     block = block.cut(MOST_ROWS)
     table = _columns(block, width) if block.least_width <= width else _records(block)
     return Group(table, text(block.caption, "dim")) if block.caption else table
