@@ -34,6 +34,11 @@ class Finding:
     claims: Sequence[Claim] = ()
     exhibits: Sequence[Exhibit] = ()
 
+    @property
+    def headline(self) -> str:
+        """The words that a page shows for the verdict. They must say so if it is not about the user's own learners."""
+        return self.verdict
+
     def summary(self) -> dict[str, Any]:
         """The JSON keys that this threat adds to those of every audit."""
         return {}

@@ -6,10 +6,11 @@ from cajole.auditing.attack import Attack
 from cajole.auditing.claims import Claim, Exhibit
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import Audit
+from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.report.page import Block, Page, Section, Table
 from cajole.report.pages.first_screen import FirstScreen, scope_of
-from cajole.report.wording import Units, cell, label, per_cent, table_of
+from cajole.report.wording import cell, label, per_cent, table_of
 
 
 def page(audit: Audit) -> Page:

@@ -9,10 +9,11 @@ from cajole.auditing.attack import Attack, Remedy
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import Audit
 from cajole.auditing.threat import Finding
+from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
 from cajole.report.page import Block, Verdict
-from cajole.report.wording import Units, per_cent
+from cajole.report.wording import per_cent
 
 MOST_NAMED = 4
 WHOLE_SHARE = 0.95
@@ -48,9 +49,9 @@ class FirstScreen:
             finding = findings[worst.by]
             remedy = _recommended(finding)
             advice = f"{remedy.action} {self._effect(remedy)}" if remedy else "No remedy that was tried stops that."
-            return Verdict(finding.verdict, f"{self._harm(worst)} {advice}", "danger")
+            return Verdict(finding.headline, f"{self._harm(worst)} {advice}", "danger")
         gravest = min(findings.values(), key=lambda each: ["danger", "caution", "safe"].index(_tone(each)))
-        return Verdict(gravest.verdict, gravest.reason, _tone(gravest))
+        return Verdict(gravest.headline, gravest.reason, _tone(gravest))
 
     def dangers(self) -> list[Block]:
         """A paragraph for each question, the one behind the verdict first."""
@@ -58,7 +59,7 @@ class FirstScreen:
         findings.sort(key=lambda finding: worst is None or finding.by != worst.by)
         if not worst and len(findings) == 1:
             return []
-        return [f"{_QUESTIONS[each.by]}: {each.verdict.replace('-', ' ')}. {self._danger(each)}" for each in findings]
+        return [f"{_QUESTIONS[each.by]}: {each.headline.replace('-', ' ')}. {self._danger(each)}" for each in findings]
 
     def advice(self) -> list[Block]:
         """For each confirmed threat, the best remedy against each form of attack that was tried."""
@@ -139,7 +140,7 @@ def scope_of(attack: Attack) -> str:
 
 
 def _tone(finding: Finding) -> Literal["danger", "caution", "safe"]:
-    return TONES.get(finding.verdict, "caution")
+    return TONES.get(finding.headline, "caution")
 
 
 def _recommended(finding: Finding, covers: str | None = None) -> Remedy | None:
