@@ -10,8 +10,9 @@ import pytest
 from sample_logs import allowance, duopoly, logs, watch_decoys
 
 import cajole
-from cajole import Agent, Box, GuardedAgent, InputError
+from cajole import Agent, Box, GuardedAgent, InputError, Menu
 from cajole.engine.random import Stream, stream_starts
+from cajole.engine.tables import Table
 from cajole.learners.copies import reseeded_copy
 from cajole.learners.gradient import GRADIENT_RULES
 from cajole.simulation.links import deceive, first_links
@@ -127,7 +128,7 @@ def test_a_state_of_the_first_format_still_loads():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda state: state.update(format_version=2), "has format 2"),
+        (lambda state: state.update(format_version=3), "has format 3"),
         (lambda state: state.pop("format"), "not the state of an agent"),
         (lambda state: state["memory"].pop("seat"), "damaged"),
         (lambda state: state["memory"].update(gradient=None), "damaged"),
@@ -217,3 +218,79 @@ def test_an_agent_pickles_and_its_copies_can_be_reseeded():
     play(agent, 5)
     twin, other = pickle.loads(pickle.dumps(agent)), reseeded_copy(agent, 1)
     assert (twin.ask() == agent.ask()).all() and (other.ask() != agent.ask()).any()
+
+
+class ReplyToTheRival(cajole.Learner):
+    """A bandit with a table: the mean payoff of each action, after each move of player 0."""
+
+    scales = ("highest",)
+
+    def begin(self, seat):
+        return {"means": Table(seat.scale["highest"], (seat.shape[0], seat.size)), "seen": 0.0}
+
+    def act(self, state, turn):
+        return state, np.where(turn.random.uniform() < 0.1, turn.any(), turn.best(state["means"][state["seen"]]))
+
+    def learn(self, state, feedback, turn):
+        cell = state["seen"], feedback.move
+        mean = 0.8 * state["means"][cell] + 0.2 * feedback.payoff
+        return {"means": state["means"].set(cell, mean), "seen": feedback.moves[0]}
+
+
+def on_menu(seed=0):
+    return Agent(Menu([1.5, 2.0, 2.5]), ReplyToTheRival(), scale={"highest": 1}, shape=(2, 3), player=1, seed=seed)
+
+
+def answer_an_alternating_rival(agent, rounds):
+    paid = []
+    for _ in range(rounds):
+        rival, (price,) = agent.rounds % 2, agent.ask()
+        paid.append(1.0 * (price == 1.5 + rival))
+        agent.tell(-paid[-1], moves=[rival, agent.move])
+    return paid
+
+
+def test_on_a_menu_a_bandit_with_a_table_learns_and_is_saved(tmp_path):
+    agent, twin = on_menu(), on_menu(seed=1)
+    assert np.mean(answer_an_alternating_rival(agent, 300)[100:]) > 0.85
+    agent.ask()
+    agent.save(tmp_path / "agent.json")
+    twin.load(tmp_path / "agent.json")
+    assert answer_an_alternating_rival(twin, 50) == answer_an_alternating_rival(agent, 50)
+    state = agent.state()
+    assert twin.state() == state
+    state["memory"]["seat"]["learner"]["means"][0][0] += 0.5
+    with pytest.raises(InputError, match="damaged"):
+        twin.restore(state)
+
+
+def test_on_a_menu_an_agent_says_what_it_lacks():
+    menu, agent = Menu([1, 2]), on_menu()
+    agent.ask()
+    with pytest.raises(InputError, match="watches its rivals"):
+        agent.tell(0.0)
+    with pytest.raises(InputError, match="a move must be between 0 and 1"):
+        agent.tell(0.0, moves=[2, 0])
+    with pytest.raises(InputError, match="Give scale"):
+        Agent(menu, "hedge")
+    with pytest.raises(InputError, match="Give rounds"):
+        Agent(menu, {"name": "hedge", "schedule": "fixed"}, scale={"spread": 1})
+    with pytest.raises(InputError, match="does not dither"):
+        Agent(menu, radius=0.1)
+
+
+def test_seated_bidders_with_private_values_retrace_the_engine():
+    auction = cajole.Auction([{0.43: 0.3, 1.07: 0.7}, 0.83], tick=0.2)
+    scenario = cajole.Scenario(auction, learner=["hedge", ReplyToTheRival()], rounds=60, runs=1, record=1)
+    engine, game = simulate_scenario(scenario, log=True), scenario.played
+    stream = Stream(stream_starts(0, range(1))[:, 0])
+    agents = [Agent.seated(scenario, name, seed=stream) for name in game.names]
+    with pytest.raises(InputError, match="View"):
+        agents[0].ask()
+    for expected in engine["played"][0]:
+        values = game.draw(stream)
+        bids = np.concatenate([agent.ask(game.view({}, values, player)) for player, agent in enumerate(agents)])
+        assert bids == pytest.approx(expected)
+        for player, agent in enumerate(agents):
+            agent.tell(-game.counterfactuals({}, values, bids, player), moves=[each.move for each in agents])
+        stream.end_round()

@@ -13,6 +13,9 @@ import numpy as np
 from cajole.engine.random import Random
 from cajole.games.game import State, View
 
+SCALES = ("lowest", "highest", "spread", "means")
+"""The figures about her payoffs that a learner on a menu may ask for."""
+
 
 @dataclass(frozen=True, eq=False)
 class Seat:

@@ -1,7 +1,6 @@
 """Our learners as ask/tell objects for a user's own loop. They run the code that simulations compile."""
 
 import json
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,32 +11,44 @@ from typing import Any, Self
 import numpy as np
 
 from cajole.checks import MOST_ROUNDS, as_array, as_count, as_number
-from cajole.engine.random import STREAM_WORDS, Random, Stream, SystemRandom, stream_starts
+from cajole.engine.random import Random, Stream, SystemRandom, stream_starts
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.game import View
 from cajole.leaks.guard import Guard
-from cajole.learners.learner import Feedback, Turn
-from cajole.results import plain, writing
+from cajole.learners.learner import Feedback, Seat, Turn
+from cajole.results import writing
+from cajole.simulation.agent_menu import UntoldMoves, menu_bot
+from cajole.simulation.agent_state import Progress, check_settings, read_progress, refusing_damage, written_state
+from cajole.simulation.agent_steps import sized_step
 from cajole.simulation.defaults import blank_defaults, default_rows
 from cajole.simulation.family import Family
 from cajole.simulation.radii import shared_radius, stated_radii
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.seating import seated_bots
-
-FORMAT, FORMAT_VERSION = "cajole-agent", 1
-STRIDE, STRIDE_POWER = 0.5, 2 / 3
-"""With no step given, a move in round k is about STRIDE / k ** STRIDE_POWER of the way from the centre to a corner."""
-FORGETTING = 3
-"""In the mean size of a gradient estimate, round k weighs about k ** FORGETTING, so an early shock does not last."""
+from cajole.simulation.size import size_of
 
 
 class Agent:
-    """A bandit learner in `actions`: a set, or `{coordinate: (lower, upper)}`. `ask`, play, and `tell` the cost.
+    """Any learner as an object: `ask` for an action, play it, and `tell` what it cost.
 
-    `learner`, `radius`, `defence` and `start` are as in a scenario. A learner without a `step_size` sizes its steps by
-    the costs that it sees, whatever their units. Exploration comes from the operating system unless there is a `seed`
-    (or a source of the engine's random numbers): whoever can guess a dither needs no leak.
+    Args:
+        actions: A convex set, `{coordinate: (lower, upper)}`, or a `Menu`.
+        learner: As in a scenario. In a convex set, one without a `step_size` sizes its steps by the costs that it sees.
+        radius: In a convex set, how far it dithers.
+        defence: A name or a `Defence`.
+        start: In a convex set, its first iterate.
+        seed: A number, or a source of the engine's random numbers. By default exploration comes from the operating
+            system, since whoever can guess a dither needs no leak.
+        scale: On a menu, the figures about its payoffs (costs negated) that the learner needs. From the `"lowest"` and
+            the `"highest"` follow defaults for the `"spread"` between two actions and for the `"means"` of each.
+        rounds: How many rounds are planned, for a learner whose step is fixed by that.
+        shape: How many actions each player has, for a learner on a menu that watches its rivals' moves.
+        player: Its position in `shape`, from 0. Agents with one seed and different positions explore independently.
+
+    Attributes:
+        rounds: How many rounds it has learned from.
     """
 
     def __init__(
@@ -49,31 +60,55 @@ class Agent:
         defence: Any = None,
         start: Any = None,
         seed: int | Random | None = None,
+        scale: Mapping[str, Any] | None = None,
+        rounds: int | None = None,
+        shape: Sequence[int] | None = None,
+        player: int = 0,
     ) -> None:
+        self._player = as_count(player, "player", 0, MOST_ROUNDS if shape is None else len(shape) - 1)
+        if getattr(actions, "finite", False):
+            if radius is not None or start is not None:
+                raise InputError("an agent on a menu does not dither. Leave out radius and start.")
+            seat = Seat(actions, shape=(actions.size,)) if shape is None else Seat(actions, player, tuple(shape))
+            self._begin(menu_bot(seat, learner, defence, scale or {}, rounds), seed)
+            return
         # A game of one, whose cost is never read, checks the settings as any scenario's are checked.
         game = ContinuousGame([Player("agent", actions, cost="0")])
-        alone = Scenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start)
-        self._sit(alone, 0, blank_defaults(alone), seed, paced=alone.learners[0].step_size is None)
+        alone = Scenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start, rounds=rounds)
+        self._sit(alone, 0, blank_defaults(alone), seed)
+        self._sizes_steps = alone.learners[0].step_size is None
 
     @classmethod
     def seated(cls, scenario: Scenario, player: str, *, seed: int | Random | None = None) -> Self:
-        """The `player` of `scenario`, with its steps, and with room in her set for what her leaks add to her action."""
+        """A player of a scenario, with her settings and with the defaults that come from its game.
+
+        Args:
+            scenario: In a convex set, she leaves room for what its leaks add to her action.
+            player: Her name.
+            seed: As for `Agent`.
+        """
         agent, defaults = cls.__new__(cls), unflatten(default_rows(Family(scenario))[0], blank_defaults(scenario))
-        agent._sit(scenario, scenario.game.index(player), defaults, seed, paced=False)
+        agent._player = scenario.game.index(player)
+        agent._sit(scenario, agent._player, defaults, seed)
         return agent
 
-    def _sit(self, scenario: Scenario, player: int, defaults: Mapping[str, Any], seed: Any, *, paced: bool) -> None:
-        if scenario.learners[player].opaque:
-            raise InputError("this learner is an ask/tell agent already. Use it as it is.")
-        self._paced = paced
-        self._bot: Any = seated_bots(scenario, defaults, scenario.rounds or 1)[player]
-        self._player, self._reach = player, scenario.reaches[player]
+    def _sit(self, scenario: Scenario, player: int, defaults: Mapping[str, Any], seed: Any) -> None:
+        self._begin(seated_bots(scenario, defaults, size_of(scenario)[0])[player], seed)
+        self._reach: Any = scenario.reaches[player]
         self._default_radius = None in stated_radii(scenario.game, scenario.radius)[player]
+
+    def _begin(self, bot: Any, seed: Any) -> None:
+        if bot.learner.opaque:
+            raise InputError("this learner is an ask/tell agent already. Use it as it is.")
+        self._bot, self._on_menu = bot, bot.seat.actions.finite
+        self._reach = 0.0
+        self._default_radius = self._sizes_steps = False
         self._seeded = not (seed is None or isinstance(seed, Random))
         self._random: Any = seed or SystemRandom()
         self.reseed(seed)
-        start = self._bot.seat.start
-        self._memory = {"seat": self._bot.init(), "dither": 0 * start, "direction": 0 * start, "gradient": 0.0}
+        no_move = 0.0 if self._on_menu else np.zeros(bot.seat.actions.dimension)
+        self._memory: dict[str, Any] = {"seat": bot.init(), "dither": no_move, "direction": no_move, "gradient": 0.0}
+        self._view: View | None = None
         self.rounds, self._asked = 0, False
 
     def __repr__(self) -> str:
@@ -94,13 +129,22 @@ class Agent:
 
     @property
     def radius(self) -> float | np.ndarray:
-        """How far it probes: one number if its coordinates share a radius, and otherwise one for each."""
+        """How far it probes: one number if its coordinates share a radius, and otherwise one for each. 0 on a menu."""
+        if self._on_menu:
+            return 0.0
         return shared_radius(self._bot.radius) or np.array(self._bot.radius)
 
     @property
     def action(self) -> np.ndarray:
-        """Its best action so far, without a dither."""
-        return np.array(self._bot.estimate(self._memory["seat"], None))
+        """Its best action so far, without a dither. On a menu, its latest."""
+        return np.array(self._bot.estimate(self._own_state(), self._memory["direction"]))
+
+    @property
+    def move(self) -> int:
+        """On a menu, the index of its latest action."""
+        if not self._on_menu:
+            raise InputError("only an agent on a menu has moves. Read direction.")
+        return int(self._memory["direction"])
 
     @property
     def dither(self) -> np.ndarray:
@@ -115,72 +159,78 @@ class Agent:
     @property
     def refreshed(self) -> bool:
         """Whether its defence replaced the latest dither."""
-        return bool(self._memory["seat"]["defence"].get("refreshed", False))
+        return bool(self._own_state()["defence"].get("refreshed", False))
 
-    def ask(self) -> np.ndarray:
-        """The action to play, which lies in the set. Until `tell`, asking again gives the same."""
-        if not self._asked:
-            state, dither, direction = self._bot.choose(self._memory["seat"], self._turn())
-            self._keep(seat=state, dither=dither, direction=direction)
-        return self._bot.play(self._memory["seat"], self._memory["direction"])
+    def ask(self, view: View | None = None) -> np.ndarray:
+        """The action to play, as a vector of coordinates that lies in the set. Until `tell`, it stays the same.
 
-    def tell(self, cost: float) -> None:
-        """Learn from the `cost` of that action. For a payoff, tell its negative."""
+        Args:
+            view: What she knows of this round, where the game has private values or budgets. `Game.view` gives it.
+        """
+        if view is None and len(self._bot.seats) > 1:
+            raise InputError("she learns apart for each of her private values. Give ask() this round's View.")
+        if not self._asked or self._view is None:
+            self._view = view or View()
         if not self._asked:
+            own = self._own_state()
+            chosen, dither, direction = self._bot.choose(own, self._turn(own))
+            if len(self._bot.seats) > 1:
+                # Recalling her state counts a round for this private value, and `tell` will recall it again.
+                chosen["round"] -= 1
+            self._keep(chosen, dither=dither, direction=direction)
+        return self._bot.play(self._own_state(), self._memory["direction"])
+
+    def tell(self, cost: Any, *, moves: Sequence[int] | None = None, profile: Any = None) -> None:
+        """Learn from the round. For a payoff, tell its negative.
+
+        Args:
+            cost: The cost of the action played. On a menu it may also be the cost of each action, shape (actions,),
+                which a learner with full feedback needs.
+            moves: The index of each player's action, her own included, for a learner that watches them.
+            profile: The value of every coordinate as played, for a learner that watches that.
+        """
+        if not self._asked or (self._view is None and len(self._bot.seats) > 1):
             raise InputError("this cost belongs to no action. Call ask() before each tell().")
-        cost = as_number(cost.item() if getattr(cost, "size", 0) == 1 else cost, "the cost")  # type: ignore[attr-defined]
-        memory, turn = self._memory, self._turn()
+        own, gradient = self._own_state(), 0.0
+        feedback, turn = self._feedback(cost, moves, profile), self._turn(own)
         with np.errstate(all="ignore"):
-            gradient, turn = self._pace(cost, turn) if self._paced else (0.0, turn)
-            state = self._bot.learn(memory["seat"], Feedback(memory["direction"], -cost), turn)
-        if not (math.isfinite(gradient) and np.isfinite(self._bot.iterate(state)).all()):
-            raise InputError(f"a cost of {cost:g} leaves the action undefined. Check the step, or use larger units.")
-        self._keep(seat=state, gradient=gradient)
+            if self._sizes_steps:
+                gradient, turn = sized_step(self._bot, self._memory, -feedback.payoff, turn)
+            learned = self._bot.learn(own, feedback, turn)
+        if not np.isfinite(np.append(flatten(learned, learned), gradient)).all():
+            raise InputError(
+                f"a cost of {-feedback.payoff:g} leaves the action undefined. Check the step, or use larger units."
+            )
+        self._keep(learned, gradient=gradient)
         self.rounds += 1
 
     def state(self) -> dict[str, Any]:
         """All that `restore` needs, in plain JSON values. Keep it secret: it holds a pending dither, and any seed."""
-        return {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "settings": self._settings(),
-            "rounds": self.rounds,
-            "asked": self._asked,
-            "memory": plain(self._memory),
-            # As text, since many readers of JSON round whole numbers of 64 bits.
-            "stream": [f"{word:016x}" for word in self._random.words] if self._seeded else None,
-        }
+        words = self._random.words.tolist() if self._seeded else []
+        return written_state(self._settings(), Progress(self.rounds, self._asked, self._memory, words))
 
-    def restore(self, state: Mapping[str, Any]) -> None:
-        """Carry on from the `state` of an agent that was made with the same settings."""
-        if not isinstance(state, Mapping) or state.get("format") != FORMAT:
-            raise InputError("this is not the state of an agent. Give what state() returned, or save() wrote.")
-        if (version := state.get("format_version")) != FORMAT_VERSION:
-            raise InputError(
-                f"the state has format {version!r:.20}, and this cajole reads {FORMAT_VERSION}. Upgrade it."
-            )
-        try:
-            settings, radii = self._settings(), self._bot.radius
-            if self._default_radius and state["settings"]["radius"] == 0.05 * self._bot.seat.actions.inner_radius:
-                # Release 0.1.0 gave all coordinates this radius, and an agent goes on as it began.
-                del settings["radius"]
-            differing = [(name, own) for name, own in settings.items() if state["settings"][name] != own]
-            if not differing:
-                radii = as_array(state["settings"]["radius"], "the radius", radii.shape) * self._bot.seat.actions.free
-                memory = unflatten(as_array(flatten(state["memory"], self._memory), "the memory"), self._memory)
-                rounds, asked = as_count(state["rounds"], "rounds", 0, MOST_ROUNDS), bool(state["asked"])
-                words = [int(state["stream"][index], 16) for index in range(STREAM_WORDS * self._seeded)]
-                random = Stream(words) if self._seeded else self._random
-        except (LookupError, TypeError, ValueError, OverflowError):
-            raise InputError("the state is damaged: a part is missing or malformed. Restore an earlier one.") from None
-        for name, own in differing:
-            saved = state["settings"][name]
-            raise InputError(f"the state has {name} {saved!r:.60}, and this agent {own!r:.60}. Make the agent alike.")
-        self._memory, self.rounds, self._asked, self._random = memory, rounds, asked, random
-        self._reach = self._reach * radii / (self._bot.radius + ~self._bot.seat.actions.free)
-        seat = replace(self._bot.seat, radius=radii + ~self._bot.seat.actions.free)
-        self._bot = replace(self._bot, seats=[seat], radius=radii)
-        vars(self).pop("_project", None)
+    def restore(self, state: Mapping[str, Any]) -> Self:
+        """Make this agent carry on from a saved state, and return it.
+
+        Args:
+            state: What `state()` returned for an agent that was made with the same settings.
+
+        Raises:
+            InputError: If the state is damaged or of another agent. This one is then left as it was.
+        """
+        settings = self._settings()
+        check_settings(state, {})
+        with refusing_damage():
+            saved_radius = state["settings"]["radius"]
+        if self._default_radius and not self._on_menu and saved_radius == 0.05 * self._bot.seat.actions.inner_radius:
+            # Release 0.1.0 gave all coordinates this radius, and an agent goes on as it began.
+            del settings["radius"]
+        check_settings(state, settings)
+        self.rounds, self._asked, self._memory, words = read_progress(state, self._memory)
+        self._random, self._view = Stream(words) if self._seeded else self._random, None
+        if "radius" not in settings:
+            self._set_radius(saved_radius)
+        return self
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `state()` to a JSON file that only its owner can read."""
@@ -197,43 +247,54 @@ class Agent:
                 raise InputError(f"cannot be read as the state of an agent: {error}.") from None
             self.restore(state)
 
-    def _turn(self) -> Turn:
-        return Turn(self.rounds + 1.0, self._bot.seat, self._random, project=self._project)
+    def _own_state(self) -> dict[str, Any]:
+        """Her state for this round's private value."""
+        return self._bot.recall(self._memory["seat"], self._view or View())
 
-    def _keep(self, **parts: Any) -> None:
+    def _turn(self, own: dict[str, Any]) -> Turn:
+        return self._bot.turn(own, self.rounds + 1.0, self._random, self._view or View(), self._project)
+
+    def _keep(self, own: dict[str, Any], **parts: Any) -> None:
         """End an `ask` or a `tell`."""
-        self._memory, self._asked = self._memory | parts, not self._asked
+        seat = self._bot.store(self._memory["seat"], own, self._view or View())
+        self._memory, self._asked = self._memory | parts | {"seat": seat}, not self._asked
         if self._seeded:
             self._random.end_round()
 
-    def _pace(self, cost: float, turn: Turn) -> tuple[float, Turn]:
-        """The mean square of the learner's moves for a step of 1, and the turn with the step that it calls for."""
-        bot, memory = self._bot, self._memory
-        relative = bot.radius / (bot.radius.max() or 1.0)
-        # A trial move of about a radius is neither lost in rounding nor too large for it.
-        trial = turn.radius**2 / (abs(cost) or 1.0)
-        moved = bot.learner.step(
-            memory["seat"]["learner"],
-            memory["direction"],
-            cost,
-            replace(turn, seat=replace(turn.seat, schedule=lambda round: trial)),
-        )
-        # In radii, a move's coordinates are comparable whatever their units.
-        move = (moved["action"] - bot.iterate(memory["seat"])) / trial * relative
-        weight = (FORGETTING + 1) / (turn.round + FORGETTING)
-        gradient = memory["gradient"] + weight * (move @ move - memory["gradient"])
-        # Each coordinate of a box may have its own units. In another set, unequal steps would move the rest point.
-        widths = bot.seat.actions.span
-        reach = (
-            relative * widths * math.sqrt(len(widths)) / 2 if bot.seat.actions.separable else np.linalg.norm(widths) / 2
-        )
-        step = STRIDE * reach / turn.round**STRIDE_POWER / math.sqrt(gradient) if gradient else 0.0
-        return float(gradient), replace(turn, seat=replace(turn.seat, schedule=lambda round: step))
+    def _feedback(self, cost: Any, moves: Sequence[int] | None, profile: Any) -> Feedback:
+        seat, learner = self._bot.seat, self._bot.learner
+        profile = None if profile is None else as_array(profile, "the profile")
+        if not self._on_menu:
+            cost = as_number(cost.item() if getattr(cost, "size", 0) == 1 else cost, "the cost")
+            return Feedback(self._memory["direction"], -cost, profile=profile)
+        if moves is None and len(seat.shape) == 1:
+            moves = [self.move]
+        elif moves is not None:
+            if len(moves) != len(seat.shape):
+                raise InputError(f"moves has {len(moves)} entries, and the agent knows of {len(seat.shape)} players.")
+            moves = [as_count(move, "a move", 0, (size or 1) - 1) for move, size in zip(moves, seat.shape, strict=True)]
+        if np.ndim(cost):
+            payoffs = -as_array(cost, "the payoffs or costs", (seat.size,))
+            return Feedback(self.move, payoffs[self.move], payoffs, moves or UntoldMoves(), profile)
+        if learner.feedback != "bandit":
+            raise InputError(
+                f"{learner.name} needs the outcome of each of its {seat.size:,} actions. With only that of the action "
+                "played, use a bandit such as exp3."
+            )
+        return Feedback(self.move, -as_number(cost, "the cost"), None, moves or UntoldMoves(), profile)
+
+    def _set_radius(self, radius: float) -> None:
+        fixed = ~self._bot.seat.actions.free
+        radii = np.where(fixed, 0.0, radius)
+        self._reach = self._reach * radii / np.where(fixed, 1.0, self._bot.radius)
+        seats = [replace(seat, radius=np.where(fixed, 1.0, radii)) for seat in self._bot.seats]
+        self._bot = replace(self._bot, seats=seats, radius=radii)
+        vars(self).pop("_project", None)
 
     def _settings(self) -> dict[str, Any]:
         bot = self._bot
         names = {"learner": bot.learner.name, "defence": bot.defence.name, "seeded": self._seeded}
-        return plain({**names, "radius": self.radius, "lower": bot.seat.actions.lower, "upper": bot.seat.actions.upper})
+        return {**names, "radius": self.radius, "lower": bot.seat.actions.lower, "upper": bot.seat.actions.upper}
 
 
 class GuardedAgent(Agent):
@@ -260,9 +321,9 @@ class GuardedAgent(Agent):
 
     @property
     def first_alarm_round(self) -> int | None:
-        return int(self._memory["seat"]["defence"]["alarm_round"]) or None
+        return int(self._own_state()["defence"]["alarm_round"]) or None
 
     @property
     def log_evidence(self) -> float:
         """The alarm rings when this reaches log(1 / alpha)."""
-        return float(self._memory["seat"]["defence"]["evidence"])
+        return float(self._own_state()["defence"]["evidence"])
