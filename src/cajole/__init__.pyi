@@ -80,6 +80,7 @@ from .games.sets import Ball as Ball
 from .games.sets import Box as Box
 from .games.sets import Budget as Budget
 from .games.sets import ConvexSet as ConvexSet
+from .leaks.adjust import Adjust as Adjust
 from .leaks.defences import Defence as Defence
 from .leaks.defences import Delay as Delay
 from .leaks.defences import Mask as Mask

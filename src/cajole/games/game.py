@@ -153,6 +153,11 @@ class Game(ABC):
         return tuple(slice(start, stop) for start, stop in pairwise(ends))
 
     @cached_property
+    def layout(self) -> dict[str, range]:
+        """The same by name, as ranges."""
+        return {name: range(own.start, own.stop) for name, own in zip(self.names, self.slices, strict=True)}
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """The position of each coordinate's player."""
         return np.repeat(np.arange(len(self.sets)), [actions.dimension for actions in self.sets])

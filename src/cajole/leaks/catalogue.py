@@ -5,10 +5,11 @@ from typing import Any
 
 from cajole.documents import build_named
 from cajole.errors import InputError
+from cajole.leaks.adjust import Adjust
 from cajole.leaks.defences import Defence, Delay, Mask, Refresh
 from cajole.leaks.guard import Guard
 
-DEFENCES: dict[str, type[Defence]] = {kind.name: kind for kind in (Defence, Refresh, Mask, Delay, Guard)}
+DEFENCES: dict[str, type[Defence]] = {kind.name: kind for kind in (Defence, Refresh, Mask, Delay, Guard, Adjust)}
 
 
 def as_defence(given: Any) -> Defence:

@@ -10,7 +10,7 @@ from cajole.engine.random import Random
 from cajole.engine.symbolic import is_symbolic
 from cajole.errors import InputError
 from cajole.games.game import State
-from cajole.learners.learner import Learner, Seat, Turn
+from cajole.learners.learner import Feedback, Learner, Seat, Turn
 
 MOST_DELAY = 100
 
@@ -21,7 +21,17 @@ class Defence:
 
     name: ClassVar[str] = "none"
 
+    def __init_subclass__(cls) -> None:
+        """What is known of a defence does not pass to a subclass that does something else."""
+        if vars(cls).keys() & {"step", "adjusted"} and "surviving" not in vars(cls):
+            cls.surviving = None  # type: ignore[assignment, method-assign]
+
+    def begin(self, seat: Seat) -> State:
+        """The state before the first round. Override it in place of `init` to know more than her dimension."""
+        return self.init(seat.actions.dimension)
+
     def init(self, dimension: int) -> State:
+        """The first state, for a player with so many coordinates."""
         return {}
 
     def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
@@ -31,6 +41,10 @@ class Defence:
     def watch(self, state: State, cost: Any, learner: Learner, turn: Turn) -> State:
         """Take note of the cost that the round brought."""
         return state
+
+    def adjusted(self, state: State, feedback: Feedback, turn: Turn) -> tuple[State, Feedback]:
+        """What her learner is told of the round."""
+        return state, feedback
 
     def check(self, learner: Learner, seat: Seat) -> None:
         """Raise an `InputError` if it cannot defend this learner."""
@@ -44,7 +58,7 @@ class Defence:
     @property
     def surviving(self) -> Any:
         """The correlation of that direction with the dither; None if unknown, which leaves only simulation."""
-        return 1.0 if type(self).step is Defence.step else None
+        return 1.0
 
     @property
     def lag(self) -> int:

@@ -32,6 +32,7 @@ class Seat:
         start: In a convex set, her first action.
         radius: In a convex set, how far she dithers each coordinate. A fixed one has 1, which can be divided by.
         schedule: In a convex set, her step size as a function of the round.
+        layout: By name, the positions in a profile of each player's coordinates.
         agents: Python objects that a black box keeps beside its state, for as long as the seat lasts.
     """
 
@@ -45,6 +46,7 @@ class Seat:
     start: Any = None
     radius: Any = None
     schedule: Any = None
+    layout: Mapping[str, range] = field(default_factory=dict)
     agents: dict[Any, Any] = field(default_factory=dict)
 
     @property

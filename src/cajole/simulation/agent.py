@@ -16,6 +16,7 @@ from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.game import View
+from cajole.games.sets import MOST_COORDINATES
 from cajole.leaks.guard import Guard
 from cajole.learners.learner import Feedback, Seat, Turn
 from cajole.results import writing
@@ -46,6 +47,8 @@ class Agent:
         rounds: How many rounds are planned, for a learner whose step is fixed by that.
         shape: How many actions each player has, for a learner on a menu that watches its rivals' moves.
         player: Its position in `shape`, from 0. Agents with one seed and different positions explore independently.
+        rivals: In a convex set, how many numbers of others it sees after a round, as the defence "adjust" needs. The
+            `profile` that it is told is then its own action followed by those.
 
     Attributes:
         rounds: How many rounds it has learned from.
@@ -64,6 +67,7 @@ class Agent:
         rounds: int | None = None,
         shape: Sequence[int] | None = None,
         player: int = 0,
+        rivals: int = 0,
     ) -> None:
         self._player = as_count(player, "player", 0, MOST_ROUNDS if shape is None else len(shape) - 1)
         if getattr(actions, "finite", False):
@@ -77,6 +81,7 @@ class Agent:
         alone = Scenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start, rounds=rounds)
         self._sit(alone, 0, blank_defaults(alone), seed)
         self._sizes_steps = alone.learners[0].step_size is None
+        self._watch(as_count(rivals, "rivals", 0, MOST_COORDINATES))
 
     @classmethod
     def seated(cls, scenario: Scenario, player: str, *, seed: int | Random | None = None) -> Self:
@@ -97,10 +102,18 @@ class Agent:
         self._reach: Any = scenario.reaches[player]
         self._default_radius = None in stated_radii(scenario.game, scenario.radius)[player]
 
+    def _watch(self, count: int) -> None:
+        """Make room in her profile for `count` numbers of others."""
+        seat = self._bot.seat
+        others = range(seat.coordinates.stop, seat.coordinates.stop + count)
+        self._bot = replace(self._bot, seats=[replace(seat, layout={**seat.layout, "rivals": others})])
+        self._memory["seat"] = self._bot.init()
+
     def _begin(self, bot: Any, seed: Any) -> None:
         if bot.learner.opaque:
             raise InputError("this learner is an ask/tell agent already. Use it as it is.")
-        self._bot, self._on_menu = bot, bot.seat.actions.finite
+        self._bot: Any = bot
+        self._on_menu = bot.seat.actions.finite
         self._reach = 0.0
         self._default_radius = self._sizes_steps = False
         self._seeded = not (seed is None or isinstance(seed, Random))

@@ -70,6 +70,7 @@ class Bot(ABC):
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         defence = self.defence.watch(state["defence"], -feedback.payoff, self.learner, turn)
+        defence, feedback = self.defence.adjusted(defence, feedback, turn)
         return {**state, "defence": defence, "learner": self.learner.learn(state["learner"], feedback, turn)}
 
     def projection(self, reach: Any) -> Projection:
@@ -93,7 +94,7 @@ class Bot(ABC):
         """The defence's state, and what it makes of the draft."""
 
     def _begin(self, seat: Seat) -> State:
-        return {"learner": self.learner.begin(seat), "defence": self.defence.init(seat.actions.dimension)}
+        return {"learner": self.learner.begin(seat), "defence": self.defence.begin(seat)}
 
 
 class MenuBot(Bot):

@@ -154,8 +154,8 @@ class Scenario(Generic[G]):
 
     def bare_seat(self, player: int) -> Seat:
         """The seat of the player at that position, before any default is worked out."""
-        game, own = self.played, self.played.slices[player]
-        return Seat(game.sets[player], player, game.shape, range(own.start, own.stop), noise=self.noises[player])
+        game, own = self.played, self.played.layout[self.played.names[player]]
+        return Seat(game.sets[player], player, game.shape, own, noise=self.noises[player], layout=game.layout)
 
     def ends(self, leak: Leak) -> tuple[int, int]:
         """The positions of a leak's deceiver and victim."""
