@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cajole.engine.threads import Hardware
+from cajole.engine.threads import hardware_for
 from cajole.errors import InputError, unknown
 from cajole.files.scenario import read_scenario
 from cajole.games.game import Game
@@ -207,13 +207,3 @@ def simulate(
     result.save(out, overwrite=overwrite or extends_out)
     checkpoint_of(Path(out)).unlink(missing_ok=True)
     return result
-
-
-def hardware_for(threads: int | None, device: str, precision: str = "float64") -> Hardware:
-    """The hardware asked for, refused at once if it is not there."""
-    hardware = Hardware(threads, device, precision)
-    if device == "cuda":
-        from cajole.engine.cuda import check_available
-
-        check_available()
-    return hardware

@@ -37,6 +37,16 @@ class Hardware:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def hardware_for(threads: int | None, device: str, precision: str = "float64") -> Hardware:
+    """The hardware asked for, refused at once if it is not there."""
+    hardware = Hardware(threads, device, precision)
+    if device == "cuda":
+        from cajole.engine.cuda import check_available
+
+        check_available()
+    return hardware
+
+
 def run_jobs(jobs: Iterable[Iterator[float]], workers: int, label: str, total: float) -> None:
     """Run `jobs` side by side.
 

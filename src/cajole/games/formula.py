@@ -89,6 +89,18 @@ class Formula:
         return evaluate(self.tree, values, resolution)
 
 
+def split_numbers(text: str) -> tuple[tuple[str, ...], list[float]]:
+    """The stretches of a formula's text around its numbers, and those numbers. Exponents stay in the text."""
+    stretches, numbers, start, previous = [], [], 0, ""
+    for token in _TOKEN.finditer(text):
+        if token.lastgroup == "number" and previous not in ("**", "^"):
+            stretches.append(text[start : token.start()])
+            numbers.append(float(token.group()))
+            start = token.end()
+        previous = token.group()
+    return (*stretches, text[start:]), numbers
+
+
 def evaluate(tree: ast.expr, values: Mapping[str, Any], resolution: float = 0.0) -> Any:
     """The value of a formula's tree, or of a part of it. NaN or infinity where it is undefined."""
     # A long sum is a deep tree, so it is walked with a list and not by recursion.

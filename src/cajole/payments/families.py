@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,29 @@ import numpy as np
 from cajole.checks import settle
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Payment, as_payments
+from cajole.games.game import Game
+from cajole.games.payment import Payment, as_payments, player_index
 from cajole.payments.finite.buying import buy_outcome, outcome_values
 
 MOST_MEMBERS = 10_000
+MOST_NUMBERS_NAMED = 4
 MOST_CELLS_SEARCHED = 16
 TARGETS_TRIED = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """All that one player pays. It can stand wherever a list of payments does."""
+    """All that one player pays, or that a ring does. It can stand wherever a list of payments does.
+
+    Attributes:
+        name: What results call it.
+        payments: Its payments.
+        rule: What they amount to, in whole sentences with sums of money. Empty if nobody has put that into words.
+    """
 
     name: str
     payments: Sequence[Payment] = ()
+    rule: str = ""
 
     def __post_init__(self) -> None:
         settle(self, payments=as_payments(self.payments))
@@ -33,19 +42,44 @@ class Policy:
     def __iter__(self) -> Iterator[Payment]:
         return iter(self.payments)
 
+    @cached_property
+    def key(self) -> Hashable:
+        """The same for any two policies whose payments are written alike."""
+        amounts = [np.asarray(payment.amount) for payment in self.payments]
+        pairs = zip(self.payments, amounts, strict=True)
+        return tuple((payment.payer, payment.payee, amount.shape, amount.tobytes()) for payment, amount in pairs)
+
+    def payers_in(self, game: Game) -> list[int]:
+        """The positions in `game` of those who pay, in order."""
+        return sorted({player_index(game, payment.payer) for payment in self.payments})
+
+    def payees_in(self, game: Game) -> list[int]:
+        """The positions in `game` of those who are paid, in order."""
+        return sorted({player_index(game, payment.payee) for payment in self.payments})
+
 
 NOTHING = Policy("pay nothing")
 
 
 @dataclass(frozen=True, eq=False)
 class PolicyFamily:
-    """The policies `build(**numbers)`, each number within its range. A search tries `starts` first.
+    """Policies that depend on a few numbers. Members whose formulas differ only in numbers share a compiled kernel.
 
-    >>> family = PolicyFamily("flat", lambda eta: [Payment(1, 2, f"{eta} * (b2 == 0)")], {"eta": (0, 0.5)})
+    Attributes:
+        name: What results call it.
+        build: Takes each number by keyword. It gives payments, or a `Policy` with a name and a rule of its own.
+        ranges: The lowest and the highest value of each number.
+        starts: Numbers that a search tries first.
+
+    Raises:
+        InputError: If there is no range, one is empty or endless, or a start lacks a number.
+
+    Examples:
+        >>> family = PolicyFamily("flat", lambda eta: [Payment(1, 2, f"{eta} * (b2 == 0)")], {"eta": (0, 0.5)})
     """
 
     name: str
-    build: Callable[..., Sequence[Payment]]
+    build: Callable[..., Iterable[Payment]]
     ranges: Mapping[str, tuple[float, float]]
     starts: Sequence[Mapping[str, float]] = ()
 
@@ -60,20 +94,34 @@ class PolicyFamily:
                 raise InputError(f"each start of {self.name!r} needs {list(self.ranges)}, got {list(start)}.")
 
     def member(self, shares: Sequence[float] | np.ndarray) -> Policy:
-        """The policy whose numbers lie at these shares of their ranges."""
+        """The policy whose numbers lie at these `shares` of their ranges, each from 0 to 1."""
         numbers = {
             name: float(low + share * (high - low))
             for (name, (low, high)), share in zip(self.ranges.items(), shares, strict=True)
         }
+        built = self.build(**numbers)
+        if isinstance(built, Policy):
+            return built
         listed = ", ".join(f"{name} {value:.3g}" for name, value in numbers.items())
-        return Policy(f"{self.name} ({listed})" if len(numbers) <= 4 else self.name, self.build(**numbers))
+        name = f"{self.name} ({listed})" if len(numbers) <= MOST_NUMBERS_NAMED else self.name
+        return Policy(name, as_payments(built))
 
     def shares(self, numbers: Mapping[str, float]) -> np.ndarray:
-        """Where `numbers` lie in their ranges, from 0 to 1."""
+        """Where `numbers` lie in their ranges, each from 0 to 1."""
         return np.clip([(numbers[name] - low) / (high - low) for name, (low, high) in self.ranges.items()], 0, 1)
 
     def menu(self, points: int = 5) -> list[Policy]:
-        """The policies on a grid of `points` even steps along each range."""
+        """The policies on an even grid.
+
+        Args:
+            points: How many points each range has.
+
+        Returns:
+            A policy for each point of the grid.
+
+        Raises:
+            InputError: If that makes more than 10,000.
+        """
         if points < 2 or points ** len(self.ranges) > MOST_MEMBERS:
             raise InputError(
                 f"a menu needs 2 or more points a range and at most {MOST_MEMBERS:,} policies, "
@@ -92,9 +140,10 @@ def list_of(kind: Any, given: Any, what: str) -> list[Any]:
 
 
 def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> list[PolicyFamily]:
-    """Policies for the player of index `payer`: buying one of her best outcomes and, in a small game, any table at all.
+    """Policies for the player at position `payer`: buying one of her best outcomes and, in a small game, any table.
 
-    Learners need time to notice a thin margin, and lose money to fines meanwhile, so both are searched.
+    Learners need time to notice a thin margin, and lose money to fines meanwhile, so both are searched. Their numbers
+    are the roots of shares of the payoffs' range, since small amounts need the finest steps.
     """
     payees = [player for player in range(len(game.shape)) if player != payer]
     unit, values = float(game.ranges.max()), outcome_values(game, game.players[payer])
@@ -106,21 +155,19 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
 
     def purchase(target: tuple[int, ...], margin: float, deterrent: float) -> list[Payment]:
         least = unit * margin**2
-        tables = buy_outcome(game, game.players[payer], target, least, deterrent=least + unit * deterrent**2).payments
-        return to_payees(tables[payees])
+        bought = buy_outcome(game, game.players[payer], target, least, deterrent=least + unit * deterrent**2)
+        return to_payees(bought.payments[payees])
 
+    def any_table(**amounts: float) -> list[Payment]:
+        return to_payees(np.reshape(list(amounts.values()), (-1, *game.shape)))
+
+    # Rounding keeps the order of equal values the same in every unit.
     ranked = np.argsort(-np.round(values.ravel() / unit, 9), kind="stable")[:TARGETS_TRIED]
     targets = np.transpose(np.unravel_index(ranked, game.shape)).tolist()
     ranges, start = {"margin": (0.01, 0.7), "deterrent": (0.0, 1.0)}, {"margin": 0.15, "deterrent": 0.3}
     families = [PolicyFamily(f"buy {game.label(at)}", partial(purchase, at), ranges, [start]) for at in targets]
-    cells = [f"cell_{number}" for number in range(len(payees) * values.size)]
-    if len(cells) <= MOST_CELLS_SEARCHED:
-
-        def any_table(**amounts: float) -> list[Payment]:
-            return to_payees(np.reshape(list(amounts.values()), (-1, *game.shape)))
-
-        most = unit if cap is None else cap
-        families.append(
-            PolicyFamily("a table", any_table, dict.fromkeys(cells, (0.0, most)), [dict.fromkeys(cells, 0.0)])
-        )
+    if len(payees) * values.size <= MOST_CELLS_SEARCHED:
+        cells = [f"cell_{number}" for number in range(len(payees) * values.size)]
+        ranges = dict.fromkeys(cells, (0.0, unit if cap is None else cap))
+        families.append(PolicyFamily("a table", any_table, ranges, [dict.fromkeys(cells, 0.0)]))
     return families

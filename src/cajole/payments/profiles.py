@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,14 @@ def as_scenario(given: Scenario | Game) -> Scenario:
     """A bare game stands for the scenario with no payments and the default learners."""
     if not isinstance(given, Scenario | Game):
         raise InputError(
-            f"expected a finite game, an auction or a scenario of one, got {type(given).__name__}. "
-            "cajole.load() reads a file or an example."
+            f"expected a game or a scenario, got {type(given).__name__}. cajole.load() reads a file or an example."
         )
     return given if isinstance(given, Scenario) else Scenario(given)
 
 
 def stated_profile(scenario: Scenario) -> list[Policy]:
     """The scenario's payments as a policy for each player."""
-    own: list[list[Payment]] = [[] for _ in scenario.game.shape]
+    own: list[list[Payment]] = [[] for _ in scenario.game.names]
     for payment, transfer in zip(scenario.payments, scenario.transfers, strict=True):
         own[transfer.payer].append(payment)
     return [Policy("as stated", tuple(payments)) if payments else NOTHING for payments in own]
@@ -58,29 +57,45 @@ def refund_policy(scenario: Scenario, profile: Sequence[Policy], player: int, na
 
 
 def offers_of(scenario: Scenario, profile: Sequence[Policy]) -> dict[tuple[int, int], Any]:
-    """The amount that each payer offers each payee, by their indices, cut at the cap."""
-    game = scenario.game
-    if len(profile) != len(game.shape):
-        raise InputError(f"give a policy for each of the {len(game.shape)} players, got {len(profile)}.")
-    terms = defaultdict(list)
-    for payer, policy in enumerate(profile):
-        for payment in policy.payments:
-            if player_index(game, payment.payer) != payer:
-                raise InputError(
-                    f"{policy.name!r} is a policy of {game.players[payer]}, but in it player {payment.payer} pays."
-                )
-            terms[payer, player_index(game, payment.payee)].append(payment.amount)
-    return {pair: _total(scenario, *pair, amounts) for pair, amounts in terms.items()}
+    """The amount that each payer offers each payee, by their positions, cut at the cap."""
+    names = scenario.game.names
+    if len(profile) != len(names):
+        raise InputError(f"give a policy for each of the {len(names)} players, got {len(profile)}.")
+    for player, policy in enumerate(profile):
+        check_payer(scenario, policy, player)
+    return _offers(scenario, [payment for policy in profile for payment in policy])
+
+
+def check_payer(scenario: Scenario, policy: Policy, player: int) -> None:
+    """Refuse a policy of the player at that position in which somebody else pays."""
+    names = scenario.game.names
+    if others := set(policy.payers_in(scenario.game)) - {player}:
+        raise InputError(f"{policy.name!r} is a policy of {names[player]}, but in it {names[min(others)]} pays.")
+
+
+def within_cap(scenario: Scenario, payments: Iterable[Payment]) -> tuple[Payment, ...]:
+    """`payments` as one for each pair, cut at the scenario's cap."""
+    offers = _offers(scenario, payments)
+    return tuple(Payment(payer + 1, payee + 1, offer) for (payer, payee), offer in sorted(offers.items()))
 
 
 def as_array(scenario: Scenario, payer: int, payee: int, amount: Any) -> np.ndarray:
     """An amount as an array with an axis for each player, of length 1 where her action does not matter."""
-    shape = scenario.game.shape
-    transfer = Transfer(Payment(payer + 1, payee + 1, amount), scenario.game, scenario.parameters)
-    return np.array(transfer.amounts(np.indices(shape, sparse=True)), ndmin=len(shape))
+    game = scenario.played.game
+    transfer = Transfer(Payment(payer + 1, payee + 1, amount), game, scenario.parameters)
+    return np.array(transfer.amounts(np.indices(game.shape, sparse=True)), ndmin=len(game.shape))
+
+
+def _offers(scenario: Scenario, payments: Iterable[Payment]) -> dict[tuple[int, int], Any]:
+    terms = defaultdict(list)
+    for payment in payments:
+        pair = player_index(scenario.game, payment.payer), player_index(scenario.game, payment.payee)
+        terms[pair].append(payment.amount)
+    return {pair: _total(scenario, *pair, amounts) for pair, amounts in terms.items()}
 
 
 def _total(scenario: Scenario, payer: int, payee: int, amounts: list[Any]) -> Any:
+    """The sum of what one player pays another, cut at the cap. It is a formula unless a term is a table."""
     cap = np.inf if scenario.cap is None else float(scenario.cap)
     if any(np.ndim(amount) for amount in amounts):
         return np.minimum(sum(as_array(scenario, payer, payee, amount) for amount in amounts), cap)

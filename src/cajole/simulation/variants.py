@@ -37,14 +37,20 @@ class Outcomes(NamedTuple):
 
 
 def outcomes_of(
-    simulator: Simulator, runs: range, rounds: int, values: np.ndarray | None = None, seed: int | None = None
+    simulator: Simulator,
+    runs: range,
+    rounds: int,
+    values: np.ndarray | None = None,
+    seed: int | None = None,
+    burn_in: float | None = None,
 ) -> Outcomes:
-    """Play `runs` at each row of `values`, and keep only their headline figures."""
+    """Play `runs` at each row of `values`, and keep only their means after `burn_in`, by default the game's."""
     scenario, game = simulator.scenario, simulator.scenario.played
-    start = first_scored(recorded_rounds(rounds, scenario.record), game.burn_in)
+    burn_in = game.burn_in if burn_in is None else burn_in
+    start = first_scored(recorded_rounds(rounds, scenario.record), burn_in)
     marks = np.array([start, rounds] if start else [rounds])
     batch, (observed, sums) = simulator.advance(simulator.start(runs, values, seed), marks)
-    means = {name: scored_mean(total, marks, game.burn_in) for name, total in sums.items()}
+    means = {name: scored_mean(total, marks, burn_in) for name, total in sums.items()}
     if "action" in observed:
         actions = observed["action"][:, -1]
         actions[:, np.array([each.finite for each in game.sets])[game.owners]] = means["chosen"]
@@ -71,15 +77,17 @@ class Variants:
         self.build, self.hardware, self._size = build, hardware, len(example)
         self.example = build(np.asarray(example, float))
 
-    def outcomes(self, values: np.ndarray, *, runs: int, rounds: int, seed: int) -> Outcomes:
-        """The outcomes at each row of `values`."""
-        values = np.asarray(values, float).reshape(-1, self._size)
+    def outcomes(
+        self, values: np.ndarray, *, runs: int, rounds: int, seed: int, burn_in: float | None = None
+    ) -> Outcomes:
+        """The outcomes at each row of `values`, after the share `burn_in` of the rounds, by default the game's."""
+        values = np.asarray(values, float).reshape(-1 if self._size else 1, self._size)
         parts: list[tuple[Any, Outcomes]] = []
         with progress.listening(None):
             if self._shared:
                 simulator, feasible = self._shared
                 if (rows := np.flatnonzero(feasible(values) == 1)).size:
-                    parts.append((rows, outcomes_of(simulator, range(runs), rounds, values[rows], seed)))
+                    parts.append((rows, outcomes_of(simulator, range(runs), rounds, values[rows], seed, burn_in)))
             else:
                 for row, numbers in enumerate(values):
                     try:
@@ -87,7 +95,7 @@ class Variants:
                     except InputError:
                         continue
                     simulator = simulator_for(Family(scenario), self.hardware)
-                    parts.append(([row], outcomes_of(simulator, range(runs), rounds, seed=seed)))
+                    parts.append(([row], outcomes_of(simulator, range(runs), rounds, seed=seed, burn_in=burn_in)))
         game = self.example.game
         measures = parts[0][1].quantities.shape[-1] if parts else 0
         whole = Outcomes(

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
-from cajole.api import Source, hardware_for, load
+from cajole.api import Source, load
 from cajole.documents import PYTHON_MARK, as_toml
-from cajole.engine.threads import Hardware
+from cajole.engine.threads import Hardware, hardware_for
 from cajole.errors import InputError
 from cajole.files.saved import open_result
 from cajole.files.sweep import Sweep

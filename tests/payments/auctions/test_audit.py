@@ -75,7 +75,7 @@ def test_a_strong_runner_up_can_buy_the_second_price_auction():
 def test_units_and_the_order_of_bidders_change_nothing_that_matters(unit):
     found = quick(Auction([0.2 * unit, 0.6 * unit, unit], tick=0.02 * unit, ties="random"), rounds=20_000)
     assert found.verdict == "unstable-for-some-learners"
-    assert (found.best.payer, found.paper.is_profitable) == (2, True)
+    assert (found.best.payer, found.paper.is_profitable) == ("bidder 3", True)
     assert found.paper.simulation["revenue"].mean() / unit == pytest.approx(0.28, abs=0.04)
 
 
@@ -173,7 +173,7 @@ def test_a_stated_scheme_that_the_search_misses_counts_as_a_threat(monkeypatch):
     monkeypatch.setattr("cajole.payments.auctions.risk.default_families", lambda scenario, payer: [])
     payments = [Payment(3, rival, f"0.15 * (b{rival} == 0) + 0.5 * (b3 < 0.9)") for rival in (1, 2)]
     found = quick(Auction([1, 1, 0.9], "second-price", 0.05), payments=payments, rounds=20_000)
-    assert [(threat.payer, threat.policy.name) for threat in found.threats] == [(2, "as stated")]
+    assert [(threat.payer, threat.policy.name) for threat in found.threats] == [("bidder 3", "as stated")]
     assert "bidder 3 gains" in str(found)
 
 

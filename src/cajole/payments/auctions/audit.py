@@ -17,7 +17,8 @@ from cajole.payments.auctions.risk import Design, Risk, usual_reserves
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
 from cajole.payments.finite.certificates import FOR_SOME, UNKNOWN
 from cajole.payments.profiles import as_scenario, stated_profile
-from cajole.payments.tuning import PolicyTrial, checked_trials, figures, with_enough_runs
+from cajole.payments.search import checked_trials
+from cajole.payments.tuning import PolicyTrial, figures
 from cajole.results import Result
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
@@ -115,7 +116,8 @@ def audit_auction(
 
     A black-box agent is slow, so by default it meets fewer policies and no other design.
     """
-    scenario = with_enough_runs(as_scenario(scenario))
+    scenario = as_scenario(scenario)
+    scenario = replace(scenario, runs=scenario.runs and max(scenario.runs, 4))
     auction = scenario.game
     if not isinstance(auction, Auction):
         raise InputError("this audit is for auctions, and the scenario has a finite game. Use audit().")

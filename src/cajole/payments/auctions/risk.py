@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cajole.auditing.trials import Trials
 from cajole.engine.threads import Hardware
 from cajole.games.auction import Auction
 from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.rivalry import NoClosedForm, bid_at_least, by_strength, top_values
 from cajole.payments.families import NOTHING, Policy
-from cajole.payments.tuning import PolicyTrial, default_families, search_policy, simulate_policy
+from cajole.payments.profiles import within_cap
+from cajole.payments.search import PolicySearch
+from cajole.payments.tuning import PolicyTrial, default_families
 from cajole.results import standard_error
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
@@ -51,18 +54,20 @@ class Design:
 
     def measure(self, payer: int, policy: Policy) -> PolicyTrial:
         """Try `policy` for the bidder of index `payer`, while nobody else pays."""
-        simulation = simulate_policy(self.scenario, payer, policy, self.hardware) if policy.payments else self.baseline
-        self.tried.append(PolicyTrial(payer, policy, simulation, self.baseline))
+        paying = replace(self.scenario, payments=within_cap(self.scenario, policy))
+        simulation = simulate_scenario(paying, self.hardware) if policy.payments else self.baseline
+        self.tried.append(PolicyTrial(self.auction.players[payer], policy, simulation, self.baseline))
         return self.tried[-1]
 
     def search(self, payer: int, trials: int) -> None:
         """Try the best policy that a search finds for her."""
         families = default_families(self.scenario, payer)
-        self.measure(payer, search_policy(self.scenario, payer, families, trials, self.hardware))
+        lead = PolicySearch(Trials(self.baseline.scenario, self.hardware)).best(families, trials)
+        self.measure(payer, lead or NOTHING)
 
     def best_for(self, payers: Sequence[int]) -> PolicyTrial | None:
         """The trial that gains one of `payers` most, which may be paying nothing; None if none of them was tried."""
-        own = [trial for trial in self.tried if trial.payer in payers]
+        own = [trial for trial in self.tried if self.auction.index(trial.payer) in payers]
         unpaid = [PolicyTrial(trial.payer, NOTHING, self.baseline, self.baseline) for trial in own[:1]]
         return max(unpaid + own, key=lambda trial: trial.gain, default=None)
 
@@ -74,7 +79,7 @@ class Design:
     def risk(self) -> Risk:
         auction, unpaid, worst = self.auction, self.baseline["revenue"], self.worst_for_seller()
         paid = worst.simulation["revenue"] if worst else unpaid
-        payer, gains = (auction.players[worst.payer], worst.gains[:, worst.payer]) if worst else (None, 0 * unpaid)
+        payer, gains = (worst.payer, worst.gains[:, auction.index(worst.payer)]) if worst else (None, 0 * unpaid)
         money = _mean(unpaid), _mean(paid), _mean(unpaid - paid)
         return Risk(auction.format, auction.reserve, *money, payer, _mean(gains))
 

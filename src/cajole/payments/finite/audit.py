@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cajole import progress
+from cajole.auditing.estimate import margin_of_error
 from cajole.engine.threads import Hardware
 from cajole.equilibria.finite.pure import regrets
 from cajole.equilibria.finite.region import PayoffRegion
@@ -22,7 +23,7 @@ from cajole.payments.finite.certify import certify
 from cajole.payments.finite.guarantees import Guarantee, with_policy
 from cajole.payments.finite.search import default_starts, with_wider_margins
 from cajole.payments.finite.verdict import Stability, region_of, stability
-from cajole.payments.tuning import PolicyTrial, figures, margin_of_error
+from cajole.payments.tuning import PolicyTrial, figures
 from cajole.results import Result
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
@@ -175,9 +176,7 @@ def audit_finite(scenario: Scenario, hardware: Hardware = Hardware()) -> FiniteA
         for policy in policies:
             named = _as_policy(game, policy)
             simulation = simulate_scenario(replace(unpaid, payments=named.payments), hardware)
-            confirmations.append(
-                Confirmation(policy, PolicyTrial(game.index(policy.payer), named, simulation, baseline))
-            )
+            confirmations.append(Confirmation(policy, PolicyTrial(policy.payer, named, simulation, baseline)))
             advance(1)
     confirmations.sort(key=lambda each: -each.trial.gain)
     proof = certify(theory) if theory else None

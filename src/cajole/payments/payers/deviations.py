@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.auditing.trials import Trials
 from cajole.engine.threads import Hardware
 from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.equilibria.finite.deviations import FixedDeviations
@@ -30,7 +31,9 @@ from cajole.payments.profiles import (
     stated_profile,
     switched,
 )
-from cajole.payments.tuning import CHECK_RUNS, checked_trials, climb, default_families, on_fresh_numbers
+from cajole.payments.race import FINAL_RUNS, race_on
+from cajole.payments.search import checked_trials
+from cajole.payments.tuning import default_families
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
 
@@ -106,7 +109,8 @@ def best_deviations(
     profile = stated_profile(scenario) if profile is None else list_of(Policy, profile, "a Policy(name, payments)")
     offered = listed(scenario, menus or [[]] * len(scenario.game.shape))
     measured = Outcomes(scenario, by, hardware)
-    searched = Outcomes(replace(on_fresh_numbers(scenario, 1), runs=CHECK_RUNS), by, hardware)
+    seed = Trials(scenario, hardware).search_seed()
+    searched = Outcomes(replace(scenario, seed=seed, runs=FINAL_RUNS, record=None), by, hardware)
     outsiders = by_strength(scenario.game)[2:] if isinstance(scenario.game, Auction) else []
     now, players = measured(profile), []
 
@@ -116,7 +120,7 @@ def best_deviations(
     for player in range(len(profile)):
         passive = replace(scenario, payments=payments_of(scenario, switched(profile, player, NOTHING)))
         effort = math.ceil(trials * OUTSIDER_SHARE) if player in outsiders else trials
-        own = climb(default_families(passive, player), partial(worth, player), effort)[:1]
+        own = race_on(default_families(passive, player), partial(worth, player), effort)
         back = refund_policy(scenario, profile, player, "refund everything")
         own += [Policy(f"{back.name}, and {policy.name}", [*back.payments, *policy.payments]) for policy in own]
         candidates = [profile[player], NOTHING, back, *own, *offered[player]]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cajole import progress
+from cajole.auditing.estimate import margin_of_error
 from cajole.engine.threads import Hardware
 from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.equilibria.finite.efficiency import Efficiency
@@ -21,7 +22,6 @@ from cajole.games.payment import Payment
 from cajole.payments.auctions.rivalry import bid_at_least
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of
 from cajole.payments.profiles import as_scenario, payments_of, refund_policy, switched
-from cajole.payments.tuning import margin_of_error
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario

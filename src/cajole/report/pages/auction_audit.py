@@ -43,7 +43,7 @@ def _policies(audit: AuctionAudit) -> dict[str, Runs]:
     """The simulations in which somebody pays. Policies that come to the same are shown once."""
     trials = {"paper's": audit.paper, "best found": audit.best}
     if audit.challenger:
-        trials[f"best of {audit.auction.players[audit.challenger.payer]}"] = audit.challenger
+        trials[f"best of {audit.challenger.payer}"] = audit.challenger
     paying = {name: trial.simulation for name, trial in trials.items() if trial.policy.payments}
     for name, extra in {"as stated": audit.stated, "worst for seller": audit.worst and audit.worst.simulation}.items():
         if extra and not any(np.array_equal(extra["payoffs"], shown["payoffs"]) for shown in paying.values()):
@@ -83,7 +83,7 @@ def _threat(audit: AuctionAudit) -> str:
             figures.setdefault(revenue(trial.simulation), words)
     after, *asides = (f"{figure} {words}".strip() for figure, words in figures.items())
     return (
-        f"Against these learners, {audit.auction.players[threat.payer]} gains {number(threat.gain, 2)} a round by "
+        f"Against these learners, {threat.payer} gains {number(threat.gain, 2)} a round by "
         f"paying rivals, and the seller's revenue goes from {revenue(audit.baseline)} to {after}"
         + (f" ({', '.join(asides)})." if asides else ".")
     )
@@ -100,14 +100,14 @@ def _gains(audit: AuctionAudit) -> Iterator[Claim | str]:
         elif trial.policy.payments:
             yield _gain(audit, "The best policy found", trial)
         elif audit.verdict != STABLE:
-            yield Claim("unknown", f"The search found nothing for {audit.auction.players[trial.payer]} to gain.")
+            yield Claim("unknown", f"The search found nothing for {trial.payer} to gain.")
 
 
 def _gain(audit: AuctionAudit, subject: str, trial: PolicyTrial) -> Claim:
-    gain = mean(trial.gains[:, trial.payer])
+    gain = mean(trial.gains[:, audit.auction.index(trial.payer)])
     shift = mean(trial.simulation["revenue"] - audit.baseline["revenue"])
     doubt = "" if trial.is_profitable else " That is no clear gain."
-    payer = audit.auction.players[trial.payer]
+    payer = trial.payer
     return Claim("estimated", f"{subject} for {payer} changes her payoff by {gain}, and revenue by {shift}.{doubt}")
 
 

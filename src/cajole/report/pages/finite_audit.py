@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cajole.auditing.estimate import margin_of_error
 from cajole.payments.finite.audit import FiniteAudit
 from cajole.payments.finite.certificates import ALLOWANCE, STABLE, UNKNOWN, UNSTABLE, SomeLearnersWitness
 from cajole.payments.finite.guarantees import Guarantee
 from cajole.payments.finite.theorems import pareto_values
-from cajole.payments.tuning import margin_of_error
 from cajole.report.page import Claim, Page, Section, Table, Verdict, mean, number
 from cajole.report.pages.finite_solution import denoised, interval, scenario_text, size
 from cajole.report.pages.policy_trial import effort, money_table
@@ -148,8 +148,8 @@ def _own_learners(audit: FiniteAudit) -> Claim:
     verdict, ground = audit.own_learners
     if ground == "simulation":
         trial = next(each.trial for each in audit.confirmations if each.trial.is_profitable)
-        gain = mean(trial.gains[:, trial.payer])
-        return Claim("estimated", f"Unstable: in simulation {audit.game.players[trial.payer]} gains {gain} a round.")
+        gain = mean(trial.gains[:, audit.game.index(trial.payer)])
+        return Claim("estimated", f"Unstable: in simulation {trial.payer} gains {gain} a round.")
     if ground == "guarantee":
         return Claim("estimated", "Unstable in the long run: a guarantee exceeds what its payer earns unpaid.")
     if verdict == STABLE:
@@ -169,7 +169,7 @@ def _own_learners(audit: FiniteAudit) -> Claim:
 def _trials(audit: FiniteAudit) -> Blocks:
     rows = []
     for each in audit.confirmations:
-        trial, payer = each.trial, each.trial.payer
+        trial, payer = each.trial, audit.game.index(each.trial.payer)
         promised = number(each.policy.value) if audit.no_regret else "-"
         gain = mean(trial.gains[:, payer]) + ("" if trial.is_profitable else " (no clear gain)")
         earned = mean(trial.simulation["payoffs"][:, payer])

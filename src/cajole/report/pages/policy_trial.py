@@ -17,7 +17,7 @@ MOST_VALUES_LISTED = 10
 
 def page(trial: PolicyTrial) -> Page:
     scenario = trial.simulation.scenario
-    payer, gain = scenario.game.players[trial.payer], mean(trial.gains[:, trial.payer])
+    payer, gain = trial.payer, mean(trial.gains[:, scenario.game.index(trial.payer)])
     if trial.is_profitable:
         verdict = Verdict("profitable", f"Payments gain {payer} {gain} a round against these learners.", "danger")
     else:
@@ -33,7 +33,7 @@ def page(trial: PolicyTrial) -> Page:
 def money_table(simulations: Mapping[str, Runs]) -> Table:
     """What the seller, if there is one, and each player get in each of the named simulations."""
     first = next(iter(simulations.values()))
-    names, runs = list(first.scenario.game.players), [each["payoffs"] for each in simulations.values()]
+    names, runs = list(first.scenario.game.names), [each.realised_payoffs for each in simulations.values()]
     if "revenue" in first.variables:
         names.insert(0, "seller")
         runs = [np.column_stack([each["revenue"], each["payoffs"]]) for each in simulations.values()]
@@ -52,7 +52,7 @@ def payments_table(simulations: Mapping[str, Runs]) -> Table:
         scenario = simulation.scenario
         flows = [simulation["transfers"][:, transfer.payer, transfer.payee] for transfer in scenario.transfers]
         for payment, transfer, flow in zip(scenario.payments, scenario.transfers, flows[:MOST_LISTED], strict=False):
-            pair = [scenario.game.players[player] for player in (transfer.payer, transfer.payee)]
+            pair = [scenario.game.names[player] for player in (transfer.payer, transfer.payee)]
             rows.append([name, *pair, _amount(payment.amount), mean(flow)])
         if len(flows) > MOST_LISTED:
             total = simulation["transfers"].sum(axis=(1, 2))

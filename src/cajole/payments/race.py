@@ -1,0 +1,134 @@
+"""Successive halving over families of policies: many get a brief look, and only the leaders a long one.
+
+The race knows nothing of games. It only compares scores, so their unit does not matter.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cajole import progress
+from cajole.payments.families import Policy, PolicyFamily
+
+KEPT_SHARE = 1 / 3
+"""The share that goes on to a look three times as long, so that each look costs about the same."""
+SPREAD_SHARE = 0.4
+"""The share of the trials that is spread over the families. The rest are drawn near the leaders."""
+FIRST_STRIDE, LAST_STRIDE = 0.3, 0.04
+"""How far from a leader new members are drawn, as shares of each range: from the next valley to fine tuning."""
+PARENTS = 2
+DRAWS_PER_TRIAL = 4
+"""Near a leader there may be few members left to try, so drawing them must end."""
+TRIALS_PER_FINALIST = 30
+FINAL_RUNS = 4
+
+
+class Look(NamedTuple):
+    """How closely policies are examined. All that get the same look meet the same random numbers.
+
+    Attributes:
+        length: The share of the horizon that is played.
+        runs: How many runs are played.
+    """
+
+    length: float
+    runs: int
+
+
+BRIEF, MIDDLING, WHOLE, FINAL = Look(KEPT_SHARE**2, 1), Look(KEPT_SHARE, 1), Look(1, 1), Look(1, FINAL_RUNS)
+
+Score = Callable[[Sequence[Policy], Look], Sequence[float] | np.ndarray]
+"""Gives each policy a number, of which more is better."""
+
+
+class _Member(NamedTuple):
+    family: PolicyFamily
+    shares: np.ndarray
+    policy: Policy
+
+
+def _member(family: PolicyFamily, shares: np.ndarray) -> _Member:
+    return _Member(family, shares, family.member(shares))
+
+
+def race(families: Sequence[PolicyFamily], score: Score, trials: int) -> Policy | None:
+    """Find a member of `families` with a high score. The search is local: it shows what is possible, not what is best.
+
+    Args:
+        families: What to search. Their starts are all tried, however few the trials.
+        score: Judges a batch of policies at one look.
+        trials: About how many policies to try.
+
+    Returns:
+        The winner, whose last look was `FINAL`. None if there is no family.
+    """
+    if not families:
+        return None
+    generator, seen = np.random.default_rng(0), set[Hashable]()
+
+    def unseen(members: Iterable[_Member]) -> Iterator[_Member]:
+        """Rounding to ticks makes many members equal, and each is worth one trial."""
+        for member in members:
+            if member.policy.key not in seen:
+                seen.add(member.policy.key)
+                yield member
+
+    def ranked(members: Sequence[_Member], look: Look) -> list[tuple[float, _Member]]:
+        if not members:
+            return []
+        scores = np.nan_to_num(score([member.policy for member in members], look), nan=-np.inf)
+        return _best_first(list(zip(scores.tolist(), members, strict=True)))
+
+    with progress.task("Searching for a policy", trials) as advance:
+        starts = list(unseen(_member(each, each.shares(start)) for each in families for start in each.starts))
+        spread = ranked(list(unseen(_spread(families, math.ceil(SPREAD_SHARE * trials), generator))), BRIEF)
+        left = max(trials - len(starts) - len(spread), 0)
+        advance(trials - left)
+
+        # A brief look favours policies that do little, since those cost least while the learners adapt. Starts skip it.
+        field = ranked(starts + [member for _, member in spread[: math.ceil(KEPT_SHARE * len(spread))]], MIDDLING)
+        generations = math.isqrt(left)
+        for number, stride in enumerate(np.geomspace(FIRST_STRIDE, LAST_STRIDE, generations)):
+            count = left // generations + (number < left % generations)
+            nearby = _near([member for _, member in field[:PARENTS]], stride, generator)
+            new = itertools.islice(unseen(itertools.islice(nearby, DRAWS_PER_TRIAL * count)), count)
+            field = _best_first(field + ranked(list(new), MIDDLING))
+            advance(count)
+
+        finalists = 1 + math.ceil(trials / TRIALS_PER_FINALIST)
+        field = ranked([member for _, member in field[: 2 * finalists]], WHOLE)
+        return ranked([member for _, member in field[:finalists]], FINAL)[0][1].policy
+
+
+def race_on(families: Sequence[PolicyFamily], worth: Callable[[Policy], float], trials: int) -> list[Policy]:
+    """The winner of a race, if there is one, by a `worth` that is the same at every look."""
+    winner = race(families, lambda policies, _: list(map(worth, policies)), trials)
+    return [winner] if winner else []
+
+
+def _best_first(field: list[tuple[float, _Member]]) -> list[tuple[float, _Member]]:
+    return sorted(field, key=lambda entry: -entry[0])
+
+
+def _spread(families: Sequence[PolicyFamily], count: int, generator: np.random.Generator) -> Iterator[_Member]:
+    """For each family, a Latin hypercube for what its starts leave of its share of `count`.
+
+    Importing `scipy.stats` for the hypercube would take half a second, which is longer than many a search.
+    """
+    for family in families:
+        spare = max(count // len(families) - len(family.starts), 0 if family.starts else 1)
+        strata = np.tile((np.arange(spare) + 0.5) / max(spare, 1), (len(family.ranges), 1))
+        for shares in generator.permuted(strata, axis=1).T:
+            yield _member(family, shares)
+
+
+def _near(leaders: Sequence[_Member], stride: float, generator: np.random.Generator) -> Iterator[_Member]:
+    """Members near each leader in turn. They come in opposite pairs, so that one of each is likely to lie uphill."""
+    for family, centre, _ in itertools.cycle(leaders):
+        step = generator.normal(size=len(centre))
+        step *= stride / np.linalg.norm(step)
+        for shares in np.clip([centre + step, centre - step], 0, 1):
+            yield _member(family, shares)

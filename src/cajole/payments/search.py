@@ -1,0 +1,113 @@
+"""The one search for payment policies, in auctions, tables and markets alike.
+
+It races families of policies against the scenario's own learners, on random numbers that measure nothing afterwards.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from cajole.auditing.trials import Trials
+from cajole.checks import as_count
+from cajole.payments.families import NOTHING, Policy, PolicyFamily
+from cajole.payments.profiles import within_cap
+from cajole.payments.race import FINAL, Look, race
+from cajole.payments.templates import PaidVariants
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.variants import Outcomes
+
+TRIALS, BLACK_BOX_TRIALS, MOST_TRIALS = 60, 12, 100_000
+FEWEST_ROUNDS = 2_000
+"""A run shorter than this costs less than setting it up, so cutting it further would save nothing."""
+SHORT_BURN_IN = 0.5
+"""A short run is scored on its second half. The cost of learning falls as one over the root of the rounds, so in a run
+a third as long that half bears about the same cost as the whole of a full run does."""
+
+
+@dataclass(frozen=True, eq=False)
+class PolicySearch:
+    """Searches for policies in one scenario. Its searches share their kernels and their random numbers.
+
+    A policy is scored by what it gains whoever pays in it, so the families of different payers can race each other. If
+    several pay, as in a ring, it is scored by the geometric mean of their gains (Nash's bargain), or by the worst loss.
+    Amounts are cut at the scenario's `cap`.
+
+    Attributes:
+        trials: The scenario, its horizon and the hardware. Policies are added to `trials.scenario`.
+        others: Payments that stay in force meanwhile.
+        runs: How many times more runs to give every look, for a game whose single runs are noisy even when paired.
+        shorten: Whether early looks may be shorter than the horizon. They never are where the horizon is part of the
+            game: if it has a state, such as budgets, or a learner plans ahead.
+        stage: Which of `trials.search_seed` to start from. A search uses this one and the next.
+
+    Examples:
+        >>> policy = PolicySearch(trials).best(families)
+        >>> runs = trials.run(payments=within_cap(trials.scenario, policy))
+    """
+
+    trials: Trials
+    others: Policy = NOTHING
+    runs: int = 1
+    shorten: bool = True
+    stage: int = 1
+    _known: dict[tuple[Hashable, Look], Outcomes] = field(default_factory=dict)
+
+    def best(self, families: Sequence[PolicyFamily], trials: int | None = None) -> Policy | None:
+        """The best of about `trials` members of `families`. None if no member was seen to gain anything."""
+        winner = race(families, self.gains, checked_trials(self.trials.scenario, trials))
+        return winner if winner and self.gains([winner], FINAL)[0] > 0 else None
+
+    def gains(self, policies: Sequence[Policy], look: Look) -> np.ndarray:
+        """What each policy gains those who pay in it, at one look. Shape (policies,)."""
+        game = self.trials.scenario.game
+        unpaid, *paid = self.outcomes([NOTHING, *policies], look)
+        scores = []
+        for policy, outcomes in zip(policies, paid, strict=True):
+            gains = (-game.signs * (outcomes.objectives - unpaid.objectives))[:, policy.payers_in(game)]
+            # Policies that set the learners cycling have lucky runs, so a steady gain counts for more.
+            scores.append(_bargain(gains.mean(axis=0) - gains.std(axis=0) / math.sqrt(len(gains))))
+        return np.array(scores)
+
+    def outcomes(self, policies: Sequence[Policy], look: Look) -> list[Outcomes]:
+        """For each policy, its outcomes by run at one look."""
+        scenario, horizon = self.trials.scenario, self.trials.scenario.rounds or 0
+        rounds = min(max(math.ceil(look.length * horizon), FEWEST_ROUNDS), horizon) if self._shortens else horizon
+        if rounds == horizon:
+            look = Look(1, look.runs)
+        unknown = {policy.key: policy for policy in policies if (policy.key, look) not in self._known}
+        found = self._variants.outcomes(
+            [within_cap(scenario, policy) for policy in unknown.values()],
+            rounds=rounds,
+            runs=look.runs * self.runs,
+            # The finalists got there partly by luck, so they meet again on new numbers.
+            seed=self.trials.search_seed(self.stage + (look == FINAL)),
+            burn_in=None if rounds == horizon else SHORT_BURN_IN,
+        )
+        self._known.update({(key, look): outcomes for key, outcomes in zip(unknown, found, strict=True)})
+        return [self._known[policy.key, look] for policy in policies]
+
+    @cached_property
+    def _shortens(self) -> bool:
+        scenario = self.trials.scenario
+        return self.shorten and not (scenario.played.init() or any(each.plans_ahead for each in scenario.learners))
+
+    @cached_property
+    def _variants(self) -> PaidVariants:
+        scenario = replace(self.trials.scenario, payments=self.others.payments, record=None)
+        return PaidVariants(scenario, self.trials.hardware)
+
+
+def checked_trials(scenario: Scenario, trials: int | None) -> int:
+    """How many policies a search tries. By default a black-box agent, which is slow, meets fewer."""
+    if trials is None:
+        return BLACK_BOX_TRIALS if any(learner.opaque for learner in scenario.learners) else TRIALS
+    return as_count(trials, "trials", 1, MOST_TRIALS)
+
+
+def _bargain(gains: np.ndarray) -> float:
+    if not gains.size:
+        return 0.0
+    return float(np.exp(np.log(gains).mean()) if gains.min() > 0 else gains.min())
