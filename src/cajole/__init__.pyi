@@ -71,6 +71,7 @@ from .games.markets import cournot as cournot
 from .games.markets import cournot_isoelastic as cournot_isoelastic
 from .games.markets import kelly as kelly
 from .games.markets import logit as logit
+from .games.markets import nested_logit as nested_logit
 from .games.markets import quadratic as quadratic
 from .games.markets import resource_allocation as resource_allocation
 from .games.menu import Menu as Menu

@@ -9,6 +9,8 @@ from cajole.errors import MOST_NAMES_LISTED, InputError, at
 from cajole.files.tables import Table, TableSource, key, name_of, read_table, source_place
 
 NAME_WORDS = ("name", "firm", "player", "bidder", "company")
+PART_WORDS = ("plant", "product")
+"""These name a row before the words above do, in a table that has owners."""
 SHORTEST_ABBREVIATION = 3
 
 
@@ -18,6 +20,7 @@ def read_firms(
     mapped: Mapping[str, Any],
     unset: Collection[str],
     required: Collection[str],
+    labels: Collection[str] = (),
 ) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
     """Read a table of firms. A unit in brackets is ignored, and `value_1`, `value_2`, ... make a list.
 
@@ -27,12 +30,13 @@ def read_firms(
         mapped: For `name` or any of the `keys`, the heading of its column, or a list of headings.
         unset: The keys that the market does not give for all firms at once.
         required: Those of them that have no default.
+        labels: The keys that hold text, such as `owner`.
 
     Returns:
         The keys and values of each firm, and notes on what was left out.
     """
     chosen = {name: [given] if isinstance(given, str) else list(given) for name, given in mapped.items()}
-    expected = {_stem(heading) for group in chosen.values() for heading in group} | {*NAME_WORDS, *keys}
+    expected = {_stem(heading) for group in chosen.values() for heading in group} | {*NAME_WORDS, *PART_WORDS, *keys}
     table = read_table(source, lambda heading: _stem(heading) in expected)
     with at(source_place(source)):
         found = {name: list(map(table.column, group)) for name, group in chosen.items()}
@@ -40,12 +44,15 @@ def read_firms(
             if name not in found and (places := _columns_named(table, name, _unused(table, found))):
                 found[name] = places
         if "name" not in found:
-            found["name"] = _name_column(table, _unused(table, found))
+            found["name"] = _name_column(table, _unused(table, found), PART_WORDS if "owner" in found else ())
         _check_absent(table, found, [name for name in keys if name in unset and name not in found], required)
         if found.keys() == {"name"}:
             raise _no_column(table, keys[0], keys, _unused(table, found))
         firms = _named(table, found["name"])
-        groups = {name: places for name, places in found.items() if name != "name"}
+        for name in found.keys() & set(labels):
+            for firm, label in zip(firms, table.labels(found[name][0]), strict=True):
+                firm[name] = label
+        groups = {name: places for name, places in found.items() if name != "name" and name not in labels}
         values = table.floats([place for places in groups.values() for place in places]).tolist()
         for firm, row in zip(firms, values, strict=True):
             numbers = iter(row)
@@ -69,9 +76,9 @@ def _columns_named(table: Table, name: str, among: Sequence[int]) -> list[int]:
     return [numbered[number] for number in sorted(numbered)]
 
 
-def _name_column(table: Table, among: Sequence[int]) -> list[int]:
+def _name_column(table: Table, among: Sequence[int], preferred: Sequence[str]) -> list[int]:
     """The column called `name` or the like; else one such as `Company name`; else a data frame's index of text."""
-    exact = [place for word in NAME_WORDS for place in among if _stem(table.header[place]) == word]
+    exact = [place for word in (*preferred, *NAME_WORDS) for place in among if _stem(table.header[place]) == word]
     texts = [place for place in among if not table.is_numeric(place) and len(set(table.labels(place))) == len(table)]
     longer = [place for word in NAME_WORDS for place in texts if word in _stem(table.header[place]).split("_")]
     index = [place for place in texts if place == 0 and not table.header[0]]

@@ -12,7 +12,7 @@ from cajole.files.firms import read_firms
 from cajole.files.tables import TableSource
 from cajole.games.continuous import ContinuousGame
 from cajole.games.markets import MARKETS
-from cajole.games.markets.firms import PerFirm
+from cajole.games.markets.firms import Labels, PerFirm
 
 NO_DEFAULT = inspect.Parameter.empty
 
@@ -52,11 +52,12 @@ def market_game(table: Mapping[str, Any], folder: Path) -> ContinuousGame:
             if name not in ("name", "firms", "columns", *arguments):
                 raise unknown("key", name, ["name", "firms", "columns", *arguments])
         given = {name: table[name] for name in arguments if name in table}
-        by_firm = {name: argument.default for name, argument in arguments.items() if argument.annotation is PerFirm}
-        firms, notes = _firms(table, by_firm, folder)
+        by_firm = {name: each.default for name, each in arguments.items() if each.annotation in (PerFirm, Labels)}
+        labels = [name for name in by_firm if arguments[name].annotation is Labels]
+        firms, notes = _firms(table, by_firm, labels, folder)
         for name, argument in arguments.items():
             if any(name in firm for firm in firms):
-                given[name] = _column(firms, name, given.get(name, argument.default))
+                given[name] = _column(firms, name, given.get(name, "" if name in labels else argument.default))
             elif name not in given and argument.default is NO_DEFAULT:
                 place = "to each firm, or once for all" if name in by_firm else "to the table"
                 raise InputError(f"{name!r} is missing. Add it {place}.")
@@ -65,7 +66,7 @@ def market_game(table: Mapping[str, Any], folder: Path) -> ContinuousGame:
 
 
 def _firms(
-    table: Mapping[str, Any], defaults: Mapping[str, Any], folder: Path
+    table: Mapping[str, Any], defaults: Mapping[str, Any], labels: Sequence[str], folder: Path
 ) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
     """Each firm's keys and values, and notes on what its table held besides."""
     firms, keys, notes = table.get("firms"), list(defaults), tuple[str, ...]()
@@ -73,7 +74,7 @@ def _firms(
         source = folder / firms if isinstance(firms, str | os.PathLike) else firms
         unset = [name for name in keys if name not in table]
         required = [name for name in unset if defaults[name] is NO_DEFAULT]
-        firms, notes = read_firms(source, keys, _mapping(table.get("columns", {}), keys), unset, required)
+        firms, notes = read_firms(source, keys, _mapping(table.get("columns", {}), keys), unset, required, labels)
     elif table.get("columns"):
         raise InputError("columns names the columns of a file of firms, and there is no such file. Remove it.")
     if firms is None:

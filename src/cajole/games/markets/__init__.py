@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cajole.games.continuous import ContinuousGame
 from cajole.games.markets.allocation import kelly, quadratic, resource_allocation
-from cajole.games.markets.prices import bertrand, logit
+from cajole.games.markets.prices import bertrand, logit, nested_logit
 from cajole.games.markets.quantities import cournot, cournot_isoelastic
 
 MARKETS: dict[str, Callable[..., ContinuousGame]] = {
@@ -12,6 +12,7 @@ MARKETS: dict[str, Callable[..., ContinuousGame]] = {
     "cournot-isoelastic": cournot_isoelastic,
     "bertrand": bertrand,
     "logit": logit,
+    "nested-logit": nested_logit,
     "kelly": kelly,
     "resource-allocation": resource_allocation,
     "quadratic": quadratic,

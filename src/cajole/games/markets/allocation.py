@@ -13,9 +13,17 @@ from cajole.games.markets.firms import Firms, Names, PerFirm
 def kelly(
     *, reserve: Any = 0.0, value: PerFirm, lowest: PerFirm = 0.0, highest: PerFirm = None, names: Names = None
 ) -> ContinuousGame:
-    """Bidders pay their bids and share one resource in proportion to them. The whole is worth `value` to each.
+    """Bidders pay their bids and share one resource in proportion to them.
 
-    The seller keeps the share that a bid of `reserve` would win. By default nobody bids above her value.
+    Args:
+        reserve: The seller keeps the share that a bid of this size would win.
+        value: What the whole resource is worth to a bidder. This and all below take one value for all, or a list.
+        lowest: Her lowest bid.
+        highest: Her highest bid, by default her value.
+        names: The bidders' names.
+
+    Returns:
+        The game, with the quantities `revenue` and `welfare`.
     """
     reserve = as_number(reserve, "reserve", 0)
     firms = Firms(names, value=value, lowest=lowest, highest=highest)
@@ -49,7 +57,16 @@ def resource_allocation(
 
         a ** 2 + congestion * a * (what the others take of it) - value * a + penalty * max(a - threshold, 0) ** 2.5
 
-    A player's `value` is a list with an entry for each resource; her `capacity` and `threshold` may be.
+    Args:
+        congestion: How much the others' use raises her cost.
+        penalty: The weight of the cost of passing her threshold.
+        value: For each player, a list with an entry for each resource.
+        capacity: For each player, a number or such a list.
+        threshold: The same.
+        names: The players' names.
+
+    Returns:
+        The game, with the quantities `total_use` and `total_cost`.
     """
     congestion, penalty = as_number(congestion, "congestion"), as_number(penalty, "penalty", 0)
     firms = Firms(names, value=value, capacity=capacity, threshold=threshold)
@@ -73,7 +90,16 @@ def quadratic(
 ) -> ContinuousGame:
     """Each player's cost is `x @ matrix @ x / 2 + linear @ x + constant`, where x holds all players' coordinates.
 
-    She has as many coordinates as her `lower` or `upper` bounds have entries.
+    Args:
+        matrix: For each player, an array of shape (coordinates, coordinates).
+        linear: For each player, an array of shape (coordinates,).
+        lower: For each player, her lower bounds. She has as many coordinates as these or `upper` have entries.
+        upper: For each player, her upper bounds.
+        constant: For each player, a number.
+        names: The players' names.
+
+    Returns:
+        The game, with the quantity `total_cost`.
     """
     firms = Firms(names, matrix=matrix, linear=linear, lower=lower, upper=upper, constant=constant)
     lower, upper, constant = firms.arrays("lower"), firms.arrays("upper"), firms.numbers("constant")

@@ -1,12 +1,13 @@
 """What the markets of the catalogue share: a table of firms, its checks, and the `[market]` table that records it."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 
 from cajole.checks import as_array, require
-from cajole.engine.symbolic import Symbolic
+from cajole.engine.symbolic import Symbolic, stack
 from cajole.errors import InputError, at
 from cajole.games.continuous import PROFILE, ContinuousGame, Player
 from cajole.games.sets import MOST_COORDINATES, Box
@@ -14,11 +15,17 @@ from cajole.games.sets import MOST_COORDINATES, Box
 PerFirm = Annotated[Any, "one value for all firms, or a list with an entry for each"]
 """Marks the arguments that are columns of a table of firms."""
 
+Labels = Annotated[Any, "a name for each firm, which puts those with the same one together"]
+"""Marks the columns that hold text."""
+
 Names = Sequence[str] | None
 
 
 class Firms:
-    """Named firms with their `columns`. A column that is None is left for the market to derive."""
+    """Named firms with their `columns`. A column that is None is left for the market to derive.
+
+    With an `owner` column, each row is a plant or a product, and the rows of one owner are one player's coordinates.
+    """
 
     def __init__(self, names: Names, **columns: Any) -> None:
         self.columns = {key: value for key, value in columns.items() if value is not None}
@@ -50,6 +57,21 @@ class Firms:
         """A column whose entries are arrays."""
         return self._each(lambda entry: as_array(entry, key, shape), self.entries(key))
 
+    def labels(self, key: str) -> list[str]:
+        """A column of names. A row without one, or without the column, stands by itself under its own name."""
+        entries = self.entries(key) if key in self.columns else [""] * self.count
+        return [" ".join(str(entry).split()) or name for entry, name in zip(entries, self.names, strict=True)]
+
+    def groups(self, key: str) -> dict[str, list[int]]:
+        """The rows under each label of a column, in the order of their first."""
+        rows: dict[str, list[int]] = {}
+        for row, label in enumerate(self.labels(key)):
+            rows.setdefault(label, []).append(row)
+        if len({label.casefold() for label in rows}) < len(rows):
+            twin = next(label for label in rows if sum(label.casefold() == other.casefold() for other in rows) > 1)
+            raise InputError(f"the {key} {twin!r} is spelt in two ways, in capitals and not. Spell it one way.")
+        return rows
+
     def require(self, holds: Any, fault: str) -> None:
         """Refuse the first firm for which a condition does not hold."""
         require(holds, lambda: f"{self.names[int(np.argmin(holds))]}: {fault}")
@@ -57,13 +79,51 @@ class Firms:
     def game(
         self, market: str, settings: Mapping[str, Any], lower: Any, upper: Any, **functions: Any
     ) -> ContinuousGame:
-        """The game in which each firm picks from a box. `settings` are the numbers that hold for the whole market."""
+        """The game in which each firm picks from a box. `settings` are the numbers that hold for the whole market.
+
+        The `functions` are of the rows' actions, and give an objective for each row.
+        """
         boxes = self._each(Box, lower, upper)
         own = {key: self.entries(key) for key, value in self.columns.items() if _is_list(value)}
         common = {key: value for key, value in self.columns.items() if key not in own}
         firms = [{"name": name} | {key: own[key][index] for key in own} for index, name in enumerate(self.names)]
         table = {"name": market, **settings, **common, "firms": firms}
+        if "owner" in self.columns:
+            return self._owned(boxes, table, **functions)
         return ContinuousGame(list(map(Player, self.names, boxes)), market=table, **functions)
+
+    def _owned(
+        self,
+        boxes: Sequence[Box],
+        table: Mapping[str, Any],
+        payoffs: Callable[[Any], Any],
+        quantities: Mapping[str, Any],
+    ) -> ContinuousGame:
+        """The game between the owners, in which a profile lists each one's rows together."""
+        owners, counts = self.groups("owner"), Counter(self.names)
+        # Several owners may each have a plant called "gas".
+        coordinates = [
+            name if counts[name] == 1 else f"{owner}_{name}"
+            for owner, name in zip(self.labels("owner"), self.names, strict=True)
+        ]
+        players = [
+            Player(owner, {coordinates[row]: (boxes[row].lower[0], boxes[row].upper[0]) for row in rows})
+            for owner, rows in owners.items()
+        ]
+        if sum(len(player.coordinates) for player in players) < self.count:
+            twice = next(name for name, count in Counter(coordinates).items() if count > 1)
+            raise InputError(f"{twice!r} names two rows of one owner. Give each its own name.")
+        places = np.argsort(np.concatenate(list(owners.values())))
+
+        def totals(x: Any) -> Any:
+            by_row = payoffs(x[places])
+            return stack([by_row[rows].sum() for rows in owners.values()])
+
+        def of_profile(quantity: Callable[[Any], Any]) -> Callable[[Any], Any]:
+            return lambda x: quantity(x[places])
+
+        measured = {name: of_profile(quantity) for name, quantity in quantities.items()}
+        return ContinuousGame(players, payoffs=totals, quantities=measured, market=table)
 
     def _each(self, make: Callable[..., Any], *columns: Any) -> list[Any]:
         made = []

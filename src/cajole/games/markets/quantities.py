@@ -7,7 +7,7 @@ import numpy as np
 
 from cajole.checks import as_positive, require
 from cajole.games.continuous import ContinuousGame
-from cajole.games.markets.firms import Firms, Names, PerFirm
+from cajole.games.markets.firms import Firms, Labels, Names, PerFirm
 
 
 def cournot(
@@ -21,11 +21,26 @@ def cournot(
     rise: PerFirm = 0.0,
     scale: PerFirm = 1.0,
     supply_elasticity: PerFirm = 1.0,
+    owner: Labels = None,
     names: Names = None,
 ) -> ContinuousGame:
-    """The price is `intercept - slope * total output`, and each output q lies between `minimum` and `capacity`.
+    """Firms choose outputs, and the price is `intercept - slope * total output`.
 
-    The marginal cost is `cost + rise * (q / scale) ** (1 / supply_elasticity)`: constant by default.
+    Args:
+        intercept: The price at no output.
+        slope: How much one more unit lowers it.
+        cost: The marginal cost of the first unit. This and all below take one value for all firms, or a list.
+        capacity: The most that a firm can produce. If it equals `minimum`, her output is fixed.
+        minimum: The least that she must produce.
+        fixed_cost: What she pays in every round, whatever her output.
+        rise: The marginal cost of an output q is `cost + rise * (q / scale) ** (1 / supply_elasticity)`.
+        scale: See `rise`.
+        supply_elasticity: See `rise`.
+        owner: Rows with the same owner are one player's plants.
+        names: The names of the firms or plants.
+
+    Returns:
+        The game, with the quantities `price`, `output`, `consumer_surplus` and `industry_profit`.
     """
     intercept, slope = as_positive(intercept, "intercept"), as_positive(slope, "slope")
     firms = Firms(
@@ -37,6 +52,7 @@ def cournot(
         rise=rise,
         scale=scale,
         supply_elasticity=supply_elasticity,
+        owner=owner,
     )
     settings = {"intercept": intercept, "slope": slope}
     return _market(
@@ -55,11 +71,28 @@ def cournot_isoelastic(
     rise: PerFirm = 0.0,
     scale: PerFirm = 1.0,
     supply_elasticity: PerFirm = 1.0,
+    owner: Labels = None,
     names: Names = None,
 ) -> ContinuousGame:
-    """As `cournot`, with the price `(demand / total output) ** (1 / elasticity)`.
+    """Firms choose outputs, and the price is `(demand / total output) ** (1 / elasticity)`.
 
     Up to an elasticity of 1 consumer surplus is infinite. It is then given less a constant, so its changes are right.
+
+    Args:
+        demand: The output that sells at a price of 1.
+        elasticity: The price elasticity of demand, as a positive number.
+        cost: The marginal cost of the first unit. This and all below take one value for all firms, or a list.
+        capacity: The most that a firm can produce. If it equals `minimum`, her output is fixed.
+        minimum: The least that she must produce.
+        fixed_cost: What she pays in every round, whatever her output.
+        rise: The marginal cost of an output q is `cost + rise * (q / scale) ** (1 / supply_elasticity)`.
+        scale: See `rise`.
+        supply_elasticity: See `rise`.
+        owner: Rows with the same owner are one player's plants.
+        names: The names of the firms or plants.
+
+    Returns:
+        The game, with the quantities `price`, `output`, `consumer_surplus` and `industry_profit`.
     """
     demand, elasticity = as_positive(demand, "demand"), as_positive(elasticity, "elasticity")
     firms = Firms(
@@ -71,6 +104,7 @@ def cournot_isoelastic(
         rise=rise,
         scale=scale,
         supply_elasticity=supply_elasticity,
+        owner=owner,
     )
     require(firms.numbers("minimum").sum() > 0, lambda: "the price is infinite at no output. Give a minimum above 0.")
 
@@ -91,7 +125,7 @@ def _market(
         firms.numbers, ["cost", "capacity", "minimum", "fixed_cost", "rise", "scale", "supply_elasticity"]
     )
     firms.require(minimum >= 0, "the minimum output is negative. Give 0 or more.")
-    firms.require(capacity > minimum, "the capacity must be above the minimum output. Leave out a firm with no choice.")
+    firms.require(capacity >= minimum, "the capacity is below the minimum output. Raise it, or lower the minimum.")
     firms.require((scale > 0) & (elasticity > 0), "scale and supply_elasticity must be above 0.")
     power = 1 + 1 / elasticity
 
