@@ -90,7 +90,7 @@ def test_numbered_columns_make_a_list(tmp_path):
         ("name,cost\na,1\n", "'capacity' is missing"),
         ("name,cost,capacity,fixed cots\na,1,2,3\n", "Did you mean 'fixed_cost'"),
         ("name,cost,capacity\na,1,2\nb,,3\n", "firms.csv: line 3, column 'cost': the cell is empty"),
-        ("name,cost,capacity\na,1,2\nb,1,0\n", "b: the capacity must be above"),
+        ("name,cost,capacity\na,1,2\nb,1,-1\n", "b: the capacity is below"),
         ("name,cost,capacity\na,1,2\na,1,3\n", "'a' occurs 2 times"),
         ("name,cost,capacity\na,1,2\nb,4,3\nTotal,7,9\n", "line 4: 'Total' looks like a row of sums"),
         ("name,cost,capacity\na,1,2\nb,4,3\nTotal north,5,5\nc,1,8\n", "line 4: 'Total north' looks like"),

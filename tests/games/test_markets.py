@@ -20,6 +20,13 @@ from cajole.simulation.family import Family
 from cajole.simulation.scenario import Scenario
 
 SAMPLES = {
+    "nested-logit": {
+        "differentiation": 0.5,
+        "nesting": 0.4,
+        "quality": [2, 2.5, 3],
+        "cost": 1,
+        "nest": ["a", "b", "a"],
+    },
     "cournot": {"intercept": 20, "slope": 2, "cost": [1, 2, 3], "capacity": 5, "rise": 0.5},
     "cournot-isoelastic": {"demand": 50, "elasticity": 1.5, "cost": [1, 2], "capacity": 30, "minimum": 1},
     "bertrand": {"cross_slope": 0.6, "demand": [10, 12, 9], "cost": 1, "own_slope": [1, 1.5, 1.2]},

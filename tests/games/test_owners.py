@@ -71,7 +71,7 @@ def test_nested_logit_prices_meet_their_first_order_conditions(nesting):
 
 def test_no_firm_sells_a_negative_amount():
     market = cajole.bertrand(cross_slope=4, own_slope=10, demand=100, cost=[4, 4])
-    assert market.objectives(np.array([16.0, 5.0])) == pytest.approx([0, 114])
+    assert market.objectives(np.array([16.0, 5.0])) == pytest.approx([0, 98])
     attacked = cajole.simulate(
         cajole.Scenario(market, [cajole.Leak("firm2", "firm1", 2.0)], radius=0.1, runs=4, rounds=5000)
     )

@@ -23,7 +23,7 @@ def bertrand(
     owner: Labels = None,
     names: Names = None,
 ) -> ContinuousGame:
-    """Firms choose prices under linear demand. Sales stop at 0.
+    """Firms choose prices under linear demand. Sales stop at 0, and a price past that point counts as that point.
 
     Args:
         cross_slope: What a firm sells more when the mean of the other prices rises by 1.
@@ -59,7 +59,9 @@ def bertrand(
     require(slack > 0, lambda: "sales do not fall when all prices rise together. Give a cross_slope below own_slope.")
 
     def sales(x: Any) -> Any:
-        return np.maximum(demand - slopes * x + cross * x.sum(), 0.0)
+        # A good that sells nothing has no more buyers to lose, so raising its price further helps no rival.
+        counted = np.minimum(x, (demand + cross * (x.sum() - x)) / (slopes - cross))
+        return np.maximum(demand - (slopes - cross) * x + cross * (counted.sum() - counted), 0.0)
 
     def premium(sold: Any) -> Any:
         """How far above today's the prices lie at which none of `sold` is bought: demand, inverted."""
@@ -171,7 +173,7 @@ def _logit_settings(differentiation: Any, outside: Any, size: Any) -> dict[str, 
 
 
 def _softmax(utility: Any, *, outside: bool) -> tuple[Any, Any]:
-    """The share that chooses each option, and the logarithm of the sum of the weights. The outside option is worth 0."""
+    """The share that chooses each option, and the log of the sum of the weights. The outside option is worth 0."""
     # Taking out the top keeps the weights from overflowing. Rounded, it has no slope, so it is not taken for a kink.
     top = np.floor(np.maximum(utility.max(), 0.0) if outside else utility.max())
     weights = np.exp(utility - top)
