@@ -102,13 +102,6 @@ class Agent:
         self._reach: Any = scenario.reaches[player]
         self._default_radius = None in stated_radii(scenario.game, scenario.radius)[player]
 
-    def _watch(self, count: int) -> None:
-        """Make room in her profile for `count` numbers of others."""
-        seat = self._bot.seat
-        others = range(seat.coordinates.stop, seat.coordinates.stop + count)
-        self._bot = replace(self._bot, seats=[replace(seat, layout={**seat.layout, "rivals": others})])
-        self._memory["seat"] = self._bot.init()
-
     def _begin(self, bot: Any, seed: Any) -> None:
         if bot.learner.opaque:
             raise InputError("this learner is an ask/tell agent already. Use it as it is.")
@@ -123,6 +116,13 @@ class Agent:
         self._memory: dict[str, Any] = {"seat": bot.init(), "dither": no_move, "direction": no_move, "gradient": 0.0}
         self._view: View | None = None
         self.rounds, self._asked = 0, False
+
+    def _watch(self, count: int) -> None:
+        """Make room in her profile for `count` numbers of others."""
+        seat = self._bot.seat
+        others = range(seat.coordinates.stop, seat.coordinates.stop + count)
+        self._bot = replace(self._bot, seats=[replace(seat, layout={**seat.layout, "rivals": others})])
+        self._memory["seat"] = self._bot.init()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} at {self.action} after {self.rounds:,} rounds>"
