@@ -91,6 +91,9 @@ from .leaks.gains import Optimiser as Optimiser
 from .leaks.gains import Regulator as Regulator
 from .leaks.guard import Guard as Guard
 from .leaks.leak import Leak as Leak
+from .learners.bandits import UCB as UCB
+from .learners.bandits import EpsilonGreedy as EpsilonGreedy
+from .learners.bandits import Thompson as Thompson
 from .learners.black_box import BlackBoxLearner as BlackBoxLearner
 from .learners.gradient import Averaged as Averaged
 from .learners.gradient import BanditLearner as BanditLearner
@@ -103,8 +106,10 @@ from .learners.learner import Feedback as Feedback
 from .learners.learner import Learner as Learner
 from .learners.learner import Seat as Seat
 from .learners.learner import Turn as Turn
+from .learners.least_squares import LeastSquares as LeastSquares
 from .learners.no_regret.agent import FiniteAgent as FiniteAgent
 from .learners.no_regret.learner import FiniteLearner as FiniteLearner
+from .learners.q_learning import QLearning as QLearning
 from .learners.schedules import Schedule as Schedule
 from .payments.auctions.audit import AuctionAudit as AuctionAudit
 from .payments.auctions.audit import audit_auction as audit_auction

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from cajole.errors import InputError
 
 MOST_ROUNDS = 10**12
 MOST_RUNS = 10**7
+MOST_TABLE_BYTES = 4 << 30
 MOST_MAGNITUDE = 1e100
 """The largest number accepted, so that products of a few stay finite."""
 
@@ -90,6 +92,24 @@ def as_count(value: Any, what: str, low: int, high: int) -> int:
     if not low <= count <= high:
         raise InputError(f"{what} must be between {low:,} and {high:,}, got {value!s:.30}.")
     return count
+
+
+def as_flag(value: Any, what: str) -> bool:
+    """`value` as True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be true or false, got {value!r:.60}.")
+    return bool(value)
+
+
+def check_table_size(entries: int, what: str, runs: int = 1) -> None:
+    """Refuse tables with so many `entries` in each run that memory cannot hold them."""
+    if (size := 8 * entries * runs) > MOST_TABLE_BYTES:
+        # A Decimal holds sizes beyond any float, as those of many learners who remember each other's moves are.
+        raise InputError(
+            f"{what} have {Decimal(entries):,.3g} entries, which take {Decimal(size) / 2**30:,.3g} GiB in "
+            f"{runs:,} run(s), and the limit is {MOST_TABLE_BYTES >> 30} GiB. "
+            "Use fewer actions, players or runs, or a shorter memory."
+        )
 
 
 def _is_real(value: Any) -> bool:

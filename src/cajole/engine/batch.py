@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cajole.engine.tables import Table
-from cajole.engine.tree import leaves
+from cajole.engine.tree import leaves, tables_of, unflatten
 
 STREAMS = "streams"
 
@@ -52,6 +52,15 @@ class Batch:
     def cut(self, runs: int, done: int) -> "Batch":
         """The first `runs`, now that they have played `done` rounds."""
         return Batch(self.memory[:, :runs], self.streams[:, :runs], self.numbers[:, :runs], self.tables[:runs], done)
+
+    def held(self, run: int, like: Any) -> Any:
+        """The state and the sums of one run, as a tree of plain numbers that is shaped as `like`."""
+        if self.objects:
+            return self.objects[run]
+        patterns = tables_of(like, like)
+        entries = np.split(self.tables[run], np.cumsum([table.size for table in patterns], dtype=int))
+        tables = [Table(part.reshape(table.shape)) for part, table in zip(entries, patterns, strict=False)]
+        return unflatten(self.memory[:, run].copy(), like, tables)
 
     def named(self, like: Any) -> dict[str, np.ndarray]:
         """The state and sums, shaped as `like`, as arrays by run and entry. Parts that share a name are joined."""

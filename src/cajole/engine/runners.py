@@ -11,7 +11,6 @@ from cajole.engine import cpu
 from cajole.engine.batch import Batch
 from cajole.engine.program import QUESTIONS, Layout, Loop, Program
 from cajole.engine.random import Stream, stream_starts
-from cajole.engine.tables import Table
 from cajole.engine.threads import Hardware
 from cajole.engine.tree import flatten, tables_of, unflatten
 from cajole.errors import InputError
@@ -134,15 +133,9 @@ class Interpreted:
 
     def _held(self, batch: Batch, run: int) -> Any:
         """The state and the sums of one run."""
-        if batch.objects:
-            return batch.objects[run]
         if not batch.done:
             return self.loop.init(), self.layout.summed
-        like = [self.layout.state, self.layout.summed]
-        patterns = tables_of(like, like)
-        entries = np.split(batch.tables[run], np.cumsum([table.size for table in patterns], dtype=int))
-        tables = [Table(part.reshape(table.shape)) for part, table in zip(entries, patterns, strict=False)]
-        return unflatten(batch.memory[:, run].copy(), like, tables)
+        return batch.held(run, [self.layout.state, self.layout.summed])
 
     def _as_numbers(self, held: Any) -> tuple[np.ndarray, np.ndarray]:
         like = [self.layout.state, self.layout.summed]

@@ -87,6 +87,14 @@ class TracedTable(Table):
         write = Write(place.address, lift(value * np.ones(place.shape)).ravel())
         return TracedTable(self.address, self.shape, (*self.writes, write))
 
+    def only_if(self, condition: Any, earlier: "TracedTable") -> "TracedTable":
+        """The table in which what was written since `earlier` counts only under `condition`."""
+        writes = [
+            Write(address, lift(np.where(condition, values, TracedTable(address, values.shape, earlier.writes)[()])))
+            for address, values in self.writes[len(earlier.writes) :]
+        ]
+        return TracedTable(self.address, self.shape, (*earlier.writes, *writes))
+
     def part(self, index: Any) -> "TracedTable":
         offset, shape = _locate(index, self.shape)
         return TracedTable(self.address + offset, shape, self.writes)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, symbols
+from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Tape:
 
 
 _tape: ContextVar[Tape | None] = ContextVar("tape", default=None)
+_condition: ContextVar[Any] = ContextVar("condition", default=None)
 
 
 @contextmanager
@@ -59,11 +61,23 @@ def current_tape() -> Tape | None:
     return _tape.get()
 
 
+@contextmanager
+def consulting_only_if(condition: Any) -> Iterator[None]:
+    """Inside, `consult` calls its function only if `condition` holds, and otherwise answers with zeros."""
+    token = _condition.set(condition)
+    try:
+        yield
+    finally:
+        _condition.reset(token)
+
+
 def consult(function: Callable[[np.ndarray], Any], question: Any, size: int, reason: str) -> Any:
     """`function(question)`, a vector of `size` numbers, from code that cannot be traced.
 
     A compiled round pauses here, and the function is called once for each run, in the order of the calls.
     """
+    if (condition := _condition.get()) is not None:
+        function, question = partial(_if_first_holds, function, size), np.concatenate([stack([condition]), question])
     if not is_symbolic(question):
         answer = function(np.asarray(question, float))
         return np.asarray(answer, float) if size else np.zeros(0)
@@ -71,3 +85,7 @@ def consult(function: Callable[[np.ndarray], Any], question: Any, size: int, rea
         raise Untraceable(reason)
     tape.callbacks.append(Callback(function, lift(question), symbols("answer", size), reason))
     return tape.callbacks[-1].answer
+
+
+def _if_first_holds(function: Callable[[np.ndarray], Any], size: int, question: np.ndarray) -> Any:
+    return function(question[1:]) if question[0] else np.zeros(size)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.symbolic import stack
-from cajole.engine.tables import Table
+from cajole.engine.symbolic import is_symbolic, stack
+from cajole.engine.tables import Table, TracedTable
+from cajole.engine.tape import consulting_only_if
 from cajole.errors import InputError
 
 
@@ -61,6 +62,25 @@ def unflatten(vector: Any, like: Any, tables: Iterable[Table] = ()) -> Any:
         return leaf[()] if isinstance(leaf, np.ndarray) else leaf
 
     return map_leaves(build, like)
+
+
+def when(condition: Any, change: Callable[[], Any], otherwise: Any) -> Any:
+    """The tree `change()` if `condition` holds, and else the tree `otherwise`, from whose tables its own derive.
+
+    `change` is always called, so that a round always draws as many random numbers. But it consults Python only if the
+    condition holds.
+    """
+    with consulting_only_if(condition):
+        changed = change()
+    if not is_symbolic(condition):
+        return changed if condition else otherwise
+
+    def chosen(new: Any, old: Any) -> Any:
+        if new is old:
+            return old
+        return new.only_if(condition, old) if isinstance(new, TracedTable) else np.where(condition, new, old)
+
+    return map_leaves(chosen, changed, otherwise)
 
 
 def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:

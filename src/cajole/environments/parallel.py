@@ -38,7 +38,7 @@ class RepeatedGame(ParallelEnv):
         self.metadata = {"name": "cajole_v0", "render_modes": []}
         self.possible_agents, self.agents = list(self._game.names), []
         self._hands = [_Hand() for _ in self.possible_agents]
-        seated = replace(scenario, learner=[BlackBoxLearner(hand.itself) for hand in self._hands])
+        seated = replace(scenario, learner=[BlackBoxLearner(hand.itself) for hand in self._hands], every=None)
         self._round = Round(seated, seated_bots(seated, blank_defaults(seated), self.rounds), log=True)
         self._generator = np.random.default_rng()
 

@@ -34,6 +34,7 @@ class Adjust(Defence):
     rivals: Sequence[str] | None = None
 
     name = "adjust"
+    reads_profile = True
 
     def __post_init__(self) -> None:
         if self.rivals is not None:

@@ -20,6 +20,8 @@ class Defence:
     """No defence. Subclass it with your own `init` and `step`, which may not lengthen the dither past its bound."""
 
     name: ClassVar[str] = "none"
+    reads_profile: ClassVar[bool] = False
+    """Whether `adjusted` reads `feedback.profile`, which is then averaged over any block of rounds like the payoff."""
 
     def __init_subclass__(cls) -> None:
         """What is known of a defence does not pass to a subclass that does something else."""

@@ -37,7 +37,8 @@ class BanditLearner(Learner):
         super().__init_subclass__()
         if vars(cls).keys() & {"explore", "aim", "act"}:
             cls.fresh_dithers = vars(cls).get("fresh_dithers")
-            cls.memory = vars(cls).get("memory", BanditLearner.memory)  # type: ignore[method-assign]
+            if "dither_memory" not in vars(cls):
+                cls.dither_memory = BanditLearner.dither_memory  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         if self.step_size is not None:
@@ -72,7 +73,7 @@ class BanditLearner(Learner):
     def step(self, state: State, direction: Any, cost: Any, turn: Turn) -> State:
         """Learn from the `cost` seen after playing `action + radius * direction`. The new action is then projected."""
 
-    def memory(self, lag: int, coordinates: range) -> Any:
+    def dither_memory(self, lag: int, coordinates: range) -> Any:
         """The share of a coupling that works although the leak is `lag` rounds old, for each coordinate or for all."""
         if lag == 0:
             return 1.0
@@ -160,7 +161,7 @@ class TwoPoint(BanditLearner):
         action = descend(state["action"], signal, direction, turn.schedule(np.ceil(turn.round / 2)), turn)
         return {**state, "action": action, "direction": direction, "cost": cost}
 
-    def memory(self, lag: int, coordinates: range) -> Any:
+    def dither_memory(self, lag: int, coordinates: range) -> Any:
         # In the second round of a pair, the last round's dither is the opposite of this one's.
         return {0: 1.0, 1: -0.5}.get(lag, 0.0)
 
@@ -188,7 +189,7 @@ class Sinusoid(Baseline):
     def explore(self, state: State, turn: Turn) -> tuple[State, Any]:
         return state, math.sqrt(2 / turn.dimension) * np.sin(self.frequencies_of(turn.coordinates) * turn.round)
 
-    def memory(self, lag: int, coordinates: range) -> Any:
+    def dither_memory(self, lag: int, coordinates: range) -> Any:
         # A delay only shifts the phase, and so does subtracting the baseline.
         frequencies = self.frequencies_of(coordinates)
         lead = self.rate * np.sin(frequencies) / ((2 - self.rate) * (1 - np.cos(frequencies)))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from cajole.engine.random import Random
-from cajole.games.game import State, View
+from cajole.games.game import Game, State, View
 
 SCALES = ("lowest", "highest", "spread", "means")
 """The figures about her payoffs that a learner on a menu may ask for."""
@@ -28,7 +28,7 @@ class Seat:
         coordinates: Her positions in a profile.
         rounds: How many rounds she can expect to play.
         noise: The standard deviation of the noise in the payoff that she sees.
-        scale: On a menu, the figures about her payoffs that her learner's `scales` asks for.
+        scale: The figures about her payoffs that her learner's `scales` and `calibrated` ask for.
         start: In a convex set, her first action.
         radius: In a convex set, how far she dithers each coordinate. A fixed one has 1, which can be divided by.
         schedule: In a convex set, her step size as a function of the round.
@@ -60,7 +60,8 @@ class Turn:
     """What a learner knows in one round, before she acts.
 
     Attributes:
-        round: Counted from 1. With random private values, it counts the rounds in which she had this value.
+        round: Counted from 1. With random private values, it counts the rounds in which she had this value. If she
+            acts only every so many rounds, it counts those blocks.
         seat: Her place in the game.
         random: The run's random numbers.
         view: Her private value, her budget and the actions open to her, where the game has such things.
@@ -139,6 +140,20 @@ class Feedback(NamedTuple):
     profile: Any = None
 
 
+class Strategy(NamedTuple):
+    """How a learner would go on if she neither explored nor learned.
+
+    Attributes:
+        moves: Her move in each situation.
+        situation: The number of the present one.
+        after: The next situation, from a situation and every player's move.
+    """
+
+    moves: np.ndarray
+    situation: int
+    after: Callable[[Any, Sequence[Any]], Any]
+
+
 class Learner(ABC):
     """A way to learn. Subclass it with `begin`, `act` and `learn` to write your own.
 
@@ -152,7 +167,9 @@ class Learner(ABC):
         scales: Which figures about her payoffs it needs in `seat.scale`, so that no setting depends on units: the
             "lowest" and the "highest", the widest "spread" between two of her actions in one round, and the "means" of
             her actions against rivals who play at random.
+        calibrated: The names of further numbers that it needs in `seat.scale`, and that `calibrate` finds in the game.
         horizon: How many rounds it needs, where a scenario does not say.
+        patience: If it has `changed` and a `strategy`: after how many rounds without a change it has converged.
         plans_ahead: Whether its play depends on `seat.rounds`, so that its runs cannot be extended.
         no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
@@ -164,7 +181,9 @@ class Learner(ABC):
     finite: ClassVar[bool | None] = True
     feedback: Literal["bandit", "full"] = "bandit"
     scales: tuple[str, ...] = ()
+    calibrated: ClassVar[tuple[str, ...]] = ()
     horizon: int = 100_000
+    patience: int | None = None
     plans_ahead: bool = False
     no_regret: bool | None = None
     mean_based: bool | None = None
@@ -204,7 +223,19 @@ class Learner(ABC):
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         """The state after a round."""
 
-    def memory(self, lag: int, coordinates: range) -> Any:
+    def calibrate(self, game: Game | None, player: int) -> Mapping[str, float]:
+        """The numbers that `calibrated` names, for the player at that position. A live agent may know no `game`."""
+        return {}
+
+    def changed(self, state: State) -> Any:
+        """Whether the round that led to `state` changed her strategy. Asked only if she has a `patience`."""
+        raise NotImplementedError
+
+    def strategy(self, state: State, seat: Seat) -> Strategy:
+        """What she has learned, from a state of plain numbers. Asked only if she has a `patience`."""
+        raise NotImplementedError
+
+    def dither_memory(self, lag: int, coordinates: range) -> Any:
         """The share of a coupling that works although the leak is `lag` rounds old. None if that is not known."""
         return None
 

@@ -79,7 +79,7 @@ class Agent:
         # A game of one, whose cost is never read, checks the settings as any scenario's are checked.
         game = ContinuousGame([Player("agent", actions, cost="0")])
         alone = Scenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start, rounds=rounds)
-        self._sit(alone, 0, blank_defaults(alone), seed)
+        self._sit(alone, 0, blank_defaults(alone) | {"calibrated": [alone.learners[0].calibrate(None, 0)]}, seed)
         self._sizes_steps = alone.learners[0].step_size is None
         self._watch(as_count(rivals, "rivals", 0, MOST_COORDINATES))
 
@@ -187,6 +187,7 @@ class Agent:
         if not self._asked:
             own = self._own_state()
             chosen, dither, direction = self._bot.choose(own, self._turn(own))
+            chosen, direction = self._bot.commit(chosen, direction)
             if len(self._bot.seats) > 1:
                 # Recalling her state counts a round for this private value, and `tell` will recall it again.
                 chosen["round"] -= 1

@@ -39,7 +39,7 @@ def menu_bot(seat: Seat, learner: Any, defence: Any, scale: Mapping[str, Any], r
                 'Give scale={"lowest": ..., "highest": ...}.'
             )
     planned = learner.horizon if rounds is None else as_count(rounds, "rounds", 1, MOST_ROUNDS)
-    return MenuBot(learner, defence, [replace(seat, rounds=planned, scale=figures)])
+    return MenuBot(learner, defence, [replace(seat, rounds=planned, scale={**figures, **learner.calibrate(None, 0)})])
 
 
 def _with_defaults(scale: Mapping[str, Any], size: int) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,27 @@ from cajole.engine.tables import Table
 from cajole.engine.tree import map_leaves
 from cajole.games.game import State, View
 from cajole.leaks.defences import Defence
-from cajole.learners.learner import Feedback, Learner, Seat, Turn
+from cajole.learners.learner import Feedback, Learner, Seat, Turn, as_index
+from cajole.simulation.blocks import Blocks
 
 Projection = Callable[[Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Bot(ABC):
-    """A learner with her defence. She has a seat for each private value that she may have, and learns apart in each."""
+    """A learner with her defence.
+
+    Attributes:
+        learner: How she learns.
+        defence: What she does about leaks.
+        seats: One for each private value that she may have. She learns apart in each.
+        every: She acts anew every so-many-th round, and holds her action in between.
+    """
 
     learner: Learner
     defence: Defence
     seats: Sequence[Seat]
+    every: int = field(default=1, kw_only=True)
 
     @property
     def seat(self) -> Seat:
@@ -58,20 +68,31 @@ class Bot(ABC):
         return {**state, **map_leaves(lambda table, part: table.set(view.context, part), learned, own)}
 
     def turn(self, state: State, round: Any, random: Random, view: View, project: Projection) -> Turn:
-        if len(self.seats) == 1:
-            return Turn(round, self.seat, random, view, project)
-        return Turn(state["round"], replace(self.seat, **state["seat"]), random, view, project)
+        """What she knows in `round`, given the part of her state that `recall` gave."""
+        seat = self.seat
+        if len(self.seats) > 1:
+            round, seat = state["round"], replace(seat, **state["seat"])
+        return Turn(round if self.every == 1 else self._blocks.number(round), seat, random, view, project)
 
     def choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
-        """Her state, the draft of her move, which may leak, and the move that she makes."""
-        learner, draft = self.learner.act(state["learner"], turn)
-        defence, move = self._defend(state, draft, turn)
-        return {**state, "learner": learner, "defence": defence}, draft, self.learner.aim(learner, move, turn)
+        """Her state, the draft of her move, which may leak, and the move that she means to make."""
+        if self.every == 1:
+            return self._choose(state, turn)
+        state = self._blocks.choose(state, turn, self._choose)
+        return state, self._as_move(state["block"]["draft"]), self._as_move(state["block"]["meant"])
+
+    def commit(self, state: State, move: Any) -> tuple[State, Any]:
+        """Her state and the move that she plays, given `move`, which is what her leaks made of the one she meant."""
+        if self.every == 1:
+            return state, move
+        state = self._blocks.hold(state, move)
+        return state, self._as_move(state["block"]["move"])
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        defence = self.defence.watch(state["defence"], -feedback.payoff, self.learner, turn)
-        defence, feedback = self.defence.adjusted(defence, feedback, turn)
-        return {**state, "defence": defence, "learner": self.learner.learn(state["learner"], feedback, turn)}
+        """Her state after a round."""
+        if self.every == 1:
+            return self._learn(state, feedback, turn)
+        return self._blocks.learn(state, feedback, partial(self._learn, turn=turn))
 
     def projection(self, reach: Any) -> Projection:
         """The projection that leaves her room to play up to `reach` from her iterate."""
@@ -94,7 +115,29 @@ class Bot(ABC):
         """The defence's state, and what it makes of the draft."""
 
     def _begin(self, seat: Seat) -> State:
-        return {"learner": self.learner.begin(seat), "defence": self.defence.begin(seat)}
+        state = {"learner": self.learner.begin(seat), "defence": self.defence.begin(seat)}
+        if self.every > 1:
+            state["block"] = self._blocks.init(seat, self.learner, self.defence)
+        return state
+
+    def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
+        learner, draft = self.learner.act(state["learner"], turn)
+        draft = self._as_move(draft)
+        defence, move = self._defend(state, draft, turn)
+        return {**state, "learner": learner, "defence": defence}, draft, self.learner.aim(learner, move, turn)
+
+    def _learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        defence = self.defence.watch(state["defence"], -feedback.payoff, self.learner, turn)
+        defence, feedback = self.defence.adjusted(defence, feedback, turn)
+        return {**state, "defence": defence, "learner": self.learner.learn(state["learner"], feedback, turn)}
+
+    def _as_move(self, move: Any) -> Any:
+        """On a menu, a plain move is an integer, so that it can index an array."""
+        return as_index(move) if self.seat.actions.finite else move
+
+    @property
+    def _blocks(self) -> Blocks:
+        return Blocks(self.every)
 
 
 class MenuBot(Bot):
@@ -125,8 +168,8 @@ class DitheringBot(Bot):
         # Only a black box leaves no room for that in her set.
         return self.seat.actions.project(action) if self.learner.opaque else action
 
-    def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        state = self.confine(super().learn(state, feedback, turn), turn.project)
+    def _learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
+        state = self.confine(super()._learn(state, feedback, turn), turn.project)
         if (power := self.learner.averaging) is not None:
             weight = (power + 1) / (turn.round + power)
             state["average"] = state["average"] + weight * (self.iterate(state) - state["average"])

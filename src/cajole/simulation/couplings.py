@@ -43,11 +43,16 @@ def offset_lengths(scenario: "Scenario", gains: Sequence[Any]) -> list[Any]:
 def coupling_matrices(scenario: "Scenario") -> dict[tuple[int, int], Any] | None:
     """See `Scenario.couplings`."""
     couplings: dict[tuple[int, int], Any] = {}
+    lengths = scenario.block_lengths
+    if any(lengths[scenario.game.index(leak.deceiver)] > 1 for leak in scenario.leaks):
+        return None  # She misses the dithers that come while she holds her action.
     for mover, terms in _followed(scenario).items():
         for (learner, lag, of_played), matrix in terms.items():
+            if lag and lengths[learner] > 1:
+                return None  # An old leak still shows a dither that is being held.
             own = scenario.game.slices[learner]
             surviving = scenario.defences[learner].surviving
-            remembered = scenario.learners[learner].memory(lag, range(own.start, own.stop))
+            remembered = scenario.learners[learner].dither_memory(lag, range(own.start, own.stop))
             if surviving is None or remembered is None:
                 return None
             if of_played:

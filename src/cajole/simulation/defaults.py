@@ -3,6 +3,7 @@
 They differ between the points of a family, so they are inputs of the kernel, and one kernel serves all points.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +24,7 @@ def blank_defaults(scenario: Scenario) -> dict[str, Any]:
         {name: np.ones((len(chances), size) if name == "means" else len(chances)) for name in learner.scales}
         for learner, chances, size in zip(scenario.learners, game.contexts, game.shape, strict=True)
     ]
+    blank["calibrated"] = [dict.fromkeys(learner.calibrated, 1.0) for learner in scenario.learners]
     return blank
 
 
@@ -36,7 +38,14 @@ def default_rows(family: Family) -> np.ndarray:
     if any(learner.scales for learner in scenario.learners):
         like = blank_defaults(scenario)["scales"]
         parts.append(np.array([flatten(payoff_scales(family.at(values)), like) for values in family.values]))
+    if any(learner.calibrated for learner in scenario.learners):
+        like = blank_defaults(scenario)["calibrated"]
+        parts.append(np.array([flatten(_calibrations(family.at(values)), like) for values in family.values]))
     return np.column_stack(parts)
+
+
+def _calibrations(scenario: Scenario) -> list[Mapping[str, float]]:
+    return [learner.calibrate(scenario.game, player) for player, learner in enumerate(scenario.learners)]
 
 
 def _needs_steps(scenario: Scenario) -> bool:

@@ -9,7 +9,7 @@ from cajole.games.payment import Payment, Transfer
 if TYPE_CHECKING:
     from cajole.simulation.scenario import Scenario
 
-PLAYER_SETTINGS = ("learner", "radius", "defence", "noise", "start", "grid")
+PLAYER_SETTINGS = ("learner", "radius", "defence", "noise", "start", "grid", "every")
 """What a file may state under `[learning]` for all, and under each player for her."""
 SIMULATION_KEYS = ("rounds", "runs", "seed", "record")
 

@@ -53,6 +53,7 @@ def variables_of(simulator: Simulator, batch: Any, marks: np.ndarray, records: R
     for name, array in simulator.saved(batch).items():
         variables[STATE + name] = ("run", f"{STATE}{name}_entry"), array.reshape(len(array), -1)
     variables |= _by_run(simulator, marks, sums)
+    variables |= simulator.convergence(batch)
     if is_tallied(game):
         variables |= _tallies(simulator, marks, records, simulator.counts(batch))
     return variables

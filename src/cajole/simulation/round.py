@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,21 @@ from cajole.errors import InputError
 from cajole.games.game import State
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import is_present
-from cajole.learners.learner import Feedback
+from cajole.learners.learner import Feedback, Turn
 from cajole.simulation.bots import Bot, Projection
+from cajole.simulation.convergence import Convergence
 from cajole.simulation.links import deceive, first_links
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.tally import Tally
+
+
+class Choices(NamedTuple):
+    """Each player's move as she drafted it, as her defence left it, and as played; and the profile that those make."""
+
+    drafts: Sequence[Any]
+    meant: Sequence[Any]
+    moves: Sequence[Any]
+    profile: Any
 
 
 class Round:
@@ -30,6 +40,7 @@ class Round:
         self.scenario, self.game, self.bots, self.tally, self.log = scenario, scenario.played, bots, tally, log
         leaks = enumerate(scenario.leaks)
         self.rules = {number: leak.gain for number, leak in leaks if isinstance(leak.gain, GainRule)}
+        self.convergence = Convergence(bots)
         self.measures: list[str] = []
 
     def init(self) -> State:
@@ -39,6 +50,7 @@ class Round:
             "rules": {number: rule.init() for number, rule in self.rules.items()},
             "game": self.game.init(),
             "tally": self.tally.init() if self.tally else {},
+            "convergence": self.convergence.init(),
         }
 
     def step(self, state: State, round: Any, random: Random) -> tuple[State, Arrays, Arrays]:
@@ -47,59 +59,89 @@ class Round:
     def play(self, state: State, values: State, round: Any, random: Random) -> tuple[State, Arrays, Arrays]:
         """The rest of a step, once the private `values` are drawn."""
         game, bots, players = self.game, self.bots, range(len(self.bots))
-        views = [game.view(state["game"], values, player) for player in players]
-        memories = [bots[i].recall(state["seats"][i], views[i]) for i in players]
-
         rules, gains = self._gains(state["rules"], round, random)
-        projections = self._projections_for(gains) if rules else self._projections
-        if rules:
-            # A larger gain needs more room, so iterates make way before anything is played.
-            memories = [bots[i].confine(memories[i], projections[i]) for i in players]
-        turns = [bots[i].turn(memories[i], round, random, views[i], projections[i]) for i in players]
-        memories, drafts, meant = map(list, zip(*(bots[i].choose(memories[i], turns[i]) for i in players), strict=True))
-        links, moves = deceive(self.scenario, state["links"], gains, drafts, meant, random)
-        profile = np.concatenate([bots[i].play(memories[i], moves[i]) for i in players])
+        memories, turns = self._turns(state, values, gains, round, random)
+        memories, links, choices = self._choose(memories, state["links"], turns, gains, random)
 
-        following, objectives, quantities = game.step(state["game"], values, profile)
+        following, objectives, quantities = game.step(state["game"], values, choices.profile)
         objectives = self._checked(objectives)
-        observed = [
-            objective + noise * random.normal(1)[0] if is_present(noise) else objective
-            for objective, noise in zip(objectives, self.scenario.noises, strict=True)
-        ]
-        feedbacks = []
-        for i, sign in enumerate(game.signs.tolist()):
-            payoffs = -sign * game.counterfactuals(state["game"], values, profile, i) if self._hears_all(i) else None
-            # A deceiver who dithers learns along her own direction, and not along what she adds to it.
-            move = moves[i] if game.sets[i].finite else meant[i]
-            feedbacks.append(Feedback(move, -sign * observed[i], payoffs, moves, profile))
-        memories = [bots[i].learn(memories[i], feedbacks[i], turns[i]) for i in players]
-        for number, rule in self.rules.items():
-            deceiver = game.index(self.scenario.leaks[number].deceiver)
-            rules[number] = rule.step(rules[number], observed[deceiver], game.signs[deceiver], round)
+        observed = self._with_noise(objectives, random)
 
+        feedbacks = [self._feedback(i, state["game"], values, choices, observed[i]) for i in players]
+        memories = [bots[i].learn(memories[i], feedbacks[i], turns[i]) for i in players]
         state = {
-            "seats": [bots[i].store(state["seats"][i], memories[i], views[i]) for i in players],
+            "seats": [bots[i].store(state["seats"][i], memories[i], turns[i].view) for i in players],
             "links": links,
-            "rules": rules,
+            "rules": self._adapted(rules, observed, round),
             "game": following,
             "tally": self.tally.step(state["tally"], feedbacks, -game.signs * objectives, turns) if self.tally else {},
+            "convergence": self.convergence.step(state["convergence"], memories, round),
         }
-        shown = {
-            "action": np.concatenate([bots[i].estimate(memories[i], moves[i]) for i in players]),
-            "gain": stack([rule["gain"] for rule in rules.values()]),
-        }
+        shown = self._shown(state, memories, choices) | (_logged(memories, choices, observed) if self.log else {})
+        return state, shown, self._sums(values, choices.profile, objectives, quantities)
+
+    def _turns(
+        self, state: State, values: State, gains: Sequence[Any], round: Any, random: Random
+    ) -> tuple[list[State], list[Turn]]:
+        """For each player, the part of her state that belongs to this round's private value, and what she knows."""
+        projections = self._projections_for(gains) if self.rules else self._projections
+        memories, turns = [], []
+        for player, (bot, project) in enumerate(zip(self.bots, projections, strict=True)):
+            view = self.game.view(state["game"], values, player)
+            memory = bot.recall(state["seats"][player], view)
+            # A gain that has grown needs more room, so iterates make way before anything is played.
+            memories.append(bot.confine(memory, project) if self.rules else memory)
+            turns.append(bot.turn(memories[-1], round, random, view, project))
+        return memories, turns
+
+    def _choose(
+        self, memories: Sequence[State], links: Sequence[State], turns: Sequence[Turn], gains: Any, random: Random
+    ) -> tuple[list[State], list[State], Choices]:
+        """The players' states, those of the leaks, and what is played."""
+        bots, players = self.bots, range(len(self.bots))
+        memories, drafts, meant = zip(*(bots[i].choose(memories[i], turns[i]) for i in players), strict=True)
+        links, moves = deceive(self.scenario, links, gains, drafts, meant, random)
+        memories, played = zip(*(bots[i].commit(memories[i], moves[i]) for i in players), strict=True)
+        profile = np.concatenate([bots[i].play(memories[i], played[i]) for i in players])
+        return list(memories), links, Choices(drafts, meant, played, profile)
+
+    def _with_noise(self, objectives: Any, random: Random) -> list[Any]:
+        """The objectives as the players see them."""
+        observed, noises = list(objectives), self.scenario.noises
+        noisy = [player for player, noise in enumerate(noises) if is_present(noise)]
+        # Normal draws come in pairs. One who dithers takes a whole pair, since saved runs go on from such draws.
+        groups = [[player] for player in noisy if not self.game.sets[player].finite]
+        if on_menus := [player for player in noisy if self.game.sets[player].finite]:
+            groups.append(on_menus)
+        for group in groups:
+            for player, draw in zip(group, random.normal(len(group)), strict=True):
+                observed[player] = observed[player] + noises[player] * draw
+        return observed
+
+    def _feedback(self, player: int, state: State, values: State, choices: Choices, observed: Any) -> Feedback:
+        game, to_payoff = self.game, -float(self.game.signs[player])
+        payoffs = None
+        if self._hears_all(player):
+            payoffs = to_payoff * game.counterfactuals(state, values, choices.profile, player)
+        # A deceiver who dithers learns along her own direction, and not along what she adds to it.
+        move = choices.moves[player] if game.sets[player].finite else choices.meant[player]
+        return Feedback(move, to_payoff * observed, payoffs, choices.moves, choices.profile)
+
+    def _adapted(self, rules: Mapping[int, State], observed: Sequence[Any], round: Any) -> dict[int, State]:
+        """The states of the gains that adapt, once each has heard how its deceiver fared."""
+        adapted = {}
+        for number, rule in self.rules.items():
+            deceiver = self.game.index(self.scenario.leaks[number].deceiver)
+            adapted[number] = rule.step(rules[number], observed[deceiver], self.game.signs[deceiver], round)
+        return adapted
+
+    def _shown(self, state: State, memories: Sequence[State], choices: Choices) -> dict[str, Any]:
+        """What every recorded round shows."""
+        actions = [bot.estimate(*own) for bot, *own in zip(self.bots, memories, choices.moves, strict=True)]
+        shown = {"action": np.concatenate(actions), "gain": stack([rule["gain"] for rule in state["rules"].values()])}
         if "regret" in state["tally"]:
             shown["regret"] = state["tally"]["regret"]
-        if self.log:
-            shown |= {
-                "played": profile,
-                "direction": np.concatenate([stack(move).ravel() for move in meant]),
-                "move": np.concatenate([stack(move).ravel() for move in moves]),
-                "dither": np.concatenate([stack(draft).ravel() for draft in drafts]),
-                "refreshed": stack([memory["defence"].get("refreshed", 0.0) for memory in memories]),
-                "observed": stack(observed),
-            }
-        return state, shown, self._sums(values, profile, objectives, quantities)
+        return shown
 
     def _gains(self, states: Mapping[int, State], round: Any, random: Random) -> tuple[dict[int, State], list[Any]]:
         """The states of the gains that adapt, and each leak's gain in this round."""
@@ -142,3 +184,14 @@ class Round:
             "chosen": profile[on_menus],
             **by_player,
         }
+
+
+def _logged(memories: Sequence[State], choices: Choices, observed: Sequence[Any]) -> dict[str, Any]:
+    """What a recorded round also shows in a log."""
+    moves = {"direction": choices.meant, "move": choices.moves, "dither": choices.drafts}
+    return {
+        "played": choices.profile,
+        **{name: np.concatenate([stack(move).ravel() for move in each]) for name, each in moves.items()},
+        "refreshed": stack([memory["defence"].get("refreshed", 0.0) for memory in memories]),
+        "observed": stack(observed),
+    }

@@ -97,6 +97,25 @@ class Runs(Recording):
         """By run, recorded round and player: the mean payoff from the first round on."""
         return -self["sign"] * self[TOTAL + "objective"] / self["round"][:, None]
 
+    @property
+    def convergence(self) -> dict[str, Any] | None:
+        """For Q-learners, the `share` of runs that converged and their mean `round` of doing so. None for others.
+
+        If their strategies alone decide play, `cycle` tells of the limit cycles that these lead to at the end: the
+        share of runs with each of the `lengths`, and the mean `actions` and `objectives` along them.
+        """
+        if "converged_at" not in self.variables:
+            return None
+        rounds = self["converged_at"][np.isfinite(self["converged_at"])]
+        cycle = None
+        if "cycle" in self.variables:
+            lengths, counts = np.unique(self["cycle_length"], return_counts=True)
+            cycle = {"lengths": dict(zip(lengths.tolist(), counts / self.runs, strict=True))}
+            for name, labels in {"action": "coordinate", "objective": "player"}.items():
+                if f"cycle_{name}" in self.variables:
+                    cycle[f"{name}s"] = dict(zip(self[labels], self[f"cycle_{name}"].mean(axis=0), strict=True))
+        return {"share": len(rounds) / self.runs, "round": rounds.mean() if len(rounds) else None, "cycle": cycle}
+
     def by_run(self) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
         """The further figures that each run has, such as `payoffs` and `revenue`, with their dimensions."""
         figures = {name: self.variables[name] for name in BY_RUN if name in self.variables}
@@ -123,6 +142,7 @@ class Runs(Recording):
             "players": self["player"],
             **figures(lambda runs: runs.mean(axis=0)),
             "standard_errors": figures(standard_error),
+            "convergence": self.convergence,
             "learners": self._learners(),
             "radii": self.radii,
             "rounds": self.rounds,

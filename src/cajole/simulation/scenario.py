@@ -40,9 +40,9 @@ G = TypeVar("G", bound=Game)
 class Scenario(Generic[G]):
     """What is played, by which learners, under which leaks and payments. Change one with `dataclasses.replace`.
 
-    `learner`, `radius`, `defence`, `noise`, `start` and `grid` each take one value for all players, or a dictionary by
-    name. `learner` also takes a list with one for each. The plurals `learners`, `radii`, `defences`, `noises` and
-    `starts` give each player's value in order, with the defaults filled in.
+    `learner`, `radius`, `defence`, `noise`, `start`, `grid` and `every` each take one value for all players, or a
+    dictionary by name. `learner` also takes a list with one for each. The plurals `learners`, `radii`, `defences`,
+    `noises` and `starts` give each player's value in order, with the defaults filled in.
 
     Attributes:
         game: A market, a table, an auction or a `Game` of your own.
@@ -62,6 +62,7 @@ class Scenario(Generic[G]):
         cap: The most that an audit lets one player pay another in a round (the paper's M).
         payers: The names of those whom an audit lets pay. By default all may.
         grid: For a convex set, a count of even points over its bounds or a list of actions, from which to pick.
+        every: A player acts anew only every so-many-th round, and learns from her mean payoff over those rounds.
         units: What pages call the unit of `"money"`, and of the `"time"` that a round takes.
     """
 
@@ -83,6 +84,7 @@ class Scenario(Generic[G]):
     cap: float | None = None
     payers: Sequence[str] | None = None
     grid: Any = None
+    every: Any = None
     units: Mapping[str, str] = field(default_factory=dict)
 
     played: Paid = field(init=False, repr=False)
@@ -90,6 +92,8 @@ class Scenario(Generic[G]):
     learners: Sequence[Learner] = field(init=False, repr=False)
     defences: Sequence[Defence] = field(init=False, repr=False)
     noises: Sequence[Any] = field(init=False, repr=False)
+    block_lengths: Sequence[int] = field(init=False, repr=False)
+    """For each player, her `every`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.game, Game):
@@ -102,6 +106,9 @@ class Scenario(Generic[G]):
             learners=self._each(learner, lambda given, player: as_learner(given, sets[player])),
             defences=self._each(self.defence, lambda given, _: as_defence(given)),
             noises=self._each(self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)),
+            block_lengths=self._each(
+                self.every, lambda given, _: 1 if given is None else as_count(given, "every", 1, MOST_ROUNDS)
+            ),
         )
         for number, leak in enumerate(self.leaks):
             with at(f"leaks.{number}"):

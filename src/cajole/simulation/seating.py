@@ -1,5 +1,6 @@
 """Seats a scenario's learners, with the defaults that come from the game."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,20 +17,16 @@ def seated_bots(scenario: Scenario, defaults: Mapping[str, Any], rounds: int, pr
     """A bot for each player. `defaults` is shaped as `blank_defaults(scenario)`, and may hold symbols."""
     reaches = scenario.reaches_at(scenario.gains)
     return [
-        _menu_bot(scenario, player, defaults["scales"][player], rounds)
+        _menu_bot(scenario, player, defaults, rounds)
         if actions.finite
         else _dithering_bot(scenario, player, defaults, rounds, reaches[player], precision)
         for player, actions in enumerate(scenario.played.sets)
     ]
 
 
-def _menu_bot(scenario: Scenario, player: int, scales: Mapping[str, Any], rounds: int) -> Bot:
-    seat = scenario.bare_seat(player)
-    seats = [
-        replace(seat, rounds=rounds * chance, scale={name: figures[context] for name, figures in scales.items()})
-        for context, chance in enumerate(scenario.game.contexts[player])
-    ]
-    return MenuBot(scenario.learners[player], scenario.defences[player], seats)
+def _menu_bot(scenario: Scenario, player: int, defaults: Mapping[str, Any], rounds: int) -> Bot:
+    seats = _seats(scenario, scenario.bare_seat(player), defaults, rounds)
+    return MenuBot(scenario.learners[player], scenario.defences[player], seats, every=scenario.block_lengths[player])
 
 
 def _dithering_bot(
@@ -42,5 +39,15 @@ def _dithering_bot(
         radius=radius + 1.0 * ~seat.actions.free,
         schedule=learner.step_size or Schedule(defaults["step"][scenario.game.slices[player]], defaults["offset"]),
     )
-    seats: list[Seat] = [replace(seat, rounds=rounds * chance) for chance in scenario.game.contexts[player]]
-    return DitheringBot(learner, scenario.defences[player], seats, radius, precision)
+    seats, every = _seats(scenario, seat, defaults, rounds), scenario.block_lengths[player]
+    return DitheringBot(learner, scenario.defences[player], seats, radius, precision, every=every)
+
+
+def _seats(scenario: Scenario, seat: Seat, defaults: Mapping[str, Any], rounds: int) -> list[Seat]:
+    """`seat` for each private value that she may have, with her turns and the scale of her payoffs there."""
+    scales, calibrated = defaults["scales"][seat.player], defaults["calibrated"][seat.player]
+    turns = math.ceil(rounds / scenario.block_lengths[seat.player])
+    return [
+        replace(seat, rounds=turns * chance, scale={name: scales[name][context] for name in scales} | calibrated)
+        for context, chance in enumerate(scenario.game.contexts[seat.player])
+    ]

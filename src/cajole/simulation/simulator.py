@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cajole import progress
+from cajole.checks import check_table_size
 from cajole.documents import PYTHON_MARK, meaning
 from cajole.engine.batch import Batch
 from cajole.engine.program import QUESTIONS, trace
@@ -18,7 +19,8 @@ from cajole.engine.threads import Hardware
 from cajole.engine.tree import flatten, tables_of, unflatten
 from cajole.errors import InputError
 from cajole.games.continuous import reason_untraceable
-from cajole.results import check_recorded_bytes
+from cajole.results import Variables
+from cajole.simulation.convergence import convergence_variables
 from cajole.simulation.defaults import blank_defaults, default_rows
 from cajole.simulation.family import Family
 from cajole.simulation.round import Round
@@ -30,7 +32,6 @@ from cajole.simulation.tally import Tally, is_tallied
 CHECKED_ROUNDS = 6
 LOGGED_NUMBERS = 1 << 21
 """The size of one chunk of a log."""
-MOST_TABLE_BYTES = 4 << 30
 
 Arrays = dict[str, np.ndarray]
 
@@ -83,6 +84,10 @@ class Simulator(ABC):
     def counts(self, batch: Any) -> Arrays:
         """For a table or an auction: how often each action was `played`, by run, player and action; and, if they are
         known, how often each profile was in all (`joint`), and each player's `spread`."""
+
+    def convergence(self, batch: Any) -> Variables:
+        """When each run converged and its limit cycle, for learners that can tell."""
+        return {}
 
     def fingerprint(self) -> str:
         """A digest of all that decides the runs but their length."""
@@ -152,6 +157,11 @@ class EngineSimulator(Simulator):
         counts = {"played": played, "spread": np.array([np.max(scale.get("spread", np.nan)) for scale in scales])}
         return counts | ({"joint": named["tally.joint"].sum(axis=0).reshape(shape)} if "tally.joint" in named else {})
 
+    def convergence(self, batch: Batch) -> Variables:
+        if not any(learner.patience for learner in self.scenario.learners):
+            return {}
+        return convergence_variables(self.scenario, (batch.held(run, self.like)[0] for run in range(batch.runs)))
+
     @property
     def like(self) -> list[Any]:
         """A tree shaped as all that a run carries from round to round."""
@@ -193,17 +203,9 @@ class EngineSimulator(Simulator):
         # Bandits are not slowed by a regret that no theory of theirs speaks of.
         regret = any(learner.feedback == "full" or learner.no_regret for learner in scenario.learners)
         round = Round(scenario, bots, Tally(scenario.played, self.runs, regret) if self._tallied else None, self.log)
-        self._check_tables(round.init())
+        first = round.init()
+        check_table_size(sum(table.size for table in tables_of(first, first)), "the learners' tables", self.runs)
         return round
-
-    def _check_tables(self, state: Any) -> None:
-        entries = sum(table.size for table in tables_of(state, state))
-        if (size := 8 * entries * self.runs) > MOST_TABLE_BYTES:
-            raise InputError(
-                f"the learners' tables have {entries:,} entries, which take {size / 2**30:,.1f} GiB in {self.runs:,} "
-                f"run(s), and the limit is {MOST_TABLE_BYTES >> 30} GiB. Use fewer actions, players, memory or runs."
-            )
-        check_recorded_bytes(size)
 
     def _choose_runner(self) -> Compiled | Interpreted:
         given = self.family.symbols

@@ -11,5 +11,6 @@ def size_of(scenario: Scenario, *, slow: bool = False) -> tuple[int, int]:
     """The rounds and the runs. They are fewer if Python code must run in each round, or is known to be `slow`."""
     if slow or scenario.game.obstacle or any(learner.opaque for learner in scenario.learners):
         return scenario.rounds or SLOW_ROUNDS, scenario.runs or SLOW_RUNS
-    rounds = max(learner.horizon for learner in scenario.learners)
-    return scenario.rounds or rounds, scenario.runs or (TALLIED_RUNS if is_tallied(scenario.played) else RUNS)
+    runs = scenario.runs or (TALLIED_RUNS if is_tallied(scenario.played) else RUNS)
+    pairs = zip(scenario.learners, scenario.block_lengths, strict=True)
+    return scenario.rounds or max(learner.horizon * every for learner, every in pairs), runs

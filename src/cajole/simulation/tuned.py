@@ -15,7 +15,7 @@ from cajole.simulation.tally import is_tallied
 
 def has_tuned_path(scenario: Scenario) -> bool:
     built_in = type(scenario.game).__module__.startswith("cajole.")
-    plain = not (scenario.leaks or any(scenario.noises))
+    plain = not (scenario.leaks or any(scenario.noises) or max(scenario.block_lengths) > 1)
     plain = plain and not getattr(scenario.game, "quantities", None)
     return built_in and plain and is_tallied(scenario.played) and all(each.tuned for each in scenario.learners)
 

@@ -11,7 +11,7 @@ from cajole.errors import InputError, at, choose, unknown
 
 MOST_POINTS = 1_000_000
 
-_SHORT = {key: f"learning.{key}" for key in ("learner", "defence", "radius", "noise")}
+_SHORT = {key: f"learning.{key}" for key in ("learner", "defence", "radius", "noise", "grid", "every")}
 _OPEN_TABLES = ("parameters", "actions", "quantities")
 """Tables that take any key, where a misspelt one would be a new entry and not an error."""
 
