@@ -45,6 +45,8 @@ def _logs(path: Path) -> Iterator[Row]:
         job = f"detect, {rounds:,} rounds, {size} by {size}"
         ours, theirs = (seconds(work, 2) for work in (detect, read))
         yield Row(job, ours, "s", "pandas.read_csv alone, all cores", theirs, 0.5)
+        ours, theirs = (seconds(work, 2, time.process_time) for work in (detect, read))
+        yield Row(f"{job}: processor time", ours, "s", "pandas.read_csv alone", theirs)
         if rounds == LOGGED_ROUNDS:
             yield Row(f"{job}: peak memory", _peak_megabytes(detect), "MB", "its data frame", 16e-6 * size * rounds)
             _write(path, size, rounds // 10)

@@ -27,6 +27,7 @@ from .deception.theory.rest_point import rest_points as rest_points
 from .deception.theory.sensitivity import leak_sensitivity as leak_sensitivity
 from .deception.theory.sensitivity import profitable_gains as profitable_gains
 from .deception.theory.solution import DeceptionSolution as DeceptionSolution
+from .detection import detect as detect
 from .engine.tables import Table as Table
 from .engine.tables import lookup as lookup
 from .engine.threads import Hardware as Hardware
@@ -50,14 +51,13 @@ from .errors import InputError as InputError
 from .errors import SolverError as SolverError
 from .files.certificate import read_certificate as read_certificate
 from .files.certificate import write_certificate as write_certificate
-from .files.log import detect as detect
-from .files.log import write_log as write_log
 from .files.market import read_market as read_market
 from .files.nfg import read_nfg as read_nfg
 from .files.nfg import write_nfg as write_nfg
 from .files.payoff_table import read_payoff_table as read_payoff_table
 from .files.saved import open_result as open_result
 from .files.scenario import example_scenarios as example_scenarios
+from .files.simulated_log import write_log as write_log
 from .files.sweep import Sweep as Sweep
 from .games.auction import Auction as Auction
 from .games.auction import RandomValue as RandomValue

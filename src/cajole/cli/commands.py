@@ -170,18 +170,23 @@ def sweep(
 
 @app.command()
 def detect(
-    log: Annotated[Path, typer.Argument(metavar="LOG.csv", help="A row for each round.")],
-    dither: Annotated[str, _option("COLS", "The victim's dither: column names, separated by commas.")],
+    log: Annotated[Path, typer.Argument(metavar="LOG.csv", help="Also .csv.gz, .xlsx or .parquet.")],
+    dither: Annotated[str, _option("COLS", "The dither that the victim randomised: columns, with commas.")],
     suspect: Annotated[
         list[str] | None, _option("COLS", "A suspect's played action, or NAME=COLS. Repeatable.")
     ] = None,
-    radius: Annotated[float | None, _option("R", "The victim's radius.")] = None,
+    radius: Annotated[str | None, _option("R", "The victim's radius, or one for each column of --dither.")] = None,
     cost: Annotated[str | None, _option("COL", "In place of --suspect: the victim's own cost or payoff.")] = None,
     decoy: Annotated[str | None, _option("COLS", "With --cost: the dither that she discarded.")] = None,
     refreshed: Annotated[str | None, _option("COL", "With --cost: 1 in the rounds in which she did so.")] = None,
+    order: Annotated[str | None, _option("COLS", "The round or time, if no heading says so.")] = None,
+    firm: Annotated[str | None, _option("COL", "The firm, in a log with a row for each round and firm.")] = None,
+    block: Annotated[str | None, _option("COL", "The block, if each dither was held for an uneven one.")] = None,
     alpha: Annotated[float, _option("LEVEL", "The greatest chance of ever raising a false alarm.")] = 0.05,
     game: Annotated[str | None, _option("GAME", "The game, to say what the coupling costs the victim.")] = None,
-    victim: Annotated[str | None, _option("NAME", "The victim in --game, if the columns do not tell.")] = None,
+    victim: Annotated[
+        str | None, _option("NAME", "The victim in --game or --firm, if the columns do not tell.")
+    ] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -195,10 +200,13 @@ def detect(
             log,
             dither=dither,
             suspect={columns: columns for columns in suspect} if suspect else None,
-            radius=radius,
+            radius=None if radius is None else options.radii(radius),
             cost=cost,
             decoy=decoy,
             refreshed=refreshed,
+            order=order,
+            firm=firm,
+            block=block,
             alpha=alpha,
             game=scenario,
             victim=victim,

@@ -20,6 +20,15 @@ def count(text: str) -> int:
     raise typer.BadParameter(f"expected a whole number such as 100000 or 1e5, got {text!r}.")
 
 
+def radii(text: str) -> float | list[float]:
+    """One radius, or several separated by commas."""
+    try:
+        numbers = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--radius {text}: write a number such as 0.25, or several with commas between.") from None
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
 def _example_names(typed: str) -> list[str]:
     from cajole.files.game_file import GAME_SUFFIXES
     from cajole.files.scenario import example_scenarios

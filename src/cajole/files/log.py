@@ -1,154 +1,174 @@
-"""Logs of play, a row for each round: written by a simulation, and read to detect deception."""
+"""Reading a log of play in order of time, in wide or long layout."""
 
-import csv
-import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from cajole import progress
-from cajole.checks import MOST_RUNS, as_count
-from cajole.deception.detection.detector import DecoyDetector, Detector
-from cajole.deception.detection.result import Detection
-from cajole.engine.threads import Hardware
-from cajole.errors import InputError, at
-from cajole.files.tables import key, open_table, source_place, stream_table
-from cajole.games.continuous import ContinuousGame
-from cajole.results import writing
-from cajole.simulation.family import Family
-from cajole.simulation.radii import shared_radius
-from cajole.simulation.scenario import Scenario
+from cajole.errors import InputError, choose
+from cajole.files.log_order import holds_counts, oldest_first, order_columns, steps, times_of
+from cajole.files.tables import Table, TableSource, joined, key, name_of, open_table, stream_table
 
-DIGITS = 14
-CELLS_PER_WRITE = 1 << 16
-
-Columns = str | Sequence[str]
-"""Names of columns, in a list or separated by commas."""
+FIRM_COLUMNS = ("firm", "player", "seller", "company", "bidder", "agent")
 
 
-def detect(
-    log: Any,
-    *,
-    dither: Columns,
-    suspect: Columns | Mapping[str, Columns] | None = None,
-    radius: float | Sequence[float] | np.ndarray | None = None,
-    cost: str | None = None,
-    decoy: Columns | None = None,
-    refreshed: str | None = None,
-    alpha: float = 0.05,
-    game: ContinuousGame | Scenario | None = None,
-    victim: str | None = None,
-) -> Detection:
-    """Whether a `suspect` follows the victim's `dither` in `log`: a CSV file, a data frame or a dictionary of columns.
+class OutOfOrder(Exception):
+    """The rows are not each later than the one before, so the log cannot be taken as it comes."""
 
-    Several suspects come as a dictionary by name. With only her own records, the victim names her `cost`, her `decoy`
-    and the flag `refreshed` instead. Given the `game`, the result says what the coupling costs the `victim`, who need
-    not be named if the columns are named after her coordinates; a scenario also supplies her `radius`.
+
+@dataclass(frozen=True, eq=False)
+class Rounds:
+    """Rounds of a log, oldest first.
+
+    Attributes:
+        values: A row for each round, and a column for each that was asked for.
+        times: A row for each round and a column for each that orders the log.
+        table: The rows that they came from. In a long log, the victim's.
     """
-    dithers, own = _names(dither), {"cost": cost, "decoy": decoy, "refreshed": refreshed}
-    if [given is None for given in own.values()] != [suspect is not None] * len(own):
-        raise InputError("give either the suspect's columns, or all three of cost, decoy and refreshed.")
-    suspects = {} if suspect is None else _suspects(suspect)
-    parties = None if game is None else _parties(game, victim, dithers, suspects)
-    if radius is None:
-        if parties is None or not isinstance(game, Scenario):
-            raise InputError("the victim's radius is missing. Give how far she probes from her action (--radius).")
-        radii = np.concatenate(game.radii)[parties.dithers]
-        radius = shared_radius(radii) or np.where(radii > 0, radii, radii.max())
 
-    detector: Detector | DecoyDetector
-    if suspect is not None:
-        detector = Detector(dithers, suspects, radius, alpha)
-        groups = [dithers, [column for columns in suspects.values() for column in columns]]
-    else:
-        detector = DecoyDetector(dithers, radius, alpha, cost=str(cost))
-        groups = [dithers, [str(cost)], _names(decoy or ()), [str(refreshed)]]
-    names, ends = [name for group in groups for name in group], np.cumsum(list(map(len, groups)))
-    for name, count in Counter(map(key, names)).most_common(1):
-        if count > 1:
-            raise InputError(f"the column {name!r} is named twice. Give each column one role.")
-    chunks, length = _open(log, names)
-    with closing(chunks), threadpool_limits(1, "blas"), progress.task("Reading the log", length) as advance:
-        for chunk in chunks:
-            detector.observe(*np.split(chunk, ends[:-1], axis=1))
-            advance(len(chunk))
-    result = detector.result()
-    return replace(result, price=parties.price(result)) if parties else result
+    values: np.ndarray
+    times: np.ndarray
+    table: Table
+
+    def rows(self, which: slice | np.ndarray) -> "Rounds":
+        """Some of the rounds."""
+        return Rounds(self.values[which], self.times[which], self.table.rows(which))
 
 
-def write_log(
-    scenario: Scenario,
-    path: str | os.PathLike[str],
-    hardware: Hardware = Hardware(),
-    *,
-    run: int = 0,
-    overwrite: bool = False,
-) -> None:
-    """Write every round of one `run` of `scenario` as a CSV file that `detect` reads."""
-    from cajole.simulation.simulator import EngineSimulator
+class Log:
+    """A log to read, with a row for each round (wide) or for each round and firm (long).
 
-    if any(actions.finite for actions in scenario.played.sets):
-        raise InputError("only a continuous game has dithers to log. Leave out the log.")
-    columns = _log_columns(scenario)
-    row = ",".join([f"%.{DIGITS}g"] * (1 + len(columns))) + "\n"
-    with writing(path, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(["round", *columns])
-        for chunk in EngineSimulator(Family(scenario), hardware, log=True).chunks(as_count(run, "run", 0, MOST_RUNS)):
-            table = np.column_stack([chunk["round"], *(chunk[name][:, entry] for name, entry in columns.values())])
-            for undefined in np.flatnonzero(~np.isfinite(table).all(axis=1))[:1]:
-                raise InputError(f"a value is undefined in round {chunk['round'][undefined]:,}. Simulate to see where.")
-            for part in np.array_split(table, 1 + table.size // CELLS_PER_WRITE):
-                file.write(row * len(part) % tuple(part.ravel().tolist()))
+    Args:
+        source: A file or a data frame.
+        numbers: The columns that are tested.
+        order: Those that order the rows. By default they are known by their headings.
+        firm: The one that names each row's firm, or "" for none. By default it is known by its heading.
+        block: The one that names each row's block. By default it is "block", if there is one.
 
+    Attributes:
+        opening: Its first rows, with all their columns.
+        length: About how many rows it has.
+    """
 
-def _log_columns(scenario: Scenario) -> dict[str, tuple[str, int]]:
-    """Each heading, with the record of the simulation and the entry in it that fill its column."""
-    game, columns = scenario.game, dict[str, tuple[str, int]]()
-    for player, (name, own, defence) in enumerate(zip(game.names, game.slices, scenario.defences, strict=True)):
-        records = {"played": "played", "dither": "direction"} | ({"decoy": "dither"} if defence.name != "none" else {})
-        for prefix, record in records.items():
-            columns |= {f"{prefix}_{game.coordinates[entry]}": (record, entry) for entry in range(own.start, own.stop)}
-        if "decoy" in records:
-            columns[f"refreshed_{name}"] = "refreshed", player
-        columns[f"{game.objective_name(player)}_{name}"] = "observed", player
-    return columns
+    def __init__(
+        self,
+        source: TableSource,
+        numbers: Sequence[str],
+        order: Sequence[str] | None,
+        firm: str | None,
+        block: str | None,
+    ) -> None:
+        self._source, self._numbers, self._opened = (
+            source,
+            numbers,
+            open_table(source, set(map(key, numbers)).__contains__),
+        )
+        self.opening, self.length = self._opened.opening, self._opened.length
+        self._order_is_guess, self._firm_is_guess = order is None, firm is None
+        self.order = order_columns(self.opening, numbers) if order is None else list(order)
+        self.firm = self._first_of(FIRM_COLUMNS) if firm is None else firm
+        self.block = self._first_of(["block"]) if block is None else block
+        self._notes = list(self.opening.notes)
+        self._table: Table | None = None
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on how the log was read, and on what was left out."""
+        used = filter(None, [*self._numbers, *self.order, self.firm, self.block])
+        table = Table(self.opening.header, [], np.zeros(0), notes=tuple(dict.fromkeys(self._notes)))
+        return table.notes_on(name_of(self._source), used)
 
-def _parties(game: Any, victim: str | None, dithers: Sequence[str], suspects: Mapping[str, Sequence[str]]) -> Any:
-    from cajole.deception.detection.price import Parties
+    def as_it_comes(self) -> Iterator[Rounds]:
+        """The rounds of a wide log in chunks, so that memory does not grow with it.
 
-    return Parties.of(getattr(game, "game", game), victim, dithers, suspects)
+        Raises:
+            OutOfOrder: It must be read `whole`.
+        """
+        last = np.zeros((0, len(self.order)))
+        for chunk in self._chunks([]):
+            try:
+                times = times_of(chunk, self.order)
+            except InputError:
+                raise OutOfOrder from None
+            if self.order and (steps(np.vstack([last, times])) <= 0).any():
+                raise OutOfOrder
+            last = times[-1:]
+            yield Rounds(chunk.floats(self._numbers, truths=True), times, chunk)
+        if not self.order:
+            self._notes.append("no column gives the round or the time, so the rows were taken as oldest first.")
 
+    def whole(self) -> Rounds:
+        """All rounds of a wide log."""
+        return self._in_order(self._whole_table(), self._numbers)
 
-def _suspects(given: Columns | Mapping[str, Columns]) -> dict[str, list[str]]:
-    """Each suspect's columns. Text such as `south=a,b` carries her name."""
-    suspects = {}
-    for name, columns in (given if isinstance(given, Mapping) else {",".join(_names(given)): given}).items():
-        if isinstance(columns, str) and "=" in columns:
-            name, columns = columns.split("=", 1)
-        if name in suspects:
-            raise InputError(f"two suspects are named {name!r}. Give each her own name.")
-        suspects[name] = _names(columns)
-    return suspects
+    def firms(self) -> list[str]:
+        """The firms of a long log, or none for a wide one."""
+        if not self.firm:
+            return []
+        firms = list(dict.fromkeys(self._whole_table().labels(self.firm)))
+        if self._firm_is_guess and len(firms) == 1:
+            return []
+        if not self.order:
+            raise InputError(f"{self.firm!r} names several firms, and no column their rounds. Name it (--order).")
+        return list(filter(None, firms))
 
+    def firms_with(self, columns: Sequence[str]) -> list[str]:
+        """The firms of a long log that have a number other than zero in these columns."""
+        table = self._whole_table()
+        filled = np.count_nonzero(table.floats(columns, empty=0.0, truths=True), axis=1) > 0
+        return list(filter(None, dict.fromkeys(table.rows(filled).labels(self.firm))))
 
-def _names(columns: Columns) -> list[str]:
-    return [name.strip() for name in columns.split(",")] if isinstance(columns, str) else list(map(str, columns))
+    def aligned(self, series: Sequence[tuple[str, Sequence[str]]]) -> Rounds:
+        """The rounds of a long log in which each of these firms has a row, with the columns named beside each."""
+        table = self._whole_table()
+        labels = np.array(table.labels(self.firm))
+        known = dict.fromkeys(labels.tolist())
+        parts = []
+        for firm, columns in series:
+            choose("firm", firm, known)
+            parts.append(self._in_order(table.rows(labels == firm), columns))
+            if (steps(parts[-1].times) <= 0).any():
+                raise InputError(
+                    f"{firm} has several rows for one round. Name the columns that tell them apart (--order)."
+                )
+        _, rounds, counts = np.unique(
+            np.vstack([part.times for part in parts]), axis=0, return_inverse=True, return_counts=True
+        )
+        shared = np.split(counts[rounds] == len(parts), np.cumsum([len(part.times) for part in parts[:-1]]))
+        if not shared[0].any():
+            raise InputError("no round has a row for the victim and for every suspect. Give the rows common rounds.")
+        if incomplete := np.count_nonzero(counts < len(parts)):
+            self._notes.append(f"{incomplete:,} round(s) lack the row of some firm, and were left out.")
+        values = np.hstack([part.values[rows] for part, rows in zip(parts, shared, strict=True)])
+        return Rounds(values, parts[0].times[shared[0]], parts[0].table.rows(shared[0]))
 
+    def _first_of(self, words: Sequence[str]) -> str:
+        free = {key(heading): heading for heading in self.opening.header if key(heading) not in map(key, self._numbers)}
+        return next((free[word] for word in words if word in free), "")
 
-def _open(log: Any, names: Sequence[str]) -> tuple[Any, float]:
-    """The named columns in chunks, and about how many rounds there are."""
-    with at(source_place(log)):
-        table = open_table(log, set(map(key, names)).__contains__)
+    def _chunks(self, labels: Sequence[str]) -> Iterator[Table]:
+        counts = [name for name in self.order if holds_counts(self.opening, name)]
+        numbers, others = [*self._numbers, *counts], [*self.order, *labels]
+        for chunk in stream_table(self._source, self._opened, numbers, others, any_names=bool(self.firm)):
+            self._notes += chunk.notes
+            yield chunk
 
-    def chunks() -> Iterator[np.ndarray]:
-        with at(source_place(log)):
-            for chunk in stream_table(log, table, names):
-                yield chunk.floats(names, truths=True)
+    def _whole_table(self) -> Table:
+        if self._table is None:
+            self._table = joined(list(self._chunks(list(filter(None, [self.firm, self.block])))))
+        return self._table
 
-    return chunks(), table.length
+    def _in_order(self, table: Table, columns: Sequence[str]) -> Rounds:
+        values = table.floats(columns, truths=True)
+        try:
+            times = times_of(table, self.order)
+        except InputError as error:
+            if not self._order_is_guess or self.firms():
+                raise
+            self._notes.append(f"the rows were taken as oldest first, since their times cannot be read: {error}")
+            self.order, times = [], np.zeros((len(table), 0))
+        if not self.order or (steps(times) > 0).all():
+            return Rounds(values, times, table)
+        rows, done = oldest_first(table, self.order, times, values)
+        self._notes.append(done)
+        return Rounds(values, times, table).rows(rows)

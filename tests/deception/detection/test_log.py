@@ -13,6 +13,7 @@ from sample_logs import duopoly, logs, sphere
 
 import cajole
 from cajole import InputError
+from cajole.deception.detection.estimates import BLOCK
 
 COLUMNS = {"dither": "dither_x11,dither_x12", "suspect": "played_x21,played_x22"}
 OWN = {
@@ -38,7 +39,7 @@ def path(scenario, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def frame(path):
-    return pandas.read_csv(path)
+    return pandas.read_csv(path, engine="pyarrow")
 
 
 def test_the_log_holds_every_round_of_the_run(scenario, frame):
@@ -56,10 +57,8 @@ def test_an_existing_file_is_kept(scenario, path):
 
 def test_a_file_a_frame_and_a_dictionary_agree(path, frame):
     results = [cajole.detect(log, **COLUMNS, radius=0.25) for log in (path, frame, frame.to_dict("list"))]
-    assert results[1].to_json() == results[2].to_json()
-    # pandas and Arrow round the last bit of a decimal differently.
-    assert results[0].coupling == pytest.approx(results[1].coupling, rel=1e-12)
-    assert results[0].findings[0].log_evidence == pytest.approx(results[1].findings[0].log_evidence, rel=1e-10)
+    from_file, from_frame, from_dictionary = (replace(result, notes=()).to_json() for result in results)
+    assert from_file == from_frame == from_dictionary
     errors = results[0].findings[0].standard_errors
     assert results[0].alarm and (abs(results[0].coupling - 0.8 * 0.6 * np.eye(2)) < 4 * errors).all()
 
@@ -173,7 +172,7 @@ def test_a_detector_does_not_grow_with_the_log():
     held = []
     tracemalloc.start()
     for _ in range(8):
-        detector.observe(sphere(generator, 100_000, 2), generator.normal(size=(100_000, 2)))
+        detector.observe(sphere(generator, 6 * BLOCK, 2), generator.normal(size=(6 * BLOCK, 2)))
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] < held[1] + 500_000

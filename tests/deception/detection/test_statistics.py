@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sample_logs import sphere
+from scipy.signal import lfilter
 from scipy.stats import chi2
 
 from cajole import DecoyDetector, Detector, InputError
@@ -34,32 +35,69 @@ def surprises(values):
     return np.array(found)
 
 
+def least_squares(dither, responses):
+    """With a constant: the slopes, and the sandwich for each response."""
+    regressors = np.column_stack([dither, np.ones(len(dither))])
+    reach = np.linalg.pinv(regressors)
+    residuals = responses - regressors @ reach @ responses
+    correction = len(dither) / (len(dither) - regressors.shape[1])
+    return (reach @ responses)[:-1].T, np.array(
+        [(reach * row**2 @ reach.T)[:-1, :-1] * correction for row in residuals.T]
+    )
+
+
 def test_slopes_and_errors_are_those_of_least_squares_with_the_sandwich():
     dither, played = sample()
-    responses, found = surprises(played) / 0.5, detected(dither, played).findings[0]
-    slopes = np.linalg.lstsq(dither, responses, rcond=None)[0]
-    bread = np.linalg.inv(dither.T @ dither)
-    assert found.slopes == pytest.approx(slopes.T)
-    for covariance, residuals in zip(found.covariances, (responses - dither @ slopes).T, strict=True):
-        assert covariance == pytest.approx(bread @ (dither.T * residuals**2) @ dither @ bread * 600 / 597)
+    found, (slopes, covariances) = detected(dither, played).findings[0], least_squares(dither, surprises(played) / 0.5)
+    assert found.slopes == pytest.approx(slopes) and found.covariances == pytest.approx(covariances)
+
+
+def test_the_errors_of_a_wide_dither_are_near_the_sandwich():
+    dither, played = sample(5000, coupling=0.3 * np.eye(6))
+    dither *= np.linspace(2, 0.5, 5000)[:, None]
+    found = detected(dither, played).findings[0]
+    slopes, covariances = least_squares(dither / np.sqrt(np.mean(np.sum(dither**2, axis=1))), surprises(played) / 0.5)
+    assert found.slopes == pytest.approx(slopes)
+    # The sandwich is itself an estimate, with a relative error of about 2% here.
+    assert found.standard_errors == pytest.approx(np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)), rel=0.1)
 
 
 def test_evidence_and_alarm_are_those_of_a_plain_loop():
     dither, played = sample()
     score, weight, spread, evidence = np.zeros((2, 3)), np.zeros((2, 2)), 0.0, []
+    responses = []
     for round, (probe, surprise) in enumerate(zip(dither, surprises(played), strict=True), 1):
         spread = 0.9 * spread + 0.1 * surprise**2
         response = surprise / np.sqrt(2 * spread / (1 - 0.9**round)) if round > 1 else np.zeros(2)
         score, weight = score + np.outer(response, np.sqrt(3) * probe), weight + np.outer(response, response)
+        responses.append(response)
         quadratic = np.trace(score.T @ np.linalg.solve(weight + 10 * np.eye(2), score))
         evidence.append(quadratic / 2 - 1.5 * np.linalg.slogdet(np.eye(2) + weight / 10)[1])
     found = detected(dither, played).findings[0]
     assert found.log_evidence == pytest.approx(np.array(evidence)[found.rounds - 1])
     assert found.first_alarm_round == 1 + np.argmax(np.array(evidence) >= np.log(20)) > 1
     assert {found.first_alarm_round, 600} <= set(found.rounds)
+    responses = np.array(responses) - np.mean(responses, axis=0)
+    score, weight = responses.T @ dither * np.sqrt(3), responses.T @ responses
     statistic = np.trace(score.T @ np.linalg.solve(weight, score))
     assert found.fixed_horizon.statistic == pytest.approx(statistic)
     assert found.fixed_horizon.p_value == pytest.approx(chi2.sf(statistic, 6), rel=1e-6, abs=0)
+
+
+def test_surprises_are_those_of_scipys_filter():
+    played = sample(5000)[1]
+    expected = lfilter([1, -1], [1, -0.9], played - played[0], axis=0)
+    assert pytest.approx(expected, abs=1e-12) == Surprises(2).advance(played.T)[0].T
+
+
+def test_a_bias_that_meets_a_trend_is_discounted():
+    generator = np.random.default_rng(0)
+    dither, responses = np.where(generator.random((1, 3000)) < 0.56, 1.0, -1.0), 1 + generator.normal(size=(1, 3000))
+    test = Evidence((1, 1), np.inf)
+    test.advance(responses, dither)
+    about_means = responses - responses.mean()
+    assert log_evidence(responses @ dither.T, responses @ responses.T) > 3
+    assert test.latest == pytest.approx(log_evidence(about_means @ dither.T, about_means @ about_means.T))
 
 
 def test_evidence_is_the_gaussian_mixture_of_likelihood_ratios():
@@ -255,9 +293,8 @@ def test_the_errors_of_a_long_log_are_the_sandwich_however_it_is_cut():
         cut.observe(dither[part], played[part])
         found = cut.result().findings[0]
     assert found.standard_errors == pytest.approx(whole.result().findings[0].standard_errors, rel=1e-9)
-    moves = Surprises(2).advance(played.T)[0].T / 0.5
-    residuals, reach = moves - dither @ np.linalg.lstsq(dither, moves)[0], np.linalg.pinv(dither)
-    assert found.standard_errors == pytest.approx(np.sqrt(residuals.T**2 @ reach.T**2), rel=1e-3)
+    _, covariances = least_squares(dither, Surprises(2).advance(played.T)[0].T / 0.5)
+    assert found.standard_errors == pytest.approx(np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)), rel=1e-3)
 
 
 def test_one_wild_round_blurs_the_estimate_but_not_the_alarm():

@@ -5,6 +5,7 @@ Each keeps sums of a fixed size, so a log of any length streams through. Rounds 
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from cajole.leaks.evidence import PRIOR, RATE
 
 POWER = 0.9
 """The chance of an alarm at the smallest coupling that a log could have shown."""
+MOST_PAIRED = 3
+"""The most coordinates for which the sandwich keeps a sum for every pair, whose number grows with their square."""
 BLOCK = 16_384
 """The rounds worked on at once: few enough to stay in the processor's cache."""
-_POWER_QUANTILE = 1.2816
-_CACHED_NUMBERS = 1 << 15
+_POWER_QUANTILE = NormalDist().inv_cdf(POWER)
+_NOISE_STRIDE = 32
+"""In a full block, one round in this many shows the size of the noise well enough for two digits."""
 _EXPONENTS = 2100
 """More than the binary exponents that a float can have."""
 
@@ -45,51 +49,58 @@ def fixed_test(score: np.ndarray, weight: np.ndarray) -> FixedTest:
 
 
 class Regression:
-    """Least squares of responses on dithers, with errors that are robust to heteroscedasticity (the sandwich).
+    """Least squares of responses on dithers and a constant, with errors robust to heteroscedasticity (the sandwich).
 
-    So that a log streams through, each batch's residuals are those of the fit up to its end.
+    So that a log streams through, each block's residuals are those of the fit up to its end. For a wide dither, the
+    size of the residuals may vary with time and with its length, but is taken not to vary with its direction.
+
+    Attributes:
+        count: The rounds taken in.
     """
 
     def __init__(self, responses: int, dithers: int) -> None:
-        self.count, self._size, self._pairs = 0, dithers, np.triu_indices(dithers)
-        self._open = np.zeros((dithers + responses, 0))
-        self._products = np.zeros((dithers + responses, dithers))
-        self._squares = np.zeros((responses, len(self._pairs[0])))
+        self.count = self._probed = 0
+        self._gram = np.zeros((dithers + 1, dithers + 1))
+        self._cross = np.zeros((responses, dithers + 1))
+        self._pairs = np.triu_indices(dithers + 1) if dithers <= MOST_PAIRED else None
+        self._squares = np.zeros((responses, len(self._pairs[0]) if self._pairs else 1))
+        self._unit = 0.0
 
     def add(self, responses: np.ndarray, dithers: np.ndarray) -> None:
+        """Take in a block of rounds."""
         self.count += dithers.shape[1]
-        rounds = np.vstack([dithers, responses])
-        self._open = np.hstack([self._open, rounds]) if self._open.size else rounds
-        while self._open.shape[1] >= BLOCK:
-            self._products, self._squares = self._sums_with(self._open[:, :BLOCK])
-            self._open = self._open[:, BLOCK:]
+        self._probed += int(np.count_nonzero(dithers.any(axis=0)))
+        # The constant is of the dither's own size, so that no unit makes either negligible beside the other.
+        self._unit = self._unit or abs(dithers).max(initial=0)
+        regressors = np.vstack([dithers, np.full(dithers.shape[1], self._unit)])
+        self._gram += regressors @ regressors.T
+        self._cross += responses @ regressors.T
+        residuals = self._cross @ np.linalg.pinv(self._gram, hermitian=True) @ regressors
+        residuals -= responses
+        residuals *= residuals
+        if self._pairs:
+            self._squares += residuals @ (regressors[self._pairs[0]] * regressors[self._pairs[1]]).T
+        else:
+            self._squares[:, 0] += residuals @ np.einsum("ij,ij->j", dithers, dithers)
 
     def fit(self) -> tuple[np.ndarray, np.ndarray]:
         """The slopes on a dither whose mean square length is 1, and the covariance of each row of them.
 
-        Both are NaN if the dithers are too few, or leave a direction out.
+        Rounds without a dither do not count in that mean. Both results are NaN if the dithers are too few, or leave a
+        direction out.
         """
-        size, (left, right) = self._size, self._pairs
-        products, squares = self._sums_with(self._open)
-        gram, cross = products[:size], products[size:]
-        if self.count <= size or np.linalg.matrix_rank(gram, hermitian=True, rtol=1e-10) < size:
-            return np.full(cross.shape, np.nan), np.full((*cross.shape, size), np.nan)
-        inverse, square_length = np.linalg.inv(gram), np.trace(gram) / self.count
-        middle = np.zeros((*cross.shape, size))
-        middle[:, left, right] = middle[:, right, left] = squares
-        covariances = inverse @ middle @ inverse * (square_length * self.count / (self.count - size))
-        return cross @ inverse * math.sqrt(square_length), covariances
-
-    def _sums_with(self, rounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every series times each dither, and each squared residual times each pair of dithers, with these rounds."""
-        size, (left, right) = self._size, self._pairs
-        products, squares = self._products + rounds @ rounds[:size].T, self._squares.copy()
-        slopes = products[size:] @ np.linalg.pinv(products[:size], hermitian=True)
-        step = max(256, _CACHED_NUMBERS // len(left))
-        for start in range(0, rounds.shape[1], step):
-            dithers, responses = rounds[:size, start : start + step], rounds[size:, start : start + step]
-            squares += (responses - slopes @ dithers) ** 2 @ (dithers[left] * dithers[right]).T
-        return products, squares
+        responses, size = len(self._cross), len(self._gram) - 1
+        if self.count <= size + 1 or np.linalg.matrix_rank(self._gram, hermitian=True, rtol=1e-10) <= size:
+            return np.full((responses, size), np.nan), np.full((responses, size, size), np.nan)
+        inverse = np.linalg.inv(self._gram)[:, :size]
+        square_length = np.trace(self._gram[:size, :size]) / self._probed
+        if self._pairs:
+            middle, (left, right) = np.zeros((responses, size + 1, size + 1)), self._pairs
+            middle[:, left, right] = middle[:, right, left] = self._squares
+        else:
+            middle = np.multiply.outer(self._squares[:, 0] / np.trace(self._gram[:size, :size]), self._gram)
+        covariances = inverse.T @ middle @ inverse * (square_length * self.count / (self.count - size - 1))
+        return self._cross @ inverse * math.sqrt(square_length), covariances
 
 
 class Noise:
@@ -100,13 +111,15 @@ class Noise:
         self._anchors = np.zeros(responses)
 
     def add(self, spreads: np.ndarray) -> None:
-        for index, row in enumerate(spreads):
+        """Take in a block of running mean squares."""
+        stride = _NOISE_STRIDE if spreads.shape[1] == BLOCK else 1
+        for index, row in enumerate(spreads[:, ::stride]):
             # Octaves are counted from the first spread, so that units do not decide where they begin.
             if not self._anchors[index] and row.any():
                 self._anchors[index] = math.frexp(math.pi * row[np.argmax(row > 0)])[0]
             octaves = np.where(row > 0, np.frexp(row / (self._anchors[index] or 1))[1] + _EXPONENTS - 1025, 0)
-            self._counts[index] += np.bincount(octaves, minlength=_EXPONENTS)
-            self._sums[index] += np.bincount(octaves, row, _EXPONENTS)
+            self._counts[index] += stride * np.bincount(octaves, minlength=_EXPONENTS)
+            self._sums[index] += stride * np.bincount(octaves, row, _EXPONENTS)
 
     def smallest_slope(self, rows: slice, dithers: int, threshold: float) -> float:
         """The size of a steady slope in `rows` that would have rung the alarm by now with a chance of about `POWER`.
@@ -132,6 +145,7 @@ class Difference:
         self._counts, self._sums, self._squares = np.zeros(2), np.zeros((2, size)), np.zeros((2, size, size))
 
     def add(self, gradients: np.ndarray, refreshed: np.ndarray) -> None:
+        """Take in a block of gradient estimates, and which of their rounds were refreshed."""
         for side, part in enumerate([gradients[:, ~refreshed], gradients[:, refreshed]]):
             self._counts[side] += part.shape[1]
             self._sums[side] += part.sum(axis=1)
@@ -151,9 +165,8 @@ def _signal_for(counts: np.ndarray, sums: np.ndarray, correlation: float) -> flo
     shares, noises = counts[seen] / counts.sum(), np.sqrt(sums[seen] / counts[seen])
     if shares[noises == 0].sum() >= correlation:
         return 0.0
-    low, high = np.log(noises[noises > 0][[0, -1]]) + np.array([-40, 20])
-    for _ in range(40):
-        middle = (low + high) / 2
-        reached = shares @ (1 / np.hypot(1, noises / math.exp(middle))) >= correlation
-        low, high = (low, middle) if reached else (middle, high)
-    return math.exp(high)
+    # The correlation rises smoothly with the signal's logarithm, so a table of it is read backwards.
+    least, most = np.log(noises[noises > 0][[0, -1]])
+    signals = np.linspace(least - 20, most + 10, 2000)
+    reached = shares @ (1 / np.hypot(1, noises[:, None] / np.exp(signals)))
+    return math.exp(np.interp(correlation, reached, signals))

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     import pyarrow
 
 SEPARATORS = ",;\t|"
-OPENING_CHARACTERS = 1 << 17
+OPENING_CHARACTERS = 1 << 16
 """The start of a file that is read as text, to see how its numbers are written."""
-BLOCK_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = 1 << 21
 """What one thread parses at a time: little enough to stay in the processor's cache."""
 LONGEST_LINE = 200_000
 MOST_LINES_IN_CELL = 1000
@@ -83,7 +83,7 @@ class DelimitedFile:
             while quotes % 2 and len(rest) < MOST_LINES_IN_CELL:
                 rest.append(file.readline())
                 quotes += rest[-1].count('"')
-            yield text + "".join(rest)
+            yield "".join([text, *rest])
 
     def _parse(
         self, text: str, places: Sequence[int], numeric: Collection[int], mark: str | None
@@ -108,6 +108,7 @@ class DelimitedFile:
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=self._separator,
+                    quote_char='"' if quoted else False,
                     newlines_in_values=quoted,
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
@@ -129,7 +130,9 @@ class DelimitedFile:
         if unclosed:
             _check_quotes(unclosed, self._separator, above)
         count = parsed.num_rows + len(irregular)
-        lines = above + np.delete(np.arange(count + 1), [0, *irregular])
+        lines = np.arange(above + 1, above + 1 + count)
+        if irregular:
+            lines = np.delete(lines, np.array(list(irregular)) - 1)
         header = [self._blank.header[place] for place in places]
         table = replace(self._blank, header=header, columns=list(map(_as_array, parsed.columns)), lines=lines)
         rows = {above + number: self._fitted(text, above + number) for number, text in irregular.items()}
@@ -213,7 +216,8 @@ def _check_quotes(text: str, separator: str, above: int) -> None:
 def _as_array(column: "pyarrow.ChunkedArray") -> np.ndarray:
     # Arrow's own `to_numpy` imports pandas, which takes as long as reading half a million rows.
     if column.type == "string":
-        return as_cells(map(_unquoted, column.to_pylist()))
+        cells = column.to_pylist()
+        return np.array([_unquoted(cell) if '"' in cell else cell.rstrip("\0").strip() for cell in cells], object)
     if column.null_count or column.num_chunks != 1:
         return np.array(column.to_pylist(), float)
     return np.from_dlpack(column.chunk(0))
@@ -222,8 +226,8 @@ def _as_array(column: "pyarrow.ChunkedArray") -> np.ndarray:
 def _unquoted(cell: str) -> str:
     """Arrow keeps the quotes of a cell that follows a space, as in `1, "north"`."""
     if cell.startswith(" ") and re.fullmatch(r' +".*" *', cell):
-        return cell.strip()[1:-1].replace('""', '"')
-    return cell
+        return cell.strip()[1:-1].replace('""', '"').strip()
+    return cell.strip()
 
 
 def _unpacked_size(path: str | os.PathLike[str]) -> int:

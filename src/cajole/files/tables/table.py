@@ -88,6 +88,8 @@ class Table:
 
     def column(self, name: str) -> int:
         """The position of a column, however its name is capitalised or spaced."""
+        if self.header.count(name) == 1:
+            return self.header.index(name)
         places = [place for place, heading in enumerate(self.header) if heading == name]
         places = places or [place for place, heading in enumerate(self.header) if key(heading) == key(name)]
         if not places:
@@ -164,6 +166,22 @@ class Table:
                     continue
             row[:] = self._converted(column, read)
         return values.T
+
+    def numbers_or_nan(self, column: str | int) -> np.ndarray:
+        """A column as floats, with NaN for whatever is no finite number."""
+        cells, mark = self.cells(column), self.decimal_mark([column])
+        if cells.dtype != object:
+            return (
+                np.where(np.isinf(cells), np.nan, cells) if np.isinf(cells).any() else cells.astype(float, copy=False)
+            )
+
+        def read(cell: Any) -> float:
+            try:
+                return as_float(_numeral(cell, mark))
+            except InputError:
+                return math.nan
+
+        return np.array(self._converted(column, read), float)
 
     def empty_cells(self, column: str | int) -> np.ndarray:
         """Which cells of a column are empty."""

@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from cajole.errors import InputError
-from cajole.files.numerals import as_float, numeral
 from cajole.files.tables.table import Table, joined
 
 MOST_FOOTER_ROWS = 8
@@ -62,8 +61,9 @@ class _EarlierRows:
 
     def add(self, chunk: Table) -> None:
         for index, place in enumerate(self._places):
-            values = _numbers(chunk, place)
-            if math.isnan(total := values.sum()):
+            values = chunk.cells(place)
+            if values.dtype != float or not math.isfinite(total := values.sum()):
+                values = chunk.numbers_or_nan(place)
                 values = values[~np.isnan(values)]
                 total = values.sum()
             self._sums[index] += total
@@ -107,7 +107,8 @@ class _EarlierRows:
 def _checked(chunk: Table, any_names: bool) -> Table:
     """`chunk`, unless a row in it is labelled as a total."""
     # A long column of times has no word in it, and one search shows that.
-    if any_names or not _WORD.search(" ".join(labels := _labels(chunk))):
+    written = any(cells.dtype == object for cells in chunk.columns)
+    if any_names or not written or not _WORD.search(" ".join(labels := _labels(chunk))):
         return chunk
     for label in filter(_PART_OF_LABEL.search, dict.fromkeys(labels)):
         row = labels.index(label)
@@ -178,21 +179,4 @@ def _numeric_places(chunk: Table) -> list[int]:
 
 def _matrix(chunk: Table, places: list[int]) -> np.ndarray:
     chunk = replace(chunk, decimal=chunk.decimal_mark(places))
-    return np.array([_numbers(chunk, place) for place in places]).reshape(len(places), len(chunk)).T
-
-
-def _numbers(chunk: Table, place: int) -> np.ndarray:
-    """A column as floats, with NaN for what is no number."""
-    cells = chunk.cells(place)
-    if cells.dtype != object:
-        return np.where(np.isinf(cells), np.nan, cells) if np.isinf(cells).any() else cells.astype(float, copy=False)
-    mark = chunk.decimal_mark([place])
-
-    def read(cell: object) -> float:
-        try:
-            return as_float(numeral(cell, mark) if isinstance(cell, str) else numeral(str(cell), "."))
-        except InputError:
-            return math.nan
-
-    known = {cell: read(cell) for cell in set(cells)}
-    return np.array([known[cell] for cell in cells])
+    return np.array([chunk.numbers_or_nan(place) for place in places]).reshape(len(places), len(chunk)).T

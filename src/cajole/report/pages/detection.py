@@ -10,6 +10,8 @@ from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, n
 
 NAMES_IN_VERDICT = 3
 
+Blocks = list[str | Claim | Table]
+
 
 def page(result: Detection) -> Page:
     sections = [
@@ -17,42 +19,79 @@ def page(result: Detection) -> Page:
         Section("steering", "Who follows the dither", _steering(result)),
         Section("evidence", "Evidence", _evidence(result)),
         Section("defences", "What to do", _advice(result)),
-        Section("assumptions", "What this rests on", _assumptions(result)),
+        Section("assumptions", "What this rests on", result.claims),
+        Section("assumptions", "How the log was read", list(result.notes)),
     ]
-    title = f"Detection over {result.rounds:,} round{'s' * (result.rounds > 1)}"
+    title = f"Detection over {_counted(result.rounds, 'round')}"
+    if result.blocks:
+        title += f" in {_counted(result.blocks, 'block')}"
     return Page(title, [section for section in sections if section.blocks], _verdict(result))
 
 
 def _verdict(result: Detection) -> Verdict:
     rang = f"The alarm rang in round {result.first_alarm_round:,}" if result.alarm else "No alarm rang"
-    if result.flaws:
-        kinds = " and ".join(flaw.kind for flaw in result.flaws if flaw.kind != "decoy played")
-        cause = f"the {_probe(result)} is {kinds}" if kinds else "the decoys were played"
-        return Verdict("unreliable", f"{rang}, but {cause}, so neither an alarm nor silence can be trusted.", "caution")
-    if result.alarm:
-        return Verdict("alarm", f"{rang}: {_finding(result)}. This shows correlation, not intent.", "danger")
-    smallest = max(found.smallest for found in result.findings)
-    if math.isinf(smallest):
-        few = f"the {'refreshed ' * (result.method == 'decoys')}rounds ({result.tested:,}) are too few"
-        return Verdict("too short", f"{rang}, but {few} to be sure of seeing any deception.", "caution")
-    if not smallest:
+    if result.first_alarm_at:
+        rang += f" ({result.first_alarm_at})"
+    match result.verdict:
+        case "unreliable":
+            kinds = " and ".join(flaw.kind for flaw in result.flaws if flaw.kind != "decoy played")
+            cause = f"The {result.probe} is {kinds}" if kinds else "The decoys were played"
+            reading = (
+                "the alarm that rang is no evidence against anyone" if result.alarm else "its silence clears nobody"
+            )
+            return Verdict(result.verdict, f"{cause}, so this log cannot show a coupling, and {reading}.", "caution")
+        case "alarm":
+            sentence = (
+                f"{rang}: {_finding(result)}. This holds only if you randomised the {result.probe} yourself, and it "
+                "shows correlation, not intent."
+            )
+            return Verdict(result.verdict, sentence, "danger")
+        case "follows late":
+            found, lag = result.lagged[0]
+            sentence = (
+                f"{rang}, but {_follower(result, [found])} follows the {result.probe} "
+                f"{_counted(lag.rounds, result.round_word)} late, with a {_effect(result)} of size "
+                f"{number(lag.size, 3)}. Anyone who answers your last action does that, with no leak."
+            )
+            return Verdict(result.verdict, sentence, "caution")
+        case "too short":
+            tested = "refreshed rounds" if result.method == "decoys" else f"{result.round_word}s"
+            sentence = f"{rang}, but the {tested} ({result.tested:,}) are too few to be sure of seeing any deception."
+            return Verdict(result.verdict, sentence, "caution")
+    if not result.smallest:
         return Verdict("silent", f"{rang}. What was watched stood still, so any {_effect(result)} would show.", "safe")
-    shown = f"This log would very likely have shown a {_effect(result)} of size {number(smallest, 2)} or more"
+    shown = f"This log would very likely have shown a {_effect(result)} of size {number(result.smallest, 2)} or more"
     return Verdict("silent", f"{rang}. {shown}; a weaker one may have gone unseen.", "safe")
 
 
 def _finding(result: Detection) -> str:
-    caught = _ranked(result)[: sum(found.alarm for found in result.findings)]
+    caught = [found for found in _ranked(result) if found.alarm]
     sizes = [found.size for found in caught if found.is_measured]
-    strength = f"of size {'up to ' * (len(caught) > 1)}{number(max(sizes), 3)}" if sizes else "too noisy to measure yet"
+    strength = "too noisy to measure yet"
+    if sizes:
+        strength = f"{'of size up to' if len(caught) > 1 else 'of size'} {number(max(sizes), 3)}"
     if result.method == "decoys":
         return f"the cost follows dithers that were never played, with a pull {strength}"
+    sentence = f"{_follower(result, caught)} follows the dither, with a coupling {strength}"
+    if all(delays := [found.delay or 0 for found in caught]):
+        sentence += (
+            f", but only from {_counted(min(delays), 'round')} after each switch, when anyone could have seen it"
+        )
+    return sentence
+
+
+def _follower(result: Detection, caught: list[Finding]) -> str:
+    if result.method == "decoys":
+        return "the cost"
     names = "; ".join(found.name for found in caught[:NAMES_IN_VERDICT])
-    names += f" and {len(caught) - NAMES_IN_VERDICT} more" * (len(caught) > NAMES_IN_VERDICT)
-    return f"the play of {names} follows the dither, with a coupling {strength}"
+    if len(caught) > NAMES_IN_VERDICT:
+        names += f" and {len(caught) - NAMES_IN_VERDICT} more"
+    return f"the play of {names}"
 
 
-def _price(result: Detection) -> list[str | Claim | Table]:
+def _price(result: Detection) -> Blocks:
+    if result.flaws:
+        return []
     if not (price := result.price):
         return [Claim("unknown", "The log cannot say. Give the game (--game) to price it.")] if result.alarm else []
     if math.isnan(price.loss):
@@ -62,13 +101,12 @@ def _price(result: Detection) -> list[str | Claim | Table]:
         f"{lead}, {price.victim} ends up {'worse' if price.loss >= 0 else 'better'} off by "
         f"{estimate(abs(price.loss), price.standard_error)} a round than at Nash ({number(price.nash)})."
     )
-    rows = [
-        [name, number(gain, 3, signed=True)] for name, gain in sorted(price.gains.items(), key=lambda item: -item[1])
-    ]
+    gains = sorted(price.gains.items(), key=lambda item: -item[1])
+    rows = [[name, number(gain, 3, signed=True)] for name, gain in gains]
     return [Claim("estimated", text), *([Table(["rival", "gain a round"], rows)] if rows else [])]
 
 
-def _steering(result: Detection) -> list[str | Claim | Table]:
+def _steering(result: Detection) -> Blocks:
     rows = []
     for found in _ranked(result):
         intervals, errors = result.interval(found), found.standard_errors
@@ -77,15 +115,30 @@ def _steering(result: Detection) -> list[str | Claim | Table]:
             rows.append(
                 [found.responses[row], result.dithers[column], estimate(float(slope), errors.item(row, column)), ends]
             )
-    meaning = (
-        "How far each action moves for each unit that the victim probes."
-        if result.method == "suspects"
-        else "What following her dither adds to the slope that the victim sees. Decoys cannot say who does it."
-    )
-    return [Table(["column", "follows", _effect(result), f"{100 * (1 - result.alpha):.6g}% interval"], rows, meaning)]
+    meaning = f"How far each action moves within the {result.round_word}, for each unit that the victim probes."
+    if result.method == "decoys":
+        meaning = "What following her dither adds to the slope that the victim sees. Decoys cannot say who does it."
+    if result.flaws:
+        meaning = f"With this {result.probe} these are mere correlations, and show no following."
+    effect = "slope" if result.flaws else _effect(result)
+    blocks: Blocks = [Table(["column", "follows", effect, f"{100 * (1 - result.alpha):.6g}% interval"], rows, meaning)]
+    late = [
+        [
+            found.responses[row],
+            result.dithers[column],
+            str(lag.rounds),
+            estimate(slope, lag.standard_errors.item(row, column)),
+        ]
+        for found, lag in result.lagged
+        for (row, column), slope in np.ndenumerate(lag.slopes)
+    ]
+    if late:
+        caption = "Following at a lag rings no alarm, and does not steer a learner who draws each dither afresh."
+        blocks.append(Table(["column", "follows", f"{result.round_word}s late", effect], late, caption))
+    return blocks
 
 
-def _evidence(result: Detection) -> list[str | Claim | Table]:
+def _evidence(result: Detection) -> Blocks:
     rows = [
         [
             found.name,
@@ -101,43 +154,23 @@ def _evidence(result: Detection) -> list[str | Claim | Table]:
         f"visible rings it about {POWER:.0%} of the time. Intervals and p-values need a log of a preset length."
     )
     columns = ["test", "alarm in round", "log evidence", "fixed-horizon p", "smallest visible"]
-    blocks: list[str | Claim | Table] = [Table(columns, rows, caption)]
+    blocks: Blocks = [Table(columns, rows, caption)]
     if result.difference:
         chance = _chance(result.difference.p_value)
         blocks.append(f"Gradient estimates in refreshed rounds against the others, at a fixed horizon: p {chance}.")
     return blocks
 
 
-def _advice(result: Detection) -> list[str | Claim | Table]:
+def _advice(result: Detection) -> Blocks:
     if result.flaws:
-        return ["Draw each dither afresh and uniformly on the sphere, from a source that nobody can guess. Log again."]
-    if result.alarm:
-        return [
-            "Draw the dither again just before playing it, in every round (the defence 'refresh'). Then look for the "
-            "leak: a shared seed rings the alarm too, and so does a rival who moves after seeing you play."
-        ]
-    return []
-
-
-def _assumptions(result: Detection) -> list[str | Claim | Table]:
-    if result.flaws:
-        return [Claim("unknown", f"The guarantee is void ({flaw.kind}): {flaw.detail}.") for flaw in result.flaws]
-    shared = f", for all {len(result.findings):,} suspects together" * (len(result.findings) > 1)
-    unseen = (
-        "Decoys see only a coupling that changes the victim's cost, and only a leak that comes before the refresh."
-        if result.method == "decoys"
-        else "A suspect who answers in a later round, or whose gain averages zero, is not seen."
-    )
+        return list(dict.fromkeys(flaw.remedy for flaw in result.flaws))
+    if not result.alarm:
+        return []
+    if all(found.delay for found in result.findings if found.alarm):
+        return ["Switch before rivals can answer, by drawing a dither for each round. An answer biases a longer block."]
     return [
-        Claim(
-            "proved",
-            f"If each {_probe(result)} is drawn afresh and uniformly on the sphere, honest play ever rings the alarm "
-            f"with a chance of at most {100 * result.alpha:.6g}%{shared}, however often it is checked.",
-        ),
-        Claim(
-            "estimated", f"No sign was found that the {_probe(result)} is periodic, dependent, off centre or uneven."
-        ),
-        Claim("unknown", unseen),
+        "Draw the dither again just before playing it, in every round (the defence 'refresh'). Then look for the "
+        "leak: a shared seed rings the alarm too, and so does a rival who moves after seeing you play."
     ]
 
 
@@ -149,8 +182,8 @@ def _effect(result: Detection) -> str:
     return "coupling" if result.method == "suspects" else "pull"
 
 
-def _probe(result: Detection) -> str:
-    return "dither" if result.method == "suspects" else "decoy"
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def _chance(p_value: float) -> str:
