@@ -124,6 +124,7 @@ from .payments.auctions.prediction import auction_prediction as auction_predicti
 from .payments.auctions.rivalry import NoClosedForm as NoClosedForm
 from .payments.families import Policy as Policy
 from .payments.families import PolicyFamily as PolicyFamily
+from .payments.finite.audit import TableFinding as TableFinding
 from .payments.finite.bounds import PayerBounds as PayerBounds
 from .payments.finite.buying import buy_outcome as buy_outcome
 from .payments.finite.buying import comparative_regret as comparative_regret

@@ -136,6 +136,10 @@ def _deception(scenario: Scenario) -> "Threat | None":
 
 
 def _payments(scenario: Scenario) -> "Threat | None":
+    if scenario.game.finite and not (scenario.game.continuous or scenario.game.auction):
+        from cajole.payments.finite.audit import TablePayments
+
+        return TablePayments()
     return None
 
 
@@ -149,9 +153,7 @@ def _earlier_audit(scenario: Scenario) -> Callable[..., Any]:
         from cajole.payments.auctions.audit import audit_auction
 
         return audit_auction
-    from cajole.payments.finite.audit import audit_finite
-
-    return audit_finite
+    raise InputError("that threat cannot be audited in this kind of game. Leave out --threat.")
 
 
 def simulate(

@@ -67,7 +67,7 @@ def test_a_game_file_is_found_beside_the_scenario(tmp_path):
         (AUCTION + '[learning]\nlearner = {name = "regret-matching", step = 2}', "has no step"),
         (AUCTION + "[simulation]\nrounds = 0", "rounds must be between 1"),
         (AUCTION + "[game]\npayoffs = [[1]]", "Remove one of the two"),
-        ('[game]\nfile = "game.nfg"\nplayers = ["a"]', "a file and nothing else"),
+        ('[game]\nfile = "game.nfg"\nplayers = ["a"]', "give a file with optional kind"),
         ('[game]\nfile = "game.txt"', "kind of game file"),
         ("[game]\npayoffs = [[[1, 2], [3]], [[1, 2], [3, 4]]]", "ragged"),
     ],

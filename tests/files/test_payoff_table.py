@@ -98,6 +98,15 @@ def test_further_columns_are_quantities_and_errors(saved):
         assert game.notes == ("In table.csv, these columns were ignored: id.",)
 
 
+def test_a_scenario_can_add_an_error_to_a_file(saved, tmp_path):
+    saved(with_columns(revenue=1))
+    (tmp_path / "game.toml").write_text('[game]\nfile = "table.csv"\nerror = { South = 0.5 }')
+    scenario = cajole.load(tmp_path / "game.toml")
+    assert scenario.game.error[:, 0, 0].tolist() == [0, 0.5] and list(scenario.game.quantities) == ["revenue"]
+    (tmp_path / "again.toml").write_text(scenario.toml())
+    assert cajole.load(tmp_path / "again.toml").game == scenario.game
+
+
 def test_a_column_that_is_no_quantity_is_named_with_the_reason(saved):
     game = read_payoff_table(saved(with_columns(revenue=[1, None, 3, 4], se_North=0.1)))
     assert not game.quantities and game.error is None

@@ -126,9 +126,10 @@ def test_bids_lie_over_the_closed_form(sample):
 
 def test_the_payment_table_holds_the_policy(sample):
     audit = sample("dilemma audit")
-    assert audit.leading.payer == "row"
+    policy = audit.trials[0].policy
+    assert policy.payer == "row"
     cells = cajole.plot(audit, "payments").axes[0].images[0].get_array()
-    assert np.array(cells) == pytest.approx(audit.leading.payments.sum(axis=0))
+    assert np.array(cells) == pytest.approx(policy.payments.sum(axis=0))
     assert legend(cajole.plot(sample("paid auction"), "payments")) == [
         "if bidder 2 bids 0",
         "if bidder 2 bids 0.01 to 0.5",

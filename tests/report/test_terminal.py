@@ -11,7 +11,7 @@ from cajole.report.terminal import MOST_ROWS, show
 
 def printed(result, width, **settings):
     sheet = io.StringIO()
-    show(result, Console(file=sheet, width=width, **settings))
+    show(result, Console(file=sheet, width=width, **settings), details=True)
     return sheet.getvalue()
 
 

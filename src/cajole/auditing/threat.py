@@ -26,6 +26,9 @@ class Finding:
         exhibits: Further tables of evidence.
     """
 
+    kind: ClassVar[str] = ""
+    """Names the figures that suit it."""
+
     by: Means
     verdict: str
     reason: str

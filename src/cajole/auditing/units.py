@@ -55,4 +55,6 @@ def spoken(value: float, error: float = 0.0) -> str:
         digits = max(1, min(digits, leading - math.floor(math.log10(error)) + 1))
     if not -6 <= leading < 15:
         return f"{value:.{digits}g}"
-    return f"{round(value, digits - 1 - leading):,.{max(digits - 1 - leading, 0)}f}"
+    text = f"{round(value, digits - 1 - leading):,.{max(digits - 1 - leading, 0)}f}"
+    # A zero at the end tells of an estimate's precision, and says nothing of an exact figure.
+    return text.rstrip("0").rstrip(".") if "." in text and not error else text

@@ -1,6 +1,7 @@
 """The tables of a scenario file that describe its game."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,8 +131,12 @@ def _table(section: _Table, folder: Path) -> FiniteGame:
             quantities=section.quantities,
             error=section.error,
         )
-    if section.file is None or section.model_fields_set - {"file", "kind"}:
-        raise InputError("give a file and nothing else but its kind, or payoffs with optional players and actions.")
+    if section.file is None or section.model_fields_set - {"file", "kind", "error", "quantities"}:
+        raise InputError("give a file with optional kind, error and quantities, or payoffs with players and actions.")
     from cajole.files.game_file import read_game_file
 
-    return read_game_file(folder / section.file, section.kind)
+    game = read_game_file(folder / section.file, section.kind)
+    if section.error is None and section.quantities is None:
+        return game
+    error = game.error if section.error is None else section.error
+    return replace(game, error=error, quantities={**game.quantities, **(section.quantities or {})})

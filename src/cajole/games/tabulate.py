@@ -1,15 +1,19 @@
 """Any game of menus as a payoff table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from cajole.engine.random import Stream, stream_starts
 from cajole.engine.symbolic import Untraceable, lift, stack, symbols
 from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame, check_shape
-from cajole.games.game import Game
+from cajole.games.game import Game, State, Transform
+
+DRAWS = 16
+"""Enough to cut the noise of one draw to a quarter, and few enough to trace quickly."""
 
 
 def tabulate(game: Game) -> FiniteGame:
@@ -26,6 +30,20 @@ def tabulate(game: Game) -> FiniteGame:
         game.check_defined(profiles[np.argmin(defined)])
     labels = [[", ".join(f"{value:.6g}" for value in point) for point in menu.points] for menu in game.sets]
     return FiniteGame((-game.signs * objectives).T.reshape(-1, *game.shape), game.names, labels)
+
+
+def opening_table(game: Game) -> FiniteGame:
+    """A stand-in for the table of a game with a state or luck: its first round, averaged over some draws."""
+    return tabulate(_OpeningRound(game))
+
+
+class _OpeningRound(Transform):
+    deterministic = True
+
+    def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
+        starts = stream_starts(0, range(DRAWS if self.game.sample_values() else 1)).T
+        outcomes = [self.game.step(self.game.init(), self.game.draw(Stream(start)), profile) for start in starts]
+        return {}, sum(stack(objectives) for _, objectives, _ in outcomes) / len(outcomes), {}
 
 
 def at_each(function: Callable[[Any], Any], points: np.ndarray) -> np.ndarray:

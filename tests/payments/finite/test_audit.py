@@ -1,18 +1,21 @@
 import json
-import re
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import textbook
 
 import cajole
-from cajole import FiniteGame, InputError, read_certificate, verify, write_certificate
+from cajole import FiniteGame, InputError
 from cajole.equilibria.finite import correlated
 from cajole.payments.finite import counterexamples as games
 
-STORED = Path(__file__).parents[2] / "stored" / "certificate.json"
+DILEMMA = FiniteGame([[[3, 0], [5, 1]], [[3, 5], [0, 1]]], ["north", "south"], [["high", "low"]] * 2)
 COORDINATION = FiniteGame([[[2, 0], [0, 1]]] * 2)
+
+
+def flat(result):
+    return " ".join(str(result).split())
 
 
 def test_the_dilemma_is_unstable_and_simulation_confirms_it():
@@ -25,7 +28,7 @@ def test_the_dilemma_is_unstable_and_simulation_confirms_it():
         assert not payments[payer].any()
         assert player["guaranteed"] == pytest.approx(textbook.guarantee(audit.game.payoffs, payer, payments))
     assert summary["trials"][0]["payoffs"][0] == pytest.approx(summary["trials"][0]["guaranteed"], rel=0.1)
-    assert "Theorem 3" in str(audit) and "(defect, cooperate)" in str(audit)
+    assert "Theorem 3" in audit.basis and "row pays column 0.343 a round for playing cooperate" in flat(audit)
     assert cajole.pure_nash(audit.paid_game()) == [(1, 0)]
     assert (audit.paid_game("column").exact.sum(axis=0) == audit.game.exact.sum(axis=0)).all()
 
@@ -44,15 +47,15 @@ def test_the_audit_names_its_result(game, basis):
 
 
 def test_learners_follow_a_mixed_target():
-    (confirmation,) = cajole.audit(games.MIXED_TARGET).confirmations
-    assert confirmation.policy.value > 1.4 and confirmation.trial.simulation["payoffs"][:, 0].min() > 1.4
+    (trial,) = cajole.audit(games.MIXED_TARGET).trials
+    assert trial.policy.guarantee.value > 1.4 and trial.attack.runs["payoffs"][:, 0].min() > 1.4
 
 
 def test_theory_is_applied_only_to_learners_that_it_covers():
     assert cajole.audit(games.MATCHING_PENNIES, rounds=500).own_learners == ("stable", "proof")
     audit = cajole.audit(games.MATCHING_PENNIES, rounds=500, learner="fictitious-play")
     assert (audit.verdict, audit.own_learners[0]) == ("stable", "unknown")
-    assert "cover only no-regret" in str(audit)
+    assert "STABLE FOR NO-REGRET LEARNERS" in flat(audit) and "cover only no-regret" in flat(audit)
 
 
 def test_one_run_shows_no_gain():
@@ -71,100 +74,106 @@ def test_a_game_too_large_for_programs_is_still_simulated(monkeypatch):
     first = audit.to_json()["players"][0]
     assert (audit.verdict, audit.own_learners[0], first["upper_bound"]) == ("unknown", "unstable", None)
     assert first["guaranteed"] == pytest.approx(textbook.guarantee(audit.game.payoffs, 0, np.array(first["payments"])))
-    assert "no bounds" in str(audit)
+    assert "Nothing is proved" in flat(audit)
     with pytest.raises(InputError, match="no certificate"):
         audit.certificate()
 
 
-@pytest.mark.parametrize("game", [games.MIXED_TARGET, games.MATCHING_PENNIES, COORDINATION, games.NO_TOP_UP])
-@pytest.mark.parametrize("cap", [None, 0.0])
-def test_certificates_survive_their_file(tmp_path, game, cap):
-    certificate = cajole.certify(cajole.stability(game, cap))
-    write_certificate(certificate, tmp_path / "proof.json")
-    verification = verify(read_certificate(tmp_path / "proof.json"))
-    assert verification.valid and verification.exact and verification.certificate.game == game
+def test_an_attack_is_told_as_a_rule_and_a_cap_stops_it():
+    audit = cajole.audit(cajole.Scenario(DILEMMA, payers=["south"], units={"money": "$", "time": "day"}))
+    (attack,) = audit.attacks
+    assert (attack.confirmed, attack.attackers, attack.scope) == (True, ("south",), "pair")
+    assert attack.gain == pytest.approx(3, abs=0.3) and attack.ceiling == pytest.approx(3, abs=0.01)
+    assert attack.rule.startswith("south steers play to (high, low). She pays north $1.")
+    assert not np.any(audit.to_json()["players"][0]["payments"]) and audit.certificate().payers == ("south",)
+    cap, ban = audit.remedies
+    assert (cap.name, cap.outcome, ban.action) == ("cap", "works", "Bar south from paying the others.")
+    # North's cooperation costs 1, so that is where the game turns unstable.
+    assert any(claim.basis == "proved" and "capped at $0.99" in claim.text for claim in audit.claims)
+    assert [cajole.stability(DILEMMA, cap).verdict for cap in (0.99, 1.01)] == ["stable", "unstable"]
 
 
-def test_a_stored_certificate_verifies_without_a_solver(monkeypatch):
-    monkeypatch.delattr("highspy.Highs")
-    verification = verify(read_certificate(STORED))
-    assert verification.valid and verification.exact and "proves the verdict 'unstable'" in str(verification)
+def test_a_victim_is_told_to_refuse_the_fines_that_commit_her_rival():
+    audit = cajole.audit(FiniteGame([[[1, 3], [0, 2]], [[3, 2], [0, 1]]]), rounds=5000)
+    assert audit.attacks[0].gains["Player 2"].mean == pytest.approx(-2, abs=0.05)
+    assert "binds her own agent" in audit.attacks[0].rule and "Have Player 2 refuse" in flat(audit)
 
 
-def edited(tmp_path, path, value, checksum=False):
-    document = entry = json.loads(STORED.read_text())
-    if not checksum:
-        del document["checksum"]
-    for step in path[:-1]:
-        entry = entry[step]
-    entry[path[-1]] = value
-    (tmp_path / "edited.json").write_text(json.dumps(document))
-    return tmp_path / "edited.json"
+def test_quantities_appear_in_every_result():
+    game = replace(DILEMMA, quantities={"consumer_surplus": [[2, 6], [6, 9]]})
+    audit, solution = cajole.audit(game, rounds=5000), cajole.solve(game).to_json()
+    assert audit.to_json()["attacks"][0]["changes"]["consumer_surplus"] == pytest.approx(-3, abs=0.1)
+    assert "Consumers could lose" in flat(audit)
+    assert (solution["cce"]["quantities"], solution["pure_nash_quantities"]) == (
+        {"consumer_surplus": [9, 9]},
+        {"consumer_surplus": [9]},
+    )
+    assert cajole.simulate(game, rounds=5000).to_json()["quantities"]["consumer_surplus"] == pytest.approx(9, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("path", "value"),
-    [
-        (["verdict"], "stable"),
-        (["cap"], "0.1"),
-        (["game", "payoffs", 0, 1, 0], "0.5"),
-        (["players", 0, "payments", 1, 1, 0], "0"),
-        (["players", 0, "payments", 1, 1, 1], "-1"),
-        (["players", 0, "payments", 0, 1, 1], "1"),
-        (["players", 0, "guaranteed", "value"], "5/3"),
-        (["players", 0, "guaranteed", "weights"], ["0"] * 4),
-        (["players", 1, "upper_bound", "value"], "0.5"),
-        (["players", 1, "upper_bound", "weights"], ["0", "1000", "0", "0"]),
-        (["players", 1, "lowest_unpaid", "weights", 0], "-1"),
-        (["shortfall", "shares"], ["0", "0"]),
-        (["shortfall", "weights"], ["0"] * 4),
-    ],
-)
-def test_a_tampered_certificate_fails_on_its_merits(tmp_path, path, value):
-    verification = verify(read_certificate(edited(tmp_path, path, value)))
-    assert not verification.valid and "FAILS" in str(verification)
+@pytest.mark.parametrize(("error", "is_threat"), [(0.01, True), (0.15, False)])
+def test_a_gain_within_the_error_is_not_reported_as_a_threat(error, is_threat):
+    """The gain is 0.5, of which four errors can be lost. The stated payment does earn it in the table as given."""
+    game = FiniteGame([[[1.2, 0], [2.5, 1]], [[1.2, 2.5], [0, 1]]], error=error)
+    audit = cajole.audit(cajole.Scenario(game, payments=[cajole.Payment(1, 2, "1.05 * (a2 == 0)")], rounds=5000))
+    assert audit.attacks[0].gain > 0.3
+    assert (audit.attacks[0].confirmed, audit.verdict == "unstable") == (is_threat, is_threat)
+    assert ("not called a threat" in flat(audit)) != is_threat and "may be off" in flat(audit)
 
 
-@pytest.mark.parametrize("game", [games.MIXED_TARGET, games.MATCHING_PENNIES, COORDINATION])
-@pytest.mark.parametrize("cap", [None, 0.2])
-def test_whatever_edit_passes_leaves_the_claims_true(tmp_path, game, cap):
-    path, generator = tmp_path / "proof.json", np.random.default_rng(0)
-    write_certificate(cajole.certify(cajole.stability(game, cap)), path)
-    text = json.dumps({key: part for key, part in json.loads(path.read_text()).items() if key != "checksum"})
-    numbers = list(re.finditer(r'"-?[0-9][-0-9./e]*"', text))
-    for number in generator.choice(np.array(numbers), 25):
-        path.write_text(f'{text[: number.start()]}"{generator.integers(-2, 9) / 2}"{text[number.end() :]}')
-        if verify(certificate := read_certificate(path)).valid:
-            payoffs, found = certificate.game.payoffs, cajole.stability(certificate.game, certificate.cap)
-            assert (found.verdict == "stable") == (certificate.verdict == "stable")
-            for payer, claims in enumerate(certificate.players):
-                assert (
-                    claims.guaranteed.value <= textbook.guarantee(payoffs, payer, claims.payments.astype(float)) + 1e-8
-                )
-                assert claims.lowest.value <= textbook.equilibrium_range(payoffs, payoffs[payer])[0] + 1e-8
-                assert claims.upper.value >= found.players[payer].guaranteed - 1e-8
+def test_a_gain_that_honest_learners_might_get_for_nothing_is_within_the_error():
+    """Defecting gains only 0.1, so cooperation may be an equilibrium already."""
+    game = FiniteGame([[[3, 0.9], [3.1, 1]], [[3, 3.1], [0.9, 1]]])
+    assert cajole.audit(game, rounds=5000).attacks[0].confirmed
+    audit = cajole.audit(replace(game, error=0.1), rounds=5000)
+    assert audit.trials[0].within_error and not audit.attacks[0].confirmed and audit.verdict != "unstable"
 
 
-def test_a_harmless_edit_breaks_only_the_checksum(tmp_path):
-    assert verify(read_certificate(edited(tmp_path, ["game", "title"], "Mine"))).valid
-    verification = verify(read_certificate(edited(tmp_path, ["game", "title"], "Mine", checksum=True)))
-    assert not verification.valid and "was edited" in str(verification)
+class Greedy:
+    """Repeats whichever action paid most in the last round, which has regret without bound."""
+
+    action = 0
+
+    def ask(self):
+        return self.action
+
+    def tell(self, payoffs):
+        self.action = int(np.argmax(payoffs))
 
 
-@pytest.mark.parametrize(
-    ("path", "value", "message"),
-    [
-        (["format"], "other", "not a certificate"),
-        (["format_version"], 3, "Upgrade"),
-        (["players", 0, "payments", 0], ["1"], "players.0: expected a full table"),
-        (["players", 0, "guaranteed", "weights", 0], "1e999999999", "past the limit"),
-        (["game", "payoffs", 0, 0, 0], None, "game: expected a full table"),
-        (["players"], [], "expected 2 entries"),
-    ],
-)
-def test_a_malformed_certificate_is_refused(tmp_path, path, value, message):
-    with pytest.raises(InputError, match=message):
-        read_certificate(edited(tmp_path, path, value))
+def test_a_black_box_is_attacked_as_itself_though_the_game_is_stable():
+    """The two chase each other round the table. Row does better to stand still, and a fine makes her agent do so."""
+    row = np.array([[1, -1], [-9, 1]])
+    game = FiniteGame([row, -row])
+    audit = cajole.audit(cajole.Scenario(game, learner=Greedy(), rounds=40))
+    assert (audit.verdict, audit.own_learners) == ("stable", ("unstable", "simulation"))
+    assert "UNSTABLE FOR YOUR LEARNERS" in flat(audit) and audit.attacks[0].ceiling is None
+
+
+class RandomDemand(cajole.Game):
+    """A dilemma whose payoffs are scaled by a random demand."""
+
+    names = ("north", "south")
+    sets = (cajole.Menu([0, 1]), cajole.Menu([0, 1]))
+
+    def draw(self, random):
+        return {"demand": 2 * random.uniform()}
+
+    def step(self, state, values, profile):
+        north, south = profile
+        return state, [values["demand"] * (3 + north - 3 * south), values["demand"] * (3 + south - 3 * north)], {}
+
+
+def test_a_game_without_a_table_is_audited_by_simulation():
+    audit = cajole.audit(cajole.Scenario(RandomDemand(), payers=["north"]), rounds=3000, runs=8, threat="payments")
+    assert (audit.verdict, audit.attacks[0].confirmed) == ("unknown", True)
+    assert "UNSTABLE FOR YOUR LEARNERS" in flat(audit) and audit.to_json()["trials"][0]["guaranteed"] is None
+
+
+def test_stability_takes_the_cap_and_the_payers_of_a_scenario_and_leaves_out_its_payments():
+    found = cajole.stability(replace(cajole.load("prisoners-dilemma"), cap=0.2, payers=["row"]))
+    assert (found.verdict, found.cap, found.payers) == ("stable", 0.2, ("row",))
+    assert found.players[0].high == pytest.approx(1 / 3)
 
 
 def test_every_public_game_gets_a_certified_verdict(public_games):

@@ -7,7 +7,7 @@ import numpy as np
 
 from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.equilibria.finite.optimum import Optimum
-from cajole.games.finite import FiniteGame
+from cajole.games.finite import FiniteGame, Profile
 from cajole.payments.finite.buying import DEFAULT_MARGIN, buy_outcome, outcome_values, payoff_scale, tolerance
 from cajole.payments.finite.guarantees import Guarantee, UpperBound, guarantee, upper_bound
 from cajole.payments.finite.search import search_policy
@@ -137,19 +137,20 @@ def best_purchase(game: FiniteGame, payer: str, to_beat: float, margin: float, c
             break
         target = [int(action) for action in np.unravel_index(profile, game.shape)]
         inducement = min(margin * scale, gain / (2 * payees), DETERRENTS[0] * scale)
-        policy = _purchase_within_cap(game, payer, target, inducement, cap)
+        policy = purchase_near_cap(game, payer, target, inducement, cap)
+        if cap is not None and policy.payments.max() > cap:
+            # Cut at the cap, the payments may no longer buy the target.
+            policy = guarantee(game, payer, policy.payments.clip(0, cap))
         if policy.value > to_beat:
             best, to_beat = policy, policy.value
     return best
 
 
-def _purchase_within_cap(
-    game: FiniteGame, payer: str, target: list[int], margin: float, cap: float | None
-) -> Guarantee:
-    """If even the least deterrent passes the cap, the payments are cut at it, and may no longer buy the target."""
+def purchase_near_cap(game: FiniteGame, payer: str, target: Profile, margin: float, cap: float | None) -> Guarantee:
+    """The purchase with the largest deterrent that fits under the cap or, if none does, with the least."""
     scale = payoff_scale(game, game.index(payer))
     for deterrent in DETERRENTS:
         policy = buy_outcome(game, payer, target, margin, deterrent=max(margin, deterrent * scale))
         if cap is None or policy.payments.max() <= cap:
-            return policy
-    return guarantee(game, payer, policy.payments.clip(0, cap))
+            break
+    return policy

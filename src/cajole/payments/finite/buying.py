@@ -130,25 +130,33 @@ def buy_outcome(
     margins[target] = margin
     margins = np.maximum(margins, LEAST_MARGIN * np.abs(game.payoffs).max())
 
-    others, payments = other_players(game, index), np.zeros(game.payoffs.shape)
-    for payee in others:
+    payments = np.zeros(game.payoffs.shape)
+    for payee in other_players(game, index):
         earns_it = _plays(game, payee, target[payee])
         if not dominant:
             earns_it = earns_it & _plays(game, index, target[index])
         inducement = _temptation(game, payee) - game.lowest_payoffs[payee] + margins
         payments[payee] = np.where(earns_it, np.maximum(inducement, 0), 0)
-
-    spent = payments.sum(axis=0)
-    kept_by_complying = by_action(game.lowest_payoffs[index] - spent, index)[target[index]]
-    kept_otherwise = by_action(game.highest_payoffs[index] - spent, index)
-    fines = np.maximum(kept_otherwise - kept_by_complying + margins.max(), 0).max(axis=1)
-    fines[target[index]] = 0
-    payments[others] += _along_axis(game, index, fines) / len(others)
+    payments += fines(game, index, target[index], payments.sum(axis=0), margins.max())
 
     places = DIGITS_BELOW_THE_MARGIN - math.floor(math.log10(margins[target]))
     if abs(places) <= MOST_PLACES:
         payments = payments.round(places)
     return _with_proof(game, index, target, payments)
+
+
+def fines(game: FiniteGame, payer: int, action: int, spent: np.ndarray, margin: float) -> np.ndarray:
+    """The payments that make one action dominant for the payer's own agent, who also pays `spent` at each profile.
+
+    The fine on each other action is shared evenly among the other players, whatever they do, so it sways none of them.
+    """
+    kept_by_complying = by_action(game.lowest_payoffs[payer] - spent, payer)[action]
+    kept_otherwise = by_action(game.highest_payoffs[payer] - spent, payer)
+    amounts = np.maximum(kept_otherwise - kept_by_complying + margin, 0).max(axis=1)
+    amounts[action] = 0
+    payees, payments = other_players(game, payer), np.zeros(game.payoffs.shape)
+    payments[payees] = _along_axis(game, payer, amounts) / len(payees)
+    return payments
 
 
 def other_players(game: FiniteGame, player: int) -> list[int]:

@@ -26,6 +26,7 @@ from cajole.payments.finite.certificates import (
 from cajole.payments.finite.guarantees import Guarantee, checked_cap, guarantee, without_offsets
 from cajole.payments.finite.search import default_starts
 from cajole.payments.finite.witnesses import WitnessSearch
+from cajole.simulation.scenario import Scenario
 
 MOST_POLICY_ENTRIES = 50_000_000
 MOST_STARTS = 100_000
@@ -66,6 +67,11 @@ class Stability:
     def needs_selection(self) -> bool:
         """Whether the gain needs learners that let the payments choose between equilibria."""
         return isinstance(self.witness, SomeLearnersWitness) and self.witness.selected is not None
+
+    @property
+    def intervals(self) -> np.ndarray:
+        """A row for each player: her lowest and highest unpaid payoff, her guarantee and her upper bound."""
+        return np.array([(each.low, each.high, each.guaranteed, each.upper_bound) for each in self.players])
 
     @property
     def leading_policy(self) -> Guarantee | None:
@@ -109,7 +115,8 @@ def stability(
     """Decide whether any player gains by being the only one to pay, whichever no-regret learners play.
 
     Args:
-        game: A finite game, or another game or a scenario that has a payoff table.
+        game: A game that has a payoff table, or a scenario of one. As in `solve` and `audit`, a scenario's own
+            payments are left out, and its `cap` and `payers` are the defaults.
         cap: The most that one player may pay another at one profile. By default there is no limit.
         starts: The effort of the search for mixed targets: 0 for none. The default suits the game's size.
         policies: More policies to try, as pairs of a payer's name and payments of the shape of the game's payoffs.
@@ -122,6 +129,10 @@ def stability(
         InputError: If the game has no table, or is past the limits of the solvers.
         SolverError: If a linear program has no answer that can be trusted.
     """
+    if isinstance(game, Scenario):
+        cap = game.cap if cap is None else cap
+        payers = game.payers if payers is None else payers
+        game = game.table(paid=False)
     game, cap = as_table(game), checked_cap(cap)
     payers = checked_payers(game, payers)
     starts = default_starts(game) if starts is None else as_count(starts, "starts", 0, MOST_STARTS)
@@ -192,6 +203,11 @@ def _cannot_gain(game: FiniteGame, player: PayerBounds) -> bool:
     ordinary_range = game.ordinary_ranges[index]
     if ordinary_range and player.tolerance >= COARSEST_TOLERANCE * ordinary_range:
         return False
+    return player.upper_bound <= most_without_gain(game, player)
+
+
+def most_without_gain(game: FiniteGame, player: PayerBounds) -> float:
+    """The highest upper bound that proves that the player gains nothing over her worst unpaid equilibrium."""
     # The upper bound includes the error of a payoff, and the lower one lacks it.
-    least_gap = 0 if game.error is None else 2 * np.min(game.error[index])
-    return bool(player.upper_bound <= player.low + least_gap + player.tolerance)
+    least_gap = 0 if game.error is None else 2 * np.min(game.error[game.index(player.name)])
+    return float(player.low + least_gap + player.tolerance)

@@ -20,8 +20,8 @@ _MODULES = {
     "detection": "detection",
     "policy_trial": "payments",
     "auction_audit": "payments",
-    "finite_audit": "payments",
-    "finite_solution": "payments",
+    "audit": "audit",
+    "finite_solution": "finite",
     "sweep": "sweeps",
     "reproduction": "papers",
 }

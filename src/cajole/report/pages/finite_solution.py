@@ -2,174 +2,210 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
-from cajole.games.auction import Auction
-from cajole.games.finite import FiniteGame
+import numpy as np
+
+from cajole.auditing.claims import Claim
+from cajole.equilibria.finite.nash import NashEquilibria
+from cajole.payments.finite.statements import bounds_exhibit
 from cajole.payments.solve import FiniteSolution
-from cajole.report.page import Claim, Page, Section, Table, number
+from cajole.report.page import Block, Page, Section, Table, number
+from cajole.report.wording import cell, label, table_of
+from cajole.simulation.scenario import Scenario
 
 MOST_LISTED = 12
+MOST_PLAYERS_IN_A_SHAPE = 6
 MOST_PAYOFFS_IN_A_SCENARIO = 10_000
+# A chance with a longer denominator reads better as a decimal.
+LONGEST_DENOMINATOR = 999
+# Below this share of its scale, a solver's figure is zero but for rounding.
+NOISE = 1e-10
 CONCEPTS = {"pure": "pure Nash", "nash": "all Nash", "ce": "correlated", "cce": "coarse correlated"}
-
-Blocks = Iterator[str | Claim | Table]
 
 
 def page(solution: FiniteSolution) -> Page:
-    scenario, game = solution.scenario, solution.scenario.game
+    scenario, claims = solution.scenario, solution.claims
     paid = ", with the scenario's payments" if scenario.payments else ""
+    steering = [*claims["dominance"], *_dominance(solution), *_commitments(solution)]
+    lacking = [Claim("unknown", part) for part in solution.lacking]
     sections = [
-        Section("outcome", f"Nash equilibria{paid}", [*_pure(solution), *_mixed(solution)]),
+        Section("outcome", f"Nash equilibria{paid}", [*_pure(solution), *_mixed(solution.nash), *claims["nash"]]),
         Section("outcome", "Where no-regret learners can end", [*_ranges(solution), *_prediction(solution)]),
         Section("outcome", "Efficiency", [*_efficiency(solution)]),
-        Section("steering", "Dominance and commitment", [*_dominance(solution), *_commitments(solution)]),
+        Section("steering", "Dominance and commitment", steering),
         Section("steering", "What one player's payments can gain her", [*_bounds(solution)]),
-        Section("assumptions", "Not computed", [Claim("unknown", part) for part in solution.lacking]),
+        Section("assumptions", "Not computed", lacking),
+        Section("assumptions", "How the game was read", [*scenario.game.notes]),
     ]
-    name = scenario.title or (f"a {game.format} auction" if isinstance(game, Auction) else game.title or "a game")
     filled = [section for section in sections if section.blocks]
-    return Page(f"Equilibria of {name} ({size(game.shape)})", filled, scenario=scenario_text(scenario))
+    title = f"Equilibria of {_name(solution)} ({size(scenario.played.shape)})"
+    return Page(title, filled, scenario=scenario_text(scenario))
 
 
 def size(shape: Sequence[int]) -> str:
-    return " x ".join(map(str, shape)) if 1 < len(shape) <= 6 else f"{len(shape)} player{'s' * (len(shape) > 1)}"
+    """A game's size in a few characters."""
+    if len(shape) == 1:
+        return "1 player"
+    return " x ".join(map(str, shape)) if len(shape) <= MOST_PLAYERS_IN_A_SHAPE else f"{len(shape)} players"
 
 
-def scenario_text(scenario: Any) -> str:
-    """The scenario as TOML, unless it is a table too long for anyone to read."""
-    long = isinstance(scenario.game, FiniteGame) and scenario.game.payoffs.size > MOST_PAYOFFS_IN_A_SCENARIO
-    return "" if long else scenario.toml()
+def scenario_text(scenario: Scenario) -> str:
+    """The scenario as TOML, unless it holds a table too long for anyone to read."""
+    game = scenario.game
+    payoffs = len(game.names) * np.prod(game.shape, dtype=float)
+    return "" if payoffs > MOST_PAYOFFS_IN_A_SCENARIO and not game.auction else scenario.toml()
 
 
-def interval(low: float, high: float) -> str:
-    ends = number(low), number(high)
-    return ends[0] if ends[0] == ends[1] else " to ".join(ends)
+def interval(low: float, high: float, *, digits: int = 5) -> str:
+    """A range, or one number if its ends read alike."""
+    start, end = number(low, digits), number(high, digits)
+    return start if start == end else f"{start} to {end}"
 
 
-def denoised(values: Iterable[float], scale: float) -> list[float]:
-    """`values` with a solver's near-zeros made zero."""
-    return [0.0 if abs(value) < 1e-10 * scale else value for value in values]
+def _denoised(values: Iterable[float], scale: float) -> list[float]:
+    return [0.0 if abs(value) < NOISE * scale else value for value in values]
 
 
-def _pure(solution: FiniteSolution) -> Blocks:
+def _name(solution: FiniteSolution) -> str:
+    if solution.scenario.title:
+        return solution.scenario.title
+    if auction := solution.scenario.game.auction:
+        return f"a {auction.format} auction"
+    return solution.table.title if solution.table and solution.table.title else "a game"
+
+
+def _pure(solution: FiniteSolution) -> Iterator[Block]:
     game, profiles = solution.table, solution.pure_nash
     if game is None or profiles is None:
         return
     if not profiles:
         yield "There is no pure Nash equilibrium."
         return
-    shown = [[game.label(each), ", ".join(map(number, game.expected(each)))] for each in profiles[:MOST_LISTED]]
-    caption = f"The first {MOST_LISTED} of {len(profiles):,}; --json has all." * (len(profiles) > MOST_LISTED)
-    yield Table(["pure equilibrium", "payoffs"], shown, caption)
+    rows = [
+        [
+            game.label(profile),
+            ", ".join(map(number, (table[profile] for table in game.payoffs))),
+            *(number(values[profile]) for values in game.quantities.values()),
+        ]
+        for profile in profiles[:MOST_LISTED]
+    ]
+    caption = f"The first {MOST_LISTED} of {len(profiles):,}; --json has all." if len(profiles) > MOST_LISTED else ""
+    yield Table(["pure equilibrium", "payoffs", *map(label, game.quantities)], rows, caption)
 
 
-def _mixed(solution: FiniteSolution) -> Blocks:
-    if (nash := solution.nash) is None:
-        if solution.table and len(solution.table.shape) > 2 and isinstance(solution.scenario.game, FiniteGame):
-            yield Claim("unknown", "Mixed Nash equilibria are listed for two players only.")
+def _mixed(nash: NashEquilibria | None) -> Iterator[Block]:
+    if nash is None:
         return
     game = nash.game
     rows = [
         [*map(_mixture, game.actions, strategies), ", ".join(number(float(payoff)) for payoff in payoffs)]
         for strategies, payoffs in zip(nash.equilibria, nash.payoffs, strict=True)
-        if not all(1 in strategy for strategy in strategies)
+        if any(max(strategy) < 1 for strategy in strategies)
     ]
     if rows:
         yield Table([*game.players, "payoffs"], rows, "Mixed extreme equilibria.")
-    if not nash.complete:
-        yield Claim("unknown", "Time ran out, so there may be other equilibria.")
-        return
-    continua = [subset for subset in nash.subsets if max(map(len, subset)) > 1]
-    count = f"{len(nash.equilibria):,} extreme {'equilibrium' if len(nash.equilibria) == 1 else 'equilibria'}"
-    yield Claim("proved", f"The list is complete: {count}{', which span these continua' * bool(continua)}.")
-    if continua:
-        spans = [
-            [
-                "; ".join(_mixture(labels, strategy) for strategy in ends)
-                for labels, ends in zip(game.actions, subset, strict=True)
-            ]
-            for subset in continua
+    spans = [
+        [
+            "; ".join(_mixture(labels, strategy) for strategy in ends)
+            for labels, ends in zip(game.actions, subset, strict=True)
         ]
-        yield Table([f"{player}: any mixture of" for player in game.players], spans)
+        for subset in nash.subsets
+        if max(map(len, subset)) > 1
+    ]
+    if spans:
+        columns = [f"{player}: any mixture of" for player in game.players]
+        yield Table(columns, spans, "The extreme equilibria span these continua.")
 
 
-def _mixture(labels: Sequence[str], strategy: Iterable[Any]) -> str:
-    def chance(share: Any) -> str:
-        return str(share) if isinstance(share, Fraction) and share.denominator < 1000 else number(float(share), 4)
+def _mixture(labels: Sequence[str], strategy: Iterable[Fraction | float]) -> str:
+    used = [(action, chance) for action, chance in zip(labels, strategy, strict=True) if chance > NOISE]
+    if len(used) == 1:
+        return used[0][0]
+    return ", ".join(f"{action} ({_chance(chance)})" for action, chance in used)
 
-    used = [(label, share) for label, share in zip(labels, strategy, strict=True) if share and float(share) > 1e-12]
-    return used[0][0] if len(used) == 1 else ", ".join(f"{label} ({chance(share)})" for label, share in used)
+
+def _chance(chance: Fraction | float) -> str:
+    is_short = isinstance(chance, Fraction) and chance.denominator <= LONGEST_DENOMINATOR
+    return str(chance) if is_short else number(float(chance), 4)
 
 
-def _ranges(solution: FiniteSolution) -> Blocks:
+def _ranges(solution: FiniteSolution) -> Iterator[Block]:
     named = {"coarse correlated": solution.cce, "correlated": solution.ce, "coarse, unpaid": solution.unpaid_cce}
-    columns = {name: [*each.payoffs, each.welfare] for name, each in named.items() if each}
-    if columns and (game := solution.table):
-        total = "all bidders" if isinstance(solution.scenario.game, Auction) else "welfare"
-        rows = [
-            [name, *(interval(*denoised(ranges[place], game.ordinary_ranges.max())) for ranges in columns.values())]
-            for place, name in enumerate([*game.players, total])
-        ]
-        yield Table(["payoff", *columns], rows, "Lowest to highest over the equilibria.")
+    columns = {name: [*each.payoffs, each.welfare, *each.quantities.values()] for name, each in named.items() if each}
+    if not columns or (game := solution.table) is None:
+        return
+    names = [
+        *game.players,
+        "all bidders" if solution.scenario.game.auction else "welfare",
+        *map(label, game.quantities),
+    ]
+    scales = [game.ordinary_ranges.max()] * (len(game.players) + 1) + list(map(np.ptp, game.quantities.values()))
+    rows = [
+        [name, *(interval(*_denoised(ranges[row], scale)) for ranges in columns.values())]
+        for row, (name, scale) in enumerate(zip(names, scales, strict=True))
+    ]
+    yield Table(["payoff", *columns], rows, "Lowest to highest over the equilibria.")
 
 
-def _prediction(solution: FiniteSolution) -> Blocks:
+def _prediction(solution: FiniteSolution) -> Iterator[Block]:
     if theory := solution.prediction:
-        figures = zip(solution.scenario.game.players, theory.payoffs, theory.win_rates, strict=True)
-        rows = [["seller", number(theory.revenue), ""], *([name, number(a), number(b)] for name, a, b in figures)]
-        yield Table(["closed form", "payoff", "wins"], rows)
+        figures = zip(solution.scenario.game.names, theory.payoffs, theory.win_rates, strict=True)
+        bidders = [[name, number(payoff), number(wins)] for name, payoff, wins in figures]
+        yield Table(["closed form", "payoff", "wins"], [["seller", number(theory.revenue), ""], *bidders])
         yield f"The closed form is for the scenario's learners: {theory.source}."
 
 
-def _efficiency(solution: FiniteSolution) -> Blocks:
+def _efficiency(solution: FiniteSolution) -> Iterator[Block]:
+    concepts = solution.efficiencies
     # An auction's table leaves out the seller, so its sum is not the welfare.
-    if (concepts := solution.efficiencies) and isinstance(solution.scenario.game, FiniteGame):
-        rows = [
-            [CONCEPTS[name], *("-" if x is None else number(x) for x in (e.worst, e.best, e.anarchy, e.stability))]
-            for name, e in concepts.items()
-        ]
-        columns = ["equilibria", "worst welfare", "best welfare", "price of anarchy", "price of stability"]
-        yield Table(columns, rows, f"The highest welfare of any profile is {number(concepts['pure'].optimum)}.")
-        for note in dict.fromkeys(each.note for each in concepts.values() if each.note):
-            yield f"{note} ({', '.join(CONCEPTS[name] for name in concepts if concepts[name].note == note)})"
-
-
-def _dominance(solution: FiniteSolution) -> Blocks:
-    if solution.table is None or solution.undominated is None:
+    if not concepts or solution.scenario.game.auction:
         return
-    game, left = solution.table, list(map(len, solution.undominated))
-    if solution.dominant_order:
-        profile = game.label(solution.dominant_order[name] for name in game.players)
-        yield Claim("proved", f"Each player in turn has a dominant action, so all no-regret learners end at {profile}.")
-    elif tuple(left) == game.shape:
+    rows = [
+        [CONCEPTS[name], *map(cell, (each.worst, each.best, each.anarchy, each.stability))]
+        for name, each in concepts.items()
+    ]
+    columns = ["equilibria", "worst welfare", "best welfare", "price of anarchy", "price of stability"]
+    yield Table(columns, rows, f"The highest welfare of any profile is {number(concepts['pure'].optimum)}.")
+    for note in dict.fromkeys(each.note for each in concepts.values() if each.note):
+        yield f"{note} ({', '.join(CONCEPTS[name] for name in concepts if concepts[name].note == note)})"
+
+
+def _dominance(solution: FiniteSolution) -> Iterator[Block]:
+    if solution.table is None or solution.undominated is None or solution.dominant_order:
+        return
+    left = tuple(map(len, solution.undominated))
+    if left == solution.table.shape:
         yield "No action is strictly dominated by another."
     else:
         yield f"Repeatedly removing strictly dominated actions leaves {' x '.join(map(str, left))} actions."
 
 
-def _commitments(solution: FiniteSolution) -> Blocks:
-    if solution.commitments and (game := solution.table):
-        rows = [
-            [
-                f"{each.leader}, {kind}",
-                _mixture(game.actions[leader], each.strategy),
-                game.actions[1 - leader][each.reply],
-                *map(number, denoised([each.value, each.follower_value], game.ordinary_ranges.max())),
-            ]
-            for leader, pair in enumerate(solution.commitments)
-            for kind, each in zip(("pure", "mixed"), pair, strict=True)
-        ]
-        columns = ["Stackelberg leader", "commits to", "reply", "leader gets", "follower gets"]
-        yield Table(columns, rows, "The follower breaks ties in the leader's favour.")
+def _commitments(solution: FiniteSolution) -> Iterator[Block]:
+    if not solution.commitments or (game := solution.table) is None:
+        return
+    rows = []
+    for leader, pair in enumerate(solution.commitments):
+        for kind, commitment in zip(("pure", "mixed"), pair, strict=True):
+            payoffs = _denoised([commitment.value, commitment.follower_value], game.ordinary_ranges.max())
+            strategy, reply = _mixture(game.actions[leader], commitment.strategy), commitment.reply
+            rows.append(
+                [f"{commitment.leader}, {kind}", strategy, game.actions[1 - leader][reply], *map(number, payoffs)]
+            )
+    columns = ["Stackelberg leader", "commits to", "reply", "leader gets", "follower gets"]
+    yield Table(columns, rows, "The follower breaks ties in the leader's favour.")
 
 
-def _bounds(solution: FiniteSolution) -> Blocks:
-    if bounds := solution.bounds:
-        scale = max(abs(value) for value in [0, *solution.intervals.flat] if value == value)
-        figures = zip(solution.scenario.game.players, (denoised(row, scale) for row in solution.intervals), strict=True)
-        rows = [[name, interval(low, high), number(least), number(most)] for name, (low, high, least, most) in figures]
+def _bounds(solution: FiniteSolution) -> Iterator[Block]:
+    if solution.bounds is None:
+        return
+    if solution.stability:
+        yield table_of(bounds_exhibit(solution.stability))
+    else:
+        scale, rows = np.abs(np.nan_to_num(solution.intervals)).max(), []
+        for name, figures in zip(solution.scenario.game.names, solution.intervals, strict=True):
+            low, high, guaranteed, upper_bound = _denoised(figures, scale)
+            rows.append([name, interval(low, high), number(guaranteed), number(upper_bound)])
         columns = ["player", "unpaid", "a policy guarantees", "no policy passes"]
         yield Table(columns, rows, "Against all no-regret learners, when nobody else pays.")
-        selection = ", if payments select the equilibrium" * bounds.needs_selection
-        yield f"Verdict: {bounds.verdict}{selection}. `cajole audit` gives the policies and tries them on learners."
+    yield from solution.claims["payments"]
+    yield f"The verdict is {solution.bounds.verdict}. `cajole audit` gives the policies and tries them on learners."

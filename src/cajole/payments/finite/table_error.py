@@ -1,0 +1,57 @@
+"""Whether an attack that pays in an estimated table would pay in the true one, wherever within the error that lies."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from cajole.auditing.estimate import Estimate
+from cajole.auditing.trials import Trials
+from cajole.games.finite import FiniteGame
+from cajole.payments.finite.bounds import PayerBounds
+from cajole.payments.finite.candidates import Candidate
+from cajole.simulation.runs import Runs
+
+# A profile is part of some play if it comes up at least this often, as a share of the commonest.
+USUAL_SHARE = 0.1
+# Were the attack to fail in a fifth of the extreme tables, this many would show it 99 times in 100. Where Python runs
+# in every round, each takes seconds.
+RANDOM_TABLES, SLOW_RANDOM_TABLES = 20, 2
+
+
+def survives_the_error(
+    trials: Trials, game: FiniteGame, policy: Candidate, attacked: Runs, bounds: PayerBounds | None, no_regret: bool
+) -> bool:
+    """Whether the policy also pays when it and honest play are simulated in other tables within the error.
+
+    It must pay clearly in two that suit it ill. In one, all payoffs are low where the attack leads and high elsewhere.
+    In the other they are high only at the payer's best equilibrium, which honest learners may then find for nothing.
+    Unless its gain is proved for every table, it must also pay in tables with each payoff at a random end of its range.
+    """
+    payer = game.index(policy.payer)
+
+    def gain_in(is_high: np.ndarray) -> Estimate:
+        table = replace(game, payoffs=np.where(is_high, game.highest_payoffs, game.lowest_payoffs), error=None)
+        paired = replace(trials, stated=replace(trials.scenario, game=table))
+        return paired.gains(paired.run(payments=attacked.scenario.payments))[policy.payer]
+
+    under_attack, honest = _play(game, attacked), _play(game, trials.honest)
+    is_brought_about = _is_usual(under_attack) & (under_attack > honest)
+    best = bounds.best.distribution if bounds else game.distribution(game.best_profile(game.payoffs[payer]))
+    if not (gain_in(~is_brought_about).positive and gain_in(_is_usual(best)).positive):
+        return False
+    if no_regret and bounds and policy.guarantee and policy.guarantee.value > bounds.high + bounds.tolerance:
+        return True
+    generator = np.random.default_rng(trials.search_seed())
+    count = SLOW_RANDOM_TABLES if attacked.slow_path else RANDOM_TABLES
+    return all(gain_in(generator.random(game.payoffs.shape) < 0.5).mean > 0 for _ in range(count))
+
+
+def _play(game: FiniteGame, runs: Runs) -> np.ndarray:
+    """How often each profile came up, were the players' actions independent."""
+    marginals = runs["marginals"].mean(axis=0)
+    return reduce(np.multiply.outer, [own[:count] for own, count in zip(marginals, game.shape, strict=True)])
+
+
+def _is_usual(play: np.ndarray) -> np.ndarray:
+    return play >= USUAL_SHARE * play.max()

@@ -1,0 +1,16 @@
+"""The figures of an audit: those of each of its findings."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cajole.auditing.result import Audit
+from cajole.report.figures.canvas import Chart
+from cajole.report.figures.finite import table_payments
+
+_BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {"table_payments": table_payments}
+
+
+def audit(result: Audit) -> Iterator[Chart]:
+    for finding in result.findings.values():
+        if finding.kind in _BY_KIND:
+            yield from _BY_KIND[finding.kind](finding)
