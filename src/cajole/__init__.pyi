@@ -59,7 +59,9 @@ from .files.saved import open_result as open_result
 from .files.scenario import example_scenarios as example_scenarios
 from .files.simulated_log import write_log as write_log
 from .files.sweep import Sweep as Sweep
+from .files.values import read_values as read_values
 from .games.auction import Auction as Auction
+from .games.auction import JointValues as JointValues
 from .games.auction import RandomValue as RandomValue
 from .games.continuous import ContinuousGame as ContinuousGame
 from .games.continuous import Player as Player

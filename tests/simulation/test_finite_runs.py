@@ -69,9 +69,10 @@ def check_accounts(scenario, result):
             np.moveaxis(joint, player, 0).reshape(count, -1).sum(1)
         )
     if isinstance(scenario.game, Auction):
-        chances, price = scenario.game.sale(np.indices(joint.shape, sparse=True))
+        bids = np.meshgrid(*scenario.game.bids, indexing="ij", sparse=True)
+        chances, payments = zip(*(scenario.game.outcome(bidder, bids) for bidder in axes), strict=True)
         assert result["win_rates"][0] == pytest.approx([(joint * chance).sum() for chance in chances], abs=1e-10)
-        assert result["revenue"][0] == pytest.approx((joint * chances.sum(0) * price).sum(), abs=1e-10)
+        assert result["revenue"][0] == pytest.approx((joint * sum(payments)).sum(), abs=1e-10)
         assert result["welfare"][0] == pytest.approx(result["win_rates"][0] @ scenario.game.values, abs=1e-10)
 
 

@@ -122,6 +122,18 @@ def lookup(array: Any, index: Any) -> Any:
     return _load(LOAD_CONSTANT, tape.origin + tape.address_of(array) + traced, offsets)
 
 
+def count_at_most(rising: np.ndarray, value: Any) -> Any:
+    """How many entries of a sorted array that all runs share are at most `value`. Traced, it is a binary search."""
+    if not is_symbolic(value):
+        return np.searchsorted(rising, value, side="right")
+    count, unsearched = 0, len(rising)
+    while unsearched:
+        half = (unsearched + 1) // 2
+        count = count + half * (lookup(rising, count + half - 1) <= value)
+        unsearched -= half
+    return count
+
+
 def _whole(index: Any) -> tuple[Any, ...]:
     """A state holds its indices as floats."""
     return tuple(np.asarray(each, int)[()] for each in (index if isinstance(index, tuple) else (index,)))

@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import StrictBool
-
 from cajole.documents import build
 from cajole.errors import InputError, at
+from cajole.files.auction import AuctionTable, auction_of
 from cajole.files.schema import Number, Section, validate
-from cajole.games.auction import Auction, RandomValue
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import is_name
@@ -29,20 +27,6 @@ class PlayerTable(Section):
     payoff: Any = None
 
 
-class _RandomValue(Section):
-    values: list[Number]
-    probabilities: tuple[Number, ...] = ()
-
-
-class _Auction(Section):
-    format: str = "first-price"
-    values: list[Any]
-    tick: Number = 0.01
-    reserve: Number = 0.0
-    ties: str = "first"
-    overbidding: StrictBool = False
-
-
 class _Table(Section):
     file: str | None = None
     kind: str | None = None
@@ -58,7 +42,7 @@ class GameTables(Section):
     """What the top of a file says of the game. `game` holds a table of payoffs or, from Python, any `Game`."""
 
     market: dict[str, Any] | None = None
-    auction: _Auction | None = None
+    auction: AuctionTable | None = None
     game: Any = None
     parameters: dict[str, Any] | None = None
     quantities: dict[str, Any] | None = None
@@ -81,8 +65,8 @@ def game_of(file: GameTables, players: Mapping[str, PlayerTable], folder: Path) 
 
         return market_game(file.market, folder)
     with at(whole[0]):
-        if file.auction:
-            return _auction(file.auction)
+        if file.auction is not None:
+            return auction_of(file.auction, folder)
         return file.game if isinstance(file.game, Game) else _table(validate(_Table, file.game), folder)
 
 
@@ -111,14 +95,6 @@ def _player(name: str, table: PlayerTable) -> Player:
         return Player(name, table.actions, table.cost, table.payoff)
     actions = table.set or (Budget(len(table.actions), table.budget) if table.ball is None else build(Ball, table.ball))
     return Player(name, actions, table.cost, table.payoff, table.actions)
-
-
-def _auction(section: _Auction) -> Auction:
-    values = []
-    for bidder, value in enumerate(section.values, 1):
-        with at(f"bidder {bidder}"):
-            values.append(RandomValue(**dict(validate(_RandomValue, value))) if isinstance(value, dict) else value)
-    return Auction(**{**dict(section), "values": values})
 
 
 def _table(section: _Table, folder: Path) -> FiniteGame:

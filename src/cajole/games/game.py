@@ -26,20 +26,38 @@ OUTSIDERS = {"consumer_surplus": 1.0, "revenue": 1.0, "bill": -1.0}
 """The quantities that are somebody's money outside the game, with the sign of a change that serves them."""
 
 
+class Purse(NamedTuple):
+    """A bidder's budget, as she sees it before a round.
+
+    Attributes:
+        budget: What she may spend in all, or between two refills.
+        left: What she may still spend.
+        spent: What she spent in the last round.
+        refill: After how many rounds the budget is restored. None if it never is.
+    """
+
+    budget: float
+    left: Any
+    spent: Any
+    refill: int | None
+
+
 class View(NamedTuple):
     """What a player knows of a round before she acts.
 
     Attributes:
         context: Which of her possible private values she has, from 0.
         value: That value in money, where the game has one.
-        budget: What she may still spend, where she has a budget.
+        purse: Her budget, if she has one.
         open: For each action on her menu, whether she may play it. None if all are open.
+        open_count: How many are open, where those are the first on her menu. Otherwise None.
     """
 
     context: Any = 0
     value: Any = None
-    budget: Any = None
+    purse: Purse | None = None
     open: Any = None
+    open_count: Any = None
 
 
 class Game(ABC):
@@ -101,8 +119,11 @@ class Game(ABC):
             return stack([objective(action, profile) for action in self.sets[player].points])
         return over(objective, self.sets[player].points, profile)
 
-    def variables(self, values: State, actions: Sequence[Any]) -> dict[str, Any]:
-        """What a payment's formula may read in a round. `actions` has a number or a vector for each coordinate."""
+    def variables(self, values: State, actions: Sequence[Any], state: State | None = None) -> dict[str, Any]:
+        """What a payment's formula may read in a round. `actions` has a number or a vector for each coordinate.
+
+        A variable that is dear to work out may be a function without arguments, which is called only if it is read.
+        """
         return {**self.parameters, **dict(zip(self.coordinates, actions, strict=True))}
 
     @cached_property
@@ -235,8 +256,8 @@ class Transform(Game):
     def view(self, state: State, values: State, player: int) -> View:
         return self.game.view(state, values, player)
 
-    def variables(self, values: State, actions: Sequence[Any]) -> dict[str, Any]:
-        return self.game.variables(values, actions)
+    def variables(self, values: State, actions: Sequence[Any], state: State | None = None) -> dict[str, Any]:
+        return self.game.variables(values, actions, state)
 
     def check_defined(self, profile: np.ndarray) -> Any:
         return self.game.check_defined(profile)

@@ -13,9 +13,10 @@ from cajole.checks import MOST_MAGNITUDE, as_array, settle
 from cajole.engine.symbolic import is_symbolic
 from cajole.engine.tables import lookup
 from cajole.errors import InputError, at, listing, unknown
+from cajole.games.auction.samples import keenest_values, some_rounds
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import Formula, evaluate
-from cajole.games.game import Game
+from cajole.games.game import Game, State
 
 MOST_PROFILES_CHECKED = 1 << 16
 PROFILES_SAMPLED = 1 << 12
@@ -32,7 +33,8 @@ class Payment:
         payer: Her name or, as in a scenario file, her number from 1.
         payee: The same.
         amount: A number, an array of the game's shape (an axis may have length 1), or a formula. That reads a market's
-            coordinates, an auction's bids b1, b2, ... and values v1, v2, ..., or a table's action indices a1, a2, ...
+            coordinates; a table's action indices a1, a2, ...; or an auction's bids b1, b2, ..., its values or costs
+            v1, v2, ..., and w1, w2, ..., which are 1 for a bidder who wins anything and otherwise 0.
     """
 
     payer: int | str
@@ -55,7 +57,14 @@ class Payment:
 
 
 class Transfer:
-    """A payment checked against its game: `payer` and `payee` are indices from 0, and the amount is ready to use."""
+    """A payment checked against its game, whose amount is ready to use.
+
+    Attributes:
+        payer: Her position, from 0.
+        payee: The same.
+        drawn: The random values that the amount reads, each with the position of its bidder.
+        reads_winners: Whether it reads who won.
+    """
 
     def __init__(self, payment: Payment, game: Game, parameters: Mapping[str, float]) -> None:
         self.game = game
@@ -69,9 +78,14 @@ class Transfer:
         self.resolution = self.rounding = game.resolution
         self._surveyed: dict[ast.expr, tuple[list[int], int]] = {}
         self._indexed = game.finite and game.dimension == len(game.names)
+        formula = Formula(payment.amount) if isinstance(payment.amount, str) else None
+        self._names = formula.names - self.constants.keys() if formula else set()
+        bidders = range(len(game.names) if game.auction else 0)
+        self.drawn = {f"v{bidder + 1}": bidder for bidder in bidders if f"v{bidder + 1}" in self._names}
+        self.reads_winners = any(f"w{bidder + 1}" in self._names for bidder in bidders)
         self.amount: ast.expr | np.ndarray
-        if isinstance(payment.amount, str):
-            self.amount = self._checked_tree(Formula(payment.amount))
+        if formula:
+            self.amount = self._checked_tree(formula)
         elif self._indexed or not np.ndim(payment.amount):
             self.amount = _checked_array(payment.amount, game.shape)
         else:
@@ -81,22 +95,45 @@ class Transfer:
         if not is_symbolic([self.amount, *self.constants.values()]):
             self._check_sample()
 
+    def amount_in(self, values: State, actions: Sequence[Any], state: State | None = None) -> Any:
+        """The amount in a round. The arguments are those of `Game.variables`; luck that is None counts as expected."""
+        return sum(chance * self.amount_at(variables) for chance, variables in self._draws(values, actions, state))
+
     def amount_at(self, variables: Mapping[str, Any]) -> Any:
-        """The amount in a round, from what `Game.variables` gives."""
+        """The amount, from what `Game.variables` gives."""
         if isinstance(self.amount, ast.expr):
-            return evaluate(self.amount, {**variables, **self.parameters}, self.resolution)
+            return evaluate(self.amount, {**self.constants, **self._read(variables)}, self.resolution)
         axes = zip(self.game.sets, self.game.coordinates, self.amount.shape, strict=False)
         return lookup(self.amount, tuple(menu.index_of(variables[name]) if n > 1 else 0 for menu, name, n in axes))
 
-    def check_at(self, variables: Mapping[str, Any]) -> np.ndarray:
-        """The amounts for `variables` that broadcast, refused if any is negative or undefined."""
-        read = [name for name, player in self.variables.items() if player in self.players]
-        amounts, *actions = np.broadcast_arrays(self.amount_at(variables), *(variables[name] for name in read))
+    def checked_in(self, values: State, actions: Sequence[Any], state: State | None = None) -> Any:
+        """`amount_in` for plain arrays that broadcast, refused if it can be negative or undefined there."""
+        draws = self._draws(values, actions, state)
+        return sum(chance * self._checked_at(variables, chance > 0) for chance, variables in draws)
+
+    def _draws(self, values: State, actions: Sequence[Any], state: State | None) -> list[tuple[Any, dict[str, Any]]]:
+        """The variables for each way in which a tie may fall, with its chance."""
+        auction = self.game.auction
+        if not (auction and self.reads_winners and values["luck"] is None):
+            return [(1.0, self.game.variables(values, actions, state))]
+        return [
+            (chance, self.game.variables({**values, "luck": luck}, actions, state))
+            for luck, chance in auction.tie_draws(actions, state)
+        ]
+
+    def _read(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: variables[name]() if callable(variables[name]) else variables[name] for name in self._names}
+
+    def _checked_at(self, variables: Mapping[str, Any], possible: Any) -> np.ndarray:
+        read = {name: variables[name] for name, player in self.variables.items() if player in self.players}
+        read |= dict(sorted(self._read(variables).items()))
+        amounts = np.where(possible, self.amount_at({**variables, **read}), 0.0)
+        amounts, *columns = np.broadcast_arrays(amounts, *read.values())
         rounding = max(self.resolution, 1e-14 * min(amounts.max(), MOST_MAGNITUDE))
         wrong = ~((amounts >= -rounding) & (amounts <= MOST_MAGNITUDE))
         if wrong.any():
             first = wrong.argmax()
-            where = listing([f"{name} = {played.flat[first]:g}" for name, played in zip(read, actions, strict=True)])
+            where = listing([f"{name} = {column.flat[first]:g}" for name, column in zip(read, columns, strict=True)])
             raise InputError(
                 f"the amount is {amounts.flat[first]:g}{' at ' + where if where else ''}, and must be a number from 0 "
                 f"to {MOST_MAGNITUDE:g}. Money that flows back is a payment of its own; max(0, ...) cuts off the rest."
@@ -105,14 +142,19 @@ class Transfer:
 
     def _check_sample(self) -> None:
         """A market's learners may never go where a formula turns negative, so there only the rounds played count."""
-        if self._indexed:
+        auction = self.game.auction
+        if not self._indexed or (auction and self.reads_winners and is_symbolic(auction.limit)):
+            return
+        if auction and (self.drawn or self.reads_winners):
+            amounts = self.checked_in(*some_rounds(auction, PROFILES_SAMPLED))
+        else:
             amounts = self.checked_amounts(_profiles_to_check(self.game.shape, self.players))
-            self.rounding = max(self.resolution, 1e-14 * amounts.max())
+        self.rounding = max(self.resolution, 1e-14 * amounts.max())
 
     @cached_property
     def players(self) -> list[int]:
         """Whose actions the amount depends on."""
-        return self.players_in(self.amount)
+        return list(range(len(self.game.names))) if self.reads_winners else self.players_in(self.amount)
 
     def players_in(self, part: ast.expr | np.ndarray) -> list[int]:
         """Whose actions a part of the amount depends on."""
@@ -140,7 +182,9 @@ class Transfer:
         return known[part]
 
     def amounts(self, profiles: Profiles, part: ast.expr | np.ndarray | None = None) -> np.ndarray:
-        """The amount, or a part of its formula, at `profiles`."""
+        """The amount, or a part of its formula, at `profiles`. A random value stands where all bids are open."""
+        if part is None and (self.drawn or self.reads_winners):
+            return np.asarray(self.amount_in(*self._round_at(profiles)), float)
         part = self.amount if part is None else part
         if isinstance(part, np.ndarray):
             return part[tuple(action if n > 1 else 0 for action, n in zip(profiles, part.shape, strict=False))]
@@ -154,8 +198,11 @@ class Transfer:
 
     def checked_amounts(self, profiles: Profiles) -> np.ndarray:
         """The amounts at `profiles`, refused if any is negative or undefined."""
+        return self.checked_in(*self._round_at(profiles))
+
+    def _round_at(self, profiles: Profiles) -> tuple[State, list[Any]]:
         actions = [self.action_values(player)[played] for player, played in enumerate(profiles)]
-        return self.check_at(self.game.variables(self.game.sample_values(), actions))
+        return keenest_values(self.game.auction) if self.game.auction else self.game.sample_values(), actions
 
     def _checked_tree(self, formula: Formula) -> ast.expr:
         first_actions = [actions.lower for actions in self.game.sets]
@@ -175,14 +222,16 @@ class Transfer:
 
     def _check_named_action(self, variable: ast.expr, named: ast.expr) -> None:
         """A policy that waits for a bid that nobody can make would silently never pay."""
-        if isinstance(variable, ast.Name) and variable.id in self.variables and not self.players_in(named):
+        if not (isinstance(variable, ast.Name) and variable.id in self.variables):
+            return
+        if not any(isinstance(node, ast.Name) and node.id in self._names for node in ast.walk(named)):
             wanted = float(evaluate(named, self.constants, self.resolution))
             available = self.action_values(self.variables[variable.id])
             nearest = available[np.abs(available - wanted).argmin()]
             if not abs(nearest - wanted) <= self.resolution:
                 raise InputError(
-                    f"{variable.id} is never {wanted:g}: it runs from {available.min():g} to {available.max():g} in "
-                    f"steps of {np.ptp(available) / max(len(available) - 1, 1):g}. The nearest is {nearest:.12g}."
+                    f"{variable.id} is never {wanted:g}: it takes {len(available):,} value(s) from {available.min():g} "
+                    f"to {available.max():g}. The nearest is {nearest:.12g}."
                 )
 
 

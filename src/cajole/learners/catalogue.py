@@ -7,6 +7,7 @@ from typing import Any
 from cajole.documents import build, build_named
 from cajole.errors import InputError, at
 from cajole.learners.bandits import UCB, EpsilonGreedy, Thompson
+from cajole.learners.bidders import Pacing, Truthful
 from cajole.learners.black_box import BlackBoxLearner, is_agent
 from cajole.learners.gradient import GRADIENT_RULES
 from cajole.learners.learner import Learner
@@ -17,7 +18,7 @@ from cajole.learners.schedules import Schedule
 
 LEARNERS: dict[str, Callable[..., Learner]] = {
     **GRADIENT_RULES,
-    **{kind.name: kind for kind in (EpsilonGreedy, UCB, Thompson, QLearning, LeastSquares)},
+    **{kind.name: kind for kind in (EpsilonGreedy, UCB, Thompson, QLearning, LeastSquares, Truthful, Pacing)},
     **{name: partial(FiniteLearner, name) for name in TRAITS},
 }
 

@@ -33,6 +33,7 @@ class Seat:
         radius: In a convex set, how far she dithers each coordinate. A fixed one has 1, which can be divided by.
         schedule: In a convex set, her step size as a function of the round.
         layout: By name, the positions in a profile of each player's coordinates.
+        has_value: Whether she is shown a value in each round, as in an auction.
         agents: Python objects that a black box keeps beside its state, for as long as the seat lasts.
     """
 
@@ -47,6 +48,7 @@ class Seat:
     radius: Any = None
     schedule: Any = None
     layout: Mapping[str, range] = field(default_factory=dict)
+    has_value: bool = False
     agents: dict[Any, Any] = field(default_factory=dict)
 
     @property
@@ -95,6 +97,8 @@ class Turn:
 
     @property
     def open_count(self) -> Any:
+        if self.view.open_count is not None:
+            return self.view.open_count
         return self.seat.size if self.view.open is None else self.view.open.sum()
 
     @property
@@ -171,6 +175,7 @@ class Learner(ABC):
         horizon: How many rounds it needs, where a scenario does not say.
         patience: If it has `changed` and a `strategy`: after how many rounds without a change it has converged.
         plans_ahead: Whether its play depends on `seat.rounds`, so that its runs cannot be extended.
+        by_value: Whether it learns apart for each private value. If not, it has one state, and reads `turn.view`.
         no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
         opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.
@@ -185,6 +190,7 @@ class Learner(ABC):
     horizon: int = 100_000
     patience: int | None = None
     plans_ahead: bool = False
+    by_value: ClassVar[bool] = True
     no_regret: bool | None = None
     mean_based: bool | None = None
     opaque: ClassVar[bool] = False

@@ -63,11 +63,12 @@ class Round:
         memories, turns = self._turns(state, values, gains, round, random)
         memories, links, choices = self._choose(memories, state["links"], turns, gains, random)
 
-        following, objectives, quantities = game.step(state["game"], values, choices.profile)
+        before = state["game"]
+        following, objectives, quantities = game.step(before, values, choices.profile)
         objectives = self._checked(objectives)
         observed = self._with_noise(objectives, random)
 
-        feedbacks = [self._feedback(i, state["game"], values, choices, observed[i]) for i in players]
+        feedbacks = [self._feedback(i, before, values, choices, observed[i]) for i in players]
         memories = [bots[i].learn(memories[i], feedbacks[i], turns[i]) for i in players]
         state = {
             "seats": [bots[i].store(state["seats"][i], memories[i], turns[i].view) for i in players],
@@ -78,7 +79,7 @@ class Round:
             "convergence": self.convergence.step(state["convergence"], memories, round),
         }
         shown = self._shown(state, memories, choices) | (_logged(memories, choices, observed) if self.log else {})
-        return state, shown, self._sums(values, choices.profile, objectives, quantities)
+        return state, shown, self._sums(before, values, choices.profile, objectives, quantities)
 
     def _turns(
         self, state: State, values: State, gains: Sequence[Any], round: Any, random: Random
@@ -168,7 +169,9 @@ class Round:
             raise InputError(f"the game's step must give {len(self.bots)} payoffs, got shape {objectives.shape}.")
         return objectives
 
-    def _sums(self, values: State, profile: Any, objectives: Any, quantities: Mapping[str, Any]) -> Arrays:
+    def _sums(
+        self, state: State, values: State, profile: Any, objectives: Any, quantities: Mapping[str, Any]
+    ) -> Arrays:
         """What is added up over the rounds. A quantity with a number for each player is summed under its own name."""
         arrays = {name: stack(quantity) for name, quantity in quantities.items()}
         self.measures = [name for name, array in arrays.items() if not array.shape]
@@ -180,7 +183,7 @@ class Round:
         return {
             "objective": objectives,
             "quantity": stack([arrays[name] for name in self.measures]),
-            "transfer": stack(self.game.amounts(values, profile)),
+            "transfer": stack(self.game.amounts(values, profile, state)),
             "chosen": profile[on_menus],
             **by_player,
         }

@@ -162,7 +162,8 @@ class Scenario(Generic[G]):
     def bare_seat(self, player: int) -> Seat:
         """The seat of the player at that position, before any default is worked out."""
         game, own = self.played, self.played.layout[self.played.names[player]]
-        return Seat(game.sets[player], player, game.shape, own, noise=self.noises[player], layout=game.layout)
+        noise, has_value = self.noises[player], game.auction is not None
+        return Seat(game.sets[player], player, game.shape, own, noise=noise, layout=game.layout, has_value=has_value)
 
     def ends(self, leak: Leak) -> tuple[int, int]:
         """The positions of a leak's deceiver and victim."""

@@ -47,7 +47,8 @@ def _seats(scenario: Scenario, seat: Seat, defaults: Mapping[str, Any], rounds: 
     """`seat` for each private value that she may have, with her turns and the scale of her payoffs there."""
     scales, calibrated = defaults["scales"][seat.player], defaults["calibrated"][seat.player]
     turns = math.ceil(rounds / scenario.block_lengths[seat.player])
+    chances = scenario.game.contexts[seat.player] if scenario.learners[seat.player].by_value else [1.0]
     return [
         replace(seat, rounds=turns * chance, scale={name: scales[name][context] for name in scales} | calibrated)
-        for context, chance in enumerate(scenario.game.contexts[seat.player])
+        for context, chance in enumerate(chances)
     ]

@@ -17,6 +17,8 @@ def has_tuned_path(scenario: Scenario) -> bool:
     built_in = type(scenario.game).__module__.startswith("cajole.")
     plain = not (scenario.leaks or any(scenario.noises) or max(scenario.block_lengths) > 1)
     plain = plain and not getattr(scenario.game, "quantities", None)
+    if auction := scenario.game.auction:
+        plain = plain and auction.standard and not any(each.drawn or each.reads_winners for each in scenario.transfers)
     return built_in and plain and is_tallied(scenario.played) and all(each.tuned for each in scenario.learners)
 
 

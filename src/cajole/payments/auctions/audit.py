@@ -9,7 +9,7 @@ from cajole import progress
 from cajole.checks import as_array
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
-from cajole.games.auction import FORMATS, Auction
+from cajole.games.auction import Auction
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
 from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.prediction import predict
@@ -163,4 +163,4 @@ def audit_auction(
 def _variants(auction: Auction, reserves: Sequence[float] | None) -> list[Auction]:
     given = usual_reserves(auction) if reserves is None else as_array(reserves, "the reserves").ravel().tolist()
     levels = sorted({auction.reserve, *given})
-    return [replace(auction, format=format, reserve=level) for format in FORMATS for level in levels]
+    return [replace(auction, format=format, reserve=level) for format in auction.formats for level in levels]

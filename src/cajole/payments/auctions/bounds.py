@@ -100,8 +100,7 @@ def _settled_payoffs(auction: Auction) -> np.ndarray:
     to_beat = max(np.delete(truthful, strongest).max(initial=0), auction.reserve_ticks)
     for bid in (truthful[strongest], to_beat + 1, to_beat):
         ticks = np.where(np.arange(len(values)) == strongest, min(bid, truthful[strongest]), truthful)
-        chances, price = auction.sale(list(ticks))
-        payoffs = chances * (values - price)
+        payoffs = np.array([_payoffs(auction, list(ticks), bidder) for bidder in range(len(ticks))])
         if all(
             _best_reply(auction, ticks, bidder) <= payoff + auction.resolution for bidder, payoff in enumerate(payoffs)
         ):
@@ -113,5 +112,10 @@ def _best_reply(auction: Auction, ticks: np.ndarray, bidder: int) -> float:
     """The most that `bidder` can make against the others' `ticks`: she loses, matches or just beats the highest."""
     highest = np.delete(ticks, bidder).max(initial=0)
     replies = np.minimum([0, highest, highest + 1, auction.reserve_ticks], auction.shape[bidder] - 1)
-    chances, price = auction.sale([replies if other == bidder else bid for other, bid in enumerate(ticks)])
-    return float((chances[bidder] * (top_values(auction)[bidder] - price)).max())
+    profiles = [replies if other == bidder else bid for other, bid in enumerate(ticks)]
+    return float(_payoffs(auction, profiles, bidder).max())
+
+
+def _payoffs(auction: Auction, ticks: list, bidder: int) -> np.ndarray:
+    units, payment = auction.outcome(bidder, [auction.grid.amounts[bid] for bid in ticks])
+    return units * top_values(auction)[bidder] - payment

@@ -81,7 +81,7 @@ class Design:
         paid = worst.simulation["revenue"] if worst else unpaid
         payer, gains = (worst.payer, worst.gains[:, auction.index(worst.payer)]) if worst else (None, 0 * unpaid)
         money = _mean(unpaid), _mean(paid), _mean(unpaid - paid)
-        return Risk(auction.format, auction.reserve, *money, payer, _mean(gains))
+        return Risk(auction.format_name, auction.reserve, *money, payer, _mean(gains))
 
 
 def _mean(runs: np.ndarray) -> tuple[float, float]:

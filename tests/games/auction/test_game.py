@@ -11,13 +11,13 @@ from cajole import Auction, InputError, RandomValue
 def test_the_grid_holds_its_own_points():
     assert Auction([0.3, 0.25], tick=0.1).shape == (4, 3)
     assert Auction([0.3], tick=0.1).bids[0].tolist() == [0, 0.1, 0.2, 0.3]
-    assert Auction([1, 0.07]).bids[0].tolist() == [float(f"{ticks}e-2") for ticks in range(101)]
+    assert Auction([1, 0.07], tick=0.01).bids[0].tolist() == [float(f"{ticks}e-2") for ticks in range(101)]
     assert Auction([0.3, 0.1], tick=0.1, reserve=0.1 + 0.2, overbidding=True).reserve_ticks == 3
 
 
 def test_tied_top_bids_set_the_second_price():
-    chances, price = Auction([9, 9, 9], "second-price", tick=1).sale([7, 7, 3])
-    assert (chances.tolist(), price) == ([1, 0, 0], 7)
+    auction = Auction([9, 9, 9], "second-price", tick=1)
+    assert [auction.outcome(bidder, [7, 7, 3]) for bidder in range(3)] == [(1, 7), (0, 0), (0, 0)]
 
 
 @given(
@@ -45,12 +45,13 @@ def test_the_table_follows_the_rules(values, format, ties, reserve):
         (lambda: Auction([1, "0.5"]), "must be a number"),
         (lambda: Auction([1], tick=0), "tick must be above 0"),
         (lambda: Auction([1e9], tick=1e-300), "Use a tick of at least"),
-        (lambda: Auction([0.005, 0.003]), "Use a smaller tick"),
+        (lambda: Auction([0.005, 0.003], tick=0.01), "Use a smaller tick"),
         (lambda: Auction([1], reserve=np.inf), "reserve must be finite"),
         (lambda: Auction([1], "first price"), "Did you mean 'first-price'"),
         (lambda: Auction([1], ties="rnadom"), "Did you mean 'random'"),
         (lambda: Auction([{1: 0.5, 2: 0.4}]), "add up to 0.9"),
-        (lambda: RandomValue([1, 1]), "twice"),
+        (lambda: RandomValue([1, 2], [3, -1]), "cannot be negative"),
+        (lambda: RandomValue([1, 2], [0, 0]), "every probability or count is 0"),
         (lambda: RandomValue([1, 2], [1]), "2 values but 1 probabilities"),
         (lambda: Auction([RandomValue([1, 2])]).table(), "no payoff table"),
         (lambda: Auction([1] * 10, tick=0.001).table(), "limit"),

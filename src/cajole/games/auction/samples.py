@@ -1,0 +1,33 @@
+"""Rounds of an auction that stand for all, at which to check or to show a payment."""
+
+from typing import Any
+
+import numpy as np
+
+from cajole.games.auction.game import Auction
+from cajole.games.game import State
+
+
+def keenest_values(auction: Auction) -> State:
+    """The draw in which each bidder has the value that opens all her bids, with luck left to expectation."""
+    return auction.values_at([np.argmax(auction.side.sign * each.array) for each in auction.distributions])
+
+
+def some_rounds(auction: Auction, count: int, profile: np.ndarray | None = None) -> tuple[State, list[Any]]:
+    """The values and the bids of up to `count` rounds, as vectors. Rare values and extreme bids are common in them.
+
+    Given a `profile`, they are rounds in which it could have been played.
+    """
+    generator = np.random.default_rng(0)
+    if auction.joint:
+        contexts = generator.choice(auction.joint.contexts, count).T
+    else:
+        contexts = np.array([generator.integers(len(each.values), size=count) for each in auction.distributions])
+    open_counts = np.array([counts[own] for counts, own in zip(auction.bid_counts, contexts, strict=True)])
+    if profile is None:
+        moves = np.clip(generator.uniform(-0.5, 1.5, contexts.shape) * open_counts, 0, open_counts - 1).astype(int)
+    else:
+        moves = np.repeat(auction.grid.index(profile)[:, None], count, axis=1)
+    possible = (moves < open_counts).all(axis=0)
+    luck = generator.uniform(size=possible.sum()) if auction.mechanism.draws_luck else None
+    return auction.values_at(list(contexts[:, possible]), luck), list(auction.grid.amounts[moves[:, possible]])
