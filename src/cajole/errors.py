@@ -26,6 +26,10 @@ class TooLargeError(InputError):
     """A game is past a stated limit of a solver. Simulation may still answer."""
 
 
+class WriteError(CajoleError, OSError):
+    """A file could not be written, as when the disk is full."""
+
+
 class SolverError(CajoleError, RuntimeError):
     """A solver did not reach an answer that can be trusted."""
 

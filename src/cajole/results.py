@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cajole.errors import InputError
+from cajole.errors import InputError, WriteError
 from cajole.progress import drafts
 from cajole.version import __version__
 
@@ -175,6 +175,9 @@ def writing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterato
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(path)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise WriteError(f"cannot write {path}: {cause}. Make room, close the file, or choose another place.") from None
     finally:
         draft.unlink(missing_ok=True)
         drafts.discard(draft)

@@ -1,5 +1,6 @@
 """The `cajole` command. Each command is a thin call into the Python API, imported only when it runs."""
 
+import io
 import os
 import signal
 import sys
@@ -10,6 +11,11 @@ from cajole.cli.commands import app
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names."""
+    # Redirected output would otherwise be in Windows's own code page, which lacks most letters and is not TOML's.
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, _stop)
     app(prog_name="cajole")
@@ -20,6 +26,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
     try:
         for draft in list(progress.drafts):
             draft.unlink(missing_ok=True)
-        os.write(2, b"\r\x1b[K" * sys.stderr.isatty() + b"error: stopped.\n")
+        erase_progress = b"\r\x1b[K" if sys.stderr.isatty() else b""
+        os.write(2, erase_progress + b"error: stopped.\n")
     finally:
         os._exit(1)

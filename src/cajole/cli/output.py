@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 0.5
 """Work shorter than this shows no progress."""
 
+REDRAW_SECONDS = 0.1
+BAR_WIDTH = 24
+
 LOGGED_SECONDS = 10.0
 """How often progress is reported where standard error is not a terminal."""
 
@@ -88,18 +91,21 @@ def print_json(document: Any) -> None:
 @contextmanager
 def _shown(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """The outermost task's progress on standard error, as one line that rewrites itself on a terminal."""
-    live, started, done = sys.stderr.isatty(), time.monotonic(), 0.0
-    due, shown = started + (QUIET_SECONDS if live else LOGGED_SECONDS), False
+    live, started = sys.stderr.isatty(), time.monotonic()
+    done, shown = 0.0, False
+    due = started + (QUIET_SECONDS if live else LOGGED_SECONDS)
 
     def advance(amount: float) -> None:
         nonlocal done, due, shown
-        done, now = done + amount, time.monotonic()
-        if now >= due and done and total:
-            share, due, shown = min(done / total, 1.0), now + (0.1 if live else LOGGED_SECONDS), True
-            line = (
-                f"{label} {'#' * round(24 * share):.<24} {share:4.0%}, {(now - started) * (1 / share - 1):,.0f} s left"
-            )
-            print(f"\r\x1b[K{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
+        done += amount
+        now = time.monotonic()
+        if now < due or not (done and total):
+            return
+        due, shown = now + (REDRAW_SECONDS if live else LOGGED_SECONDS), True
+        share = min(done / total, 1.0)
+        bar = ("#" * round(BAR_WIDTH * share)).ljust(BAR_WIDTH, ".")
+        line = f"{label} {bar} {share:4.0%}, {(now - started) * (1 / share - 1):,.0f} s left"
+        print(f"\r\x1b[K{line}" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
 
     try:
         with progress.listening(None):

@@ -12,6 +12,7 @@ from cajole.errors import InputError
 from cajole.results import writing
 
 MOST_FILES = 2_000
+CHECKSUM_BYTES = 32
 
 
 def folder() -> Path:
@@ -24,18 +25,19 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
     path = folder() / hashlib.sha256(key.encode()).hexdigest()
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
-        if _seal(path, stored[32:]) == stored[:32]:
-            return stored[32:]
+        checksum, code = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+        if _checksum(path, code) == checksum:
+            return code
     code = build()
     with contextlib.suppress(OSError, InputError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with writing(path, overwrite=True) as draft:
-            draft.write_bytes(_seal(path, code) + code)
+            draft.write_bytes(_checksum(path, code) + code)
         if len(files := list(path.parent.iterdir())) > MOST_FILES:
             for old in sorted(files, key=lambda file: file.stat().st_mtime)[: MOST_FILES // 2]:
                 old.unlink()
     return code
 
 
-def _seal(path: Path, code: bytes) -> bytes:
+def _checksum(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + code).digest()
