@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -88,7 +89,26 @@ def test_writing_loses_nothing(shape, title, data):
     payoffs = np.array(data.draw(st.lists(numbers, min_size=size, max_size=size)), dtype=object).reshape(-1, *shape)
     actions = [[data.draw(words) for _ in range(count)] for count in shape]
     game = FiniteGame(payoffs, [data.draw(words) for _ in shape], actions, title)
-    assert parse_nfg(format_nfg(game)) == game
+    again = parse_nfg(format_nfg(game))
+    assert again == FiniteGame(payoffs, again.players, again.actions, title)
+    for before, after in zip((game.players, *game.actions), (again.players, *again.actions), strict=True):
+        if all(label.isprintable() and label == " ".join(label.split()) for label in before):
+            assert after == before
+
+
+@given(
+    st.lists(words | st.sampled_from(["a", " a", "a ", "a  b", "a b", "á", "Łódź", "a (2)"]), min_size=1, max_size=6)
+)
+def test_labels_are_written_as_gambit_takes_them(labels):
+    text = format_nfg(FiniteGame(np.zeros((1, len(labels))), [labels[0]], [labels]))
+    strings = re.findall(r'"((?:[^"\\]|\\.)*)"', text)[1:-1]
+    assert all(re.fullmatch("[!-~]+( [!-~]+)*", label) for label in strings)
+    assert len(set(strings[1:])) == len(labels)
+
+
+def test_labels_that_were_edited_are_not_put_back():
+    text = format_nfg(FiniteGame([[1, 2]], ["Süd"], [["a", "b"]]))
+    assert parse_nfg(text).players == ("Süd",) and parse_nfg(text.replace('"Sud"', '"Nord"')).players == ("Nord",)
 
 
 @given(
@@ -103,7 +123,7 @@ def test_a_damaged_file_is_a_game_or_a_refusal(edits):
     except InputError as error:
         assert str(error).startswith(("line ", "the payoff of"))
     else:
-        assert parse_nfg(format_nfg(game)) == game
+        assert (parse_nfg(format_nfg(game)).exact == game.exact).all()
 
 
 def test_files_are_not_overwritten_and_errors_name_them(tmp_path):

@@ -1,9 +1,13 @@
 """Gambit's .nfg files, in both the payoff and the outcome form. No digit is lost in reading or writing."""
 
+import contextlib
+import json
 import math
 import os
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import NoReturn
 
 import numpy as np
@@ -11,10 +15,12 @@ import numpy as np
 from cajole.errors import InputError, at
 from cajole.files.text import opened
 from cajole.games.exact import SAFE_DIGITS, fraction, spelled
-from cajole.games.finite import MOST_PLAYERS, FiniteGame, check_shape
+from cajole.games.finite import MOST_PLAYERS, FiniteGame, check_shape, distinct_names
 from cajole.results import writing
 
 PAYOFFS_AT_ONCE = 100_000
+FULL_LABELS = "Labels in full: "
+"""Opens a comment that keeps the labels which Gambit could take only in ASCII."""
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _WORD = r'[^\s{}",]++'
@@ -26,7 +32,11 @@ _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def read_nfg(path: str | os.PathLike[str]) -> FiniteGame:
-    """The game in a .nfg file."""
+    """The game in a Gambit .nfg file, with exact payoffs.
+
+    Raises:
+        InputError: With the line, and what was expected there.
+    """
     with opened(path) as file:
         return parse_nfg(file.read())
 
@@ -41,7 +51,9 @@ def parse_nfg(text: str) -> FiniteGame:
     players = scanner.strings("a player's name")
     shape, actions = _strategies(scanner, len(players))
     if scanner.token.startswith('"'):
-        scanner.string("a comment")
+        comment = scanner.string("a comment")
+        if actions and comment.startswith(FULL_LABELS):
+            players, *actions = _restored([players, *actions], comment.removeprefix(FULL_LABELS))
     if scanner.token == "{":
         outcomes = _outcomes(scanner, len(players))
         payoffs = outcomes[_outcome_numbers(scanner, math.prod(shape), len(outcomes) - 1)]
@@ -51,18 +63,30 @@ def parse_nfg(text: str) -> FiniteGame:
 
 
 def write_nfg(game: FiniteGame, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write `game` as a .nfg file."""
+    """Write a game as a .nfg file.
+
+    Gambit takes labels only in ASCII and with single spaces inside, so others are changed, and kept distinct. The
+    file's comment holds their other letters, which `read_nfg` puts back.
+
+    Args:
+        game: The game. No digit of its payoffs is lost.
+        path: The file.
+        overwrite: Whether to replace a file that exists.
+    """
     with writing(path, overwrite=overwrite) as draft:
         draft.write_text(format_nfg(game), encoding="utf-8")
 
 
 def format_nfg(game: FiniteGame) -> str:
     """The text of the .nfg file of `game`, with a line for each profile."""
-    actions = "\n".join(map(_braced, game.actions))
+    full = [_tidied(labels) for labels in (game.players, *game.actions)]
+    plain = list(map(_in_ascii, full))
+    comment = "" if plain == full else FULL_LABELS + json.dumps(full)
+    players, actions = _braced(plain[0]), "\n".join(map(_braced, plain[1:]))
     profiles = game.written.T.reshape(-1, len(game.players))
     parts = np.array_split(profiles, 1 + profiles.size // PAYOFFS_AT_ONCE)
     payoffs = "\n".join(" ".join(line) for part in parts for line in spelled(part).tolist()).replace("+", "")
-    return f'NFG 1 R {_quoted(game.title)} {_braced(game.players)}\n\n{{ {actions}\n}}\n""\n\n{payoffs}\n'
+    return f"NFG 1 R {_quoted(game.title)} {players}\n\n{{ {actions}\n}}\n{_quoted(comment)}\n\n{payoffs}\n"
 
 
 class _Scanner:
@@ -204,9 +228,30 @@ def _numbers(text: str, count: int) -> np.ndarray | None:
     return numbers if len(numbers) == count else None
 
 
+def _tidied(labels: Iterable[str]) -> list[str]:
+    """With single spaces in place of all that does not print, and with none at the ends."""
+    printed = ("".join(letter if letter.isprintable() else " " for letter in label) for label in labels)
+    return list(distinct_names((" ".join(label.split()) for label in printed), ""))
+
+
+def _in_ascii(labels: Iterable[str]) -> list[str]:
+    """Without accents, and with the numbers of letters that ASCII lacks altogether."""
+    bare = ("".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", label))) for label in labels)
+    return _tidied(label.encode("ascii", "xmlcharrefreplace").decode() for label in bare)
+
+
+def _restored(labels: list[list[str]], comment: str) -> list[list[str]]:
+    """The labels that a comment keeps, unless the file has been edited since."""
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        full = json.loads(comment)
+        if list(map(_in_ascii, full)) == labels:
+            return full
+    return labels
+
+
 def _quoted(text: str) -> str:
     return '"' + re.sub(r'"|\\(?=["\\]|\Z)', r"\\\g<0>", text) + '"'
 
 
-def _braced(strings: tuple[str, ...]) -> str:
+def _braced(strings: Iterable[str]) -> str:
     return f"{{ {' '.join(map(_quoted, strings))} }}"

@@ -90,11 +90,11 @@ class FiniteGame(Game):
         if (counts := tuple(map(len, actions))) != shape:
             raise InputError(f"the payoffs have shape {shape}, but the action labels have shape {counts}.")
         floats.flags.writeable = exact.flags.writeable = False
-        names = _distinct(players, "Player ")
+        names = distinct_names(players, "Player ")
         vars(self).update(
             payoffs=floats,
             players=names,
-            actions=tuple(_distinct(labels, "") for labels in actions),
+            actions=tuple(distinct_names(labels, "") for labels in actions),
             title=title,
             notes=tuple(notes),
             quantities=_read_quantities(quantities or {}, shape),
@@ -359,7 +359,8 @@ def _range_without_outliers(table: np.ndarray) -> float:
     return inner_range if inner_range < full_range / OUTLIER_RATIO else full_range
 
 
-def _distinct(names: Iterable[Any], prefix: str) -> tuple[str, ...]:
+def distinct_names(names: Iterable[Any], prefix: str) -> tuple[str, ...]:
+    """The names, with its number from 1 added to each that is repeated, and after `prefix` for an empty one."""
     taken: dict[str, None] = {}
     for number, given in enumerate(names, 1):
         name = str(given) or f"{prefix}{number}"
