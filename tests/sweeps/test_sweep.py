@@ -196,6 +196,19 @@ def test_a_failing_cluster_is_an_error_and_not_a_row_of_gaps(monkeypatch):
         cajole.sweep(BASE, GRID, cluster=pool)
 
 
+def test_a_scheduler_without_workers_says_so_and_is_given_up(tmp_path, monkeypatch, caplog):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("cajole.sweeps.cluster.LOOK_SECONDS", 0.02)
+    monkeypatch.setattr("cajole.sweeps.cluster.PATIENCE_SECONDS", 1.0)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=0, **local) as cluster,
+        pytest.raises(cajole.CajoleError, match=r"gave up .* has no workers\. Start one: dask worker tcp"),
+    ):
+        cajole.sweep(BASE, GRID, cluster=cluster.scheduler_address)
+    assert caplog.text.count("Waiting, since the scheduler") == 1
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():

@@ -1,8 +1,10 @@
 """Shards computed elsewhere: on a Dask cluster, which schedules and retries them, or by any executor."""
 
+import logging
 import pickle
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, Future, as_completed
+import time
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
@@ -19,6 +21,13 @@ from cajole.version import __version__
 
 RETRIES = 2
 CONNECT_SECONDS = 10
+LOOK_SECONDS = 3.0
+"""How long no shard may finish before the scheduler is asked for its workers."""
+REMINDER_SECONDS = 30.0
+PATIENCE_SECONDS = 120.0
+"""How long a scheduler that was given by its address may be without workers. A user's client may wait in a queue."""
+
+logger = logging.getLogger("cajole")
 
 
 def compute_on(cluster: Any, plan: Plan, indices: Sequence[int], hardware: Hardware) -> Iterator[tuple[int, Variables]]:
@@ -26,19 +35,53 @@ def compute_on(cluster: Any, plan: Plan, indices: Sequence[int], hardware: Hardw
     # By value, so that costs written in a notebook or a script reach workers that cannot import them.
     packed, hardware = cloudpickle.dumps(plan), replace(hardware, threads=hardware.threads or 1)
     with ExitStack() as resources:
+        patience = PATIENCE_SECONDS if isinstance(cluster, str) else float("inf")
         if isinstance(cluster, str):
             cluster = resources.enter_context(_connect(cluster))
-        if hasattr(cluster, "get_executor"):
-            cluster = cluster.get_executor(retries=RETRIES, pure=False)
+        client = cluster if hasattr(cluster, "get_executor") else None
+        if client:
+            cluster = client.get_executor(retries=RETRIES, pure=False)
         if not isinstance(cluster, Executor):
             raise InputError(f"expected an address, a Dask client or an executor, got {type(cluster).__name__}.")
         waiting = {cluster.submit(_compute, __version__, packed, index, hardware): index for index in indices}
         try:
-            for future in as_completed(waiting):
-                yield waiting.pop(future), _result(future)
+            while waiting:
+                for future in _next_finished(waiting, client, patience):
+                    yield waiting.pop(future), _result(future)
         finally:
             for future in waiting:
                 future.cancel()
+
+
+def _next_finished(futures: Collection[Future[Variables]], client: Any, patience: float) -> set[Future[Variables]]:
+    """Wait for some of the `futures`, and say so while a Dask `client` has no worker to compute them."""
+    last_staffed = next_reminder = time.monotonic()
+    while not (finished := wait(futures, LOOK_SECONDS, FIRST_COMPLETED).done):
+        now = time.monotonic()
+        if client is None or _has_workers(client):
+            last_staffed = now
+        elif now - last_staffed > patience:
+            raise CajoleError(f"gave up after {patience:g} s, since {_no_workers(client)}")
+        elif now >= next_reminder:
+            logger.warning("Waiting, since %s", _no_workers(client))
+            next_reminder = now + REMINDER_SECONDS
+    return finished
+
+
+def _has_workers(client: Any) -> bool:
+    try:
+        return bool(client.nthreads())
+    except (
+        OSError,
+        AttributeError,
+        RuntimeError,
+    ) as error:  # A client that has lost its scheduler raises any of these.
+        raise CajoleError("the scheduler no longer answers. Shards that were saved are kept; run it again.") from error
+
+
+def _no_workers(client: Any) -> str:
+    address = client.scheduler.address
+    return f"the scheduler at {address} has no workers. Start one: dask worker {address} --nworkers auto --nthreads 1"
 
 
 def _result(future: Future[Variables]) -> Variables:
