@@ -14,7 +14,7 @@ from cajole.games.game import Game
 from cajole.results import check_writable
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulate import simulate_scenario, sized
+from cajole.simulation.simulate import runs_to_fill_gpu, simulate_scenario, sized
 
 if TYPE_CHECKING:
     from cajole.auditing.result import Audit
@@ -188,6 +188,8 @@ def simulate(
     """
     scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
     hardware = hardware_for(threads, device, precision)
+    if device == "cuda" and scenario.runs is None and resume is None:
+        scenario = replace(scenario, runs=runs_to_fill_gpu(scenario, hardware))
     if out is None and resume is None:
         return simulate_scenario(scenario, hardware)
     from cajole.files.checkpoints import checkpoint_of, simulate_with_checkpoints
@@ -200,6 +202,8 @@ def simulate(
         earlier = open_result(resume)
     if not isinstance(earlier, Runs | None):
         raise InputError("only a simulation can be extended.")
+    if earlier and scenario.runs is None and earlier.runs != sized(scenario, hardware).runs:
+        scenario = replace(scenario, runs=earlier.runs)
     run = partial(simulate_scenario, scenario, hardware)
     if out is None:
         return run(resume=earlier)

@@ -17,6 +17,9 @@ from cajole.simulation.simulator import EngineSimulator, Records, Simulator, has
 from cajole.simulation.size import size_of
 from cajole.simulation.tuned import TunedSimulator, has_tuned_path
 
+DEFAULT_GPU_BYTES = 1 << 30
+"""The most that a default number of runs may take, which any card and any host can spare."""
+
 
 def simulator_for(family: Family, hardware: Hardware, *, log: bool = False, tally: bool = False) -> Simulator:
     """The quickest way to play the family."""
@@ -34,6 +37,24 @@ def sized(scenario: Scenario, hardware: Hardware) -> Scenario:
     return (
         scenario if (rounds, runs) == (scenario.rounds, scenario.runs) else replace(scenario, rounds=rounds, runs=runs)
     )
+
+
+def runs_to_fill_gpu(scenario: Scenario, hardware: Hardware) -> int:
+    """As many runs as keep the GPU busy, or as many as a modest memory holds, and no fewer than on the CPU."""
+    from cajole.engine.cuda import lanes_to_fill
+
+    simulator = EngineSimulator(Family(scenario), hardware, tally=True)
+    marks = recorded_rounds(simulator.rounds, scenario.record)
+    state = sum(array.nbytes for array in simulator.start(range(1)).arrays)
+    fitting = int(DEFAULT_GPU_BYTES / (state + _recorded_bytes(simulator, len(marks), log=False)))
+    return max(simulator.runs, min(lanes_to_fill(), fitting))
+
+
+def _recorded_bytes(simulator: Simulator, marks: int, log: bool) -> float:
+    """Of one run. Each record is held as a total and as a mean, for every player, coordinate, quantity and payment."""
+    game, payments = simulator.scenario.played, simulator.scenario.payments
+    entries = 2 * (2 * len(game.names) + len(simulator.measures) + len(payments)) + (4 if log else 1) * game.dimension
+    return 8.0 * entries * (marks + 4)
 
 
 def simulate_scenario(
@@ -54,11 +75,7 @@ def simulate_scenario(
     if until is not None and until < 1:
         raise InputError(f"until must be a round from 1 to {rounds:,}, got {until}.")
     marks = recorded_rounds(min(until or rounds, rounds), scenario.record)
-    # Each record is held as a total and as a mean, for every player, coordinate, quantity and payment.
-    entries = (
-        2 * (2 * len(game.names) + len(simulator.measures) + len(scenario.payments)) + (1 + 3 * log) * game.dimension
-    )
-    check_recorded_bytes(8.0 * entries * (len(marks) + 4) * runs)
+    check_recorded_bytes(_recorded_bytes(simulator, len(marks), log) * runs)
 
     if resume is None:
         batch, earlier = simulator.start(range(runs)), None
