@@ -61,7 +61,7 @@ def test_threads_change_nothing():
 @pytest.mark.parametrize("unit", [1, 1e-12])
 def test_in_a_finite_game_the_search_nears_the_best_possible_value(unit):
     found = tune_policy(Scenario(FiniteGame(unit * FIGURE_1.game.payoffs), rounds=20_000), "Player 1", trials=30)
-    assert 0.97 <= found.simulation["payoffs"][:, 0].mean() / unit / FIGURE_1.best_unilateral_value(1) <= 1.001
+    assert 0.97 <= found.simulation["payoffs"][:, 0].mean() / unit / FIGURE_1.best_unilateral_value("Player 1") <= 1.001
     assert "Who pays whom" in str(found)
 
 

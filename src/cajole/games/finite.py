@@ -198,6 +198,9 @@ class FiniteGame(Game):
         """The first profile at which `values`, an array of the game's shape, is highest."""
         return tuple(map(int, np.unravel_index(values.argmax(), self.shape)))
 
+    def action_label(self, player: int, action: int) -> str:
+        return self.actions[player][action]
+
     def label(self, profile: Iterable[int]) -> str:
         """A profile in words, such as `(defect, cooperate)`."""
         return f"({', '.join(labels[action] for labels, action in zip(self.actions, profile, strict=True))})"

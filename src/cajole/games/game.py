@@ -205,6 +205,10 @@ class Game(ABC):
             )
         return choose("player", player, self._positions)
 
+    def action_label(self, player: int, action: int) -> str:
+        """An action on the menu of the player at that position, in words."""
+        return ", ".join(f"{value:.6g}" for value in self.sets[player].points[action])
+
     def objective_name(self, player: int) -> str:
         return "cost" if self.signs[player] > 0 else "payoff"
 
@@ -261,6 +265,11 @@ class Transform(Game):
 
     def check_defined(self, profile: np.ndarray) -> Any:
         return self.game.check_defined(profile)
+
+    def action_label(self, player: int, action: int) -> str:
+        if self.sets is self.game.sets:
+            return self.game.action_label(player, action)
+        return super().action_label(player, action)
 
     def table(self) -> "FiniteGame":
         return self.game.table() if self.sets is self.game.sets else super().table()

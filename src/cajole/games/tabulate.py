@@ -28,7 +28,7 @@ def tabulate(game: Game) -> FiniteGame:
     objectives = at_each(lambda profile: game.step({}, {}, profile)[1], profiles)
     if not (defined := np.isfinite(objectives).all(axis=1)).all():
         game.check_defined(profiles[np.argmin(defined)])
-    labels = [[", ".join(f"{value:.6g}" for value in point) for point in menu.points] for menu in game.sets]
+    labels = [[game.action_label(player, each) for each in range(size)] for player, size in enumerate(game.shape)]
     return FiniteGame((-game.signs * objectives).T.reshape(-1, *game.shape), game.names, labels)
 
 

@@ -10,7 +10,13 @@ from cajole.results import Variables
 class Comparison:
     """A number that a paper states, beside ours.
 
-    `reconstructed` says what we had to supply because the paper's text does not give it; it is empty if nothing.
+    Attributes:
+        source: Where the paper states it.
+        quantity: What it is.
+        stated: The paper's value.
+        computed: Ours.
+        tolerance: How far apart the two may be.
+        reconstructed: What we had to supply because the paper's text does not give it, or "".
     """
 
     source: str
@@ -22,6 +28,7 @@ class Comparison:
 
     @property
     def agrees(self) -> bool:
+        """Whether the two are within the tolerance."""
         return bool(abs(self.computed - self.stated) <= self.tolerance)
 
 
@@ -29,7 +36,13 @@ class Comparison:
 class Correction:
     """A claim that fails as printed, in our words.
 
-    `counterexample` quotes figures that were just computed, and `confirmed` is whether they do contradict the claim.
+    Attributes:
+        source: Where the paper makes it.
+        claim: What it says.
+        counterexample: A case in which it fails, with figures that were just computed.
+        confirmed: Whether those figures do contradict it.
+        corrected: What holds instead.
+        reconstructed: What we had to supply because the paper's text does not give it, or "".
     """
 
     source: str

@@ -23,6 +23,9 @@ ROUNDS = 100_000
 RUNS = 4
 RATIOS = np.arange(1, 11) / 10
 BIDS_BELOW_THE_SECOND_VALUE = 50
+# The grid alone moves the payer's distribution by 0.038, the payee's by 0.013, and the wins by up to 0.02.
+PAYER_TOLERANCE, PAYEE_TOLERANCE, WINS_TOLERANCE = 0.045, 0.025, 0.025
+POINTS_ON_A_CURVE = 200
 LEARNERS = (FiniteLearner("hedge"), FiniteLearner("perturbed-leader", 1, "fixed"), FiniteLearner("linear-weights"))
 SETTINGS = "the grid (50 ticks up to the second value) and the step sizes"
 
@@ -43,7 +46,8 @@ def _simulate(ratio: float, learner: FiniteLearner, hardware: Hardware) -> Runs:
 
 def _bid_distributions(hardware: Hardware) -> Variables:
     """Values (1, 0.5) and a payment of 0.25: each bidder's chance of bidding at most each bid."""
-    simulations, theory = [_simulate(0.5, learner, hardware) for learner in LEARNERS], first_price_equilibrium([1, 0.5])
+    simulations = [_simulate(0.5, learner, hardware) for learner in LEARNERS]
+    theory = first_price_equilibrium([1, 0.5])
     bids = simulations[0]["bid"]
     cdfs = np.stack([simulation["marginals"].cumsum(-1) for simulation in simulations], 1)
     return {
@@ -60,7 +64,7 @@ def _winning_frequencies(hardware: Hardware) -> Variables:
         for learner, ratio in np.ndindex(len(LEARNERS), len(RATIOS)):
             wins[:, learner, :, ratio] = _simulate(float(RATIOS[ratio]), LEARNERS[learner], hardware)["win_rates"]
             advance(1)
-    fine = np.arange(1, 201) / 200
+    fine = np.arange(1, POINTS_ON_A_CURVE + 1) / POINTS_ON_A_CURVE
     return {
         "ratio": (("ratio",), RATIOS),
         "theory": (("bidder", "ratio"), _win_rates(RATIOS)),
@@ -85,17 +89,13 @@ def _simulated(axis: str, runs: np.ndarray) -> Variables:
 
 
 def _figure_2(left: Variables, right: Variables) -> Iterator[Comparison]:
-    """The figure shows simulation on top of theory, so the stated gap is 0.
-
-    The tolerances are the grid's: it alone moves the payer's distribution by 0.038, the payee's by 0.013, and the wins
-    by up to 0.02.
-    """
+    """The figure shows simulation on top of theory, so the stated gap is 0."""
     cdf_gaps, win_gaps = (np.abs(panel["simulated"][1] - panel["theory"][1]).max(-1) for panel in (left, right))
     for learner, (payer, payee), (_, wins) in zip(LEARNERS, cdf_gaps.tolist(), win_gaps.tolist(), strict=True):
         for panel, quantity, gap, tolerance in [
-            ("left", "bidder 1's bid distribution", payer, 0.045),
-            ("left", "bidder 2's bid distribution", payee, 0.025),
-            ("right", "the winning frequencies", wins, 0.025),
+            ("left", "bidder 1's bid distribution", payer, PAYER_TOLERANCE),
+            ("left", "bidder 2's bid distribution", payee, PAYEE_TOLERANCE),
+            ("right", "the winning frequencies", wins, WINS_TOLERANCE),
         ]:
             gap_of = f"largest gap to theory in {quantity}, {learner.name}"
             yield Comparison(f"Figure 2, {panel}", gap_of, 0.0, gap, tolerance, SETTINGS)

@@ -20,6 +20,7 @@ from cajole.payments.auctions.policies import first_price_policy
 from cajole.payments.finite import counterexamples
 from cajole.payments.finite.buying import buy_outcome, outcome_values
 from cajole.payments.finite.certificates import STABLE
+from cajole.payments.finite.guarantees import with_policy
 from cajole.payments.finite.verdict import stability
 from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
 from cajole.payments.payers.deviations import best_deviations
@@ -30,8 +31,17 @@ FIGURE_3 = "Figure 3's table, from the appendix's thresholds and welfare"
 
 
 def corrections(hardware: Hardware) -> Iterator[Correction]:
-    yield from (_theorem_1(hardware), _observation_1(), _theorem_3(), _lemma_4(), _theorem_4(), _theorem_6())
-    yield from (_proposition_1(), _blocking_profile(), _low_temptation(), _appendix_b(hardware))
+    """Each claim that fails, in the order of the paper."""
+    yield _theorem_1(hardware)
+    yield _observation_1()
+    yield _theorem_3()
+    yield _lemma_4()
+    yield _theorem_4()
+    yield _theorem_6()
+    yield _proposition_1()
+    yield _blocking_profile()
+    yield _low_temptation()
+    yield _appendix_b(hardware)
 
 
 def _table(game: FiniteGame) -> str:
@@ -46,7 +56,7 @@ def _chance(game: FiniteGame, profile: tuple[int, ...]) -> tuple[float, float]:
 
 
 def _theorem_1(hardware: Hardware) -> Correction:
-    second = best_deviations(COUNTERED_AUCTION, trials=1, hardware=hardware).players[1]
+    second = best_deviations(COUNTERED_AUCTION, trials=1, threads=hardware.threads).players[1]
     return Correction(
         "Theorem 1, two bidders",
         "With two bidders too, the proof's profile is an epsilon-equilibrium: bidder 2 does best to pay nothing.",
@@ -91,11 +101,14 @@ def _theorem_3() -> Correction:
 def _lemma_4() -> Correction:
     game = counterexamples.FLAT_PENALTY
     fine = (game.payoffs[0].max() + 1) / 2
-    amount = "(a1 + a2 + a3 == 0) + {} * (a{} == 0) + {} * (a1 != 0)"
-    printed = paid(game, [Payment(1, payee, amount.format(MARGIN, payee, fine)) for payee in (2, 3)])
-    repaired = buy_outcome(game, "Player 1", (0, 0, 0)).payments
-    most = _chance(printed, (0, 0, 0))[1]
-    least = _chance(paid(game, [Payment(1, payee, repaired[payee - 1]) for payee in (2, 3)]), (0, 0, 0))[0]
+    # Each payee gets her regret at the target, a margin for her part in it, and half of the payer's fine.
+    printed = [
+        Payment(1, payee, f"(a1 + a2 + a3 == 0) + {MARGIN} * (a{payee} == 0) + {fine} * (a1 != 0)") for payee in (2, 3)
+    ]
+    target = (0, 0, 0)
+    repaired = buy_outcome(game, "Player 1", target).payments
+    _, most = _chance(paid(game, printed), target)
+    least, _ = _chance(with_policy(game, "Player 1", repaired), target)
     return Correction(
         "Lemma 4, the construction",
         "A fine of her highest payoff plus 1 makes the payer's target action dominant for her own agent.",
@@ -109,14 +122,15 @@ def _lemma_4() -> Correction:
 
 def _theorem_4() -> Correction:
     game = counterexamples.mixed_best_equilibrium(1)
-    best, stuck = efficiency(game, "nash").best or 0.0, game.expected((2, 2))
+    best = efficiency(game, "nash").best or 0.0
+    before = game.expected((2, 2))
     bought = max(outcome_values(game, player).max() for player in game.players)
     return Correction(
         "Corollary 1 and the proof of Theorem 4",
         "If some Nash equilibrium has more welfare than the learners reach, Lemma 5 lets a player gain by inducing it.",
-        f"In {_table(game)}, the bottom right has welfare {stuck.sum():g} and a mixed equilibrium {best:g}. Lemma 5 "
-        f"induces pure outcomes, and none is worth more than {bought:g} to its buyer, who has {stuck.max():g} already.",
-        bool(best > stuck.sum() and bought <= stuck.min()),
+        f"In {_table(game)}, the bottom right has welfare {before.sum():g} and a mixed equilibrium {best:g}. Lemma 5 "
+        f"induces pure outcomes, and none is worth more than {bought:g} to its buyer, who has {before.max():g} now.",
+        bool(best > before.sum() and bought <= before.min()),
         "Both hold when the better equilibrium is pure. For a mixed one the proof does not apply.",
     )
 
@@ -124,12 +138,14 @@ def _theorem_4() -> Correction:
 def _theorem_6() -> Correction:
     game = counterexamples.MATCHING_PENNIES
     spread = max(np.ptp(_chance(game, profile)) for profile in np.ndindex(game.shape))
-    values, found = [pure_stackelberg(game, leader).value for leader in game.players], stability(game)
+    values = [pure_stackelberg(game, leader).value for leader in game.players]
+    found = stability(game)
+    most = max(player.upper_bound for player in found.players)
     return Correction(
         "Theorem 6",
         "A two-player game with one CCE and two different pure Stackelberg outcomes is unstable.",
         f"Matching pennies, {_table(game)}, has one CCE, worth {found.players[0].low:g} to each. Either leader gets "
-        f"{max(values):g}, and no policy earns a player more than {max(p.upper_bound for p in found.players):g}.",
+        f"{max(values):g}, and no policy earns a player more than {most:g}.",
         bool(spread < EXACT and found.verdict == STABLE),
         "With one CCE, the game is unstable if a player's pure Stackelberg value is strictly above her payoff.",
     )
@@ -149,7 +165,7 @@ def _proposition_1() -> Correction:
 
 
 def _blocking_profile() -> Correction:
-    profile = HIGH_REWARD.blocking_profile(1, MARGIN, CAP)
+    profile = HIGH_REWARD.blocking_profile("Player 1", MARGIN, CAP)
     second = best_deviations(Scenario(HIGH_REWARD.game, cap=CAP), profile, by="cce", trials=1).players[1]
     return Correction(
         "Appendix A, x > 2",

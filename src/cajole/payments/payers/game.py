@@ -1,131 +1,73 @@
 """The game between the payers: each player picks a policy, and gets what her learner then earns in the long run."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cajole import progress
-from cajole.auditing.estimate import margin_of_error
-from cajole.engine.threads import Hardware
-from cajole.equilibria.finite.correlated import CoarseCorrelated
+from cajole.auditing.claims import Claim
+from cajole.auditing.units import spoken
+from cajole.checks import as_number
+from cajole.engine.threads import hardware_for
 from cajole.equilibria.finite.efficiency import Efficiency
 from cajole.equilibria.finite.nash import NashEquilibria, extreme_nash
-from cajole.errors import InputError, choose
+from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
-from cajole.games.payment import Payment
 from cajole.payments.auctions.rivalry import bid_at_least
-from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of
+from cajole.payments.families import NOTHING, Policy
+from cajole.payments.payers.outcomes import Measure, Menus, Outcomes, may_pay, policies_in
 from cajole.payments.profiles import as_scenario, payments_of, refund_policy, switched
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulate import simulate_scenario
 
 MOST_PROFILES = 100_000
-ROUNDING = 1e-7
-
-Menus = Sequence[Sequence[Policy | PolicyFamily]]
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Where a profile of policies leads. Each range is a low and a high end; `marginals` is one way to get there."""
-
-    payoffs: np.ndarray
-    welfare: np.ndarray
-    marginals: Sequence[np.ndarray]
-
-
-class Outcomes:
-    """The outcomes of profiles in one scenario, `by` "simulation" or "cce". Equal net payments share one outcome."""
-
-    def __init__(self, scenario: Scenario, by: str, hardware: Hardware) -> None:
-        self.scenario, self.hardware = scenario, hardware
-        self._measure = choose("measure", by, {"simulation": self._simulated, "cce": self._bounded})
-        self._known: dict[tuple[Any, ...], Outcome] = {}
-
-    def __call__(self, profile: Sequence[Policy]) -> Outcome:
-        payments = payments_of(self.scenario, profile)
-        key = _fingerprint(payments)
-        if key not in self._known:
-            with progress.listening(None):
-                self._known[key] = self._measure(replace(self.scenario, payments=payments))
-        return self._known[key]
-
-    def _simulated(self, scenario: Scenario) -> Outcome:
-        if scenario.runs == 1:
-            raise InputError("one run says nothing of its own error. Compare policies on 2 or more runs.")
-        simulation = simulate_scenario(scenario, self.hardware)
-        samples = np.column_stack([simulation["payoffs"], simulation["payoffs"].sum(1)])
-        ranges = samples.mean(0)[:, None] + np.outer(margin_of_error(samples), [-1, 1])
-        return Outcome(ranges[:-1], ranges[-1], list(simulation["marginals"].mean(0)))
-
-    @staticmethod
-    def _bounded(scenario: Scenario) -> Outcome:
-        equilibria = CoarseCorrelated(table := scenario.table())
-        play, axes = equilibria.maximize(table.welfare).distribution, set(range(len(table.shape)))
-        marginals = [play.sum(tuple(axes - {player})) for player in sorted(axes)]
-        return Outcome(equilibria.payoff_ranges(), np.array(equilibria.welfare_range()), marginals)
-
-
-def _fingerprint(payments: Sequence[Payment]) -> tuple[Any, ...]:
-    return tuple((one.payer, one.payee, np.shape(one.amount), np.asarray(one.amount).tobytes()) for one in payments)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PayersGame(Result):
-    """Payoffs for each choice from the `menus`, as ranges: over all CCE, or a simulated mean with its margin of error.
+    """The payoffs for each choice of policies, as ranges: over all CCE, or a simulated mean with its margin of error.
 
-    `payoffs` has shape (players, *menu sizes, 2), and `welfare`, their sum, (*menu sizes, 2). `gains` has the shape of
-    `welfare`: the least and the most that the best switch by one player may gain.
+    A profile of policies is a tuple of positions in `menus`.
+
+    Attributes:
+        scenario: What is played.
+        menus: Each player's policies.
+        by: How the ranges were found: "simulation" or "cce".
+        tolerance: The most that a switch may gain in an equilibrium.
+        payoffs: The ranges, in shape (players, *menu sizes, 2).
+        welfare: Those of their sum, in shape (*menu sizes, 2).
+        gains: The least and the most that the best switch by one player may gain, in the shape of `welfare`.
+        equilibria: The pure profiles from which surely no switch within the menus gains more than the tolerance.
+        possible_equilibria: Those, and the profiles that the ranges are too wide to rule out.
+        efficiency: The prices of anarchy and stability over the possible equilibria. Revenue does not count as welfare.
+            None where the game's highest welfare is not known, as in a market without a grid.
+        game: The finite game whose payoffs are the middles of the ranges, for any solver.
+        claims: What is proved, estimated and unknown.
     """
 
     kind = "payers_game"
 
     scenario: Scenario
     menus: Sequence[Sequence[Policy]]
-    by: str
+    by: Measure
     tolerance: float
     payoffs: np.ndarray
     welfare: np.ndarray
     gains: np.ndarray
-
-    @property
-    def equilibria(self) -> list[tuple[int, ...]]:
-        """The pure profiles from which surely no switch within the menus gains more than the tolerance."""
-        return self._within_tolerance(self.gains[..., 1])
-
-    @property
-    def possible_equilibria(self) -> list[tuple[int, ...]]:
-        """Those, and the profiles that the ranges are too wide to rule out."""
-        return self._within_tolerance(self.gains[..., 0])
-
-    def _within_tolerance(self, gains: np.ndarray) -> list[tuple[int, ...]]:
-        return list(map(tuple, np.argwhere(gains <= self.tolerance + rounding(self.scenario)).tolist()))
-
-    @cached_property
-    def game(self) -> FiniteGame:
-        """The finite game whose payoffs are the middles of the ranges, for any solver."""
-        names = [[policy.name for policy in menu] for menu in self.menus]
-        return FiniteGame(self.payoffs.mean(-1), self.scenario.game.players, names, "the game between the payers")
+    equilibria: list[tuple[int, ...]]
+    possible_equilibria: list[tuple[int, ...]]
+    efficiency: Efficiency | None
+    game: FiniteGame
+    claims: Sequence[Claim]
 
     def mixed_equilibria(self) -> NashEquilibria:
         """The extreme Nash equilibria of `game`, for two players. There may be no pure one."""
         return extreme_nash(self.game)
-
-    @property
-    def efficiency(self) -> Efficiency:
-        """The prices of anarchy and stability over the possible equilibria. Revenue does not count as welfare."""
-        game = self.scenario.game
-        optimum = _most_surplus(game) if isinstance(game, Auction) else float(game.welfare.max())
-        ends = np.array([self.welfare[picks] for picks in self.possible_equilibria]).ravel()
-        ends = np.minimum(np.where(np.abs(ends) > rounding(self.scenario), ends, 0), optimum).tolist()
-        return Efficiency(optimum, min(ends, default=None), max(ends, default=None))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -135,7 +77,8 @@ class PayersGame(Result):
             "payoffs": self.payoffs,
             "equilibria": self.equilibria,
             "possible_equilibria": self.possible_equilibria,
-            "efficiency": self.efficiency.summary(),
+            "efficiency": self.efficiency and self.efficiency.summary(),
+            "claims": [vars(claim) for claim in self.claims],
         }
 
 
@@ -143,85 +86,126 @@ def payers_game(
     scenario: Scenario | Game,
     menus: Menus,
     *,
-    by: str = "simulation",
+    by: Measure = "simulation",
     refunds: bool = True,
     tolerance: float = 0.0,
-    hardware: Hardware = Hardware(),
+    threads: int | None = None,
+    device: str = "cpu",
 ) -> PayersGame:
-    """The game in which each player picks from her menu, in place of the scenario's payments.
+    """The game in which each player picks a policy from her menu, in place of the scenario's payments.
 
-    Each menu starts with paying nothing and, with `refunds`, ends with a policy that pays back each offer in the other
-    menus. A family stands for its `menu()`.
-    A switch counts if it gains more than `tolerance`, the epsilon of an epsilon-equilibrium.
+    Args:
+        scenario: A scenario, or a bare game with its default learners. Payments are cut at its `cap`.
+        menus: Each player's policies and families, in a list or a dictionary by name. A family stands for its
+            `menu()`. Paying nothing is put first in each.
+        by: "simulation" of the scenario's learners, or "cce" for all no-regret learners in a game that has a table.
+        refunds: Whether each menu ends with a policy that pays back each offer in the other menus.
+        tolerance: A switch counts only if it gains more than this, the epsilon of an epsilon-equilibrium.
+        threads: How many cores to use, by default all. It changes no result.
+        device: "cpu" or "cuda".
+
+    Returns:
+        The payoffs of every profile of policies, and the pure equilibria among them.
+
+    Raises:
+        InputError: If a menu holds another player's payments, or the menus make more than 100,000 profiles.
     """
-    scenario = as_scenario(scenario)
-    check_tolerance(tolerance)
-    full = [[NOTHING, *menu] for menu in listed(scenario, menus)]
+    scenario, tolerance = as_scenario(scenario), as_number(tolerance, "the tolerance", 0)
+    choices = [[NOTHING, *menu] for menu in policies_in(scenario, menus)]
     if refunds:
-        full = [[*menu, *_refunds(scenario, full, player)] for player, menu in enumerate(full)]
-    shape = tuple(map(len, full))
+        choices = [[*menu, *_refunds(scenario, choices, player)] for player, menu in enumerate(choices)]
+    shape = tuple(map(len, choices))
     if math.prod(shape) > MOST_PROFILES:
         raise InputError(f"these menus make {math.prod(shape):,} profiles, and the limit is {MOST_PROFILES:,}.")
-    outcome_of, outcomes = Outcomes(scenario, by, hardware), []
+    outcome_of, outcomes = Outcomes(scenario, by, hardware_for(threads, device)), []
     with progress.task("Trying each profile of policies", math.prod(shape)) as advance:
         for picks in np.ndindex(shape):
-            outcomes.append(outcome_of([menu[pick] for menu, pick in zip(full, picks, strict=True)]))
+            outcomes.append(outcome_of([menu[pick] for menu, pick in zip(choices, picks, strict=True)]))
             advance(1)
-    payoffs = np.stack([outcome.payoffs for outcome in outcomes], 1).reshape(len(shape), *shape, 2)
+
+    payoffs = np.stack([outcome.payoffs for outcome in outcomes], axis=1).reshape(len(shape), *shape, 2)
     welfare = np.reshape([outcome.welfare for outcome in outcomes], (*shape, 2))
     gains = _gains(payoffs, np.reshape([id(outcome) for outcome in outcomes], shape))
-    return PayersGame(scenario, full, by, tolerance, payoffs, welfare, gains)
+    is_small = gains <= tolerance + outcome_of.resolution
+    possible, sure = (list(map(tuple, np.argwhere(is_small[..., end]).tolist())) for end in (0, 1))
+    efficiency = _efficiency(outcome_of, [welfare[picks] for picks in possible])
+    names = [[policy.name for policy in menu] for menu in choices]
+    return PayersGame(
+        scenario=scenario,
+        menus=choices,
+        by=by,
+        tolerance=tolerance,
+        payoffs=payoffs,
+        welfare=welfare,
+        gains=gains,
+        equilibria=sure,
+        possible_equilibria=possible,
+        efficiency=efficiency,
+        game=FiniteGame(payoffs.mean(axis=-1), scenario.game.names, names, "the game between the payers"),
+        claims=list(_claims(efficiency, is_proved=by == "cce" and sure == possible)),
+    )
 
 
 def _refunds(scenario: Scenario, menus: Sequence[Sequence[Policy]], player: int) -> Iterator[Policy]:
     """The refunds that the player's menu lacks. Each is a fixed policy, which pays whether or not the offer is made."""
+    if not may_pay(scenario, scenario.game.names[player]):
+        return
     unpaid = [NOTHING] * len(menus)
 
-    def alone(policy: Policy) -> tuple[Any, ...]:
-        return _fingerprint(payments_of(scenario, switched(unpaid, player, policy)))
+    def effect(policy: Policy) -> Hashable:
+        return Policy("alone", payments_of(scenario, switched(unpaid, player, policy))).key
 
-    known = set(map(alone, menus[player]))
+    known = set(map(effect, menus[player]))
     for payer, menu in enumerate(menus):
         for offer in menu:
             policy = refund_policy(scenario, switched(unpaid, payer, offer), player, f"refund '{offer.name}'")
-            if alone(policy) not in known:
-                known.add(alone(policy))
+            if effect(policy) not in known:
+                known.add(effect(policy))
                 yield policy
 
 
-def _gains(payoffs: np.ndarray, identities: np.ndarray) -> np.ndarray:
+def _gains(payoffs: np.ndarray, outcome_ids: np.ndarray) -> np.ndarray:
     """A switch that leaves the net payments as they are changes nothing, however wide the ranges."""
-    gains = np.zeros(payoffs.shape[1:])
+    least, most = np.zeros((2, *outcome_ids.shape))
     for player, own in enumerate(payoffs):
-        for pick in range(identities.shape[player]):
-            differs = identities.take([pick], player) != identities
-            gains = np.maximum(gains, differs[..., None] * (own.take([pick], player) - own[..., ::-1]))
-    return gains
+        low, high = own[..., 0], own[..., 1]
+        for pick in range(outcome_ids.shape[player]):
+            differs = outcome_ids.take([pick], player) != outcome_ids
+            least = np.maximum(least, np.where(differs, low.take([pick], player) - high, 0))
+            most = np.maximum(most, np.where(differs, high.take([pick], player) - low, 0))
+    return np.stack([least, most], axis=-1)
 
 
-def listed(scenario: Scenario, menus: Menus) -> list[list[Policy]]:
-    """Each player's policies, with each family spelt out."""
-    if len(menus) != len(scenario.game.shape):
-        raise InputError(f"give a menu, even an empty one, to each of the {len(scenario.game.shape)} players.")
-    checked = [list_of(Policy | PolicyFamily, menu, "a Policy(name, payments) or a PolicyFamily") for menu in menus]
-    spelt = [[item.menu() if isinstance(item, PolicyFamily) else [item] for item in menu] for menu in checked]
-    return [[policy for group in menu for policy in group] for menu in spelt]
-
-
-def check_tolerance(tolerance: float) -> None:
-    if not 0 <= tolerance < math.inf:
-        raise InputError(f"the tolerance must be a finite amount of 0 or more, got {tolerance}.")
-
-
-def rounding(scenario: Scenario) -> float:
-    """Payoffs closer than this are equal, as far as a solver can tell."""
-    game = scenario.game
-    return ROUNDING * (game.highest_value if isinstance(game, Auction) else float(game.ranges.max()))
+def _efficiency(outcomes: Outcomes, welfare_ranges: Sequence[np.ndarray]) -> Efficiency | None:
+    if outcomes.table:
+        optimum = float(outcomes.table.welfare.max())
+    elif auction := outcomes.scenario.game.auction:
+        optimum = _most_surplus(auction)
+    else:
+        return None
+    # A margin of error can reach past the optimum, which no play does.
+    ends = [min(end, optimum) if abs(end) > outcomes.resolution else 0.0 for end in np.ravel(welfare_ranges).tolist()]
+    return Efficiency(optimum, min(ends, default=None), max(ends, default=None))
 
 
 def _most_surplus(auction: Auction) -> float:
     """What the bidders keep if the highest value always wins at the lowest price."""
     levels = np.unique(np.concatenate([value.values for value in auction.distributions]))
-    below = [(levels[:, None] >= value.values) @ np.array(value.probabilities) for value in auction.distributions]
+    at_most = [(levels[:, None] >= value.values) @ np.array(value.probabilities) for value in auction.distributions]
+    chance_of_highest = np.diff(np.prod(at_most, axis=0), prepend=0)
     price = auction.reserve if auction.format == "second-price" else bid_at_least(auction, auction.reserve)
-    return float(np.diff(np.prod(below, 0), prepend=0) @ np.maximum(levels - price, 0))
+    return float(chance_of_highest @ np.maximum(levels - price, 0))
+
+
+def _claims(efficiency: Efficiency | None, *, is_proved: bool) -> Iterator[Claim]:
+    if efficiency is None:
+        yield Claim("unknown", "Neither price is known: this game has no table in which to find its highest welfare.")
+    elif efficiency.anarchy and efficiency.stability:
+        text = (
+            f"Among these, the price of anarchy is {spoken(efficiency.anarchy)} and the price of stability "
+            f"{spoken(efficiency.stability)}."
+        )
+        yield Claim("proved" if is_proved else "estimated", text)
+    else:
+        yield Claim("unknown", efficiency.note)
+    yield Claim("unknown", "Policies outside these menus may upset an equilibrium; best_deviations looks for them.")

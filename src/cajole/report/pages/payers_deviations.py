@@ -1,37 +1,34 @@
 """The page that says whether a profile of policies is an equilibrium."""
 
 import math
+from typing import Literal
 
 from cajole.payments.payers.deviations import Deviations
-from cajole.payments.payers.game import rounding
-from cajole.report.page import Page, Section, Table, Verdict, number
-from cajole.report.pages.payers_game import MEASURES, interval
+from cajole.report.page import Page, Section, Table, Verdict
+from cajole.report.pages.finite_solution import scenario_text
+from cajole.report.pages.payers_game import MEASURES, payoff_range
+from cajole.report.wording import cell
+
+TONES: dict[str, Literal["danger", "caution", "safe"]] = {
+    "equilibrium": "safe",
+    "unknown": "caution",
+    "not-an-equilibrium": "danger",
+}
 
 
 def page(result: Deviations) -> Page:
-    names, least = result.scenario.game.players, rounding(result.scenario)
     rows = [
         [
-            name,
-            interval(player.before, result.by),
-            player.policy.name if player.policy is not current else "none better",
-            interval(player.after, result.by),
-            number(player.most_gain * (player.most_gain > least), 4) if math.isfinite(player.most_gain) else "-",
+            player.name,
+            payoff_range(player.before, result.by),
+            "none better" if player.policy is present else player.policy.name,
+            payoff_range(player.after, result.by),
+            cell(player.most_gain if math.isfinite(player.most_gain) else None),
         ]
-        for name, player, current in zip(names, result.players, result.profile, strict=True)
+        for player, present in zip(result.players, result.profile, strict=True)
     ]
     caption = "The last column is proved for the long run, over all policies and no-regret learners; a dash if unknown."
     table = Table(["", "payoff now", "best switch found", "payoff then", "most gain"], rows, caption)
     sections = [Section("outcome", "Each player's best switch", [table, MEASURES[result.by]])]
-    return Page("Deviations from a profile of policies", sections, _verdict(result), result.scenario.toml())
-
-
-def _verdict(result: Deviations) -> Verdict:
-    tolerance = number(result.tolerance)
-    if result.verdict == "equilibrium":
-        return Verdict(result.verdict, f"No player can gain more than {tolerance} by any other policy.", "safe")
-    if result.verdict == "unknown":
-        sentence = f"No switch was found that surely gains more than {tolerance}, and none is ruled out."
-        return Verdict(result.verdict, sentence, "caution")
-    name, player = max(zip(result.scenario.game.players, result.players, strict=True), key=lambda p: p[1].sure_gain)
-    return Verdict(result.verdict, f"By switching, {name} gains at least {number(player.sure_gain, 3)}.", "danger")
+    verdict = Verdict(result.verdict, result.reason, TONES[result.verdict])
+    return Page("Deviations from a profile of policies", sections, verdict, scenario_text(result.scenario))

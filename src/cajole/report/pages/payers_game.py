@@ -1,11 +1,10 @@
 """The page of the game between the payers."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from cajole.payments.payers.game import PayersGame
-from cajole.report.page import Claim, Page, Section, Table, estimate, number
+from cajole.report.page import Page, Section, Table, estimate, number
+from cajole.report.pages.finite_solution import interval, scenario_text
 
 MEASURES = {
     "simulation": "Payoffs are simulated means, with a margin of error that noise passes once in 370 times.",
@@ -14,38 +13,28 @@ MEASURES = {
 
 
 def page(result: PayersGame) -> Page:
-    players, sure, possible = result.game.players, set(result.equilibria), result.possible_equilibria
+    players, sure = result.game.players, set(result.equilibria)
+    sure_first = sorted(result.possible_equilibria, key=lambda picks: picks not in sure)
     rows = [
         [
             *(menu[pick].name for menu, pick in zip(result.menus, picks, strict=True)),
-            *(interval(own[picks], result.by) for own in result.payoffs),
+            *(payoff_range(own[picks], result.by) for own in result.payoffs),
             "yes" if picks in sure else "perhaps",
         ]
-        for picks in sorted(possible, key=lambda picks: picks not in sure)
+        for picks in sure_first
     ]
     columns = [*players, *(f"payoff of {player}" for player in players), "equilibrium"]
-    blocks: list[Table | Claim | str] = [Table(columns, rows)] if rows else ["No pure profile is an equilibrium."]
-    prices = result.efficiency
-    if prices.anarchy and prices.stability:
-        text = (
-            f"Among these, the price of anarchy is {number(prices.anarchy, 4)} and the price of stability "
-            f"{number(prices.stability, 4)}."
-        )
-        blocks.append(Claim("proved" if result.by == "cce" and len(sure) == len(possible) else "estimated", text))
-    else:
-        blocks.append(prices.note)
+    found = Table(columns, rows) if rows else "No pure profile is an equilibrium."
     sizes = " x ".join(str(len(menu)) for menu in result.menus)
     scope = f"Players choose among {sizes} policies, and switch for a gain above {number(result.tolerance)}."
-    limit = Claim("unknown", "Policies outside these menus may upset an equilibrium; best_deviations looks for them.")
     sections = [
-        Section("outcome", "Pure equilibria", blocks),
-        Section("assumptions", "Assumptions", [scope, MEASURES[result.by], limit]),
+        Section("outcome", "Pure equilibria", [found, *result.claims]),
+        Section("assumptions", "Assumptions", [scope, MEASURES[result.by]]),
     ]
-    return Page("The game between the payers", sections, None, result.scenario.toml())
+    return Page("The game between the payers", sections, None, scenario_text(result.scenario))
 
 
-def interval(ends: Sequence[float] | np.ndarray, by: str) -> str:
+def payoff_range(ends: np.ndarray, by: str) -> str:
     """A payoff that is known to lie between two ends."""
-    if by == "simulation":
-        return estimate((ends[0] + ends[1]) / 2, (ends[1] - ends[0]) / 2)
-    return " to ".join(dict.fromkeys(number(end, 4) for end in ends))
+    low, high = ends
+    return estimate((low + high) / 2, (high - low) / 2) if by == "simulation" else interval(low, high, digits=4)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cajole
 from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.equilibria.finite.pure import pure_nash
 from cajole.errors import InputError
@@ -16,8 +17,9 @@ from cajole.learners.no_regret.learner import FiniteLearner
 from cajole.payments.auctions.policies import second_price_policy
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
 from cajole.payments.finite.guarantees import upper_bound
+from cajole.payments.payers.ceiling import payoff_ceiling
 from cajole.payments.payers.counterexamples import COUNTERED_AUCTION, HIGH_REWARD, LOW_TEMPTATION
-from cajole.payments.payers.deviations import best_deviations, payoff_ceiling
+from cajole.payments.payers.deviations import best_deviations
 from cajole.payments.payers.dilemma import FIGURE_1, PrisonersDilemma
 from cajole.payments.payers.game import payers_game
 from cajole.payments.profiles import payments_of, refund_policy
@@ -31,20 +33,20 @@ def symmetric(temptation, reward):
     return PrisonersDilemma((temptation, temptation), (reward, reward))
 
 
-def blocked(dilemma, payer=1, **options):
+def blocked(dilemma, payer="Player 1", **options):
     scenario = Scenario(dilemma.game, cap=CAP)
     return best_deviations(scenario, dilemma.blocking_profile(payer, MARGIN, CAP), tolerance=MARGIN, **options)
 
 
 def test_the_introduction_s_bribe_works_but_invites_a_counter():
-    scenario = Scenario(FIGURE_1.game, FIGURE_1.bribe(1, MARGIN).payments, cap=CAP)
+    scenario = Scenario(FIGURE_1.game, FIGURE_1.bribe("Player 1", MARGIN).payments, cap=CAP)
     found = best_deviations(scenario, by="cce", tolerance=MARGIN)
     assert [player.before[0] for player in found.players] == pytest.approx([1.656667, 0.343333], abs=1e-6)
     assert found.verdict == "not-an-equilibrium"
     assert found.players[1].after[0] >= 0.656667
 
 
-@pytest.mark.parametrize(("payer", "welfare"), [(1, 2), (2, 1)])
+@pytest.mark.parametrize(("payer", "welfare"), [("Player 1", 2), ("Player 2", 1)])
 def test_both_profiles_of_figure_1_are_proved_equilibria(payer, welfare):
     found = blocked(FIGURE_1, payer, by="cce", trials=5)
     assert found.verdict == "equilibrium"
@@ -54,12 +56,12 @@ def test_both_profiles_of_figure_1_are_proved_equilibria(payer, welfare):
 
 def test_the_proof_does_not_cover_simulated_learners_with_regret():
     scenario = Scenario(FIGURE_1.game, learner="fictitious-play", rounds=20_000, cap=CAP)
-    profile = FIGURE_1.blocking_profile(1, MARGIN, CAP)
+    profile = FIGURE_1.blocking_profile("Player 1", MARGIN, CAP)
     assert best_deviations(scenario, profile, tolerance=2 * MARGIN, trials=1).verdict == "unknown"
 
 
 def test_a_reward_of_two_thirds_would_break_the_mirror_profile():
-    found = blocked(PrisonersDilemma((2, 1), (2 / 3, 2 / 3), 1 / 3), 2, by="cce", trials=5)
+    found = blocked(PrisonersDilemma((2, 1), (2 / 3, 2 / 3), 1 / 3), "Player 2", by="cce", trials=5)
     assert found.players[0].after[0] >= 0.6285
 
 
@@ -73,22 +75,28 @@ def test_outside_its_threshold_the_blocked_player_counters(by, tolerance):
 
 def test_the_reference_counter_earns_its_stated_payoff():
     counter = Payment(2, 1, CAP * np.array([[1, 1], [0, 1]]))
-    net = paid(HIGH_REWARD.game, [*HIGH_REWARD.blocking_profile(1, MARGIN, CAP)[0].payments, counter])
+    net = paid(HIGH_REWARD.game, [*HIGH_REWARD.blocking_profile("Player 1", MARGIN, CAP)[0].payments, counter])
     assert CoarseCorrelated(net).range(net.payoffs[1]) == pytest.approx([2.321395] * 2, abs=1e-6)
 
 
-@given(st.floats(2.05, 6), st.floats(2.05, 6), st.floats(0.02, 0.98), st.floats(0.02, 0.98), st.sampled_from([1, 2]))
+@given(
+    st.floats(2.05, 6),
+    st.floats(2.05, 6),
+    st.floats(0.02, 0.98),
+    st.floats(0.02, 0.98),
+    st.sampled_from(FIGURE_1.game.players),
+)
 def test_the_threshold_decides_whether_the_profile_is_an_equilibrium(x, other, share, other_share, payer):
     dilemma = symmetric(x, 1 + share * (x - 1))
     if abs(dilemma.reward[0] - (x - 1 - MARGIN)) > 0.05:
         expected = "equilibrium" if dilemma.blocking_holds(payer, MARGIN) else "not-an-equilibrium"
         assert blocked(dilemma, payer, by="cce", trials=1).verdict == expected
     uneven = PrisonersDilemma((x, other), (1 + share * (x - 1), 1 + other_share * (other - 1)))
-    assert uneven.best_unilateral_value(payer) == pytest.approx(upper_bound(uneven.game, f"Player {payer}").value)
+    assert uneven.best_unilateral_value(payer) == pytest.approx(upper_bound(uneven.game, payer).value)
 
 
 def test_a_small_temptation_can_still_leave_a_profitable_policy():
-    assert LOW_TEMPTATION.best_unilateral_value(1) == pytest.approx(1.6)
+    assert LOW_TEMPTATION.best_unilateral_value("Player 1") == pytest.approx(1.6)
     found = best_deviations(LOW_TEMPTATION.game, by="cce")
     assert 1.59 < found.players[0].after[0] <= 1.6
 
@@ -119,7 +127,7 @@ def test_with_three_bidders_theorem_1_is_proved_an_equilibrium():
 def test_no_policy_within_the_cap_passes_the_ceiling(seed, shape, cap):
     generator = np.random.default_rng(seed)
     game = FiniteGame(generator.random((len(shape), *shape)))
-    ceiling = payoff_ceiling(game, 0, cap)
+    ceiling = payoff_ceiling(game, "Player 1", cap)
     assert ceiling <= upper_bound(game, "Player 1").value + 1e-7
     for tables in (cap or 1) * generator.integers(0, 3, (4, len(shape) - 1, *shape)) / 2:
         net = paid(game, [Payment(1, payee, table) for payee, table in enumerate(tables, 2)])
@@ -127,7 +135,9 @@ def test_no_policy_within_the_cap_passes_the_ceiling(seed, shape, cap):
 
 
 def test_the_dilemma_s_payers_game_has_the_paper_s_two_equilibria():
-    menus = [[FIGURE_1.blocking_profile(payer, MARGIN, CAP)[payer - 1]] for payer in (1, 2)]
+    menus = {
+        name: [FIGURE_1.blocking_profile(name, MARGIN, CAP)[own]] for own, name in enumerate(FIGURE_1.game.players)
+    }
     result = payers_game(Scenario(FIGURE_1.game, cap=CAP), menus, by="cce")
     assert result.payoffs[:, 0, 0].ravel() == pytest.approx([1 / 3] * 4)
     assert result.equilibria == result.possible_equilibria == [(0, 1), (1, 0)]
@@ -186,8 +196,29 @@ def test_offers_add_up_are_cut_at_the_cap_and_can_be_refunded_exactly(cap, first
     assert payments_of(scenario, [offer, refund_policy(scenario, [offer, NOTHING], 1, "")]) == ()
 
 
+def test_a_player_who_may_not_pay_cannot_counter():
+    scenario = Scenario(FIGURE_1.game, FIGURE_1.bribe("Player 1", MARGIN).payments, cap=CAP, payers=["Player 1"])
+    found = best_deviations(scenario, by="cce", tolerance=MARGIN, trials=1)
+    assert found.verdict == "equilibrium" and (found.players[1].name, found.players[1].most_gain) == ("Player 2", 0)
+
+
+@pytest.mark.parametrize(("grid", "by"), [(7, "cce"), (None, "simulation")])
+def test_the_payers_game_is_played_in_a_market_too(grid, by):
+    """Each firm's cost is minus its profit. Paid to stay out, south leaves north the monopoly's 36, less 78."""
+    firms = [
+        cajole.Player("north", cajole.Box(0, 6), cost="north * (north + south - 12)"),
+        cajole.Player("south", cajole.Box(0, 6), cost="south * (north + south - 12)"),
+    ]
+    scenario = Scenario(cajole.ContinuousGame(firms), grid=grid, rounds=20_000, runs=4)
+    offer = Policy("pay to stay out", [Payment("north", "south", "13 * (6 - south)")])
+    result = payers_game(scenario, {"north": [offer]}, by=by, refunds=False, threads=1)
+    assert result.game.payoffs[0, :, 0] == pytest.approx([16, 36 - 78], abs=4)
+    assert result.equilibria == [(0, 0)] and "between the payers" in str(result)
+    assert best_deviations(scenario, {"north": offer}, by=by, trials=1).verdict == "not-an-equilibrium"
+
+
 def test_bad_input_is_refused():
-    scenario, bribe = Scenario(FIGURE_1.game), FIGURE_1.bribe(1, MARGIN)
+    scenario, bribe = Scenario(FIGURE_1.game), FIGURE_1.bribe("Player 1", MARGIN)
     for attempt, message in [
         (lambda: payers_game(scenario, [[bribe]]), "each of the 2 players"),
         (lambda: payers_game(scenario, [[], [bribe]], by="cce"), "policy of Player 2"),
@@ -197,6 +228,10 @@ def test_bad_input_is_refused():
         (lambda: best_deviations(scenario, [NOTHING]), "each of the 2 players"),
         (lambda: best_deviations("first-price"), "cajole.load"),
         (lambda: best_deviations(scenario, tolerance=-1), "tolerance"),
+        (lambda: FIGURE_1.bribe(1, MARGIN), "Player 1"),
+        (lambda: payers_game(scenario, {0: [bribe]}), "by her name"),
+        (lambda: payers_game(replace(scenario, payers=["Player 2"]), [[bribe], []]), "not among the scenario's payers"),
+        (lambda: payers_game(scenario, [[], []], threads=0), "threads"),
         (lambda: PrisonersDilemma((2, 2), (3, 1.5)), "temptation > reward"),
     ]:
         with pytest.raises(InputError, match=message):
