@@ -69,8 +69,8 @@ class TableFinding(Finding):
     def headline(self) -> str:
         if self.own_learners == (UNSTABLE, "simulation") and self.verdict in (STABLE, UNKNOWN):
             return "unstable for your learners"
-        if self.verdict == STABLE and self.own_learners[0] != STABLE:
-            return "stable for no-regret learners"
+        if self.verdict in (STABLE, UNSTABLE) and self.own_learners[0] == UNKNOWN:
+            return f"{self.verdict} for no-regret learners"
         return self.verdict
 
     @property

@@ -95,6 +95,10 @@ class Candidates:
             # Small fines suit learners that keep exploring, and so keep paying them.
             wide = min(WIDER * margin, widest)
             yield self._within_cap(buy_outcome(game, self.payer, target, wide))
+            if not self.no_regret:
+                # Learners that look ahead weigh a margin against many rounds of another play, so they need the most.
+                firm = buy_outcome(game, self.payer, target, widest, deterrent=max(widest, scale), dominant=True)
+                yield self._within_cap(firm)
 
     def _mixed_target(self) -> Iterator[Candidate]:
         if self.bounds is None or self.bounds.policy.target is not None:
