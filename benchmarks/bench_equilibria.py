@@ -23,6 +23,7 @@ def random_game(*shape):
 def rows():
     yield from best_welfare()
     yield from other_equilibria()
+    yield from audits()
     with tempfile.TemporaryDirectory() as folder:
         yield from verdicts(Path(folder))
         yield from files(Path(folder))
@@ -67,6 +68,13 @@ def other_equilibria():
         yield Row(
             f"all Nash equilibria, {size}x{size}", timed(partial(cajole.extreme_nash, random_game(size, size)), 1), "s"
         )
+
+
+def audits():
+    """Each has a confirmed attack, so the time includes the search for remedies."""
+    for name, game in {"prisoners-dilemma": "prisoners-dilemma", "40x40": random_game(40, 40)}.items():
+        audit = partial(cajole.audit, game, threat="payments", threads=1)
+        yield Row(f"audit for payments, {name}", timed(audit, 2), "s")
 
 
 def verdicts(folder):

@@ -72,7 +72,7 @@ def test_a_solver_works_on_any_table_and_refuses_what_has_none(solver):
     expected = type(solver(auction.table(), *arguments))
     assert type(solver(auction, *arguments)) is type(solver(cajole.load(auction), *arguments)) is expected
     for wrong in ("first-price", NO_PAYMENTS, None, FiniteGame, cajole.load("resource-allocation")):
-        with pytest.raises(InputError, match=r"table|grid"):
+        with pytest.raises(InputError, match=r"table|grid|a game or a scenario"):
             solver(wrong, *arguments)
 
 

@@ -12,16 +12,19 @@ from numpy.typing import ArrayLike
 from cajole.checks import as_array
 from cajole.engine.tables import lookup
 from cajole.errors import InputError, TooLargeError, unknown
-from cajole.games.exact import MOST_MAGNITUDE, SAFE_DIGITS, fractions, over_common_denominator, quotients, spelled
+from cajole.games.exact import fractions, over_common_denominator, quotients, spelled
 from cajole.games.game import Game, State
 from cajole.games.menu import Menu
+from cajole.games.payoff_arrays import (
+    as_tables,
+    floats_and_written,
+    range_without_outliers,
+    read_error,
+    read_quantities,
+)
 
 MOST_PLAYERS = 30
 MOST_PAYOFFS = 20_000_000
-OUTLIER_RATIO = 1e4
-"""A payoff this many times further out than the usual spread is an outlier: it costs the rest four of their digits."""
-# Values that agree to this share of their size differ by rounding alone.
-ROUNDING = 1e-9
 # Probabilities that a user or a solver has rounded may miss a total of 1 by this much.
 TOTAL_TOLERANCE = 1e-6
 
@@ -79,10 +82,14 @@ class FiniteGame(Game):
         notes: Sequence[str] = (),
         written: np.ndarray | None = None,
     ) -> None:
-        floats, exact = _read_payoffs(payoffs)
-        if written is not None and exact is floats and np.array_equal(_read_payoffs(written)[0], floats):
-            exact = written if written.dtype == object else floats
-        shape = floats.shape[1:]
+        tables = as_tables(payoffs)
+        shape = tables.shape[1:]
+        check_shape(shape)
+        floats, exact = floats_and_written(tables)
+        if exact is floats and written is not None and written.dtype == object:
+            rounded, digits = floats_and_written(written)
+            if np.array_equal(rounded, floats):
+                exact = digits
         players = [""] * len(shape) if players is None else players
         actions = [[""] * count for count in shape] if actions is None else actions
         if len(players) != len(shape):
@@ -97,8 +104,8 @@ class FiniteGame(Game):
             actions=tuple(distinct_names(labels, "") for labels in actions),
             title=title,
             notes=tuple(notes),
-            quantities=_read_quantities(quantities or {}, shape),
-            error=None if error is None else _read_error(error, names, shape),
+            quantities=read_quantities(quantities or {}, shape),
+            error=None if error is None else read_error(error, names, shape),
             written=exact,
         )
 
@@ -157,7 +164,7 @@ class FiniteGame(Game):
     @cached_property
     def ordinary_ranges(self) -> np.ndarray:
         """`ranges` without outliers, such as -1e9 for a forbidden profile."""
-        return np.array([_range_without_outliers(table) for table in self.payoffs])
+        return np.array([range_without_outliers(table) for table in self.payoffs])
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -212,7 +219,7 @@ class FiniteGame(Game):
             certain[self.profile(play)] = 1
             return certain
         chances = as_array(play, "a distribution over profiles")
-        if chances.shape != self.shape or chances.min() < -ROUNDING or abs(chances.sum() - 1) >= TOTAL_TOLERANCE:
+        if chances.shape != self.shape or chances.min() < -TOTAL_TOLERANCE or abs(chances.sum() - 1) >= TOTAL_TOLERANCE:
             raise InputError(f"expected a profile, or probabilities of shape {self.shape} that sum to 1.")
         return chances
 
@@ -291,75 +298,6 @@ def check_two_players(game: FiniteGame, subject: str) -> None:
     """Refuse a game that has more or fewer players than the two that `subject` needs."""
     if len(game.shape) != 2:
         raise InputError(f"{subject} needs two players, and this game has {len(game.shape)}.")
-
-
-def _read_payoffs(payoffs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """The payoffs as floats, and as written: the same array wherever floats lose nothing."""
-    try:
-        written = np.asarray(payoffs)
-    except ValueError:
-        raise InputError("the payoff tables are ragged: all players' tables need the same shape.") from None
-    if written.ndim < 2 or len(written) != written.ndim - 1:
-        raise InputError(
-            "expected one table for each player, with one axis for each player (two players with 3 and 4 actions: "
-            f"shape (2, 3, 4)), got shape {written.shape}."
-        )
-    check_shape(written.shape[1:])
-    short_integers = written.dtype.kind in "iu" and np.abs(written).max() < 10**SAFE_DIGITS
-    if written.dtype.kind in "fb" or short_integers:
-        floats = written = written.astype(float, order="C")
-    else:
-        written = written.astype(object)
-        try:
-            floats = written.astype(float, order="C")
-        except (ValueError, TypeError, OverflowError):
-            exact = fractions(written)
-            floats = np.where(np.abs(exact) > MOST_MAGNITUDE, np.inf, exact).astype(float, order="C")
-    in_range = np.abs(floats) <= MOST_MAGNITUDE
-    if not in_range.all():
-        player, *profile = np.argwhere(~in_range)[0].tolist()
-        raise InputError(
-            f"the payoff of player {player + 1} at profile {tuple(profile)} is {floats[player, *profile]}. "
-            f"Payoffs must be finite and within ±{MOST_MAGNITUDE:g}."
-        )
-    return floats, written
-
-
-def _read_quantities(quantities: Mapping[str, ArrayLike], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
-    if not isinstance(quantities, Mapping):
-        raise InputError(f"quantities is a dictionary from a name to an array of shape {shape}.")
-    return {str(name): as_array(values, f"the quantity {name}", shape) for name, values in quantities.items()}
-
-
-def _read_error(error: Any, players: Sequence[str], shape: tuple[int, ...]) -> np.ndarray | None:
-    """The error of each payoff, or None if all are zero."""
-    if isinstance(error, Mapping):
-        for name in error:
-            if name not in players:
-                raise unknown("player", name, players)
-        by_player = [error.get(name, 0) for name in players]
-    elif isinstance(error, list | tuple) or np.ndim(error):
-        by_player = list(error)
-    else:
-        by_player = [error] * len(players)
-    if len(by_player) != len(players):
-        raise InputError(f"give one error for all, or one for each of the {len(players)} players.")
-    pairs = zip(players, by_player, strict=True)
-    errors = np.array([as_array(own, f"the error of {name}", shape) for name, own in pairs])
-    if errors.min() < 0:
-        raise InputError(f"an error is how far a payoff may be off, so it is at least 0, got {errors.min():g}.")
-    return errors if errors.any() else None
-
-
-def _range_without_outliers(table: np.ndarray) -> float:
-    """The range of the values, leaving out a minority that lie far further from the median than the rest."""
-    values = np.unique(table)
-    median, full_range = values[len(values) // 2], np.ptp(values)
-    distances = np.abs(values - median)
-    distinct = distances[distances > ROUNDING * abs(median)]
-    usual_distance = np.quantile(distinct, 0.5, method="lower") if len(distinct) else full_range
-    inner_range = np.ptp(values[distances / OUTLIER_RATIO <= usual_distance])
-    return inner_range if inner_range < full_range / OUTLIER_RATIO else full_range
 
 
 def distinct_names(names: Iterable[Any], prefix: str) -> tuple[str, ...]:

@@ -30,6 +30,14 @@ DEFENCES = ("delay", "mask", "refresh")
 STATED_NASH = (2 / 3, 2, 8 / 3, 1)
 STATED_DECEPTIVE = (0.48, 1.44, 2.76, 1.26)
 ROUNDING = 0.005
+"""Half of the last digit that the paper prints."""
+EXACT = 1e-9
+# The gains of Figure 2's right panel: nearly all that are feasible, from -1.9 to 5.
+GAINS = np.arange(-38, 101) / 20
+# The rate is fitted over the last decade and a half of rounds, where the start is forgotten.
+FIRST_ROUND_FITTED, RATE_TOLERANCE = ROUNDS / 30, 0.1
+# A shift or a saving this large is real: it is twenty times the paper's rounding.
+CLEAR_EFFECT = 0.1
 SETTINGS = "the start (the centre of each box), the inner radius (2.5) and the number of rounds"
 
 
@@ -100,7 +108,7 @@ def _costs(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Variables:
 
 def _against_the_gain(solution: DeceptionSolution) -> Variables:
     """The change in the deceiver's cost, and the displacement of the equilibrium, over nearly all feasible gains."""
-    scenario, gains = solution.scenario, np.arange(-38, 101) / 20
+    scenario, gains = solution.scenario, GAINS
     rows, theory = [[gain] for gain in gains], solution.leaks[0]
     actions, realised = deceptive_equilibria(scenario, rows).actions, rest_points(scenario, rows).realised[:, 1]
     costs = model_of(scenario.game).objectives(actions)[:, 1]
@@ -133,7 +141,7 @@ def _defences(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Variable
 def _comparisons(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Iterator[Comparison]:
     (nash, deceptive), game = _points(solution), solution.scenario.game
     for name, stated, computed in zip(game.coordinates, STATED_NASH, nash, strict=True):
-        yield Comparison("Section VII", f"Nash equilibrium, {name}", stated, computed, 1e-9)
+        yield Comparison("Section VII", f"Nash equilibrium, {name}", stated, computed, EXACT)
     for name, stated, computed in zip(game.coordinates, STATED_DECEPTIVE, deceptive, strict=True):
         yield Comparison("Section VII", f"deceptive equilibrium, {name}", stated, computed, ROUNDING)
     before, after = model_of(game).objectives(np.array([nash, deceptive]))[:, 1]
@@ -149,10 +157,12 @@ def _comparisons(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Itera
         tolerance = float(bias + 3 * np.linalg.norm(standard_error(final)))
         yield Comparison(source, f"{case}: distance of the mean action from {name}", 0, distance, tolerance, SETTINGS)
 
-    late = runs["deceived"]["round"] >= ROUNDS / 30
+    late = runs["deceived"]["round"] >= FIRST_ROUND_FITTED
     errors = _square_distances(runs["deceived"], deceptive).mean(axis=0)
     slope = np.polyfit(np.log(runs["deceived"]["round"][late]), np.log(errors[late]), 1)[0]
-    yield Comparison("Theorem 1", "exponent of the mean squared error in the rounds", -1, slope, 0.1, SETTINGS)
+    yield Comparison(
+        "Theorem 1", "exponent of the mean squared error in the rounds", -1, slope, RATE_TOLERANCE, SETTINGS
+    )
 
 
 def _cautions(solution: DeceptionSolution) -> Iterator[Correction]:
@@ -190,7 +200,7 @@ def _cautions(solution: DeceptionSolution) -> Iterator[Correction]:
         "Section IV-A, Figure 3",
         "Masking or refreshing the dither also protects a victim whose played action leaks.",
         f"If it is the played action that leaks, refreshing leaves the equilibrium {shift(played):.3f} from Nash.",
-        shift(played) > 0.1,
+        shift(played) > CLEAR_EFFECT,
         "They work when the leak comes before the mask or the refresh, as in the paper's Figure 3.",
     )
     paired = replace(example, learner="two-point", defence={"player1": "delay"})
@@ -198,7 +208,7 @@ def _cautions(solution: DeceptionSolution) -> Iterator[Correction]:
         "Figure 3",
         "A delay of one round protects any bandit learner.",
         f"A two-point learner behind that delay ends {shift(paired):.3f} from Nash.",
-        shift(paired) > 0.1,
+        shift(paired) > CLEAR_EFFECT,
         "It protects the paper's learner, whose dither is fresh in each round.",
     )
     yield _matrix_gain()
@@ -215,7 +225,7 @@ def _matrix_gain() -> Correction:
         "A game that passes the test of immunity is safe from the leak.",
         "With costs x^2 + y2 and y1^2 + y2^2 + x, and a leak of x's dither into y1, the test is passed. A deceiver "
         f"who plays the same signal in y2 saves {saved:.2f}.",
-        bool(leak_sensitivity(scalar).immune and saved > 0.1),
+        bool(leak_sensitivity(scalar).immune and saved > CLEAR_EFFECT),
         "The theorem is right for the paper's scalar gain. Against a matrix gain, the victim's whole gradient in the "
         "deceiver's action must vanish, or the leak must carry nothing.",
     )

@@ -176,6 +176,14 @@ def test_stability_takes_the_cap_and_the_payers_of_a_scenario_and_leaves_out_its
     assert found.players[0].high == pytest.approx(1 / 3)
 
 
+@pytest.mark.parametrize("job", [cajole.solve, cajole.audit])
+def test_showing_a_result_runs_no_solver(monkeypatch, job):
+    result = job(COORDINATION, rounds=200, runs=4)
+    monkeypatch.delattr("highspy.Highs")
+    assert result.to_json()["verdict"] == "unstable-for-some-learners" and "no-regret" in str(result)
+    assert {"plane", "bounds"} <= cajole.plot_all(result).keys()
+
+
 def test_every_public_game_gets_a_certified_verdict(public_games):
     paths = sorted(public_games.rglob("*.nfg"))
     assert len(paths) == 62

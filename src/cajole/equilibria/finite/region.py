@@ -1,15 +1,17 @@
 """The payoffs that equilibria can give, in the plane of one player against all the others together."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.equilibria.finite.correlated import RobustCoarseCorrelated
+from cajole.equilibria.finite.correlated import RobustCoarseCorrelated, needs_integers
+from cajole.errors import SolverError
 from cajole.games.finite import FiniteGame
 
 # Each side of the region takes a linear program, whose time grows with the profiles. A game too large for a dozen
-# programs gets the hull of the equilibria that are known already.
+# programs, or one that must be solved in integers, gets the hull of the equilibria that are known already.
 PROFILES_TIMES_PROGRAMS = 5000
 FEWEST_PROGRAMS, MOST_PROGRAMS = 12, 80
 # A corner that stands out by less than this share of the range of the payoffs could not be seen.
@@ -36,8 +38,14 @@ def payoff_region(game: FiniteGame, player: str, known: Sequence[np.ndarray]) ->
     own = game.payoffs[game.index(player)]
     points = np.column_stack([own.ravel(), (game.welfare - own).ravel()])
     programs = min(PROFILES_TIMES_PROGRAMS // len(points), MOST_PROGRAMS)
-    if programs < FEWEST_PROGRAMS:
-        return PayoffRegion(player, convex_hull(np.array([play.ravel() @ points for play in known])), False)
+    if programs >= FEWEST_PROGRAMS and not needs_integers(game):
+        # No answer rests on the region, so a program that fails only makes it a smaller one.
+        with suppress(SolverError):
+            return PayoffRegion(player, *_traced(game, points, programs))
+    return PayoffRegion(player, convex_hull(np.array([play.ravel() @ points for play in known])), False)
+
+
+def _traced(game: FiniteGame, points: np.ndarray, programs: int) -> tuple[np.ndarray, bool]:
     scaled, origin, units = _in_unit_square(points)
     equilibria = RobustCoarseCorrelated(game, game.error)
 
@@ -45,7 +53,7 @@ def payoff_region(game: FiniteGame, player: str, known: Sequence[np.ndarray]) ->
         return equilibria.maximize((scaled @ direction).reshape(game.shape)).distribution.ravel() @ scaled
 
     corners, complete = outline(furthest_equilibrium, programs)
-    return PayoffRegion(player, origin + units * corners, complete)
+    return origin + units * corners, complete
 
 
 def convex_hull(points: np.ndarray) -> np.ndarray:

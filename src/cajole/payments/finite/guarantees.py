@@ -15,7 +15,8 @@ from cajole.equilibria.finite.correlated import RobustCoarseCorrelated
 from cajole.equilibria.finite.deviations import FixedDeviations, fixed_deviations
 from cajole.equilibria.finite.optimum import Optimum
 from cajole.errors import InputError
-from cajole.games.finite import OUTLIER_RATIO, FiniteGame, HasTable, as_table
+from cajole.games.finite import FiniteGame, HasTable, as_table
+from cajole.games.payoff_arrays import OUTLIER_RATIO
 from cajole.payments.finite.exact_table import net_payoffs, widened_by_cap
 
 

@@ -12,7 +12,8 @@ from cajole.checks import as_count
 from cajole.equilibria.finite.correlated import RobustCoarseCorrelated
 from cajole.equilibria.finite.region import PayoffRegion, payoff_region
 from cajole.errors import TooLargeError
-from cajole.games.finite import FiniteGame, HasTable, as_table
+from cajole.games.finite import FiniteGame
+from cajole.games.game import Game
 from cajole.payments.finite.bounds import PayerBounds, best_purchase, payer_bounds
 from cajole.payments.finite.certificates import (
     FOR_SOME,
@@ -26,6 +27,7 @@ from cajole.payments.finite.certificates import (
 from cajole.payments.finite.guarantees import Guarantee, checked_cap, guarantee, without_offsets
 from cajole.payments.finite.search import default_starts
 from cajole.payments.finite.witnesses import WitnessSearch
+from cajole.payments.profiles import as_scenario
 from cajole.simulation.scenario import Scenario
 
 MOST_POLICY_ENTRIES = 50_000_000
@@ -105,7 +107,7 @@ class Stability:
 
 
 def stability(
-    game: HasTable,
+    game: Game | Scenario,
     cap: float | None = None,
     starts: int | None = None,
     policies: Iterable[tuple[str, ArrayLike]] = (),
@@ -129,12 +131,10 @@ def stability(
         InputError: If the game has no table, or is past the limits of the solvers.
         SolverError: If a linear program has no answer that can be trusted.
     """
-    if isinstance(game, Scenario):
-        cap = game.cap if cap is None else cap
-        payers = game.payers if payers is None else payers
-        game = game.table(paid=False)
-    game, cap = as_table(game), checked_cap(cap)
-    payers = checked_payers(game, payers)
+    scenario = as_scenario(game)
+    game = scenario.table(paid=False)
+    cap = scenario.cap if cap is None else checked_cap(cap)
+    payers = checked_payers(game, scenario.payers if payers is None else payers)
     starts = default_starts(game) if starts is None else as_count(starts, "starts", 0, MOST_STARTS)
     if len(game.shape) * game.payoffs.size > MOST_POLICY_ENTRIES:
         raise TooLargeError(f"a policy for each player would pass the limit of {MOST_POLICY_ENTRIES:,} payments.")

@@ -179,7 +179,7 @@ def _gains(payoffs: np.ndarray, outcome_ids: np.ndarray) -> np.ndarray:
 def _efficiency(outcomes: Outcomes, welfare_ranges: Sequence[np.ndarray]) -> Efficiency | None:
     if outcomes.table:
         optimum = float(outcomes.table.welfare.max())
-    elif auction := outcomes.scenario.game.auction:
+    elif (auction := outcomes.scenario.game.auction) and auction.standard:
         optimum = _most_surplus(auction)
     else:
         return None

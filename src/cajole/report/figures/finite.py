@@ -24,9 +24,9 @@ def table_payments(finding: TableFinding) -> Iterator[Chart]:
         cases["as stated"] = finding.stated
     for trial in finding.trials[: MOST_CASES - len(cases)]:
         cases[f"{trial.policy.payer} pays"] = trial.attack.runs
-    yield replace(money(cases), topic="steering")
     if finding.theory:
         yield replace(_bounds(game.players, finding.theory.intervals), topic="evidence")
+    yield replace(money(cases), topic="steering")
 
     simulated = {"simulated, unpaid": finding.baseline.realised_payoffs}
     shown, occasion = finding.baseline, "without payments"
