@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from cajole.checks import MOST_ROUNDS, as_count
+from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, as_count
 from cajole.engine.random import STREAM_WORDS, Stream
 from cajole.errors import InputError, at, unknown
 from cajole.games.game import View
@@ -25,8 +25,9 @@ class RepeatedGame(ParallelEnv):
     """A scenario played `rounds` times. Agents sit in its own round as black boxes, so its leaks and payments apply.
 
     On a menu an action is an index from 0, and one that this round's value does not allow is lowered to the highest
-    that it does. In a convex set it is a point, which is projected onto the set. The observation is everyone's last
-    action, at first -1 or the start, and then one's own value in the coming round if the game has such values.
+    that it does, as is a bid beyond one's budget. In a convex set it is a point, which is projected onto the set. The
+    observation is everyone's last action, at first -1 or the start; then one's own value or cost in the coming round,
+    if the game has those; and then what is left of one's budget, if one has a budget.
     """
 
     render_mode = None
@@ -49,12 +50,14 @@ class RepeatedGame(ParallelEnv):
         lower, upper = np.hstack(
             [[[-1], [own.size - 1]] if own.finite else [own.lower, own.upper] for own in self._game.sets]
         )
-        if self._game.view(self._game.init(), self._game.sample_values(), 0).value is not None:
-            lower, upper = np.append(lower, -1.0), np.append(upper, np.finfo(float).max)
         self.action_spaces = dict(zip(self.possible_agents, own_spaces, strict=True))
-        self.observation_spaces = {
-            agent: spaces.Box(1.0 * lower, 1.0 * upper, dtype=np.float64) for agent in self.possible_agents
-        }
+        self.observation_spaces = {}
+        for player, agent in enumerate(self.possible_agents):
+            view = self._game.view(self._game.init(), self._game.sample_values(), player)
+            widest = np.full(len(_private(view)), MOST_MAGNITUDE)
+            self.observation_spaces[agent] = spaces.Box(
+                np.append(lower, -widest), np.append(upper, widest), dtype=np.float64
+            )
 
     def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
@@ -122,8 +125,7 @@ class RepeatedGame(ParallelEnv):
         return self._game.view(self._state["game"], self._values, player)
 
     def _observations(self) -> ByAgent:
-        values = [self._view(player).value for player in range(len(self.possible_agents))]
-        seen = [self._last.copy() if value is None else np.append(self._last, value) for value in values]
+        seen = [np.append(self._last, _private(self._view(player))) for player in range(len(self.possible_agents))]
         return dict(zip(self.possible_agents, seen, strict=True))
 
     def _checked(self, action: Any, player: int) -> Any:
@@ -133,6 +135,11 @@ class RepeatedGame(ParallelEnv):
         index = as_count(as_vector(action, "the action", 1).item(), "the action", 0, own.size - 1)
         allowed = self._view(player).open
         return index if allowed is None else min(index, int(allowed.sum()) - 1)
+
+
+def _private(view: View) -> list[float]:
+    """What only she observes."""
+    return [each for each in (view.value, view.purse and view.purse.left) if each is not None]
 
 
 class _Hand:

@@ -51,6 +51,7 @@ class View(NamedTuple):
         purse: Her budget, if she has one.
         open: For each action on her menu, whether she may play it. None if all are open.
         open_count: How many are open, where those are the first on her menu. Otherwise None.
+        menu_length: How many her value alone would open, whatever is left of her budget. None as for `open_count`.
     """
 
     context: Any = 0
@@ -58,6 +59,7 @@ class View(NamedTuple):
     purse: Purse | None = None
     open: Any = None
     open_count: Any = None
+    menu_length: Any = None
 
 
 class Game(ABC):

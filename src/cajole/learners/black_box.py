@@ -64,7 +64,7 @@ class BlackBoxLearner(Learner):
         seat, first = turn.seat, turn.round == 1
         seed = np.where(first, np.floor(2**32 * turn.random.uniform()), state["seed"])
         if seat.actions.finite:
-            question = stack([seed, turn.view.context, turn.round, turn.open_count])
+            question = stack([seed, turn.view.context, turn.round, _menu_length(turn)])
             return {"seed": seed}, as_index(consult(partial(self._ask_index, seat), question, 1, REASON)[0])
         size = turn.dimension
         answer = consult(partial(self._ask_point, seat), stack([seed, 0, turn.round, 0]), 2 * size + 1, REASON)
@@ -80,7 +80,7 @@ class BlackBoxLearner(Learner):
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         finite = turn.actions.finite
         if finite and self.feedback == "full":
-            count, told = turn.open_count, feedback.payoffs
+            count, told = _menu_length(turn), feedback.payoffs
         else:
             count, told = 0, stack([feedback.payoff if finite else -feedback.payoff])
         message = np.concatenate([stack([state["seed"], turn.view.context, count]), told])
@@ -135,6 +135,11 @@ def as_vector(value: Any, what: str, size: int) -> np.ndarray:
 def is_agent(candidate: Any) -> bool:
     """Whether it is an object, and no class, with `ask` and `tell`."""
     return not isinstance(candidate, type) and all(callable(getattr(candidate, name, None)) for name in ("ask", "tell"))
+
+
+def _menu_length(turn: Turn) -> Any:
+    """An agent keeps one menu for each value. The auction itself lowers a bid that her budget cannot cover."""
+    return turn.open_count if turn.view.menu_length is None else turn.view.menu_length
 
 
 def _tell(seat: Seat, message: np.ndarray) -> None:

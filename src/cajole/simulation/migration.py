@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from cajole.documents import as_toml
 from cajole.engine.batch import Batch
 from cajole.engine.tree import flatten
+from cajole.games.auction.binning import BINS, MOST_BINS
 from cajole.results import Variables
 from cajole.simulation.recording import ENTRIES, TOTAL
 from cajole.simulation.runs import Runs
@@ -28,6 +30,13 @@ def upgraded(variables: Variables, attributes: Mapping[str, Any]) -> tuple[Varia
         "planned_rounds": document["simulation"]["rounds"],
         "burn_in": 0.5 if in_market else 0.0,
     }
+    if any(
+        isinstance(value, dict) and len(value["values"]) > BINS
+        for value in document.get("auction", {}).get("values", ())
+    ):
+        # No values were binned then.
+        document["auction"]["bins"] = MOST_BINS
+        attributes = {**attributes, "scenario": as_toml(document)}
     return {**variables, **labels, **added}, {**settings, **attributes, "kind": Runs.kind}
 
 

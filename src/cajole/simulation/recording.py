@@ -131,6 +131,9 @@ def _tallies(simulator: Simulator, marks: np.ndarray, records: Records, counts: 
             mean = scored_mean(total[..., None], marks, game.burn_in)[:, 0]
             variables |= {name: (("run",), mean), f"{name}_so_far": (("run", "round"), total / marks)}
             welfare = welfare + OUTSIDERS[name] * mean
+    if "shortfall" in simulator.measures:
+        means = scored_mean(sums["quantity"], marks, game.burn_in)
+        variables["shortfall"] = ("run",), means[:, list(simulator.measures).index("shortfall")]
     variables["welfare"] = ("run",), welfare
     if "regret" in observed:
         variables["cce_gap"] = ("run",), np.maximum(observed["regret"][:, -1].max(axis=1) / marks[-1], 0)

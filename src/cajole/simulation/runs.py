@@ -15,7 +15,7 @@ from cajole.simulation.radii import radii_by_player
 from cajole.simulation.recording import STATE, TOTAL, first_scored, scored_mean
 from cajole.simulation.scenario import Scenario
 
-BY_RUN = ("payoffs", *OUTSIDERS, "win_rates", "allocation", "spending", "welfare", "transfers", "cce_gap")
+BY_RUN = ("payoffs", *OUTSIDERS, "shortfall", "win_rates", "allocation", "spending", "welfare", "transfers", "cce_gap")
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -44,12 +44,17 @@ def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
     return document
 
 
+def _names_its_players(document: Mapping[str, Any]) -> bool:
+    """Whether the game has players who need no table of their own."""
+    return "market" in document or "auction" in document
+
+
 def _inheriting(document: Any, keys: list[str]) -> Any:
     """A player whose learner or defence is to vary in part first gets her own copy of the common one."""
     match keys:
         case ["players", name, setting, _, *_] if setting in document.get("learning", {}):
             players = document.get("players", {})
-            if isinstance(own := players.get(name, {} if "market" in document else None), Mapping):
+            if isinstance(own := players.get(name, {} if _names_its_players(document) else None), Mapping):
                 return {**document, "players": {**players, name: {setting: document["learning"][setting], **own}}}
     return document
 
@@ -57,7 +62,7 @@ def _inheriting(document: Any, keys: list[str]) -> Any:
 def _places(document: Mapping[str, Any], keys: list[str]) -> list[list[str]]:
     """What is set under `learning` holds for every player, also for one who has a setting of her own."""
     players = document.get("players", {})
-    if keys[0] == "players" and keys[1:] and "market" not in document:
+    if keys[0] == "players" and keys[1:] and not _names_its_players(document):
         choose("player", keys[1], players)
     if keys[0] != "learning" or len(keys) < 2:
         return [keys]

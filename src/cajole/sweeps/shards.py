@@ -47,17 +47,25 @@ def gather(parts: Iterable[tuple[Any, Variables]], size: int) -> Variables:
     for rows, variables in parts:
         for name, (dims, values) in variables.items():
             if dims[0] != POINT:
-                if not np.array_equal(whole.setdefault(name, (dims, values))[1], values):
-                    raise InputError(f"the {name}s differ between points. Vary only what keeps them the same.")
+                whole[name] = dims, _longer_labels(name, whole.get(name, (dims, values))[1], values)
                 continue
-            if name not in whole:
+            entries = np.maximum(values.shape, whole[name][1].shape)[1:] if name in whole else values.shape[1:]
+            if name not in whole or tuple(entries) != whole[name][1].shape[1:]:
                 text = values.dtype.kind in "UO"
-                whole[name] = (
-                    dims,
-                    np.full((size, *values.shape[1:]), "" if text else np.nan, object if text else float),
-                )
-            whole[name][1][rows] = values
+                wider = np.full((size, *entries), "" if text else np.nan, object if text else float)
+                if name in whole:
+                    wider[tuple(map(slice, whole[name][1].shape))] = whole[name][1]
+                whole[name] = dims, wider
+            whole[name][1][rows, *map(slice, values.shape[1:])] = values
     return whole
+
+
+def _longer_labels(name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One point may have more players than another, as long as those that both have are the same."""
+    shorter, longer = sorted([first, second], key=len)
+    if not np.array_equal(longer[: len(shorter)], shorter):
+        raise InputError(f"the {name}s differ between points. Vary only what keeps them the same.")
+    return longer
 
 
 def _status(statuses: Any, reasons: Any) -> Variables:

@@ -113,6 +113,13 @@ class Auction(Game):
         return self.format if isinstance(self.format, str) else getattr(self.format, "__name__", "custom")
 
     @property
+    def title(self) -> str:
+        """Such as "a first-price auction"."""
+        if callable(self.format):
+            return f"an auction under the rule {self.format_name}"
+        return FORMATS[self.format].title + (" among sellers" if self.side == SELLERS else "")
+
+    @property
     def formats(self) -> tuple[Any, ...]:
         """The formats under which the same goods could be awarded, its own among them."""
         usual = () if callable(self.format) else USUAL_FORMATS[self.goods]
@@ -190,6 +197,12 @@ class Auction(Game):
     @cached_property
     def highest_value(self) -> float:
         return max(max(each.values) for each in self.distributions)
+
+    @property
+    def highest_stake(self) -> float:
+        """The most that a bidder can make in a round, at the price that suits her best."""
+        margins = [np.max(self.side.sign * (each.array - self.passive_bid)) for each in self.distributions]
+        return float(np.max(np.multiply(margins, self.most_units)))
 
     def quantiles(self, levels: ArrayLike, bidder: int | None = None) -> np.ndarray:
         """The quantiles of the value or cost of the bidder at that position or, by default, of one picked at random."""
@@ -275,7 +288,16 @@ class Auction(Game):
 
     @property
     def deterministic(self) -> bool:
-        return self.mechanism.has_expectation and not (self.has_random_values or self.init())
+        return self.table_obstacle is None
+
+    @property
+    def table_obstacle(self) -> str | None:
+        """What keeps the payoffs from depending on the bids alone, if anything does."""
+        if self.has_random_values:
+            return f"random {self.side.value}s"
+        if self.init():
+            return "budgets"
+        return None if self.mechanism.has_expectation else "a rule that reads luck"
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -298,10 +320,10 @@ class Auction(Game):
         context, purse, size = values["context"][player], self._budgets.purse(state, player), self.shape[player]
         if purse is None and self.bid_counts[player].min() == size:
             return View(context, values["value"][player])
-        count = lookup(self.bid_counts[player], context)
+        count = within_value = lookup(self.bid_counts[player], context)
         if purse is not None:
             count = np.minimum(count, self._highest_affordable(state, player) + 1)
-        return View(context, values["value"][player], purse, np.arange(size) < count, count)
+        return View(context, values["value"][player], purse, np.arange(size) < count, count, within_value)
 
     def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
         outcomes, wins = self.mechanism.award(self._admitted(state, profile), values["luck"])
@@ -341,9 +363,8 @@ class Auction(Game):
 
     def table(self) -> FiniteGame:
         """The auction as a payoff table with its revenue or bill, for the solvers. Simulation never needs one."""
-        if not self.deterministic:
-            cause = "random values" if self.has_random_values else "budgets" if self.init() else "a rule that uses luck"
-            raise InputError(f"an auction with {cause} has no payoff table. Simulate or audit it.")
+        if self.table_obstacle:
+            raise InputError(f"an auction with {self.table_obstacle} has no payoff table. Simulate or audit it.")
         check_shape(self.shape)
         bids = np.meshgrid(*self.bids, indexing="ij", sparse=True)
         units, payments = zip(*self.mechanism.award(bids, None)[0], strict=True)

@@ -41,12 +41,14 @@ class Format(NamedTuple):
     """A mechanism.
 
     Attributes:
+        title: What a page calls it.
         payment: What a bidder pays.
         goods: What it can award: one "item", "slots" or "units".
         for_sellers: Whether it also buys from sellers.
         truthful: Whether bidding one's value is a dominant strategy, whatever the goods.
     """
 
+    title: str
     payment: Callable[[Standing], Any]
     goods: tuple[str, ...]
     for_sellers: bool = False
@@ -54,13 +56,13 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "first-price": Format(own_bid, ("item", "slots"), for_sellers=True),
-    "second-price": Format(next_bid, ("item",), for_sellers=True, truthful=True),
-    "gsp": Format(next_bid, ("slots",)),
-    "vcg": Format(vickrey, ("slots",), truthful=True),
-    "all-pay": Format(all_pay, ("item", "slots")),
-    "uniform-price": Format(uniform_price, ("units",), for_sellers=True),
-    "pay-as-bid": Format(own_bid, ("units",), for_sellers=True),
+    "first-price": Format("a first-price auction", own_bid, ("item", "slots"), for_sellers=True),
+    "second-price": Format("a second-price auction", next_bid, ("item",), for_sellers=True, truthful=True),
+    "gsp": Format("a generalised second-price auction", next_bid, ("slots",)),
+    "vcg": Format("a VCG auction", vickrey, ("slots",), truthful=True),
+    "all-pay": Format("an all-pay auction", all_pay, ("item", "slots")),
+    "uniform-price": Format("a uniform-price auction", uniform_price, ("units",), for_sellers=True),
+    "pay-as-bid": Format("a pay-as-bid auction", own_bid, ("units",), for_sellers=True),
 }
 USUAL_FORMATS = {
     "item": ("first-price", "second-price"),

@@ -38,8 +38,8 @@ class AuctionBounds:
 
 def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
     """Bounds from the payoff table if it is small, and otherwise those that the auction's rules give directly."""
-    if auction.has_random_values:
-        return _without_table(auction, cap, "with random values the auction has no payoff table")
+    if not auction.deterministic:
+        return _without_table(auction, cap, f"with {auction.table_obstacle} the auction has no payoff table")
     profiles = math.prod(auction.shape)
     if profiles > MOST_PROFILES or len(auction.shape) > MOST_PLAYERS:
         size = f"{profiles:,}" if profiles < 1e9 else f"about 10^{math.log10(profiles):.0f}"
@@ -52,15 +52,15 @@ def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
         return _without_table(auction, cap, str(error).rstrip("."))
     rows = [(player.low, player.high, player.guaranteed, player.upper_bound) for player in found.players]
     low, high, guaranteed, upper_bound = np.array(rows).T
-    settled = _settled_payoffs(auction)
+    settled = _settled_payoffs(auction) if auction.standard else np.full(len(low), np.nan)
     return AuctionBounds(found.verdict, found.needs_selection, low, high, settled, guaranteed, upper_bound, "")
 
 
 def _without_table(auction: Auction, cap: float | None, lacking: str) -> AuctionBounds:
     unknown = np.full(len(auction.shape), np.nan)
     # Nobody may pay, or whoever can win has no rival and her learner finds the lowest price by itself.
-    is_stable = cap == 0 or sum(count > auction.reserve_ticks for count in auction.shape) <= 1
-    if auction.has_random_values:
+    is_stable = cap == 0 or (auction.single_item and sum(count > auction.reserve_ticks for count in auction.shape) <= 1)
+    if auction.has_random_values or not auction.standard:
         verdict = STABLE if is_stable else UNKNOWN
         return AuctionBounds(verdict, False, unknown, unknown, unknown, unknown, unknown, lacking)
     # Nobody can keep more than her value less the lowest price; a bid of 0 keeps her from losing anything.

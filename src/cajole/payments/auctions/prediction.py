@@ -49,8 +49,8 @@ def predict(scenario: Scenario) -> Prediction | None:
 
 def auction_prediction(scenario: Scenario) -> Prediction:
     """The closed-form prediction for `scenario`. If none applies, the error says why."""
-    auction = scenario.game
-    if not isinstance(auction, Auction):
+    auction = scenario.game.auction
+    if auction is None:
         raise NoClosedForm("the closed forms are for auctions.")
     fixed_values(auction)
     if not all(learner.no_regret for learner in scenario.learners):
@@ -69,7 +69,7 @@ def _amounts(auction: Auction, checked: Sequence[Transfer]) -> dict[int, np.ndar
     totals: dict[int, np.ndarray] = {}
     for transfer in checked:
         pair = [transfer.payer, transfer.payee]
-        if not set(transfer.players) <= set(pair):
+        if transfer.reads_winners or not set(transfer.players) <= set(pair):
             raise NoClosedForm("the paper's payments depend only on the bids of the payer and the payee.")
         if np.prod([auction.shape[bidder] for bidder in transfer.players]) > MOST_PAIRS_READ:
             raise NoClosedForm("there are too many pairs of bids to compare the payments with the paper's.")

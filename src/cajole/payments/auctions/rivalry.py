@@ -11,8 +11,8 @@ class NoClosedForm(InputError):
 
 
 def by_strength(auction: Auction) -> list[int]:
-    """The bidders' indices from the highest mean value down; among equals, in the order given."""
-    means = [np.dot(value.values, value.probabilities) for value in auction.distributions]
+    """The bidders from the highest mean value down, or the lowest mean cost up; among equals, in the order given."""
+    means = [auction.side.sign * value.mean for value in auction.distributions]
     return sorted(range(len(means)), key=lambda bidder: -means[bidder])
 
 
@@ -23,6 +23,11 @@ def top_values(auction: Auction) -> np.ndarray:
 
 def fixed_values(auction: Auction) -> np.ndarray:
     """The values, for a closed form that needs them fixed and needs a rival."""
+    if not auction.standard:
+        raise NoClosedForm(
+            "the paper's formulas are for one item at first or second price, sold to independent buyers "
+            "who have no budgets and evenly spaced bids."
+        )
     if auction.has_random_values:
         raise NoClosedForm("the paper's formulas are for values that stay the same in every round.")
     if len(auction.values) < 2:

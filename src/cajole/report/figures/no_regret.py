@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from cajole.games.auction import Auction
 from cajole.payments.auctions import predict
 from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
 from cajole.report.figures.plane import plane
@@ -19,21 +18,27 @@ def payment_simulation(simulation: Runs) -> Iterator[Chart]:
     caption = "Each player's mean payoff per round so far, net of payments."
     yield Chart("payoffs", "outcome", caption, partial(_payoffs, simulation))
     yield from stated_payments(scenario, "")
-    if isinstance(scenario.game, Auction):
+    if scenario.game.auction:
         yield bids("bids", simulation, "")
     else:
         if len(scenario.game.shape) > 1:
             yield plane(scenario.game, None, None, {"simulated": simulation["payoffs"]})
         caption = "The share of the rounds in which each player took each of her actions."
         yield Chart("actions", "evidence", caption, partial(_actions, simulation))
-    yield regret(simulation, "")
+    if "regret" in simulation.variables:
+        yield regret(simulation, "")
 
 
 def bids(name: str, simulation: Runs, occasion: str) -> Chart:
+    auction = simulation.scenario.game.auction
+    word = auction.side.bid
+
     def draw(canvas: Canvas) -> None:
-        auction, prediction = simulation.scenario.game, predict(simulation.scenario)
-        assert isinstance(auction, Auction)
-        shares, grid = simulation["marginals"].cumsum(axis=-1).transpose(0, 2, 1), simulation["bid"]
+        prediction, rising = predict(simulation.scenario), np.argsort(simulation["bid"])
+        shares, grid = (
+            simulation["marginals"][..., rising].cumsum(axis=-1).transpose(0, 2, 1),
+            simulation["bid"][rising],
+        )
         # The picture ends soon after the last bid that is made at all often.
         end = min(len(grid), int(1.15 * (shares.mean(axis=0).min(axis=1) < 0.995).sum()) + 4)
         wins = simulation["win_rates"].mean(axis=0)
@@ -46,9 +51,9 @@ def bids(name: str, simulation: Runs, occasion: str) -> Chart:
                 canvas.ax.plot(auction.bids[bidder][:end], theory[:end], "--", color=INK, linewidth=1, drawstyle=joined)
                 canvas.key("theory", linestyle="--")
         canvas.ax.set_ylim(-0.02, 1.03)
-        canvas.finish(f"Bids {occasion or 'of the learners'}", "bid", "share of bids at or below")
+        canvas.finish(f"{word.capitalize()}s {occasion or 'of the learners'}", word, f"share of {word}s at or below")
 
-    caption = f"How low the learners bid {occasion}".strip() + ". A curve further up and to the left means lower bids."
+    caption = f"The learners' {word}s {occasion}".strip() + f". A curve further up and to the left means lower {word}s."
     return Chart(name, "evidence", caption, draw)
 
 
@@ -64,9 +69,10 @@ def regret(simulation: Runs, occasion: str) -> Chart:
 
 def _payoffs(simulation: Runs, canvas: Canvas) -> None:
     marks = _over_rounds(canvas, simulation, "payoffs_so_far")
-    if "revenue_so_far" in simulation.variables:
-        revenue = Band.of_mean(simulation["revenue_so_far"][:, marks])
-        canvas.line(simulation["round"][marks], revenue, INK, "seller", linestyle="--")
+    for money, name in {"revenue": "seller", "bill": "buyer's bill"}.items():
+        if f"{money}_so_far" in simulation.variables:
+            band = Band.of_mean(simulation[f"{money}_so_far"][:, marks])
+            canvas.line(simulation["round"][marks], band, INK, name, linestyle="--")
     canvas.finish("What the players get", "round", "payoff per round so far")
 
 
@@ -80,10 +86,13 @@ def _over_rounds(canvas: Canvas, simulation: Runs, name: str) -> np.ndarray:
 
 def _actions(simulation: Runs, canvas: Canvas) -> None:
     game = simulation.scenario.game
-    assert not isinstance(game, Auction)
-    players = canvas.chosen(game.players, np.zeros(len(game.players)), MOST_LABELS)
+    players = canvas.chosen(game.names, np.zeros(len(game.names)), MOST_LABELS)
     shares = np.hstack([simulation["marginals"][:, player, : game.shape[player]] for player in players])
-    names = [f"{short(game.players[i], 8)}: {short(action, 10)}" for i in players for action in game.actions[i]]
+    names = [
+        f"{short(game.names[i], 8)}: {short(game.action_label(i, action), 10)}"
+        for i in players
+        for action in range(game.shape[i])
+    ]
     canvas.only = ()
     part = canvas.bars(names, {"": Band.of_mean(shares)}, shares.mean(axis=0))
     canvas.finish(f"What was played{part}", "share of the rounds", "")

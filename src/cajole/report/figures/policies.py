@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cajole.games.auction import Auction
 from cajole.games.payment import Profiles, profiles_of
 from cajole.report.figures.canvas import MOST_NAMED, Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, short
@@ -24,6 +23,8 @@ def stated_payments(scenario: Scenario, occasion: str) -> Iterator[Chart]:
     if scenario.transfers:
         payer, payee = scenario.transfers[0].payer, scenario.transfers[0].payee
         own = [transfer for transfer in scenario.transfers if transfer.payer == payer]
+        if any(each.drawn for each in own):
+            occasion += ", in a round with the highest values or the lowest costs"
         yield payment_table(scenario.game, payer, payee, lambda at: sum(each.amounts(at) for each in own), occasion)
 
 
@@ -37,20 +38,22 @@ def payment_table(
 ) -> Chart:
     """`total` gives all that the payer pays at some profiles. Players who are not shown play their part of `target`."""
     others = [player for player in range(len(game.shape)) if player != payer]
-    if isinstance(game, Auction) or np.prod([game.shape[player] for player in others], dtype=float) > MOST_COLUMNS:
+    if game.auction or np.prod([game.shape[player] for player in others], dtype=float) > MOST_COLUMNS:
         others = [payee]
 
     def draw(canvas: Canvas) -> None:
         profiles = profiles_of(game.shape, [payer, *others])
         if target:
             profiles = [at if np.ndim(at) else own for at, own in zip(profiles, target, strict=True)]
-        who, rivals = short(game.names[payer]), ", ".join(short(game.players[player]) for player in others)
-        if isinstance(game, Auction):
-            own, theirs = (np.arange(0, game.shape[i], 1 + game.shape[i] // MOST_BIDS_DRAWN) for i in (payer, payee))
+        who, rivals = short(game.names[payer]), ", ".join(short(game.names[player]) for player in others)
+        if game.auction:
+            own, theirs = (np.argsort(game.bids[i])[:: 1 + game.shape[i] // MOST_BIDS_DRAWN] for i in (payer, payee))
             profiles[payer], profiles[payee] = own[:, None], theirs[None]
             amounts = np.zeros((len(own), len(theirs))) + total(profiles)
-            y = _by_bids(canvas, amounts, game.bids[payer][own], game.bids[payee][theirs], rivals)
-            canvas.finish(f"What {who} pays", f"bid of {who}", y)
+            y = _by_bids(
+                canvas, amounts, game.bids[payer][own], game.bids[payee][theirs], rivals, game.auction.side.bid
+            )
+            canvas.finish(f"What {who} pays", f"{game.auction.side.bid} of {who}", y)
         else:
             amounts = np.zeros([game.shape[player] for player in (payer, *others)]) + total(profiles)
             columns = [", ".join(each) for each in itertools.product(*(game.actions[player] for player in others))]
@@ -59,20 +62,22 @@ def payment_table(
 
     caption = f"All that {game.names[payer]} pays at each outcome{occasion}."
     if len(others) + 1 < len(game.shape):
-        resting = "bid zero" if isinstance(game, Auction) else "take their first actions"
+        resting = (
+            f"{game.auction.side.bid} {game.auction.passive_bid:g}" if game.auction else "take their first actions"
+        )
         caption += f" The other players {'play as in the outcome bought' if target else resting}."
     return Chart("payments", "steering", caption, draw)
 
 
-def _by_bids(canvas: Canvas, amounts: np.ndarray, own: np.ndarray, theirs: np.ndarray, rival: str) -> str:
+def _by_bids(canvas: Canvas, amounts: np.ndarray, own: np.ndarray, theirs: np.ndarray, rival: str, word: str) -> str:
     """Most policies tell few ranges of the rival's bids apart, and then each is a line. Returns the y axis's label."""
     firsts = np.flatnonzero(np.r_[True, np.diff(amounts).any(axis=0)])
     if len(firsts) > MOST_NAMED:
         canvas.heat_map(amounts.T, theirs.tolist(), own.tolist(), PAID)
         canvas.ax.invert_yaxis()
-        return f"bid of {rival}"
+        return f"{word} of {rival}"
     for place, (first, last) in enumerate(zip(firsts, [*(firsts[1:] - 1), -1], strict=True)):
-        label = f"if {rival} bids {' to '.join(dict.fromkeys(map(number, (theirs[first], theirs[last]))))}"
+        label = f"if {rival} {word}s {' to '.join(dict.fromkeys(map(number, (theirs[first], theirs[last]))))}"
         # Each line is thinner than the one before, so that it hides none.
         width = 1.4 + 1.2 * (len(firsts) - 1 - place)
         canvas.line(own, Band.exact(amounts[:, first]), COLOURS[place], label, drawstyle="steps-mid", linewidth=width)

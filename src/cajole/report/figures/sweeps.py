@@ -19,6 +19,7 @@ MOST_FEATURED = 6
 # Each simulated figure, and what it is called if its entries do not say.
 _FIGURES = {
     "revenue": "revenue",
+    "bill": "bill",
     "payoffs": "payoff",
     "objective": "",
     "quantity": "",

@@ -12,7 +12,7 @@ from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, mean, number
-from cajole.report.pages.policy_trial import auction_rules, effort, money_table, payments_table
+from cajole.report.pages.policy_trial import effort, money_table, payments_table
 from cajole.simulation.runs import Runs
 
 POLICIES_A_TABLE = 2
@@ -32,7 +32,7 @@ def page(audit: AuctionAudit) -> Page:
         Section("evidence", "Theory beside simulation", [*_theory(audit)]),
         Section("evidence", "What is proved for no-regret learners", [*_proofs(audit)]),
         Section("defences", "What each format and reserve leaves at risk", [*_risks(audit)]),
-        Section("assumptions", "Assumptions", [auction_rules(auction), effort(audit.baseline), *_caveats(audit)]),
+        Section("assumptions", "Assumptions", [auction.description(), effort(audit.baseline), *_caveats(audit)]),
     ]
     bidders = f"{len(auction.shape)} {'bidder' if len(auction.shape) == 1 else 'bidders'}"
     title = audit.scenario.title or f"{auction.format} auction with {bidders}"

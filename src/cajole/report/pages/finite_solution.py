@@ -70,7 +70,7 @@ def _name(solution: FiniteSolution) -> str:
     if solution.scenario.title:
         return solution.scenario.title
     if auction := solution.scenario.game.auction:
-        return f"a {auction.format} auction"
+        return auction.title
     return solution.table.title if solution.table and solution.table.title else "a game"
 
 
@@ -136,7 +136,7 @@ def _ranges(solution: FiniteSolution) -> Iterator[Block]:
         return
     names = [
         *game.players,
-        "all bidders" if solution.scenario.game.auction else "welfare",
+        f"all {auction.side.bidder}s" if (auction := solution.scenario.game.auction) else "welfare",
         *map(label, game.quantities),
     ]
     scales = [game.ordinary_ranges.max()] * (len(game.players) + 1) + list(map(np.ptp, game.quantities.values()))

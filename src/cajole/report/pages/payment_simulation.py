@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from cajole.games.auction import Auction
-from cajole.games.finite import FiniteGame
+from cajole.games.game import Game
 from cajole.payments.auctions import predict
 from cajole.report.page import Claim, Page, Section, Table, mean, number
 from cajole.report.pages.finite_solution import scenario_text
-from cajole.report.pages.policy_trial import auction_rules
 from cajole.simulation.runs import Runs
 
 MOST_PLAYS_LISTED = 3
@@ -21,7 +20,7 @@ Blocks = list[str | Claim | Table]
 def page(result: Runs) -> Page:
     scenario = result.scenario
     game = scenario.game
-    name = f"a {game.format} auction" if isinstance(game, Auction) else game.title or "a finite game"
+    name = getattr(game, "title", "") or "a finite game"
     sections = [Section("outcome", "What the players get", _outcome(result))]
     if scenario.payments:
         sections.append(Section("steering", "Who pays whom", [_transfers(result)]))
@@ -42,14 +41,28 @@ def _outcome(result: Runs) -> Blocks:
     if result.scenario.payments:
         columns |= {"paid": _each(result["transfers"].sum(2)), "received": _each(result["transfers"].sum(1))}
     total = f"Together the players get {mean(result['welfare'])} a round."
-    if isinstance(result.scenario.game, Auction):
+    if auction := result.scenario.game.auction:
         columns["share of rounds won"] = _each(result["win_rates"])
-        total = (
-            f"The seller takes {mean(result['revenue'])} a round, "
-            f"from buyers to whom the item is worth {mean(result['welfare'])}."
-        )
+        if "allocation" in result.variables:
+            columns["clicks" if auction.slots else "units"] = _each(result["allocation"])
+        if "spending" in result.variables:
+            columns["spent"] = _each(result["spending"])
+        total = _money_in_auction(auction, result)
     rows = list(zip(*columns.values(), strict=True))
     return [total, Table(list(columns), rows, "Means per round. Payoffs are net of payments.")]
+
+
+def _money_in_auction(auction: Auction, result: Runs) -> str:
+    if auction.side.sign > 0:
+        goods = {"item": "the item is", "slots": "the clicks are", "units": "the units are"}[auction.goods]
+        return (
+            f"The seller takes {mean(result['revenue'])} a round, "
+            f"from buyers to whom {goods} worth {mean(result['welfare'])}."
+        )
+    text = f"The buyer's bill is {mean(result['bill'])} a round, for what costs the sellers {mean(-result['welfare'])}."
+    if "shortfall" in result.variables and result["shortfall"].any():
+        text += f" Of the {auction.demand or 1:g} wanted a round, {mean(result['shortfall'])} could not be bought."
+    return text
 
 
 def _transfers(result: Runs) -> Table:
@@ -63,25 +76,24 @@ def _transfers(result: Runs) -> Table:
 def _play(result: Runs) -> Blocks:
     game, marginals = result.scenario.game, result["marginals"].mean(0)
     columns = {"player": list(result["player"])}
-    if isinstance(game, Auction):
-        columns["mean bid"] = _each(result["marginals"] @ result["bid"])
+    if game.auction:
+        columns[f"mean {game.auction.side.bid}"] = _each(result["mean_action"])
     columns["played most"] = [_commonest(game, player, shares) for player, shares in enumerate(marginals)]
-    columns["regret a round"] = _each(result["regret"][:, -1])
-    return [
-        Table(list(columns), list(zip(*columns.values(), strict=True))),
-        Claim(
-            "estimated",
+    claims: Blocks = []
+    if "regret" in result.variables:
+        columns["regret a round"] = _each(result["regret"][:, -1])
+        text = (
             f"By keeping to one action, no player would have gained more than {mean(result['cce_gap'])} "
-            "a round. That is how far the play is from a coarse correlated equilibrium.",
-        ),
-    ]
+            "a round. That is how far the play is from a coarse correlated equilibrium."
+        )
+        claims.append(Claim("estimated", text))
+    return [Table(list(columns), list(zip(*columns.values(), strict=True))), *claims]
 
 
-def _commonest(game: Auction | FiniteGame, player: int, shares: np.ndarray) -> str:
+def _commonest(game: Game, player: int, shares: np.ndarray) -> str:
     order = np.argsort(-shares, kind="stable")[:MOST_PLAYS_LISTED]
     listed = [action for action in order if shares[action] >= LEAST_SHARE_LISTED] or [order[0]]
-    labels = [number(game.bids[player][a]) if isinstance(game, Auction) else game.actions[player][a] for a in listed]
-    return ", ".join(f"{label} ({shares[action]:.1%})" for label, action in zip(labels, listed, strict=True))
+    return ", ".join(f"{game.action_label(player, action)} ({shares[action]:.1%})" for action in listed)
 
 
 def _theory(result: Runs) -> Blocks:
@@ -99,14 +111,21 @@ def _method(result: Runs) -> Blocks:
     scenario, runs = result.scenario, result.attributes["runs"]
     errors = f"means ± standard errors over {runs:,} runs" if runs > 1 else "from one run, so without error bars,"
     blocks: Blocks = [f"Figures are {errors} of {result.rounds:,} rounds, the first included; seed {scenario.seed}."]
-    if isinstance(scenario.game, Auction):
-        blocks.append(auction_rules(scenario.game))
+    if auction := scenario.game.auction:
+        blocks.append(auction.description())
+    blocks += scenario.game.notes
+    if result.slow_path and not any(learner.opaque for learner in scenario.learners):
+        blocks.append(f"This took the slow path, round by round, since {result.slow_path}.")
     for learner in dict.fromkeys(scenario.learners):
         names = [name for name, own in zip(result["player"], scenario.learners, strict=True) if own == learner]
         rule = learner if learner.tuned else learner.name
         who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {rule}."
         if learner.opaque:
             blocks.append(Claim("unknown", f"{who} It took the slow path, round by round, and has no guarantee."))
+        elif auction and auction.budgets:
+            blocks.append(
+                Claim("unknown", f"{who} Budgets tie the rounds together, so no guarantee of no regret applies.")
+            )
         elif not learner.no_regret:
             blocks.append(Claim("unknown", f"{who} It can keep regret, so no guarantee about no-regret play applies."))
         else:

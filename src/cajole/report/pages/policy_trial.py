@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cajole.games.auction import Auction, RandomValue
 from cajole.payments.tuning import PolicyTrial
 from cajole.report.page import Page, Section, Table, Verdict, mean
 from cajole.simulation.runs import Runs
@@ -12,7 +11,6 @@ from cajole.simulation.runs import Runs
 # Bidders who never win would otherwise fill the table with the small change of their first rounds.
 NEGLIGIBLE = 1e-4
 MOST_LISTED = 4
-MOST_VALUES_LISTED = 10
 
 
 def page(trial: PolicyTrial) -> Page:
@@ -73,19 +71,3 @@ def effort(simulation: Runs) -> str:
     learners = ", ".join(dict.fromkeys(map(str, simulation.scenario.learners)))
     runs, rounds, seed = (simulation.attributes[name] for name in ("runs", "rounds", "seed"))
     return f"Learners: {learners}. {runs:,} {'run' if runs == 1 else 'runs'} of {rounds:,} rounds, seed {seed}."
-
-
-def auction_rules(auction: Auction) -> str:
-    """The values, the bids, the reserve and the tie rule."""
-    values = [
-        f"{min(value.values):g} to {max(value.values):g} at random" if isinstance(value, RandomValue) else f"{value:g}"
-        for value in auction.values[:MOST_VALUES_LISTED]
-    ]
-    more = ", ..." if len(auction.values) > MOST_VALUES_LISTED else "."
-    drawn = " They are drawn afresh each round, with a learner for each." if auction.has_random_values else ""
-    limit = "the highest value of all" if auction.overbidding else "the bidder's own value"
-    winner = "the lowest-numbered bidder" if auction.ties == "first" else "a random bidder, and count as equal shares"
-    return (
-        f"Values: {', '.join(values)}{more}{drawn} Bids are multiples of {auction.tick:g} up to {limit}. "
-        f"The reserve is {auction.reserve:g}. Ties go to {winner}."
-    )

@@ -12,6 +12,7 @@ _FIGURES = {
     "objective": ("deceptive_objective", "nash_objective"),
     "quantity": ("deceptive_quantity", "nash_quantity"),
     "revenue": ("predicted_revenue",),
+    "bill": (),
     "payoffs": ("predicted_payoffs",),
 }
 
