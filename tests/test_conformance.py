@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cajole
-from cajole import Auction, Ball, ContinuousGame, FiniteGame, Leak, Menu, Payment, Player, Scenario
+from cajole import Auction, Ball, ContinuousGame, FiniteGame, JointValues, Leak, Menu, Payment, Player, Scenario
 from cajole.engine import cuda
 from cajole.engine.runners import Interpreted
 from cajole.engine.threads import Hardware
@@ -48,6 +48,10 @@ def on_balls():
     )
 
 
+def shared_by_bids(bids):
+    return (bids + 0.13) / (bids + 0.13).sum(), 0.37 * bids
+
+
 def market():
     return cajole.logit(differentiation=0.25, quality=[2, 2.1], cost=[1, 0.9])
 
@@ -58,6 +62,16 @@ SCENARIOS = {
     "random-values": lambda: Scenario(
         Auction([{0.43: 0.3, 1.07: 0.7}, 0.83], "second-price", tick=0.2, reserve=0.11, ties="random")
     ),
+    "slots-budgets": lambda: Scenario(
+        Auction(
+            JointValues([[0.43, 0.91], [1.07, 0.61], [1.07, 0.91]]), "gsp", 0.3, slots=[1.3, 0.47], budgets=[2.9, 4.1]
+        ),
+        [Payment(1, 2, "0.11 * w1 * sqrt(v1 - b1) + 0.07 * (b2 == 0)")],
+    ),
+    "power": lambda: Scenario(
+        Auction(None, "uniform-price", 1, ties="random", costs=[1.3, 1.9], capacities=[4.1, 3.3], demand=5.2, ceiling=4)
+    ),
+    "own-rule": lambda: Scenario(Auction([1.03, 0.71], shared_by_bids, tick=0.3)),
     "market": lambda: Scenario(market(), [Leak("firm1", "firm2", 0.5), Payment("firm1", "firm2", "0.01 * firm2")]),
     "balls": lambda: Scenario(on_balls(), noise=0.1),
     "grid": lambda: Scenario(market(), [Payment("firm2", "firm1", "0.02 * firm1")], grid=4, noise=0.01),

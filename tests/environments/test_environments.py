@@ -16,6 +16,12 @@ ROUND = cajole.ContinuousGame(
     [cajole.Player("a", cajole.Ball([0, 0], 1), "a_1 * b_1"), cajole.Player("b", cajole.Budget(2, 3), "b_2 - a_2")]
 )
 GAMES = ["resource-allocation", "cournot-five-firm", "prisoners-dilemma", "first-price", "random-values", ROUND]
+GAMES += [
+    "sponsored-search",
+    "power-auction",
+    cajole.Auction(costs=[{-5: 0.5, 3: 0.5}, 4], ceiling=9, tick=1),
+    cajole.Auction(cajole.JointValues([[1, 2], [3, 2]]), "all-pay", tick=1, budgets=[7, None]),
+]
 
 
 @pytest.mark.filterwarnings("error")
@@ -37,7 +43,9 @@ def test_observations_lie_in_their_spaces_until_the_episode_ends(game):
         env.step({})
 
 
-@pytest.mark.parametrize("name", ["prisoners-dilemma", "first-price", "second-price"])
+@pytest.mark.parametrize(
+    "name", ["prisoners-dilemma", "first-price", "second-price", "sponsored-search", "power-auction"]
+)
 def test_rewards_are_the_paid_table(name):
     env, table = cajole.parallel_env(name), cajole.load(name).table()
     env.reset(seed=0)
@@ -46,6 +54,14 @@ def test_rewards_are_the_paid_table(name):
     for profile in generator.integers(0, table.shape, size) * (generator.random(size) < 0.7):
         rewards = env.step(dict(zip(env.agents, profile, strict=True)))[1]
         assert list(rewards.values()) == pytest.approx(table.payoffs[:, *profile])
+
+
+def test_a_bidder_sees_her_budget_run_out():
+    env = cajole.parallel_env(cajole.Auction([3, 1], tick=1, budgets=[5, None]))
+    env.reset(seed=0)
+    steps = [env.step({"bidder 1": 2, "bidder 2": 1}) for _ in range(4)]
+    assert [seen["bidder 1"][-1] for seen, *_ in steps] == [3, 1, 0, 0]
+    assert [rewards["bidder 1"] for _, rewards, *_ in steps] == [1, 1, 2, 0]
 
 
 def test_random_values_are_drawn_at_their_chances_and_cap_the_bid():

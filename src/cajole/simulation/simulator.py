@@ -203,7 +203,7 @@ class EngineSimulator(Simulator):
         # Bandits are not slowed by a regret that no theory of theirs speaks of.
         regret = any(learner.feedback == "full" or learner.no_regret for learner in scenario.learners)
         # With budgets, no action could have been kept to for the whole run.
-        regret = regret and not (scenario.game.auction and scenario.game.auction.budgets)
+        regret = regret and not (scenario.game.auction and scenario.game.auction.has_budgets)
         round = Round(scenario, bots, Tally(scenario.played, self.runs, regret) if self._tallied else None, self.log)
         first = round.init()
         check_table_size(sum(table.size for table in tables_of(first, first)), "the learners' tables", self.runs)

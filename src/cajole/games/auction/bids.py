@@ -40,7 +40,7 @@ class BidGrid:
     Attributes:
         sign: 1 for buyers and -1 for sellers.
         passive: The first bid, in ticks.
-        limits: The keenest bid of each bidder, in ticks.
+        limits: Bids, in ticks, that even a coarse grid has: each bidder's keenest, and the ceiling.
         tick: The unit of all bids.
         coarse_above: Above this amount only some multiples are bids. None if all are.
     """
@@ -80,11 +80,11 @@ def sellers_grid(costs: Sequence[RandomValue], ceiling: float, tick: float, coar
     """From the ceiling down to the costs. If a cost lies above it, one offer does too, with which to stay out."""
     lowest = [min(cost.values) for cost in costs]
     _check_count(ceiling - min(lowest), tick, coarse_above and coarse_above - min(lowest))
-    highest_offer = _ticks_within(ceiling, tick)
-    if max(max(cost.values) for cost in costs) / tick > highest_offer + ROUNDING:
+    highest_offer = last_winning = _ticks_within(ceiling, tick)
+    if max(max(cost.values) for cost in costs) / tick > last_winning + ROUNDING:
         highest_offer += 1
-    limits = (-_ticks_within(-min(cost, highest_offer * tick), tick) for cost in lowest)
-    return BidGrid(-1.0, highest_offer, tuple(min(limit, highest_offer) for limit in limits), tick, coarse_above)
+    limits = [min(-_ticks_within(-cost, tick), highest_offer) for cost in lowest]
+    return BidGrid(-1.0, highest_offer, (*limits, last_winning), tick, coarse_above)
 
 
 def default_grid(distributions: Sequence[RandomValue], ceiling: float | None) -> tuple[float, float | None]:
@@ -137,9 +137,6 @@ def _amounts(grid: BidGrid) -> np.ndarray:
     lowest, highest = min(grid.passive, *grid.limits), max(grid.passive, *grid.limits)
     even_end = highest if grid.coarse_above is None else _ticks_within(grid.coarse_above, grid.tick)
     ticks = {*range(lowest, min(even_end, highest) + 1), grid.passive, *grid.limits}
-    if grid.sign < 0:
-        # The highest offer may be the one above the ceiling, and the ceiling itself must be an offer too.
-        ticks.add(max(grid.passive - 1, lowest))
     reached = max(even_end, lowest)
     while reached < highest:
         widest = max(COARSE_STEP * reached, 1)

@@ -37,7 +37,23 @@ def sampled_rows(joint: JointValues) -> JointValues:
     importance = _importance(rows.max(axis=1), weights)
     picked = np.searchsorted(np.cumsum(importance), (np.arange(MOST_ROWS) + 0.5) / MOST_ROWS)
     kept, times = np.unique(picked, return_counts=True)
-    return JointValues(rows[kept], times * weights[kept] / importance[kept])
+    return JointValues(rows[kept], _calibrated(rows[kept], times * weights[kept] / importance[kept], weights @ rows))
+
+
+def _calibrated(rows: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The weights nearest to `weights`, in relative entropy, under which the columns of `rows` have these `means`."""
+    from scipy.optimize import minimize
+    from scipy.special import logsumexp, softmax
+
+    spreads = np.sqrt(np.average((rows - means) ** 2, axis=0, weights=weights))
+    gaps, logs = (rows - means) / np.where(spreads > 0, spreads, 1), np.log(weights)
+
+    def dual(tilt: np.ndarray) -> tuple[float, np.ndarray]:
+        return logsumexp(logs + gaps @ tilt), softmax(logs + gaps @ tilt) @ gaps
+
+    # A mean can be out of the sample's reach. The bounds then keep the weights from collapsing onto a few rows.
+    found = minimize(dual, np.zeros(len(means)), jac=True, bounds=[(-1, 1)] * len(means), tol=1e-14)
+    return softmax(logs + gaps @ found.x)
 
 
 def _bin_means(values: np.ndarray, chances: np.ndarray, bins: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cajole.engine.symbolic import Untraceable, is_symbolic, lift, stack, symbols
+from cajole.engine.tape import current_tape
 from cajole.engine.vectorise import over, vectorised
 from cajole.errors import InputError, unknown
 from cajole.games.auction.mechanisms import Outcome
@@ -96,6 +97,9 @@ class OwnRule:
         columns = np.broadcast_arrays(*inputs)
         rows = np.column_stack([column.ravel() for column in columns])
         compiled = self._compiled
+        if isinstance(compiled, str) and current_tape():
+            # Bids that never change are plain numbers even in a trace, which would keep one answer for all rounds.
+            raise Untraceable(compiled)
         results = np.array(list(map(self._call, rows))) if isinstance(compiled, str) else compiled(rows)
         return np.moveaxis(results, 0, -1).reshape(2, len(self.menus), *columns[0].shape)
 

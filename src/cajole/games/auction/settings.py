@@ -15,13 +15,13 @@ from cajole.games.auction.mechanisms import FORMATS
 from cajole.games.auction.values import MOST_MONEY, JointValues, RandomValue
 
 if TYPE_CHECKING:
-    from cajole.games.auction.game import Auction
+    from cajole.games.auction.rules import AuctionRules
 
 TIE_RULES = ("first", "random")
 MOST_BIDDERS = 200
 
 
-def settle_auction(auction: "Auction") -> None:
+def settle_auction(auction: "AuctionRules") -> None:
     """Check a new auction, and store its settings in their one form."""
     _check_side(auction)
     _settle_values(auction)
@@ -38,7 +38,7 @@ def default_names(word: str, count: int) -> tuple[str, ...]:
     return tuple(f"{word} {number}" for number in range(1, count + 1))
 
 
-def _check_side(auction: "Auction") -> None:
+def _check_side(auction: "AuctionRules") -> None:
     if auction.values is None and auction.costs is None:
         raise InputError("the key 'values' is missing. Give the buyers' values, or the sellers' costs.")
     if auction.values is not None and auction.costs is not None:
@@ -57,7 +57,7 @@ def _check_side(auction: "Auction") -> None:
     settle(auction, overbidding=bool(auction.overbidding))
 
 
-def _settle_values(auction: "Auction") -> None:
+def _settle_values(auction: "AuctionRules") -> None:
     key = f"{auction.side.value}s"
     given = getattr(auction, key)
     if auction.bidders is not None:
@@ -70,8 +70,9 @@ def _settle_values(auction: "Auction") -> None:
     if auction.bidders and (isinstance(given, Mapping) or not isinstance(given, Sized)):
         given = [given]
     if not isinstance(given, Sized) or isinstance(given, str | Mapping):
+        got = "one histogram" if isinstance(given, RandomValue) else f"{given!r:.60}"
         raise InputError(
-            f"{key}: expected a list with one for each bidder, got {given!r:.60}. "
+            f"{key}: expected a list with one for each bidder, got {got}. "
             "For identical bidders, give their number as in `bidders = 5`."
         )
     if not 1 <= len(given) <= MOST_BIDDERS:
@@ -80,7 +81,7 @@ def _settle_values(auction: "Auction") -> None:
     settle(auction, **{key: values}, notes=tuple(dict.fromkeys([*auction.notes, *notes])))
 
 
-def _independent(auction: "Auction", given: Any) -> tuple[tuple[float | RandomValue, ...], list[str]]:
+def _independent(auction: "AuctionRules", given: Any) -> tuple[tuple[float | RandomValue, ...], list[str]]:
     values, notes, most = [], list[str](), 0
     for number, value in enumerate(given, 1):
         with at(f"{auction.side.bidder} {number}"):
@@ -97,7 +98,7 @@ def _independent(auction: "Auction", given: Any) -> tuple[tuple[float | RandomVa
     return tuple(values), notes + _binning_notes(auction, most)
 
 
-def _joint(auction: "Auction", joint: JointValues) -> tuple[JointValues, list[str]]:
+def _joint(auction: "AuctionRules", joint: JointValues) -> tuple[JointValues, list[str]]:
     if auction.bidders not in (None, len(joint)):
         raise InputError(f"bidders is {auction.bidders}, but the table of draws has {len(joint)}. Leave it out.")
     _check_lowest(auction, joint.rows.min())
@@ -114,12 +115,12 @@ def _joint(auction: "Auction", joint: JointValues) -> tuple[JointValues, list[st
         fewer = sampled_rows(fewer)
         notes.append(
             f"Of {len(joint.rows):,} joint draws, a sample of {len(fewer.rows):,} is played. It is spread evenly from "
-            "the lowest to the highest, and weighted to stand for all."
+            "the lowest to the highest, and weighted to keep each bidder's mean."
         )
     return fewer, notes
 
 
-def _binning_notes(auction: "Auction", most_distinct: int) -> list[str]:
+def _binning_notes(auction: "AuctionRules", most_distinct: int) -> list[str]:
     bins, side = auction.bins or BINS, auction.side
     if most_distinct <= bins:
         return []
@@ -129,13 +130,13 @@ def _binning_notes(auction: "Auction", most_distinct: int) -> list[str]:
     ]
 
 
-def _check_lowest(auction: "Auction", lowest: float) -> None:
+def _check_lowest(auction: "AuctionRules", lowest: float) -> None:
     """A cost may be negative, as that of a subsidised plant is."""
     if auction.costs is None:
         as_number(lowest, "a value", 0, MOST_MONEY)
 
 
-def _settle_names(auction: "Auction") -> None:
+def _settle_names(auction: "AuctionRules") -> None:
     names, word, count = auction.names, auction.side.bidder, len(auction.distributions)
     if names is not None and (isinstance(names, str) or not all(isinstance(name, str) and name for name in names)):
         raise InputError(f"names: expected a list of names in quotes, got {names!r:.60}.")
@@ -150,7 +151,7 @@ def _settle_names(auction: "Auction") -> None:
     settle(auction, names=tuple(map(str, names)))
 
 
-def _settle_goods(auction: "Auction") -> None:
+def _settle_goods(auction: "AuctionRules") -> None:
     total = "supply" if auction.costs is None else "demand"
     if callable(auction.format):
         for key in ("slots", "capacities", "supply"):
@@ -164,10 +165,10 @@ def _settle_goods(auction: "Auction") -> None:
     if getattr(auction, total) is not None:
         settle(auction, **{total: as_positive(getattr(auction, total), f"the {total}")})
     if auction.capacities is not None:
-        settle(auction, capacities=_by_bidder(auction, "capacities", lambda each: as_positive(each, "a capacity")))
+        settle(auction, capacities=_by_bidder(auction, "capacities", lambda each: as_number(each, "a capacity", 0)))
 
 
-def _check_format(auction: "Auction", total: str) -> None:
+def _check_format(auction: "AuctionRules", total: str) -> None:
     name = auction.format
     if not isinstance(name, str) or name not in FORMATS:
         raise unknown("format", name, FORMATS)
@@ -195,7 +196,7 @@ def _slots(given: Any) -> tuple[float, ...]:
     return tuple(slots.tolist())
 
 
-def _settle_prices(auction: "Auction") -> None:
+def _settle_prices(auction: "AuctionRules") -> None:
     if auction.costs is None:
         reserve = 0.0 if auction.reserve is None else auction.reserve
         settle(auction, reserve=as_number(reserve, "the reserve", 0, MOST_MONEY))
@@ -215,7 +216,7 @@ def _settle_prices(auction: "Auction") -> None:
         raise InputError("no seller has two offers between her cost and the ceiling. Raise it, or use a smaller tick.")
 
 
-def _settle_ceiling(auction: "Auction") -> None:
+def _settle_ceiling(auction: "AuctionRules") -> None:
     if auction.ceiling is None and auction.reserve is None:
         raise InputError("sellers need a ceiling, the highest price that the buyer pays. Add one: `ceiling = 100`.")
     ceiling = as_number(auction.reserve if auction.ceiling is None else auction.ceiling, "the ceiling")
@@ -229,7 +230,7 @@ def _settle_ceiling(auction: "Auction") -> None:
     require(auction.limit <= ceiling, lambda: f"the reserve of {reserve:g} is above the ceiling. Lower it.")
 
 
-def _settle_budgets(auction: "Auction") -> None:
+def _settle_budgets(auction: "AuctionRules") -> None:
     def budget(given: Any) -> float:
         return math.inf if given is None or given == math.inf else as_positive(given, "a budget")
 
@@ -241,7 +242,7 @@ def _settle_budgets(auction: "Auction") -> None:
         settle(auction, refill=as_count(auction.refill, "refill", 1, MOST_ROUNDS))
 
 
-def _by_bidder(auction: "Auction", key: str, checked: Callable[[Any], float]) -> tuple[float, ...]:
+def _by_bidder(auction: "AuctionRules", key: str, checked: Callable[[Any], float]) -> tuple[float, ...]:
     """A setting that is one number for all, a list, or a dictionary by name."""
     given, names = getattr(auction, key), auction.names
     with at(key):
@@ -270,6 +271,6 @@ def _for_identical(given: Sequence[Any], bidders: int, key: str) -> list[Any]:
     return [given[0]] * bidders
 
 
-def _refuse(auction: "Auction", key: str, why: str) -> None:
+def _refuse(auction: "AuctionRules", key: str, why: str) -> None:
     if getattr(auction, key) is not None:
         raise InputError(f"{key}: {why}")

@@ -116,7 +116,7 @@ class Standing:
         """For each slot, whether she takes it or a better one."""
         eligible = self._meets_reserve(self.bid)
         return [
-            eligible * np.where(self.bid == rival, self._served(rival, places), self.bid > rival)
+            eligible * ((self.bid > rival) + (self.bid == rival) * self._served(rival, places))
             for places, rival in enumerate(self._highest_rivals, 1)
         ]
 
@@ -142,7 +142,8 @@ class Standing:
         earlier_above, later_above = self._rivals_quantities(lambda rival: rival > bid)
         earlier_level, later_level = self._rivals_quantities(lambda rival: rival >= bid)
         above = earlier_above + later_above
-        tied = earlier_level + later_level - above + self.terms.capacities[self.bidder]
+        # Without capacity she gets nothing of any circle, so hers only needs a length to divide by.
+        tied = earlier_level + later_level - above + (self.terms.capacities[self.bidder] or 1.0)
         return tied, earlier_level - earlier_above, np.clip(supply - above, 0.0, tied)
 
     def _rivals_quantities(self, counts: Callable[[Any], Any]) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from cajole.games.auction.settings import default_names
 from cajole.games.auction.values import JointValues, RandomValue
 
 if TYPE_CHECKING:
-    from cajole.games.auction.game import Auction
+    from cajole.games.auction.rules import AuctionRules
 
 ALWAYS_WRITTEN = ("tick", "reserve", "ties", "overbidding")
 WRITTEN_IF_STATED = (
@@ -26,7 +26,7 @@ WRITTEN_IF_STATED = (
 MOST_LISTED = 8
 
 
-def auction_table(auction: "Auction") -> dict[str, Any]:
+def auction_table(auction: "AuctionRules") -> dict[str, Any]:
     """The `[auction]` table. A key without effect is left out, since a saved run goes on only from the same text."""
     key = f"{auction.side.value}s"
     table = {"format": auction.format, key: _written_values(getattr(auction, key))}
@@ -53,13 +53,13 @@ def _written_values(values: Any) -> Any:
     ]
 
 
-def describe(auction: "Auction") -> str:
+def describe(auction: "AuctionRules") -> str:
     """The values, the goods, the bids, the reserve, the tie rule and the budgets."""
     parts = _values(auction), _goods(auction), _bids(auction), _ties(auction), _budgets(auction)
     return " ".join(filter(None, parts))
 
 
-def _values(auction: "Auction") -> str:
+def _values(auction: "AuctionRules") -> str:
     values = [
         f"{min(each.values):g} to {max(each.values):g} at random" if len(each.values) > 1 else f"{each.mean:g}"
         for each in auction.distributions
@@ -70,7 +70,7 @@ def _values(auction: "Auction") -> str:
     return f"{text} They are drawn afresh each round." if auction.has_random_values else text
 
 
-def _goods(auction: "Auction") -> str:
+def _goods(auction: "AuctionRules") -> str:
     if auction.slots:
         return f"The slots get {_numbers(auction.slots)} clicks a round; values and bids are for one click."
     if callable(auction.format) or not (auction.supply or auction.demand):
@@ -81,7 +81,7 @@ def _goods(auction: "Auction") -> str:
     return f"The demand is {auction.demand:g} units a round, and the sellers' capacities are {each}."
 
 
-def _bids(auction: "Auction") -> str:
+def _bids(auction: "AuctionRules") -> str:
     if auction.ceiling is None:
         limit = "the highest value of all" if auction.overbidding else "the bidder's own value"
         text = f"Bids are multiples of {auction.tick:g} up to {limit}"
@@ -92,7 +92,7 @@ def _bids(auction: "Auction") -> str:
     return text if auction.reserve is None else f"{text} The reserve is {auction.reserve:g}."
 
 
-def _ties(auction: "Auction") -> str:
+def _ties(auction: "AuctionRules") -> str:
     if callable(auction.format):
         return ""
     if auction.ties == "first":
@@ -100,7 +100,7 @@ def _ties(auction: "Auction") -> str:
     return "Ties are settled at random."
 
 
-def _budgets(auction: "Auction") -> str:
+def _budgets(auction: "AuctionRules") -> str:
     if not auction.budgets:
         return ""
     stretch = f"every {auction.refill:,} rounds" if auction.refill else "the whole run"

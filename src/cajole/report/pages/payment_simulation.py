@@ -122,7 +122,7 @@ def _method(result: Runs) -> Blocks:
         who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {rule}."
         if learner.opaque:
             blocks.append(Claim("unknown", f"{who} It took the slow path, round by round, and has no guarantee."))
-        elif auction and auction.budgets:
+        elif auction and auction.has_budgets:
             blocks.append(
                 Claim("unknown", f"{who} Budgets tie the rounds together, so no guarantee of no regret applies.")
             )
