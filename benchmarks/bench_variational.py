@@ -49,15 +49,15 @@ def rows():
     from harness import Row, seconds
 
     import cajole
-    from cajole.deception.theory.equilibrium import family_equilibria, require_nash
+    from cajole.deception.theory.equilibrium import family_equilibria
     from cajole.engine.symbolic import symbols
-    from cajole.equilibria.continuous.traced import model_of
+    from cajole.equilibria.continuous.nash import require_nash
     from cajole.simulation.family import Family
 
     def solve():
         box = cajole.Box(np.zeros(GOODS), CAPACITY)
         game = cajole.ContinuousGame([cajole.Player(f"f{i}", box, cost=cost) for i, cost in enumerate(costs(np))])
-        return require_nash(model_of(game))
+        return require_nash(game)
 
     python = os.environ.get("NASHOPT_PYTHON") or (importlib.util.find_spec("nashopt") and sys.executable)
     name, baseline = "NashOpt GNEP", None

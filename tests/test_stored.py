@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +31,21 @@ def test_a_result_opens_whole_and_can_be_shown(path, tmp_path):
     assert result.to_json()["seed"] == 7 and "<figure" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def with_first_defaults(scenario, saved):
+    """The changelog's upgrade step: state the radii, starts and steps that release 0.1.0 took from the box."""
+    players = dict(zip(scenario.game.names, scenario.game.sets, strict=True))
+    radius = scenario.radius or {name: 0.05 * actions.inner_radius for name, actions in players.items()}
+    scenario = replace(scenario, radius=radius, start={name: actions.centre for name, actions in players.items()})
+    if scenario.learner is not None:
+        return scenario
+    *scales, offset = saved["state_numbers"][:, 0]
+    return scenario.with_learner([cajole.Baseline(cajole.Schedule(scale, offset)) for scale in scales])
+
+
 @named("*.toml")
 def test_a_scenario_gives_the_runs_that_were_saved_with_it(path):
-    saved, again = cajole.open_result(path.with_suffix(".nc")), cajole.simulate(path)
+    saved, scenario = cajole.open_result(path.with_suffix(".nc")), cajole.load(path)
+    again = cajole.simulate(with_first_defaults(scenario, saved) if scenario.game.continuous else scenario)
     name = "action" if "action" in saved.variables else "payoffs"
     np.testing.assert_allclose(again[name], saved[name], atol=1e-6)
 

@@ -9,7 +9,6 @@ from .auditing.claims import Exhibit as Exhibit
 from .auditing.estimate import Estimate as Estimate
 from .auditing.result import Audit as Audit
 from .auditing.threat import Finding as Finding
-from .deception.attacks.steering import joint_optimum as joint_optimum
 from .deception.attacks.steering import steering_gain as steering_gain
 from .deception.attacks.strongest import best_coupling as best_coupling
 from .deception.attacks.strongest import best_matrix_gain as best_matrix_gain
@@ -32,6 +31,10 @@ from .engine.tables import Table as Table
 from .engine.tables import lookup as lookup
 from .engine.threads import Hardware as Hardware
 from .environments import parallel_env as parallel_env
+from .equilibria.continuous.cartel import joint_optimum as joint_optimum
+from .equilibria.continuous.nash import ContinuousEquilibria as ContinuousEquilibria
+from .equilibria.continuous.nash import Equilibrium as Equilibrium
+from .equilibria.continuous.nash import nash_equilibria as nash_equilibria
 from .equilibria.finite.correlated import CoarseCorrelated as CoarseCorrelated
 from .equilibria.finite.correlated import Correlated as Correlated
 from .equilibria.finite.dominance import dominant_order as dominant_order

@@ -86,7 +86,7 @@ def solve(
     if scenario.played.continuous:
         from cajole.deception.theory.solve import solve_deception
 
-        return solve_deception(scenario.on_convex_sets())
+        return solve_deception(scenario)
     from cajole.payments.solve import solve_payments
 
     return solve_payments(scenario)

@@ -8,11 +8,11 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 
 import cajole
-from cajole.deception.attacks.steering import joint_optimum
-from cajole.deception.theory.equilibrium import family_equilibria, require_nash
+from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.documents import as_toml
 from cajole.engine.symbolic import symbols
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.cartel import joint_optimum
+from cajole.equilibria.continuous.nash import require_nash
 from cajole.errors import InputError
 from cajole.files.market import market_game
 from cajole.games.markets import MARKETS, bertrand, cournot, cournot_isoelastic, kelly, logit
@@ -38,7 +38,7 @@ SAMPLES = {
 
 
 def nash(game):
-    return require_nash(model_of(game))
+    return require_nash(game)
 
 
 def quantity(game, name, actions):

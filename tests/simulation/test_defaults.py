@@ -12,11 +12,11 @@ from sample_games import PAPER, game_of, rescaled_duopoly
 import cajole
 from cajole import Ball, Box, Budget, Leak, Scenario
 from cajole.deception.theory.rest_point import rest_points
-from cajole.deception.theory.steps import default_schedules
 from cajole.engine.symbolic import symbols
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import model_of
 from cajole.leaks.defences import Defence
 from cajole.learners.gradient import GRADIENT_RULES
+from cajole.simulation.defaults import default_rows
 from cajole.simulation.family import Family
 
 UNITS = [
@@ -27,6 +27,12 @@ UNITS = [
     {"actions": (1e-4, 1e3), "costs": (50, 1)},
     {"constant": 1000.0},
 ]
+
+
+def default_schedules(family):
+    """The scales by point and coordinate, and the offsets by point."""
+    rows, size = default_rows(family), family.scenario.game.dimension
+    return rows[:, :size], rows[:, size]
 
 
 def in_first_units(result, costs=(1, 1), actions=(1, 1), constant=0.0):

@@ -193,7 +193,7 @@ def test_mean_gradient_estimate_with_unequal_dimensions_radii_and_chained_leaks(
     game = cajole.ContinuousGame(players, costs=lambda x: slopes @ x)
     links = [("b", "a", "dither"), ("a", "b", "dither"), ("c", "b", source), ("c", "a", "dither")]
     leaks = [Leak(d, v, 0.7, 0.8, rng.normal(size=(sizes[d], sizes[v])), 0.1, 0.1, source=kind) for d, v, kind in links]
-    scenario = cajole.Scenario(game, leaks, Baseline(1e-6), {"a": 0.1, "b": 0.2, "c": 0.05})
+    scenario = cajole.Scenario(game, leaks, Baseline(1e-6), {"a": 0.1, "b": 0.2, "c": 0.05}, start=0)
     field = [slopes[player, own].copy() for player, own in enumerate(game.slices)]
     for (mover, learner), coupling in scenario.couplings().items():
         field[learner] += coupling.T @ slopes[learner, game.slices[mover]]

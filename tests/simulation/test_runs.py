@@ -116,7 +116,12 @@ def test_a_step_that_cannot_be_traced_gives_the_same_runs_and_resumes():
 def test_randomness_hidden_in_a_users_code_is_not_frozen_into_the_kernel():
     rng = np.random.default_rng(0)
     assert "disagrees" in cajole.simulate(lone(lambda a: a**2 + 0.01 * rng.normal())).slow_path
-    assert "disagrees" in cajole.simulate(lone("a^2", learner=Baseline(lambda round: rng.uniform(0, 0.1)))).slow_path
+    assert (
+        "disagrees"
+        in cajole.simulate(
+            lone("(a - 0.5)^2", start=0.2, learner=Baseline(lambda round: rng.uniform(0, 0.1)))
+        ).slow_path
+    )
 
 
 @pytest.mark.parametrize("record", [None, 7])

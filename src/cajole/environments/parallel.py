@@ -71,7 +71,7 @@ class RepeatedGame(ParallelEnv):
         self.agents, self.round = list(self.possible_agents), 0
         self._random = Stream(self._generator.bit_generator.random_raw(STREAM_WORDS))
         self._state, self._values = self._round.init(), self._game.draw(self._random)
-        self._last = np.concatenate([[-1.0] if start is None else start for start in self.scenario.starts])
+        self._last = np.concatenate(list(map(_first_seen, self._game.sets, self.scenario.stated_starts)))
         return self._observations(), {agent: {} for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -140,6 +140,13 @@ class RepeatedGame(ParallelEnv):
 def _private(view: View) -> list[float]:
     """What only she observes."""
     return [each for each in (view.value, view.purse and view.purse.left) if each is not None]
+
+
+def _first_seen(actions: Any, start: Any) -> Any:
+    """What stands for a player's last action before the first round. It must not give the equilibrium away."""
+    if actions.finite:
+        return [-1.0]
+    return actions.centre if start is None else start
 
 
 class _Hand:

@@ -57,6 +57,11 @@ class ActionSet(ABC):
         """For each coordinate, a finite width for a first look at the set: its own, where that is finite."""
         return self.upper - self.lower
 
+    @property
+    def diameter(self) -> Any:
+        """The greatest distance between two of its points; for a set of your own, that of the ball around it."""
+        return np.max(self.upper - self.lower)
+
     @abstractmethod
     def project(self, point: Any) -> Any:
         """The point of the set nearest to `point`."""
@@ -130,6 +135,10 @@ class Box(ActionSet):
         low, high = self._stand_ins  # type: ignore[attr-defined]
         return high - low
 
+    @property
+    def diameter(self) -> Any:
+        return np.linalg.norm(self.upper - self.lower)
+
     def project(self, point: Any) -> Any:
         return np.minimum(np.maximum(point, self.lower), self.upper)
 
@@ -174,6 +183,10 @@ class Budget(ActionSet):
         settle(
             self, size=size, total=total, inner_radius=inner, centre=inner * ones, lower=0 * ones, upper=total * ones
         )
+
+    @property
+    def diameter(self) -> Any:
+        return self.total * math.sqrt(min(self.size, 2))
 
     def project(self, point: Any) -> Any:
         # All amounts drop by one level: the highest that any set of the largest amounts needs to fit the budget.

@@ -118,10 +118,10 @@ def amplify(gain: Any, signal: Any) -> Any:
 
 
 def operator_norm(value: Any) -> Any:
-    """The size of a number, or the most that a matrix stretches a vector."""
+    """The size of a number, or the most that a matrix stretches a vector. For symbols, a bound, exact at rank 1."""
     if np.ndim(value) == 0:
         return abs(value)
-    return np.linalg.norm(value.ravel()) if 1 in value.shape else np.linalg.norm(value, 2)
+    return np.linalg.norm(value.ravel()) if 1 in value.shape or is_symbolic(value) else np.linalg.norm(value, 2)
 
 
 def is_present(value: Any) -> bool:

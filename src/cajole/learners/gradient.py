@@ -35,6 +35,8 @@ class BanditLearner(Learner):
     def __init_subclass__(cls) -> None:
         """What is known of a dither does not pass to a subclass that draws or plays another."""
         super().__init_subclass__()
+        if vars(cls).keys() & {"explore", "aim", "act", "step", "learn"}:
+            cls.estimator = vars(cls).get("estimator")
         if vars(cls).keys() & {"explore", "aim", "act"}:
             cls.fresh_dithers = vars(cls).get("fresh_dithers")
             if "dither_memory" not in vars(cls):
@@ -90,6 +92,7 @@ class OnePoint(BanditLearner):
     """The paper's rule. Its noise grows with the level of the cost, so a fixed cost slows it."""
 
     name = "one-point"
+    estimator = "one-point"
 
     def step(self, state: State, direction: Any, cost: Any, turn: Turn) -> State:
         return {"action": descend(state["action"], cost, direction, turn.step_size, turn)}
@@ -105,6 +108,7 @@ class Baseline(BanditLearner):
     rate: Any = 0.1
 
     name = "baseline"
+    estimator = "baseline"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -143,6 +147,7 @@ class TwoPoint(BanditLearner):
     """Plays a direction and then its opposite, and steps on the difference. Its schedule counts pairs of rounds."""
 
     name = "two-point"
+    estimator = "two-point"
     fresh_dithers = False
     cycle = 2
 

@@ -203,6 +203,8 @@ class Learner(ABC):
     """The greatest length of a dither."""
     fresh_dithers: ClassVar[bool | None] = None
     """Whether each round's dither is independent of the past. None if that is not known."""
+    estimator: ClassVar[Literal["one-point", "baseline", "two-point"] | None] = None
+    """Which textbook estimate of the gradient it steps on, with dithers uniform on the sphere. None if none."""
     cycle: ClassVar[int] = 1
     """How many rounds make up one estimate of the gradient."""
 

@@ -13,7 +13,7 @@ from cajole.deception.theory.sensitivity import leak_sensitivity
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.deception.theory.solve import solve_deception
 from cajole.engine.threads import Hardware
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import model_of
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.sets import Box
 from cajole.leaks.leak import Leak
@@ -64,7 +64,7 @@ def reproduce(hardware: Hardware = Hardware()) -> Findings:
 
 def _points(solution: DeceptionSolution) -> tuple[np.ndarray, np.ndarray]:
     """The Nash equilibrium and the deceptive one."""
-    assert solution.deceptive is not None
+    assert solution.nash and solution.deceptive
     return solution.nash.actions, solution.deceptive.actions
 
 
@@ -112,7 +112,7 @@ def _against_the_gain(solution: DeceptionSolution) -> Variables:
     rows, theory = [[gain] for gain in gains], solution.leaks[0]
     actions, realised = deceptive_equilibria(scenario, rows).actions, rest_points(scenario, rows).realised[:, 1]
     costs = model_of(scenario.game).objectives(actions)[:, 1]
-    assert theory.monotone is not None
+    assert theory.monotone and solution.nash and solution.rests
     return {
         "gain": (("gain",), gains),
         "cost_change": (("gain",), costs - solution.nash.objectives[1]),
@@ -148,6 +148,7 @@ def _comparisons(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Itera
     yield Comparison("Section VII", "fall in the deceiver's cost", 1.15, before - after, ROUNDING)
 
     # The paper promises a neighbourhood, so a mean may miss by the rest point's own bias as well as by its noise.
+    assert solution.rests
     bias = np.linalg.norm(solution.rests.actions[0] - deceptive)
     for case, simulation in runs.items():
         source = "Figure 3" if case in DEFENCES else "Figure 2"
@@ -182,6 +183,7 @@ def _cautions(solution: DeceptionSolution) -> Iterator[Correction]:
     )
 
     before, after = model_of(example.game).objectives(np.array([nash, deceptive]))[:, 1]
+    assert solution.rests
     realised = solution.rests.realised[1, 1] - solution.rests.realised[0, 1]
     yield Correction(
         "Section VII",

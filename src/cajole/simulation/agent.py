@@ -25,6 +25,7 @@ from cajole.simulation.agent_state import Progress, check_settings, read_progres
 from cajole.simulation.agent_steps import sized_step
 from cajole.simulation.defaults import blank_defaults, default_rows
 from cajole.simulation.family import Family
+from cajole.simulation.probing import by_set_alone
 from cajole.simulation.radii import shared_radius, stated_radii
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.seating import seated_bots
@@ -79,7 +80,8 @@ class Agent:
         # A game of one, whose cost is never read, checks the settings as any scenario's are checked.
         game = ContinuousGame([Player("agent", actions, cost="0")])
         alone = Scenario(game, learner=learner, radius={"agent": radius}, defence=defence, start=start, rounds=rounds)
-        self._sit(alone, 0, blank_defaults(alone) | {"calibrated": [alone.learners[0].calibrate(None, 0)]}, seed)
+        defaults = blank_defaults(alone) | {"calibrated": [alone.learners[0].calibrate(None, 0)]}
+        self._sit(by_set_alone(alone), 0, defaults, seed)
         self._sizes_steps = alone.learners[0].step_size is None
         self._watch(as_count(rivals, "rivals", 0, MOST_COORDINATES))
 

@@ -2,10 +2,13 @@
 
 import graphlib
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cajole.checks import require
+from cajole.engine.symbolic import stack
 from cajole.errors import InputError
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import Leak, amplify, is_present, operator_norm
@@ -30,18 +33,44 @@ def leak_order(leaks: Sequence[Leak]) -> tuple[int, ...]:
 
 
 def offset_lengths(scenario: "Scenario", gains: Sequence[Any]) -> list[Any]:
-    """For each player, the greatest length of her offset in radii, with these gains on the leaks."""
-    lengths: list[Any] = [learner.dither_bound for learner in scenario.learners]
+    """By player and coordinate, the farthest that she plays from her iterate in radii, with these gains on the leaks.
+
+    In a box, each coordinate needs room only for its own row of a matrix gain. Other sets need it for the whole.
+    """
+    norms = list(map(operator_norm, gains))
+    rows = [np.linalg.norm(gain, axis=1) if np.ndim(gain) else norm for gain, norm in zip(gains, norms, strict=True)]
+    return offset_lengths_for(scenario, norms, rows)
+
+
+def offset_lengths_for(scenario: "Scenario", norms: Sequence[Any], row_norms: Sequence[Any]) -> list[Any]:
+    """The same, from each gain's operator norm and the lengths of its rows."""
+    sets, learners = scenario.played.sets, scenario.learners
+    whole: list[Any] = [learner.dither_bound for learner in learners]
+    lengths: list[Any] = [np.full(actions.dimension, bound) for actions, bound in zip(sets, whole, strict=True)]
     for number in scenario.order:
         leak = scenario.leaks[number]
         deceiver, victim = scenario.ends(leak)
-        seen = lengths[victim] if leak.source == "played" else scenario.learners[victim].dither_bound
-        lengths[deceiver] = lengths[deceiver] + operator_norm(gains[number]) * leak.bound(scenario.shape(leak), seen)
+        signal = leak.bound(
+            scenario.shape(leak), whole[victim] if leak.source == "played" else learners[victim].dither_bound
+        )
+        by_rows = not sets[deceiver].finite and sets[deceiver].separable
+        whole[deceiver] = whole[deceiver] + norms[number] * signal
+        lengths[deceiver] = lengths[deceiver] + (row_norms if by_rows else norms)[number] * signal
     return lengths
 
 
 def coupling_matrices(scenario: "Scenario") -> dict[tuple[int, int], Any] | None:
     """See `Scenario.couplings`."""
+    couplings = couplings_in_radii(scenario)
+    for mover, learner in couplings or ():
+        free, radii = scenario.game.sets[learner].free, scenario.radii
+        ratios = radii[mover].reshape(-1, 1) * (free / (radii[learner] + 1.0 * ~free))
+        couplings[mover, learner] = ratios * couplings[mover, learner]  # type: ignore[index]
+    return couplings
+
+
+def couplings_in_radii(scenario: "Scenario") -> dict[tuple[int, int], Any] | None:
+    """The same, were all radii 1."""
     couplings: dict[tuple[int, int], Any] = {}
     lengths = scenario.block_lengths
     if any(lengths[scenario.game.index(leak.deceiver)] > 1 for leak in scenario.leaks):
@@ -57,9 +86,7 @@ def coupling_matrices(scenario: "Scenario") -> dict[tuple[int, int], Any] | None
                 return None
             if of_played:
                 surviving = 1.0 if lag == 0 else surviving**2
-            free = scenario.game.sets[learner].free
-            ratio = scenario.radii[mover].reshape(-1, 1) * (free / (scenario.radii[learner] + 1.0 * ~free))
-            couplings[mover, learner] = couplings.get((mover, learner), 0.0) + ratio * surviving * remembered * matrix
+            couplings[mover, learner] = couplings.get((mover, learner), 0.0) + surviving * remembered * matrix
     return couplings
 
 
@@ -80,12 +107,22 @@ def _followed(scenario: "Scenario") -> dict[int, dict[tuple[int, int, bool], Any
     return follows
 
 
-def no_room(scenario: "Scenario", player: int) -> str:
-    """The message for a player whose probes would leave her set."""
-    game, reaches = scenario.game, scenario.reaches[player]
+def check_room(scenario: "Scenario") -> None:
+    """Refuse a stated radius whose probes would leave their set. Defaults make way by themselves."""
+    if all(radius is None for radii in scenario.stated_radii for radius in radii):
+        return
+    for player, lengths in enumerate(offset_lengths(scenario, scenario.largest_gains)):
+        actions = scenario.played.sets[player]
+        if not actions.finite:
+            radii = stack([0.0 if radius is None else radius for radius in scenario.stated_radii[player]])
+            require((radii * lengths < actions.room)[actions.free], partial(_no_room, scenario, player, radii, lengths))
+
+
+def _no_room(scenario: "Scenario", player: int, radii: np.ndarray, lengths: np.ndarray) -> str:
+    game, reaches = scenario.game, radii * lengths
     actions, coordinates = game.sets[player], game.coordinates[game.slices[player]]
     tightest = max(np.flatnonzero(actions.free), key=lambda each: reaches[each] / actions.room[each])
-    radius, reach, room = scenario.radii[player][tightest], reaches[tightest], actions.room[tightest]
+    radius, reach, room = radii[tightest], reaches[tightest], actions.room[tightest]
     where = f" in {coordinates[tightest]}" if len(coordinates) > 1 else ""
     own = radius * scenario.learners[player].dither_bound
     message = (

@@ -7,7 +7,6 @@ import numpy as np
 
 from cajole.errors import InputError
 from cajole.simulation.migration import is_released_run_of, released_state
-from cajole.simulation.radii import stated_radii
 from cajole.simulation.recording import STATE, TOTAL
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
@@ -19,7 +18,7 @@ OBSERVED = ("action", "gain", "played", "direction", "move", "dither", "refreshe
 def with_saved_defaults(scenario: Scenario, earlier: Runs) -> Scenario:
     """The scenario with the radii that `earlier` was played with, where it leaves them to a default that differs."""
     game, saved = scenario.played, earlier["coordinate_radius"]
-    defaulted = any(None in radii for radii in stated_radii(game, scenario.radius))
+    defaulted = any(None in radii for radii in scenario.stated_radii)
     if not defaulted or saved.shape != (game.dimension,) or np.array_equal(saved, np.concatenate(scenario.radii)):
         return scenario
     return replace(scenario, radius={name: saved[own] for name, own in zip(game.names, game.slices, strict=True)})

@@ -1,15 +1,16 @@
 """A game with its learners, leaks, payments and defences."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, MOST_RUNS, as_array, as_count, as_number, require, settle
 from cajole.documents import as_toml, storable
-from cajole.engine.symbolic import stack
+from cajole.engine.symbolic import stack, symbols
 from cajole.errors import InputError, at, unknown
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
@@ -24,12 +25,11 @@ from cajole.leaks.leak import Leak
 from cajole.learners.catalogue import as_learner
 from cajole.learners.learner import Learner, Seat
 from cajole.results import plain
-from cajole.simulation.couplings import coupling_matrices, leak_order, no_room, offset_lengths
+from cajole.simulation.couplings import check_room, coupling_matrices, leak_order, offset_lengths
 from cajole.simulation.document import PLAYER_SETTINGS, attack_document, document
+from cajole.simulation.probing import radii_at, starts_at
 from cajole.simulation.radii import radii_by_player, stated_radii
 
-RADIUS_SHARE = 0.05
-"""The default radius, as a share of half a box's side, or of another set's inner radius."""
 UNITS = ("money", "time")
 
 T = TypeVar("T")
@@ -141,7 +141,7 @@ class Scenario(Generic[G]):
         them; one with a state stands as in its first round.
         """
         game, sets = self.played if paid and self.payments else self.game, self.played.sets
-        convex = game.continuous or opening_round(game)
+        convex = self.convex_game if game is self.game else game.continuous or opening_round(game)
         if convex is self.game and not (self.payments or any(actions.finite for actions in sets)):
             return self
         names = [name for name, actions in zip(game.names, sets, strict=True) if not actions.finite]
@@ -185,9 +185,32 @@ class Scenario(Generic[G]):
         return [leak.gain.start if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
 
     @cached_property
+    def largest_gains(self) -> list[Any]:
+        """Each leak's gain; for one that adapts, the greatest size that it may play."""
+        return [leak.gain.largest if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
+
+    @cached_property
+    def convex_game(self) -> Any:
+        """The game as written, over convex sets. Default radii, starts and steps come from it."""
+        return self.game.continuous or opening_round(self.game)
+
+    @cached_property
+    def stated_radii(self) -> list[list[Any]]:
+        """By player and coordinate, the radius that is stated: 0 on a menu or if it is fixed, and otherwise None."""
+        return stated_radii(self.played, self.radius)
+
+    @cached_property
+    def stated_starts(self) -> list[Any]:
+        """Each player's first iterate if it is stated, and otherwise None."""
+        return self._each(self.start, lambda given, player: _first_iterate(given, self.played.sets[player]))
+
+    @cached_property
     def radii(self) -> list[Any]:
-        """By player and coordinate, how far she dithers. On a menu that is 0."""
-        return list(map(_with_defaults, stated_radii(self.played, self.radius), self.played.sets))
+        """By player and coordinate, how far she dithers. On a menu that is 0. A default takes a solve of the game."""
+        if not any(radius is None for radii in self.stated_radii for radius in radii):
+            return list(map(stack, self.stated_radii))
+        radii = radii_at(self, symbols("none", 0), np.zeros((1, 0)))[0]
+        return [radii[own] for own in self.game.slices]
 
     @property
     def named_radii(self) -> dict[str, float | dict[str, float]]:
@@ -198,9 +221,7 @@ class Scenario(Generic[G]):
     @cached_property
     def reaches(self) -> list[Any]:
         """By player and coordinate, the farthest that she ever plays from her iterate (the feasibility radius)."""
-        return self.reaches_at(
-            [leak.gain.largest if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
-        )
+        return self.reaches_at(self.largest_gains)
 
     def reaches_at(self, gains: Sequence[Any]) -> list[Any]:
         """The feasibility radii under other gains, one for each leak."""
@@ -208,8 +229,35 @@ class Scenario(Generic[G]):
 
     @cached_property
     def starts(self) -> list[Any]:
-        """Each player's first iterate: her set's centre by default. None on a menu."""
-        return self._each(self.start, lambda given, player: _first_iterate(given, self.played.sets[player]))
+        """Each player's first iterate; None on a menu. By default, her action at the first equilibrium."""
+        menus = [actions.finite for actions in self.played.sets]
+        if all(on_menu or start is not None for on_menu, start in zip(menus, self.stated_starts, strict=True)):
+            return self.stated_starts
+        starts = starts_at(self, symbols("none", 0), np.zeros((1, 0)))[0]
+        return [None if on_menu else starts[own] for on_menu, own in zip(menus, self.game.slices, strict=True)]
+
+    @property
+    def has_default_probing(self) -> bool:
+        """Whether any radius or start is left to its default."""
+        unstarted = zip(self.stated_starts, self.played.sets, strict=True)
+        return any(radius is None for radii in self.stated_radii for radius in radii) or any(
+            start is None and not actions.finite for start, actions in unstarted
+        )
+
+    def pinned(self) -> Self:
+        """The scenario with its default radii and starts stated, so that no change of its leaks can move them."""
+        if not self.has_default_probing:
+            return self
+        dithering = [player for player, actions in enumerate(self.played.sets) if not actions.finite]
+        radius, start = ({self.game.names[i]: each[i] for i in dithering} for each in (self.radii, self.starts))
+        return replace(self, radius=radius, start=start)
+
+    def probing_with(self, radii: Any, starts: Any) -> Self:
+        """A copy that plays with these vectors by coordinate, which may hold symbols. They are not checked."""
+        other = copy.copy(self)
+        vars(other).pop("reaches", None)
+        settle(other, radii=[radii[own] for own in self.game.slices], starts=[starts[own] for own in self.game.slices])
+        return other
 
     def couplings(self) -> dict[tuple[int, int], Any] | None:
         """The matrices K, by (mover, learner): how the mover's offset follows the direction that the learner plays.
@@ -287,13 +335,12 @@ class Scenario(Generic[G]):
                 learner.check(seat)
                 defence.check(learner, seat)
                 waves.extend(learner.frequencies_of(seat.coordinates))
-            if not seat.actions.finite:
-                require((self.reaches[player] < seat.actions.room)[seat.actions.free], partial(no_room, self, player))
+        check_room(self)
         require(
             np.diff(np.sort(stack(waves))) > 0 if waves else True,
             lambda: "two coordinates have one frequency, so their players mislead each other. Change one.",
         )
-        _ = self.starts
+        _ = self.stated_starts
 
     def _compared(self) -> list[Any]:
         names = [*set(PLAYER_SETTINGS) - {"learner", "defence"}, "rounds", "runs", "seed", "record", "title"]
@@ -302,19 +349,10 @@ class Scenario(Generic[G]):
         return [self.game, self.leaks, self.payments, self.learners, defences, settings]
 
 
-def _with_defaults(stated: Sequence[Any], actions: Any) -> Any:
-    if actions.finite:
-        return np.zeros(actions.dimension)
-    defaults = RADIUS_SHARE * (actions.span / 2 if actions.separable else actions.room)
-    return stack([default if radius is None else radius for radius, default in zip(stated, defaults, strict=True)])
-
-
 def _first_iterate(given: Any, actions: Any) -> Any:
-    if actions.finite:
+    if actions.finite or given is None:
         return None
-    if given is None:
-        return actions.centre
     start = as_array(given, "start", (actions.dimension,))
-    inside = np.linalg.norm(actions.project(start) - start) <= 1e-9 * actions.inner_radius
+    inside = np.linalg.norm(actions.project(start) - start) <= 1e-9 * (actions.inner_radius + np.linalg.norm(start))
     require(inside, lambda: f"start {start.tolist()} lies outside the action set. Move it inside.")
     return start

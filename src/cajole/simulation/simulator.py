@@ -21,7 +21,7 @@ from cajole.errors import InputError
 from cajole.games.continuous import reason_untraceable
 from cajole.results import Variables
 from cajole.simulation.convergence import convergence_variables
-from cajole.simulation.defaults import blank_defaults, default_rows
+from cajole.simulation.defaults import blank_defaults, default_rows, with_defaults
 from cajole.simulation.family import Family
 from cajole.simulation.round import Round
 from cajole.simulation.scenario import Scenario
@@ -106,7 +106,7 @@ class EngineSimulator(Simulator):
         self.log, self._tallied, self._blank = (
             log,
             tally and is_tallied(self.scenario.played),
-            blank_defaults(self.scenario),
+            blank_defaults(self.scenario, varied=bool(family.symbols.size)),
         )
         self._latest: tuple[Any, Any] = None, None
         self.runner = self._choose_runner()
@@ -198,8 +198,9 @@ class EngineSimulator(Simulator):
 
     def round_with(self, defaults: Any) -> Round:
         """The round, with a row of defaults: numbers, or symbols."""
-        scenario = self.scenario
-        bots = seated_bots(scenario, unflatten(defaults, self._blank), self.rounds, self.hardware.precision)
+        defaults = unflatten(defaults, self._blank)
+        scenario = with_defaults(self.scenario, defaults)
+        bots = seated_bots(scenario, defaults, self.rounds, self.hardware.precision)
         # Bandits are not slowed by a regret that no theory of theirs speaks of.
         regret = any(learner.feedback == "full" or learner.no_regret for learner in scenario.learners)
         # With budgets, no action could have been kept to for the whole run.

@@ -102,6 +102,9 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
             inputs = tuple(path for path, values in axes.items() if _can_be_input(scenario.document(), path, values))
         lanes = np.clip(SHARD_WORK // (simulator.rounds * scenario.game.dimension), FEWEST_LANES, MOST_LANES)
         identity = f"{' '.join(sample.fingerprint() for sample in sampled)} {simulator.rounds}"
+        if any(None in radii for radii in scenario.stated_radii):
+            # Release 0.1.0 took default radii from the box, and its shards must not be mixed with today's.
+            identity += " with radii from the game"
         size = (GPU_LANES if hardware.device == "cuda" else int(lanes)) // simulator.runs if inputs else 1
     document = scenario.document()
     _check_names(document, axes)

@@ -115,8 +115,8 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
     for name in _ENTRIES:
         variables[name][1][~defined] = variables[f"{name}_error"][1][~defined] = np.nan
     solved = np.ones(len(defined), bool)
-    if game.continuous and (convex := family.scenario.on_convex_sets()).couplings() is not None:
-        for name, values in family_equilibria(replace(family, scenario=convex)).items():
+    if game.continuous:
+        for name, values in family_equilibria(family).items():
             kind = name.rpartition("_")[2]
             if kind == "converged":
                 solved &= values

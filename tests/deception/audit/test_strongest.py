@@ -12,7 +12,7 @@ from cajole.deception.attacks.screen import screen
 from cajole.deception.attacks.steering import pinned_equilibria, steering_gain
 from cajole.deception.attacks.strongest import best_coupling, best_matrix_gain, best_scalar_gain, gain_curve
 from cajole.deception.theory.equilibrium import deceptive_equilibria
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import InputError
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.markets import cournot
@@ -129,7 +129,9 @@ def test_screening_agrees_with_the_full_search_when_capacities_bind():
     market = cournot(
         intercept=100, slope=0.02, cost=[10, 14, 20, 25, 30, 41], capacity=[600, 2500, 1800, 1500, 500, 900]
     )
-    scenario = Scenario(market)
+    scenario = Scenario(
+        market, radius={name: each.room / 20 for name, each in zip(market.names, market.sets, strict=True)}
+    )
     found = screen(scenario, np.ones(6))
     for deceiver, victim in [(1, 2), (2, 1), (0, 1), (3, 4), (4, 2), (1, 0)]:
         channel = Channel.between(scenario, market.names[deceiver], market.names[victim])

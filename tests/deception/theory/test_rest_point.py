@@ -12,7 +12,8 @@ from cajole.deception.theory.error_law import error_law, limit_covariance
 from cajole.deception.theory.injection import injection_of
 from cajole.deception.theory.rest_point import rest_points
 from cajole.engine.symbolic import symbols
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import InputError
 from cajole.learners.gradient import Baseline, OnePoint
 from cajole.results import standard_error
@@ -52,7 +53,7 @@ def test_the_realised_cost_at_the_best_gain_and_beyond_the_feasible_ones():
 
 def test_the_second_moment_of_the_leak():
     injection = injection_of(PAPER)
-    idle, unit = injection.probes(injection.pack([[0.0], [1.0]]), injection.model, 1 << 15).offsets
+    idle, unit = injection.at(injection.pack([[0.0], [1.0]])).probes(1 << 15).offsets
     assert (((unit - idle) / 0.25) ** 2).sum(axis=-1).mean() == pytest.approx(0.7758500539, abs=2e-4)
 
 
@@ -105,7 +106,7 @@ def test_so_do_learners_that_a_delay_does_not_protect(learner):
 @pytest.mark.parametrize(("gain", "actions", "trace"), [(0.8, DECEPTIVE, 5618), (0.0, NASH, 6269)])
 def test_the_large_k_law_of_the_papers_loop(gain, actions, trace):
     model = model_of(PAPER.game)
-    jacobian = model.jacobian(actions[None], model.directions({(1, 0): 0.75 * gain * np.eye(2)}))[0]
+    jacobian = model.jacobian(actions[None], Couplings.between(PAPER.game.slices, {(1, 0): 0.75 * gain * np.eye(2)}))[0]
     noise = np.diag(np.repeat(2 * rest_points(paper_with(gain)).realised[0] ** 2 / 0.25**2, 2))
     assert np.trace(limit_covariance(3 * jacobian, 9 * noise)) == pytest.approx(trace, rel=0.003)
     assert error_law(paper_with(gain)).mean_square(1) == pytest.approx(trace, rel=0.03)

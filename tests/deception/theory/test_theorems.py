@@ -11,12 +11,12 @@ from sample_games import PAPER, game_of, paper_with, quadratic_game, random_scen
 import cajole
 from cajole import Box, Leak, Scenario
 from cajole.deception.theory.bounds import error_bounds, game_constants
-from cajole.deception.theory.constants import monotonicity
-from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.deception.theory.injection import injection_of
 from cajole.deception.theory.rest_point import rest_points
 from cajole.deception.theory.sensitivity import leak_sensitivity, profitable_gains
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.monotone import monotonicity
+from cajole.equilibria.continuous.nash import model_of, require_nash
 from cajole.errors import InputError
 
 
@@ -85,7 +85,7 @@ def test_a_game_that_would_show_a_transposed_matrix():
         [[0, 0, -1, 2], [0, 1, 1, 0], [-1, 1, 3, 1], [2, 0, 1, 5]],
     ]
     game = quadratic_game(matrices, [[-4, -3, 1, 2], [2, -1, -3, -6]], [Box([-5, -5], 5)] * 2)
-    solution = cajole.solve(Scenario(game, [Leak("b", "a", 0.5, matrix=[[0.5, 0.4], [-0.2, 0.3]])]))
+    solution = cajole.solve(Scenario(game, [Leak("b", "a", 0.5, matrix=[[0.5, 0.4], [-0.2, 0.3]])], radius=0.25))
     assert solution.nash.actions == close([0.6680851064, 0.5191489362, 0.7914893617, 0.7744680851])
     assert solution.deceptive.actions == close([0.5732610083, 0.2580089343, 0.8373415991, 0.8032272769])
     assert solution.constants.exact and solution.constants.honest.modulus == close(2.3166638429)
@@ -116,7 +116,7 @@ def test_the_bounds_hold_with_active_constraints(seed, pull):
     assert constants.margin <= constants.deceived.modulus
     bounds = error_bounds(scenario, constants, sharp=True)
     deceptive, shrunken = (deceptive_equilibria(scenario, shrunk=shrunk).actions[0] for shrunk in (False, True))
-    assert np.linalg.norm(deceptive - require_nash(model)) <= min(bounds.shift, bounds.shift_from_end) + 1e-12
+    assert np.linalg.norm(deceptive - require_nash(model.game)) <= min(bounds.shift, bounds.shift_from_end) + 1e-12
     assert np.linalg.norm(deceptive - shrunken) <= bounds.shrinkage
     assert np.linalg.norm(rest_points(scenario).actions[0] - shrunken) <= np.linalg.norm(bounds.biases) / bounds.modulus
 

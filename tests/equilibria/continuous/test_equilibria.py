@@ -10,23 +10,14 @@ from sample_games import DECEPTIVE, NASH, PAPER, extragradient, game_of, paper_w
 
 import cajole
 from cajole import Ball, Box, Budget, ConvexSet, Leak, Scenario
-from cajole.deception.theory.equilibrium import (
-    deceptive_equilibria,
-    family_equilibria,
-    nash_equilibrium,
-    require_nash,
-    solve_equilibria,
-)
+from cajole.deception.theory.equilibrium import deceptive_equilibria, family_equilibria
 from cajole.engine.symbolic import symbols
+from cajole.equilibria.continuous.nash import model_of
+from cajole.equilibria.continuous.nash import require_nash as nash
 from cajole.equilibria.continuous.region import Region
-from cajole.equilibria.continuous.traced import model_of
 from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import SolverError
 from cajole.simulation.family import Family
-
-
-def nash(game):
-    return require_nash(model_of(game))
 
 
 def test_the_papers_equilibria():
@@ -155,19 +146,21 @@ def test_a_stationary_point_that_is_no_best_reply_is_not_nash(player, best):
     assert game.objectives(nash(game))[0] == pytest.approx(best, abs=1e-8)
 
 
-def test_a_game_without_an_equilibrium_is_an_error():
+def test_a_game_without_an_equilibrium_is_answered_with_the_reason():
     chase = game_of((Box(0, 1), "(a - b)^2"), (Box(0, 1), "-(a - b)^2"))
-    assert np.isnan(nash_equilibrium(model_of(chase)).actions).all()
-    with pytest.raises(SolverError, match="gains by leaving"):
-        cajole.solve(chase)
+    solution = cajole.solve(Scenario(chase, [Leak("b", "a", 0.5)]))
+    found = solution.to_json()
+    assert (found["nash"], found["deceptive"], found["guarantee"]) == (None, None, "none")
+    assert "by leaving for her best reply" in found["reason"] and "best reply" in " ".join(str(solution).split())
+    with pytest.raises(SolverError, match="Simulate the game"):
+        nash(chase)
 
 
 def test_a_failure_is_never_an_answer():
     random = np.random.default_rng(0)
     erratic = game_of((Box(0, 1), lambda a: (float(a) - 0.3) ** 2 + random.normal()))
-    assert not solve_equilibria(model_of(erratic)).converged[0]
-    with pytest.raises(SolverError, match="same value each time"):
-        cajole.solve(erratic)
+    found = cajole.solve(erratic).to_json()
+    assert found["nash"] is None and "same value each time" in found["reason"]
 
 
 def test_learners_are_not_left_on_an_unstable_equilibrium():

@@ -15,7 +15,7 @@ PENALTIES = {
 def duopoly(victim, gain):
     """The price is 10 - Q. Unless a kink holds her, the victim makes 4.5 / (1.5 + gain)."""
     players = [Player("v", {"a": (0, 6)}, cost=victim), Player("d", {"b": (0, 6)}, cost="b * (a + b - 9)")]
-    return Scenario(ContinuousGame(players), [Leak("d", "v", gain)])
+    return Scenario(ContinuousGame(players), [Leak("d", "v", gain)], radius=0.15)
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)

@@ -2,23 +2,23 @@ import numpy as np
 import pytest
 
 import cajole
+from cajole.equilibria.continuous.matrices import LONG_CALL, Dense, solve_linear
 from cajole.equilibria.continuous.stability import decay_rates
-from cajole.equilibria.continuous.variational import LONG_CALL, solve_linear
 
 
-def test_the_tabulated_field_of_a_large_market_gives_the_closed_form():
-    cost, gains = np.linspace(1, 1.1, 60), [-0.3, 0.0, 2.0]
+def test_the_factored_field_of_a_large_market_gives_the_closed_form():
+    cost, gains = np.linspace(1, 1.1, 80), [-0.3, 0.0, 2.0]
     market = cajole.cournot(intercept=100, cost=cost, capacity=9)
-    scenario = cajole.Scenario(market, [cajole.Leak("firm2", "firm1", 0.5)])
+    scenario = cajole.Scenario(market, [cajole.Leak("firm2", "firm1", 0.5)], radius=0.1)
     for gain, found in zip(gains, cajole.deceptive_equilibria(scenario, [[g] for g in gains]).actions, strict=True):
-        slopes = 1 + np.diag([1 + gain] + [1] * 59)
+        slopes = 1 + np.diag([1 + gain] + [1] * 79)
         assert found == pytest.approx(np.linalg.solve(slopes, 100 - cost), abs=1e-10)
 
 
 @pytest.mark.parametrize("least", [0.3, -1e-4])
 def test_decay_rates_of_a_large_matrix_span_its_eigenvalues_and_miss_no_growth(least):
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(250, 250))).Q
-    rates = decay_rates((turn * np.linspace(least, 3, 250) @ turn.T)[None]).real
+    rates = decay_rates(Dense((turn * np.linspace(least, 3, 250) @ turn.T)[None])).real
     assert [rates.min(), rates.max()] == pytest.approx([least, 3], rel=0.05)
 
 

@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash, solve_equilibria
-from cajole.deception.theory.injection import unknown_coupling
+from cajole.deception.theory.equilibrium import deceptive_equilibria
+from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
-from cajole.deception.theory.sensitivity import feasible_gain, is_stable
-from cajole.equilibria.continuous.field import Model
-from cajole.equilibria.continuous.traced import model_of
+from cajole.deception.theory.sensitivity import feasible_gain
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.nash import model_of, require_nash
+from cajole.equilibria.continuous.stability import attracts
 from cajole.errors import InputError
 from cajole.leaks.leak import Leak
 from cajole.learners.gradient import Sinusoid
@@ -50,7 +52,7 @@ class Channel:
 
     def __init__(self, scenario: Scenario, leak: Leak, *, perfect: bool = False) -> None:
         self.leak, self.perfect = replace(leak, gain=0.0), perfect
-        self.scenario = replace(scenario, leaks=[self.leak])
+        self.scenario = replace(scenario.pinned(), leaks=[self.leak])
         self.deceiver, self.victim = self.scenario.ends(leak)
         self.shape = self.scenario.shape(leak)
         self.sign = scenario.game.signs[self.deceiver]
@@ -115,19 +117,18 @@ class Channel:
         gains = np.asarray(gains, float)
         return gains @ self.unit if gains.ndim == 3 else gains[:, None, None] * self.unit
 
-    def directions(self, couplings: np.ndarray) -> np.ndarray:
-        return self.model.directions({(self.deceiver, self.victim): couplings})
+    def directions(self, couplings: np.ndarray) -> Couplings:
+        return Couplings.between(self.scenario.game.slices, {(self.deceiver, self.victim): couplings})
 
     def equilibria(self, couplings: np.ndarray) -> np.ndarray:
         """The deceptive equilibrium under each of `couplings`."""
-        return solve_equilibria(self.model, self.directions(couplings), start=require_nash(self.model)).actions
+        starts = np.tile(require_nash(self.model.game), (len(couplings), 1))
+        return self.model.inequality(self.directions(couplings)).solve(starts).actions
 
     def stable(self, actions: np.ndarray, couplings: np.ndarray) -> np.ndarray:
         """Whether learners that are near each of `actions` stay there. NaN actions are not stable."""
-        stable = np.isfinite(actions).all(axis=1)
-        if stable.any():
-            stable[stable] = is_stable(self.model.dithered, actions[stable], self.directions(couplings[stable]))
-        return stable
+        model = self.model.dithered
+        return attracts(model, model.inequality(self.directions(couplings)), actions)
 
     def rests(self, gains: Sequence[Any] | np.ndarray, refinement: int = 1) -> Rest:
         """The rest points. The quadrature is coarse, but the same for every gain, so it hardly moves the best one."""
@@ -139,20 +140,19 @@ class Channel:
             and game.dimension == len(game.players)
             and all(type(learner) is not Sinusoid for learner in self.scenario.learners)
         )
-        samples = min(refinement * (64 if signs_only else 512), 4 * default_samples(self.model))
+        samples = min(refinement * (64 if signs_only else 512), 4 * default_samples(injection_of(self.scenario)))
         return rest_points(self.scenario, [[gain] for gain in gains], max(samples, 2 * game.dimension + 32))
 
     def realised_costs(self, gains: np.ndarray) -> np.ndarray:
         """The deceiver's cost as realised under each of `gains`; infinite if infeasible, or if learners do not rest."""
         rests = self.rests(gains)
-        reached = rests.converged & self.stable(rests.actions, self.couplings(gains))
-        return np.where(reached, self.sign * rests.realised[:, self.deceiver], np.inf)
+        return np.where(rests.stable, self.sign * rests.realised[:, self.deceiver], np.inf)
 
     def steers(self, gain: Any) -> bool:
         """Whether moving the victim serves the deceiver. Injecting can also pay by cancelling the victim's dither."""
         led = deceptive_equilibria(self.scenario, [[gain]], shrunk=True)
         reaches = np.concatenate(self.at(gain).reaches)
-        unled = solve_equilibria(self.model, None, reaches[None], require_nash(self.model))
+        unled = self.model.inequality(None, reaches[None]).solve(require_nash(self.model.game)[None])
         saving = self.model.costs(unled.actions) - self.model.costs(led.actions)
         return not saving[0, self.deceiver] <= self.negligible
 
@@ -160,7 +160,7 @@ class Channel:
         """What follows from one gain. With `fine`, realised values get about one more digit."""
         model, actions = self.model, deceptive_equilibria(self.scenario, [[gain]]).actions
         honest, realised = self.rests([0.0, gain], 32 if fine else 8).realised
-        benefits = model.savings(require_nash(model), actions[0])
+        benefits = model.savings(require_nash(model.game), actions[0])
         return Attack(
             replace(self.leak, gain=gain),
             self.couplings([gain])[0],

@@ -13,10 +13,9 @@ import numpy as np
 from cajole import progress
 from cajole.deception.attacks.channel import MARGIN
 from cajole.deception.attacks.steering import pinned_equilibria
-from cajole.deception.theory.equilibrium import require_nash
-from cajole.deception.theory.sensitivity import response
-from cajole.equilibria.continuous.field import Model
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.nash import model_of, require_nash
+from cajole.equilibria.continuous.stability import responses
 from cajole.simulation.scenario import Scenario
 
 NODES, POINTS = 4, 100
@@ -38,9 +37,9 @@ class Screening:
 def screen(scenario: Scenario, surviving: np.ndarray) -> Screening:
     """Screen perfect leaks. `surviving` is the share of a coupling that each victim's defence lets through."""
     model = model_of(scenario.game)
-    nash, count = require_nash(model), len(scenario.radii)
-    shifts, curvatures = response(model, nash), model.jacobian(nash[None])[0]
-    costs, centres, rooms = model.costs(nash[None])[0], model.region.centre[0], model.region.units[0]
+    nash, count = require_nash(model.game), len(scenario.radii)
+    shifts, curvatures = responses(model, nash, np.eye(count)).T, model.jacobian(nash[None])[0]
+    costs, centres, rooms = model.costs(nash[None])[0], model.region.centre[0], model.region.spans[0] / 2
     radii, bounds = np.concatenate(scenario.radii), np.array([learner.dither_bound for learner in scenario.learners])
     idle = rooms - radii * bounds
 
@@ -87,7 +86,7 @@ def _path(model: Model, nash: np.ndarray, shift: np.ndarray, victim: int) -> Any
     """A spline from the victim's action to all actions, all costs, the honest field and her own cost's gradient."""
     from scipy.interpolate import CubicSpline, PPoly
 
-    nodes = _spread(nash[victim], model.region.centre[0, victim], model.region.units[0, victim], NODES)
+    nodes = _spread(nash[victim], model.region.centre[0, victim], model.region.spans[0, victim] / 2, NODES)
     pinned = np.where(np.arange(len(nash)) == victim, nodes[:, None], np.nan)
     starts = nash + np.outer(nodes - nash[victim], shift / (shift[victim] or np.inf))
     actions = pinned_equilibria(model, pinned, starts)

@@ -7,14 +7,10 @@ import numpy as np
 
 from cajole.checks import as_array
 from cajole.deception.attacks.channel import Channel
-from cajole.deception.theory.constants import monotonicity
-from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
-from cajole.equilibria.continuous.field import Model
-from cajole.equilibria.continuous.region import Rows
-from cajole.equilibria.continuous.traced import model_of
-from cajole.equilibria.continuous.variational import Inequality
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.monotone import monotonicity
+from cajole.equilibria.continuous.nash import require_nash
 from cajole.errors import InputError, SolverError
-from cajole.games.continuous import ContinuousGame, Player
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
 
@@ -36,19 +32,6 @@ class Steering:
     guaranteed: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """A profile, with each player's objective and the game's quantities there."""
-
-    actions: np.ndarray
-    objectives: np.ndarray
-    quantities: np.ndarray
-
-    @classmethod
-    def at(cls, model: Model, actions: np.ndarray) -> "Outcome":
-        return cls(actions, model.objectives(actions[None])[0], model.quantities(actions[None])[0])
-
-
 def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -> Steering:
     """The gain that holds the victim at the action `target`, while all others play their best replies."""
     channel = Channel.between(scenario, deceiver, victim)
@@ -59,7 +42,7 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
         raise InputError(f"the target {target.tolist()} lies outside the actions of {victim}. Move it inside.")
     pinned = np.full((1, game.dimension), np.nan)
     pinned[0, own] = target
-    actions = pinned_equilibria(model, pinned, require_nash(model)[None])
+    actions = pinned_equilibria(model, pinned, require_nash(model.game)[None])
     if np.isnan(actions).any():
         raise SolverError(f"no equilibrium of the other players was found with {victim} at the target.")
 
@@ -85,29 +68,5 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
 
 def pinned_equilibria(model: Model, pinned: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Equilibria with whole players held at the actions in `pinned`, which is NaN for the others. NaN if not found."""
-    return _pinned(model, pinned).solve(np.where(np.isnan(pinned), starts, pinned)).actions
-
-
-def _pinned(model: Model, pinned: np.ndarray) -> Inequality:
-    held, honest = ~np.isnan(pinned), model.inequality()
-
-    def field(actions: np.ndarray, rows: Rows) -> np.ndarray:
-        return np.where(held[rows], actions - pinned[rows], honest.field(actions, rows))
-
-    def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:
-        return np.where(held[rows][..., None], np.eye(pinned.shape[1]), honest.jacobian(actions, rows))
-
-    return replace(honest, field=field, jacobian=jacobian, kinks=model.kinks(lambda rounded: _pinned(rounded, pinned)))
-
-
-def joint_optimum(game: ContinuousGame) -> Outcome:
-    """The profile with the greatest joint profit, or the least total cost: the best of a search from several starts."""
-    members = [Player(f"member{place}", actions) for place, actions in enumerate(game.sets)]
-    cartel = model_of(
-        ContinuousGame(members, costs=lambda x: (game.signs @ game.objectives(x)) * np.ones(len(members)))
-    )
-    found = solve_equilibria(cartel, start=np.concatenate([cartel.region.centre, cartel.region.scatter(7)[0]]))
-    if not found.converged.any():
-        raise SolverError("the search for the joint optimum did not converge.")
-    candidates = found.actions[found.converged]
-    return Outcome.at(model_of(game), candidates[np.argmin(cartel.costs(candidates)[:, 0])])
+    held, problem = ~np.isnan(pinned), model.inequality()
+    return problem.within(model.region.holding(pinned, held)).solve(np.where(held, pinned, starts)).actions

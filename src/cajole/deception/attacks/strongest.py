@@ -12,9 +12,10 @@ import numpy as np
 from cajole.checks import as_positive
 from cajole.deception.attacks.channel import Attack, Channel
 from cajole.deception.attacks.search import descend, zoom
-from cajole.deception.theory.constants import monotonicity
-from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.theory.sensitivity import response
+from cajole.deception.theory.equilibrium import deceptive_equilibria
+from cajole.equilibria.continuous.monotone import monotonicity
+from cajole.equilibria.continuous.nash import require_nash
+from cajole.equilibria.continuous.stability import responses
 from cajole.leaks.leak import operator_norm
 from cajole.simulation.scenario import Scenario
 
@@ -154,10 +155,12 @@ def search_matrices(channel: Channel, scalar: Attack) -> Attack:
 def _steepest(channel: Channel) -> np.ndarray:
     """The change of K that lowers the deceiver's cost fastest at Nash, were the victim free to leave her bounds."""
     model, slices = channel.model, channel.scenario.game.slices
-    nash = require_nash(model)
+    nash = require_nash(model.game)
     gradients = model.gradients(nash[None])[0]
     leverage = gradients[channel.victim, slices[channel.deceiver]]
-    worth = (gradients[channel.deceiver] @ response(model, nash))[slices[channel.victim]]
+    worth = (np.nan_to_num(responses(model, nash, np.eye(len(nash)))) @ gradients[channel.deceiver])[
+        slices[channel.victim]
+    ]
     return -np.outer(leverage, worth if worth.any() else -gradients[channel.deceiver, slices[channel.victim]])
 
 

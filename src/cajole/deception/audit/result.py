@@ -8,16 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from cajole.deception.attacks.channel import Attack, Channel
-from cajole.deception.attacks.steering import Outcome, joint_optimum
 from cajole.deception.attacks.strongest import GainCurve, trace_curve
 from cajole.deception.audit.defences import DefenceTrial
 from cajole.deception.audit.threats import Threat
 from cajole.deception.audit.trials import Evidence, Trial, missing_theory, settled_leaks
-from cajole.deception.theory.constants import Monotonicity, monotonicity
-from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
+from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.deception.theory.solve import solve_deception
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.cartel import Outcome, joint_optimum
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.monotone import Monotonicity, monotonicity
+from cajole.equilibria.continuous.nash import model_of, require_nash
 from cajole.errors import SolverError
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
@@ -96,7 +97,7 @@ class DeceptionAudit(Result):
                 "worst_case": self.evidence and self.evidence[0].trial,
             }
             return {name: Outcome.at(model, trial.mean_actions) for name, trial in trials.items() if trial}
-        points = {"nash": require_nash(model)}
+        points = {"nash": require_nash(model.game)}
         if self.stated:
             points["stated"] = deceptive_equilibria(self._settled).actions[0]
         if self.strongest:
@@ -124,7 +125,8 @@ class DeceptionAudit(Result):
         if self.strongest:
             scenarios["worst_case"] = replace(self.scenario, leaks=[self.strongest.leak])
         return {
-            name: monotonicity(model, model.directions(scenarios[name].couplings() or {})) for name in self.outcomes
+            name: monotonicity(model, Couplings.between(model.game.slices, scenarios[name].couplings() or {}))
+            for name in self.outcomes
         }
 
     @cached_property

@@ -12,10 +12,9 @@ from cajole.deception.audit.defences import TRIED, DefenceTrial, try_defence
 from cajole.deception.audit.result import LARGE_GAME, DeceptionAudit
 from cajole.deception.audit.threats import Survey, ring, survey, threat_of
 from cajole.deception.audit.trials import Evidence, Trial, missing_theory, run_trial, settled_leaks, weigh
-from cajole.deception.theory.equilibrium import require_nash
 from cajole.deception.theory.injection import black_boxes
 from cajole.engine.threads import Hardware
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import require_nash
 from cajole.errors import InputError
 from cajole.simulation.scenario import Scenario
 
@@ -29,11 +28,12 @@ PROBE_COUPLING = 0.5
 
 def audit_deception(scenario: Scenario, hardware: Hardware = Hardware()) -> DeceptionAudit:
     """Judge the stated leaks or, if there are none, a perfect leak between each ordered pair of players."""
-    lacking = missing_theory(scenario)
+    lacking, unstarted = missing_theory(scenario), scenario.start is None
     # Whatever refuses the scenario comes before the first simulation.
     _check_size(scenario, lacking)
+    scenario = scenario.pinned()
     if not lacking:
-        require_nash(model_of(scenario.game))
+        require_nash(scenario.game)
         if scenario.runs is None and scenario.game.dimension >= LARGE_GAME:
             scenario = replace(scenario, runs=LARGE_GAME_RUNS)
 
@@ -41,8 +41,8 @@ def audit_deception(scenario: Scenario, hardware: Hardware = Hardware()) -> Dece
     # All trials have one length, even if only a leak's own code puts the scenario on the slow path.
     scenario = replace(scenario, rounds=stated.simulation.rounds, runs=stated.simulation.runs)
     honest = run_trial(replace(scenario, leaks=()), hardware) if scenario.leaks else replace(stated, scenario=scenario)
-    if scenario.start is None and honest.predicted and honest.agreement() == "disagrees":
-        game, nash = scenario.game, require_nash(model_of(scenario.game))
+    if unstarted and honest.predicted and honest.agreement() == "disagrees":
+        game, nash = scenario.game, require_nash(scenario.game)
         start = {name: nash[own] for name, own in zip(game.names, game.slices, strict=True)}
         return replace(audit_deception(replace(scenario, start=start), hardware), restarted=True)
     audit = DeceptionAudit(scenario, honest, stated if scenario.leaks else None)

@@ -12,9 +12,8 @@ from cajole import progress
 from cajole.deception.attacks.channel import Attack, Channel
 from cajole.deception.attacks.screen import screen
 from cajole.deception.attacks.strongest import gain_grid, search_matrices, search_scalars
-from cajole.deception.theory.equilibrium import require_nash
 from cajole.engine.symbolic import lift, symbols
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import model_of, require_nash
 from cajole.games.sets import Box
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
@@ -191,13 +190,13 @@ def _moved_together(scenario: Scenario) -> bool:
 def _is_stuck(channel: Channel) -> bool:
     """Whether Nash stays an equilibrium under every feasible gain, and the only one found under a sample of them."""
     model, game = channel.model, channel.scenario.game
-    nash, own, room = require_nash(model), game.slices[channel.victim], game.sets[channel.victim]
+    nash, own, room = require_nash(model.game), game.slices[channel.victim], game.sets[channel.victim]
     units, gradient = model.region.units[0], model.gradients(nash[None])[0, channel.victim]
     seen = channel.unit if not channel.perfect else np.linalg.norm(channel.unit, 2) * np.ones((1, room.dimension))
     # The most that a gain can add to each entry of her gradient. Beyond a box, the corners must enclose all of those.
     reach = channel.limit * np.linalg.norm(gradient[game.slices[channel.deceiver]]) * np.linalg.norm(seen, axis=0)
     forces = np.diag(reach) * (1 if isinstance(room, Box) else room.dimension)
-    steps = model.inequality().linearise(nash[None]).steps[0, own]
+    steps = 1 / model.region.largest_by_set(model.stiffness)[0, own]
     for force in (*forces, *-forces):
         if (np.abs(room.project(nash[own] - steps * (gradient[own] + force)) - nash[own]) > 1e-7 * units[own]).any():
             return False

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from cajole.deception.attacks.steering import Outcome
 from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import rest_points
 from cajole.engine.threads import Hardware
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.cartel import Outcome
+from cajole.equilibria.continuous.nash import model_of
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import Leak
 from cajole.results import standard_error

@@ -3,14 +3,14 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cajole.deception.detection.result import Detection, Price
-from cajole.deception.theory.equilibrium import nash_equilibrium
-from cajole.deception.theory.sensitivity import is_stable
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.nash import model_of, nash_equilibria
+from cajole.equilibria.continuous.stability import attracts
 from cajole.errors import MOST_NAMES_LISTED, InputError
 from cajole.games.continuous import ContinuousGame
 
@@ -57,11 +57,12 @@ class Parties:
     def price(self, found: Detection) -> Price:
         """Solve for the equilibrium under the estimates, and carry their errors through to the victim's loss."""
         game, model = self.game, model_of(self.game)
-        nash = nash_equilibrium(model).actions
+        first = nash_equilibria(game).first
         slopes = np.vstack([finding.slopes for finding in found.findings])
         errors = np.vstack([finding.standard_errors for finding in found.findings])
-        if not (np.isfinite(nash).all() and np.isfinite(slopes).all()):
+        if not (first and np.isfinite(slopes).all()):
             return Price(game.names[self.victim], math.nan, math.nan, math.nan, {})
+        nash = first.actions[None]
         nudges = NUDGE * errors * np.eye(slopes.size).reshape(-1, *slopes.shape)
         costs = model.costs(self._equilibria(found.method, np.concatenate([[slopes], slopes + nudges]), nash))
         losses = costs - model.costs(nash)
@@ -77,15 +78,15 @@ class Parties:
     def _equilibria(self, method: str, slopes: np.ndarray, nash: np.ndarray) -> np.ndarray:
         """One for each matrix of slopes; NaN where there is none that learners would settle at."""
         model, size = model_of(self.game), self.game.dimension
-        directions, pulls = np.tile(np.eye(size), (len(slopes), 1, 1)), np.zeros((len(slopes), size))
         if method == "suspects":
-            directions[:, np.array(self.dithers)[:, None], self.actions] = slopes.swapaxes(1, 2)
+            movers, learners = np.meshgrid(self.actions, self.dithers, indexing="ij")
+            problem = model.inequality(Couplings(learners.ravel(), movers.ravel(), slopes.reshape(len(slopes), -1)))
         else:
+            pulls = np.zeros((len(slopes), size))
             pulls[:, self.dithers] = self.game.signs[self.victim] * slopes[:, 0]
-        problem = model.inequality(directions)
-        pulled = replace(problem, field=lambda actions, rows: problem.field(actions, rows) + pulls[rows])
-        solution = pulled.solve(np.repeat(nash, len(slopes), axis=0))
-        stable = solution.converged[0] and is_stable(model, solution.actions[:1], directions[:1])[0]
+            problem = model.inequality().pushed(pulls)
+        solution = problem.solve(np.repeat(nash, len(slopes), axis=0))
+        stable = attracts(model, problem, solution.actions[:1])[0]
         return solution.actions if stable else np.full_like(solution.actions, np.nan)
 
 

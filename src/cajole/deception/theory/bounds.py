@@ -5,25 +5,19 @@ They are stated for two players with one radius. The forms here hold for any num
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cajole.checks import as_positive
-from cajole.deception.theory.constants import (
-    Monotonicity,
-    diameter,
-    largest_cost,
-    lipschitz_constant,
-    monotonicity,
-    own_lipschitz_constants,
-)
-from cajole.deception.theory.equilibrium import deceptive_equilibria, require_nash
-from cajole.deception.theory.injection import injection_of
+from cajole.deception.theory.constants import largest_cost, lipschitz_constant, own_lipschitz_constants
+from cajole.deception.theory.equilibrium import deceptive_equilibria
+from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import with_resting_gains
+from cajole.deception.theory.sensitivity import smooth_nash
+from cajole.equilibria.continuous.monotone import Monotonicity, monotonicity
 from cajole.errors import InputError, SolverError
 from cajole.leaks.leak import operator_norm
-from cajole.learners.gradient import OnePoint, Sinusoid, TwoPoint
 from cajole.learners.schedules import Schedule
 from cajole.simulation.radii import shared_radius
 from cajole.simulation.scenario import Scenario
@@ -36,10 +30,18 @@ BEST_Q = 2.0
 class Constants:
     """A scenario's constants, in the game's own units. They are `exact`, or else the worst that a search found.
 
-    `honest` and `deceived` give the true moduli. `margin` (gamma_c) is the first less `spill`, the most that the leaks
-    can take from it, and condition (13) asks that it be positive. `own` holds each L_ii, and `cross` each L_vd by
-    (mover, victim). By leak, `matrix_bounds` holds Lambda bar and `noise_bounds` w bar. `reaches` are the feasibility
-    radii, and `largest_share` (d_c) is the most that one takes of its set's inner radius.
+    Attributes:
+        honest: How monotone the honest field is.
+        deceived: How monotone the field is under the leaks.
+        spill: The most that the leaks can take from the honest modulus.
+        own: By player, the Lipschitz constant of her own gradient (L_ii).
+        cross: By (mover, victim), that of the victim's gradient in the mover's action (L_vd).
+        matrix_bounds: By leak, the greatest norm of its matrix (Lambda bar).
+        noise_bounds: By leak, the greatest length of its noise (w bar).
+        reaches: By player, the feasibility radius.
+        largest_share: The most that a reach takes of the room in its set (d_c).
+        largest_cost: The greatest size of a cost.
+        diameter: The greatest distance between two profiles.
     """
 
     honest: Monotonicity
@@ -60,22 +62,40 @@ class Constants:
 
     @property
     def margin(self) -> float:
+        """The honest modulus less the spill (gamma_c). Condition (13) asks that it be positive."""
         return self.honest.modulus - self.spill
 
     @property
     def lipschitz(self) -> float:
-        """That of the deceptive field (L_c)."""
+        """The Lipschitz constant of the deceptive field (L_c)."""
         return self.spill + float(np.linalg.norm(self.own))
+
+    def refuted(self, *, honest: bool, deceived: bool) -> "Constants":
+        """The constants, once a second equilibrium of either field has refuted what a search took for monotone."""
+        same = self.deceived is self.honest
+        return replace(
+            self,
+            honest=replace(self.honest, holds=False) if honest else self.honest,
+            deceived=replace(self.deceived, holds=False) if deceived or (honest and same) else self.deceived,
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """What the paper guarantees, given a `modulus` of the deceptive field.
+    """What the paper guarantees.
 
-    `shift` and `shift_from_end` bound the distance from Nash to the deceptive equilibrium (18), `shrinkage` that from
-    there to the equilibrium on the shrunken sets (28), and `biases` each player's smoothing bias (29). Theorem 1 bounds
-    the mean squared error of the paper's learner, with the step q / (modulus k), by M / (radius^2 k) + R radius^2.
-    `radius` is the largest, and the others keep their ratios to it.
+    Theorem 1 bounds the mean squared error of the paper's learner, with the step q / (modulus k), by
+    M / (radius^2 k) + R radius^2.
+
+    Attributes:
+        modulus: That of the deceptive field, on which the bounds rest.
+        shift: A bound on the distance from Nash to the deceptive equilibrium (18).
+        shift_from_end: The same, from the push at the deceptive equilibrium.
+        shrinkage: A bound on the distance from there to the equilibrium on the shrunken sets (28).
+        biases: By player, a bound on her smoothing bias (29).
+        radius: The largest radius. The others keep their ratios to it.
+        q: Theorem 1's constant of that name, as are `C`, `M` and `R`.
+        diameter: The greatest distance between two profiles.
     """
 
     modulus: float
@@ -115,12 +135,16 @@ class Bounds:
 
 
 def game_constants(scenario: Scenario) -> Constants:
-    """The constants of the scenario's game and leaks."""
+    """The constants of a scenario's game and leaks.
+
+    Raises:
+        InputError: If a learner or a defence does not say how much of a leak survives it.
+    """
     scenario = with_resting_gains(scenario)
     injection, couplings = injection_of(scenario), scenario.couplings()
     if couplings is None:
-        raise InputError("a defence does not say how much of a leak survives it. Set its `surviving`.")
-    model, directions = injection.model, injection.directions(injection.pack(), injection.model)
+        raise InputError(f"theory does not cover these leaks: {unknown_coupling(scenario)}. Simulate them instead.")
+    model, deceiving = injection.model, injection.at(injection.pack()).couplings
     cross = {(mover, victim): lipschitz_constant(model, victim, mover) for mover, victim in couplings}
     by_victim: dict[int, float] = defaultdict(float)
     for (mover, victim), matrix in couplings.items():
@@ -129,7 +153,7 @@ def game_constants(scenario: Scenario) -> Constants:
     matrix_bounds = np.array([leak.matrix_bound(scenario.shape(leak)) for leak in scenario.leaks])
     return Constants(
         honest=honest,
-        deceived=honest if directions is None else monotonicity(model, directions),
+        deceived=honest if deceiving is None else monotonicity(model, deceiving),
         spill=math.hypot(*by_victim.values()),
         own=own_lipschitz_constants(model),
         cross=cross,
@@ -138,15 +162,15 @@ def game_constants(scenario: Scenario) -> Constants:
         reaches=np.array([reach.max() for reach in reaches]),
         largest_share=float((np.concatenate(reaches) / (region.room[0] + ~region.free)).max()),
         largest_cost=largest_cost(model),
-        diameter=diameter(model),
+        diameter=math.hypot(*(actions.diameter for actions in model.game.sets)),
     )
 
 
 def outside_bounds(scenario: Scenario) -> str | None:
     """What in the scenario breaks the paper's assumption of fresh dithers that leak directly, if anything."""
     for learner in scenario.learners:
-        if isinstance(learner, Sinusoid | TwoPoint):
-            return f"the {learner.name} learner, whose dithers are not fresh each round"
+        if not learner.fresh_dithers:
+            return f"the {learner.name} learner, whose dithers are not known to be fresh each round"
     if not all(map(shared_radius, scenario.radii)):
         return "a player who is fixed, or whose coordinates have different radii"
     if not all(np.isfinite(actions.room).all() for actions in scenario.game.sets):
@@ -158,7 +182,16 @@ def outside_bounds(scenario: Scenario) -> str | None:
 
 
 def error_bounds(scenario: Scenario, constants: Constants | None = None, *, sharp: bool = False) -> Bounds:
-    """The paper's bounds, on its own gamma_c or, if `sharp`, on the true modulus."""
+    """The paper's bounds for a scenario.
+
+    Args:
+        scenario: A continuous game with its leaks.
+        constants: Its `game_constants`, if they are at hand.
+        sharp: Whether to rest on the true modulus in place of the paper's gamma_c.
+
+    Raises:
+        InputError: If that modulus is not positive, or the bounds do not cover the scenario.
+    """
     scenario = with_resting_gains(scenario)
     constants = constants or game_constants(scenario)
     modulus = constants.deceived.modulus if sharp else constants.margin
@@ -171,10 +204,8 @@ def error_bounds(scenario: Scenario, constants: Constants | None = None, *, shar
     if not deceptive.converged[0]:
         raise SolverError("the deceptive equilibrium was not found.")
     model, radii = injection.model, np.array([radius.max() for radius in scenario.radii])
-    ends = np.array([require_nash(model), deceptive.actions[0]])
-    pushes = np.linalg.norm(
-        model.field(ends, injection.directions(injection.pack(), model)) - model.field(ends), axis=1
-    )
+    ends = np.array([smooth_nash(scenario), deceptive.actions[0]])
+    pushes = np.linalg.norm(model.field(ends, injection.at(injection.pack()).couplings) - model.field(ends), axis=1)
 
     slopes = constants.own.copy()
     for leak, gain, bound in zip(scenario.leaks, scenario.gains, constants.matrix_bounds, strict=True):
@@ -206,9 +237,8 @@ def _scenario_q(scenario: Scenario, modulus: float) -> float:
     scales: set[float] = set()
     for learner in scenario.learners:
         steps = learner.step_size
-        if not (
-            isinstance(learner, OnePoint) and isinstance(steps, Schedule) and (steps.offset, steps.power) == (0, 1)
-        ):
+        harmonic = isinstance(steps, Schedule) and (steps.offset, steps.power) == (0, 1)
+        if not (harmonic and learner.estimator == "one-point"):
             return BEST_Q
         scales.update(np.ravel(steps.scale))
     q = float(scales.pop()) * modulus

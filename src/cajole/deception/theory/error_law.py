@@ -7,24 +7,24 @@ import numpy as np
 
 from cajole.checks import as_positive
 from cajole.deception.theory.injection import Injection, injection_of
-from cajole.deception.theory.rest_point import default_samples, estimator_weights, rest_points
-from cajole.deception.theory.steps import default_schedules
-from cajole.equilibria.continuous.region import ALL
+from cajole.deception.theory.rest_point import default_samples, rest_points
+from cajole.equilibria.continuous.batch import ALL
 from cajole.errors import InputError, SolverError
 from cajole.leaks.gains import GainRule
-from cajole.learners.gradient import Averaged, Baseline, OnePoint, Residual, TwoPoint
 from cajole.learners.schedules import Schedule
+from cajole.simulation.probing import Probing
 from cajole.simulation.scenario import Scenario
-
-COVERED = (OnePoint, Baseline, Residual, Averaged, TwoPoint)
+from cajole.simulation.steps import default_schedules
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorLaw:
     """After k rounds, the reported action scatters about the rest point with covariance `covariance` / k.
 
-    The start is forgotten like k ** -`decay`. If that is a half or less it is the larger error, and `covariance` is
-    infinite. The law is a limit: it takes hold well after round `offset`, once the scatter is small beside the sets.
+    Attributes:
+        covariance: By coordinate and coordinate. It is infinite if `decay` is a half or less.
+        decay: The start is forgotten like k ** -decay.
+        offset: The law is a limit. It takes hold well after this round, once the scatter is small beside the sets.
     """
 
     covariance: np.ndarray
@@ -41,16 +41,25 @@ class ErrorLaw:
 
 
 def error_law(scenario: Scenario, rest: np.ndarray | None = None) -> ErrorLaw:
-    """The law for the scenario's own learners and steps, around its rest point (found, unless it is given)."""
+    """The law for a scenario's own learners and steps.
+
+    Args:
+        scenario: A continuous game with its leaks.
+        rest: The actions at its rest point, if they are at hand.
+
+    Raises:
+        InputError: If the law does not cover the scenario.
+        SolverError: If no rest point is found.
+    """
     if reason := outside_law(scenario):
         raise InputError(f"the error law does not cover {reason}. Simulate the scenario instead.")
     injection, rest = injection_of(scenario), rest_points(scenario).actions[0] if rest is None else rest
     if np.isnan(rest).any():
         raise SolverError("no rest point was found, so there is none to scatter about.")
-    model, gains, size = injection.model, injection.pack(), len(rest)
+    model, injected, size = injection.model, injection.at(injection.pack()), len(rest)
     scales, offset = _schedules(injection)
-    problem = model.inequality(injection.directions(gains, model), injection.reaches(gains, model))
-    jacobian, field = problem.jacobian(rest[None], ALL)[0], problem.field(rest[None], ALL)
+    problem = model.inequality(injected.couplings, injected.reaches)
+    jacobian, field = model.dithered.jacobian(rest[None], injected.couplings)[0], problem.field(rest[None], ALL)
 
     # Errors live in the face of the set that the rest point is pressed against, and its curvature pulls them in too.
     pressed = field * problem.region.touches(rest[None])
@@ -78,7 +87,7 @@ def outside_law(scenario: Scenario) -> str | None:
     if not injection_of(scenario).known:
         return "a black box, or a defence of unknown strength"
     for learner in scenario.learners:
-        if type(learner) not in COVERED:
+        if learner.estimator is None:
             return f"the {learner.name} learner"
         steps = learner.step_size
         if steps is not None and not (isinstance(steps, Schedule) and steps.power == 1):
@@ -99,10 +108,12 @@ def limit_covariance(drift: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 def _schedules(injection: Injection) -> tuple[np.ndarray, float]:
     """Each coordinate's scale, and the largest offset."""
-    scenario, sizes = injection.scenario, np.bincount(injection.model.owners)
+    scenario, family, sizes = injection.scenario, injection.family, np.bincount(injection.model.owners)
     steps = [learner.step_size for learner in scenario.learners]
     if None in steps:
-        scales, offsets = default_schedules(injection.family)
+        scales, offsets = default_schedules(
+            scenario, family.symbols, family.values, Probing(injection.radii, injection.starts)
+        )
         defaults = (Schedule(scales[0, own], offsets[0]) for own in scenario.game.slices)
         steps = [given or default for given, default in zip(steps, defaults, strict=True)]
     scales = np.concatenate([np.broadcast_to(step.scale, size) for step, size in zip(steps, sizes, strict=True)])
@@ -112,18 +123,24 @@ def _schedules(injection: Injection) -> tuple[np.ndarray, float]:
 def _estimate_covariance(injection: Injection, rest: np.ndarray) -> np.ndarray:
     """The covariance of the gradient estimates, for each round."""
     model, learners = injection.model, injection.scenario.learners
-    probes = injection.probes(injection.pack(), model, default_samples(model))
-    costs, aims = model.costs(rest + probes.offsets)[0], probes.directions[0]
-    signals, noises = costs.copy(), np.square(injection.scenario.noises)
-    blind = noises.copy()
+    injected, sizes = injection.at(injection.pack()), np.bincount(model.owners)
+    probes = injected.probes(default_samples(injection))
+    costs, sampled = model.costs(probes.played(rest[None]))[0], probes.coordinates
+    # Players who are not sampled dither too, which the slopes of the costs turn into noise for everyone.
+    variances = np.delete(injected.radii[0] ** 2 / sizes[model.owners], sampled)
+    unsampled = np.delete(model.gradients(rest[None])[0], sampled, axis=1) ** 2 @ variances
+    signals, independent = costs.copy(), np.square(injection.scenario.noises) + unsampled
     for player, learner in enumerate(learners):
         own = costs[..., player]
-        if isinstance(learner, TwoPoint):
+        if learner.estimator == "two-point":
             signals[..., player] = (own - own[:, ::-1]) / 2
-        elif isinstance(learner, Baseline):
-            signals[..., player] = own - own.mean()
-            blind[player] += learner.rate / (2 - learner.rate) * (own.var() + noises[player])
-    weights, sizes = estimator_weights(injection, model)[0], np.bincount(model.owners)
-    estimates = (weights * signals[..., model.owners] * aims).sum(axis=1) / math.sqrt(aims.shape[1])
+        elif learner.estimator == "baseline":
+            signals[..., player], rate = own - own.mean(), learner.rate  # type: ignore[attr-defined]
+            independent[player] += rate / (2 - rate) * (own.var() + independent[player])
     # The noise in a baseline or an observation is independent of this round's dithers.
-    return np.atleast_2d(np.cov(estimates.T)) + np.diag(weights**2 * (blind / sizes)[model.owners])
+    per_surprise = sizes[model.owners] * injected.inverse_radii[0] ** 2
+    covariance = np.diag(per_surprise * (independent + (signals**2).mean(axis=(0, 1)))[model.owners])
+    estimates = (signals[..., model.owners[sampled]] * probes.weights[0]).sum(axis=1) / math.sqrt(costs.shape[1])
+    own_noise = np.diag((per_surprise * independent[model.owners])[sampled])
+    covariance[np.ix_(sampled, sampled)] = np.cov(estimates.T, bias=True) + own_noise
+    return covariance

@@ -1,71 +1,73 @@
 """What a scenario's leaks do under any gains: to the learners' field, to their sets, and to what is played."""
 
 import copy
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from cajole.checks import settle
-from cajole.engine.random import Random, SymbolicRandom
-from cajole.engine.symbolic import Symbolic, lift, stack, symbols
-from cajole.equilibria.continuous.field import Model
-from cajole.equilibria.continuous.region import Batched, side_by_side, tabulate
-from cajole.equilibria.continuous.traced import build_model, model_of
+from cajole.deception.theory.probes import Probes, Sampler
+from cajole.engine.symbolic import stack, symbols
+from cajole.equilibria.continuous.batch import Batched, Rows, at_rows, finite, tabulate
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.nash import search_family
+from cajole.equilibria.continuous.search import SAME, Findings
+from cajole.equilibria.continuous.stability import follow_flow
 from cajole.errors import InputError
-from cajole.leaks.leak import is_present
-from cajole.learners.learner import Feedback, Turn
-from cajole.simulation.bots import Bot
-from cajole.simulation.defaults import blank_defaults
+from cajole.simulation.couplings import couplings_in_radii, offset_lengths_for
 from cajole.simulation.family import Family
-from cajole.simulation.links import deceive, first_links
+from cajole.simulation.probing import probing_at
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.seating import seated_bots
 
-Gains = Sequence[Sequence[Any]]
+Gains = Sequence[Sequence[Any]] | np.ndarray
 """For each point, a gain for each leak: a number or a matrix."""
-
-ROUNDS_SAMPLED = 10**6
-CANDIDATES = 64
-MOST_CHOSEN_COLUMNS = 24
-
-
-@dataclass(frozen=True, eq=False)
-class Probes:
-    """Samples of play, in mirrored pairs, by point, sample, round of a cycle and coordinate.
-
-    `offsets` lead from the iterates to what is played; each learner multiplies her cost by her part of `directions`.
-    """
-
-    offsets: np.ndarray
-    directions: np.ndarray
 
 
 class Injection:
     """The leaks of a family, traced once with their gains as data.
 
-    A row of `gains` holds each leak's gain as a flattened matrix. `model` is the family's, or some rows of it.
+    A row of *packed* gains holds each leak's gain as a flattened matrix.
+
+    Attributes:
+        scenario: The family's scenario as the theory sees it: on convex sets, and net of any payments.
+        findings: The search for that game's equilibria.
+        model: That game, with its scale.
+        radii: By point and coordinate. One row may serve all points, here and below.
+        starts: The learners' first iterates.
     """
 
     def __init__(self, family: Family) -> None:
-        self.family, self.scenario, self.model = family, family.scenario, model_of_family(family)
-        self._sizes = [self.scenario.shape(leak)[0] for leak in self.scenario.leaks]
-        self._starts = np.cumsum([0, *(size**2 for size in self._sizes)])
-        self._gains = symbols("gain", self._starts[-1])
+        self.family, self.scenario = family, family.scenario.on_convex_sets()
+        self.findings: Findings = search_family(self.scenario.game, family.symbols, family.values)
+        self.model = self.findings.model
+        # Defaults are those of the scenario as it is simulated, unless that has menus in place of dithers.
+        on_menus = any(actions.finite for actions in family.scenario.played.sets)
+        self.radii, self.starts = probing_at(
+            self.scenario if on_menus else family.scenario, family.symbols, family.values
+        )
+        self._sizes = np.array([self.scenario.shape(leak)[0] for leak in self.scenario.leaks], int)
+        self._firsts = np.cumsum([0, *self._sizes**2])
+        self._gains = symbols("gain", self._firsts[-1])
 
     def table(self, expression: Any) -> np.ndarray:
         """Numbers of the scenario, at each point of the family."""
-        return tabulate(expression, self.family.symbols, self.family.values)
+        return tabulate(stack(expression), self.family.symbols, self.family.values)
 
     def pack(self, gains: Gains | None = None) -> np.ndarray:
-        """Rows of gains; by default the scenario's own."""
+        """Rows of packed gains; by default the scenario's own."""
         if gains is None:
             return self.table(self._flattened(self.scenario.gains))
         try:
-            rows = np.array([self._flattened(row) for row in gains], float)
+            if isinstance(gains, np.ndarray) and gains.ndim == 2:
+                identities = np.concatenate([[], *(np.eye(size).ravel() for size in self._sizes)])
+                rows = np.repeat(gains, self._sizes**2, axis=1) * identities
+            else:
+                rows = np.array([self._flattened(row) for row in gains], float)
         except (TypeError, ValueError):
             rows = np.zeros(0)
         if not len(rows) or rows.shape[1:] != self._gains.shape:
@@ -76,84 +78,144 @@ class Injection:
         return rows
 
     def unpack(self, gains: Any) -> list[Any]:
-        """Each leak's matrices, from rows of gains."""
-        pairs = zip(self._starts, self._sizes, strict=False)
+        """Each leak's matrices, from rows of packed gains."""
+        pairs = zip(self._firsts.tolist(), self._sizes.tolist(), strict=False)
         return [gains[..., first : first + size**2].reshape(*gains.shape[:-1], size, size) for first, size in pairs]
+
+    def at(self, gains: np.ndarray) -> "Injected":
+        """The scenario under rows of packed gains: one for each point of the family, or any number for a single one."""
+        return Injected(self, self.model, gains, self.family.values, self.radii, self.honest_ends)
 
     @property
     def known(self) -> bool:
         """Whether the couplings are known: a user's own defence need not say what survives it."""
         return self._couplings is not None
 
-    def directions(self, gains: np.ndarray, model: Model) -> np.ndarray | None:
-        """The `directions` of the learners' field, or None if that is the honest one."""
+    @cached_property
+    def honest_ends(self) -> np.ndarray:
+        """By point, where slopes lead honest learners from their starts. By default they start there."""
+        model, starts = (
+            self.model,
+            np.broadcast_to(self.starts, np.broadcast_shapes(self.starts.shape, self.model.scale.actions.shape)),
+        )
+        ends = np.broadcast_to(model.scale.actions, starts.shape).copy()
+        if model.steady and (rows := np.flatnonzero((starts != ends).any(axis=1))).size:
+            problem = model.inequality()
+            found = problem.solve(follow_flow(model, problem, starts[rows], rows), rows, persistent=False).actions
+            # A start on a plateau leads nowhere, and then the equilibrium stands for honest play.
+            moved = (np.abs(found - ends[rows]) > SAME * at_rows(model.region.units, rows)).any(axis=1)
+            sloping = (
+                (
+                    np.abs(model.jacobians(finite(found, ends[rows]), rows=rows).diagonal())
+                    > 1e-6 * at_rows(model.stiffness, rows)
+                )
+                | model.region.take(rows).touches(finite(found, ends[rows]))
+                | ~model.region.free
+            )
+            ends[rows] = np.where((moved & sloping.all(axis=1))[:, None], found, ends[rows])
+        return ends
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        """Draws what the players play."""
+        return Sampler(self.scenario, self._gains, self.unpack, self.family.symbols)
+
+    def couplings_in_radii(self, gains: np.ndarray, values: np.ndarray) -> Couplings | None:
+        """The couplings if all radii were 1; None if there are none, or they are unknown."""
         if not self._couplings:
             return None
-        return model.directions({pair: matrix(gains, model.values) for pair, matrix in self._couplings.items()})
+        pattern, entries = self._couplings
+        return Couplings(pattern.learners, pattern.movers, entries(gains, values))
 
-    def reaches(self, gains: np.ndarray, model: Model) -> np.ndarray:
-        """Points by coordinates: the farthest that play goes from the iterate."""
-        norms = [np.linalg.norm(matrix, 2, axis=(1, 2))[:, None] for matrix in self.unpack(np.nan_to_num(gains))]
-        return self._reaches(side_by_side(gains[:, :0], *norms), model.values)
-
-    def radii(self, model: Model) -> np.ndarray:
-        """Points by coordinates."""
-        return tabulate(np.concatenate(self.scenario.radii), self.family.symbols, model.values)
-
-    def starts(self, model: Model) -> np.ndarray:
-        """Points by coordinates: where the learners begin."""
-        return tabulate(np.concatenate(self.scenario.starts), self.family.symbols, model.values)
-
-    def probes(self, gains: np.ndarray, model: Model, samples: int) -> Probes:
-        """At least `samples` quadrature nodes. They are the same for every gain, so that averages are smooth in it."""
-        play, draws = self._play
-        nodes = np.repeat(_nodes(max(2, (samples - 1).bit_length() - 1), draws + 1), 2, axis=0)
-        mirror = np.resize([1.0, -1.0], (len(nodes), 1))
-        played = play(gains[:, None], model.values[:, None], mirror, nodes)
-        return Probes(played[:, :, 0], played[:, :, 1])
+    def offset_lengths(self, gains: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """By point and coordinate, the farthest that play goes from the iterate, in radii."""
+        matrices, nothing = self.unpack(finite(gains)), gains[:, :0]
+        rows = [np.linalg.norm(each, axis=2) for each in matrices]
+        norms = [
+            row if row.shape[1] == 1 else np.linalg.norm(each, 2, axis=(1, 2))[:, None]
+            for row, each in zip(rows, matrices, strict=True)
+        ]
+        return self._offset_lengths(np.hstack([nothing, *norms]), np.hstack([nothing, *rows]), values)
 
     def _flattened(self, gains: Sequence[Any]) -> Any:
         pairs = zip(gains, self._sizes, strict=True)
-        return np.concatenate(
-            [[], *((stack(gain) if np.ndim(gain) else gain * np.eye(size)).ravel() for gain, size in pairs)]
-        )
+        matrices = (stack(gain) if np.ndim(gain) else gain * np.eye(size) for gain, size in pairs)
+        return np.concatenate([[], *(matrix.ravel() for matrix in matrices)])
 
     @cached_property
-    def _couplings(self) -> dict[tuple[int, int], Batched] | None:
+    def _couplings(self) -> tuple[Couplings, Batched] | tuple[()] | None:
         scenario = copy.copy(self.scenario)
         settle(scenario, gains=self.unpack(self._gains))
-        couplings, inputs = scenario.couplings(), [self._gains, self.family.symbols]
-        return None if couplings is None else {pair: Batched(inputs, matrix) for pair, matrix in couplings.items()}
+        matrices = couplings_in_radii(scenario)
+        if not matrices:
+            return None if matrices is None else ()
+        pattern = Couplings.between(scenario.game.slices, dict.fromkeys(matrices, 0.0))
+        entries = np.concatenate([matrix.ravel() for matrix in matrices.values()])
+        return pattern, Batched([self._gains, self.family.symbols], entries)
 
     @cached_property
-    def _reaches(self) -> Batched:
-        norms = symbols("norm", len(self._sizes))
-        return Batched([norms, self.family.symbols], np.concatenate(self.scenario.reaches_at(list(norms))))
+    def _offset_lengths(self) -> Batched:
+        norms, rows = symbols("norm", len(self._sizes)), symbols("row", self._sizes.sum())
+        by_leak = [rows[start:stop] for start, stop in pairwise(np.cumsum([0, *self._sizes]).tolist())]
+        lengths = offset_lengths_for(self.scenario, list(norms), by_leak)
+        return Batched([norms, rows, self.family.symbols], np.concatenate(lengths))
+
+
+@dataclass(frozen=True, eq=False)
+class Injected:
+    """A scenario under given gains, at many points. In each array, one row may serve all of them.
+
+    Attributes:
+        injection: The scenario's leaks.
+        model: Its game.
+        gains: Packed gains.
+        values: Those of the family's symbols.
+        radii: By point and coordinate.
+        origins: Where honest learners end, and so where an attack begins.
+    """
+
+    injection: Injection
+    model: Model
+    gains: np.ndarray
+    values: np.ndarray
+    radii: np.ndarray
+    origins: np.ndarray
+
+    @property
+    def points(self) -> int:
+        return max(len(self.gains), len(self.values))
+
+    def take(self, rows: Rows) -> Self:
+        """Some of the points."""
+        arrays = (at_rows(each, rows) for each in (self.gains, self.values, self.radii, self.origins))
+        return type(self)(self.injection, self.model.take(rows), *arrays)
 
     @cached_property
-    def _play(self) -> tuple[Any, int]:
-        """Play as a function of gains, values, a mirror's sign and uniform numbers; and how many of those it draws."""
-        frozen = _FrozenLoop(self.scenario)
-        mirror, when = symbols("mirror"), symbols("when")
-        random = _Mirrored(SymbolicRandom(), mirror)
-        try:
-            played = lift(frozen.cycle(self.unpack(self._gains), when, random))
-        except Exception:  # Whatever stops a user's own part on symbols, plain numbers will raise it if it is real.
-            return self._play_plainly(frozen), 1
-        drawn = np.concatenate([when.ravel(), *random.source.drawn])
-        return Batched([self._gains, self.family.symbols, mirror, drawn], played), drawn.size - 1
+    def couplings(self) -> Couplings | None:
+        """None if the learners' field is the honest one."""
+        couplings = self.injection.couplings_in_radii(self.gains, self.values)
+        if couplings is None:
+            return None
+        ratios = self.radii[:, couplings.movers] * self.inverse_radii[:, couplings.learners]
+        return Couplings(couplings.learners, couplings.movers, couplings.values * ratios)
 
-    def _play_plainly(self, frozen: "_FrozenLoop") -> Any:
-        def play(gains: np.ndarray, _: np.ndarray, mirror: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-            return np.array([
-                [
-                    frozen.cycle(self.unpack(row), when, _Mirrored(_Seeded(int(seed * 2**52)), sign))
-                    for (sign,), (when, seed) in zip(mirror, nodes, strict=True)
-                ]
-                for (row,) in gains
-            ])  # fmt: skip
+    @cached_property
+    def reaches(self) -> np.ndarray:
+        """By point and coordinate, the farthest that play goes from the iterate."""
+        return self.radii * self.injection.offset_lengths(self.gains, self.values)
 
-        return play
+    @property
+    def inverse_radii(self) -> np.ndarray:
+        """One over each radius; 0 for a fixed coordinate."""
+        return 1 / np.where(self.radii > 0, self.radii, np.inf)
+
+    def probes(self, samples: int) -> Probes:
+        """At least so many quadrature nodes. They are the same for every gain, so that averages are smooth in it."""
+        sampler = self.injection.sampler
+        offsets, directions = sampler.draw(self.gains, self.values, samples)
+        sizes = np.bincount(self.model.owners)[self.model.owners]
+        radii, weights = (each[:, None, None, sampler.coordinates] for each in (self.radii, sizes * self.inverse_radii))
+        return Probes(sampler.coordinates, radii * offsets, weights * directions)
 
 
 def black_boxes(scenario: Scenario) -> list[str]:
@@ -169,105 +231,17 @@ def unknown_coupling(scenario: Scenario) -> str | None:
     for name, defence in zip(scenario.game.names, scenario.defences, strict=True):
         if name in victims and defence.surviving is None:
             return f"the defence of {name} does not say how much of a leak survives it (its `surviving`)"
-    return (
-        "a learner does not say whether old dithers foretell new ones (its `memory`)"
-        if scenario.couplings() is None
-        else None
-    )
+    if couplings_in_radii(scenario) is None:
+        return "a learner does not say whether old dithers foretell new ones (its `memory`)"
+    return None
 
 
-@lru_cache(maxsize=1)
-def model_of_family(family: Family) -> Model:
-    game = family.scenario.game
-    return build_model(game, family.symbols, family.values) if family.symbols.size else model_of(game)
+def injection_of(scenario: Scenario) -> Injection:
+    """The `Injection` of a single scenario. Those of the last few are kept."""
+    return _injection_of(id(scenario), scenario)
 
 
 @lru_cache(maxsize=8)
-def injection_of(scenario: Scenario) -> Injection:
-    """That of a single scenario. Those of the last few are kept."""
+def _injection_of(identity: int, scenario: Scenario) -> Injection:
+    """The identity is part of the key, since comparing two scenarios may take longer than tracing one."""
     return Injection(Family(scenario))
-
-
-class _FrozenLoop:
-    """The loop with nobody learning, run until delayed and echoed leaks have all arrived."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
-        self.bots = [
-            replace(bot, seats=[replace(bot.seat, schedule=lambda _: 0.0, start=0 * bot.seat.actions.centre)])
-            for bot in seated_bots(scenario, blank_defaults(scenario), 1)
-        ]
-
-    def cycle(self, gains: Sequence[Any], when: Any, random: "_Mirrored") -> list[list[Any]]:
-        """The offsets and the directions over one cycle of rounds, which starts at an odd round chosen by `when`."""
-        scenario, bots = self.scenario, self.bots
-        length = max(learner.cycle for learner in scenario.learners)
-        waits: dict[int, int] = {}
-        for leak in (scenario.leaks[number] for number in scenario.order):
-            deceiver, victim = scenario.ends(leak)
-            before = waits.get(victim, 0) if leak.source == "played" else 0
-            waits[deceiver] = max(waits.get(deceiver, 0), before + bots[victim].defence.lag + is_present(leak.echo))
-        rounds = length * (1 + math.ceil(max(waits.values(), default=0) / length))
-        first = length * np.floor(when * ROUNDS_SAMPLED) + 1
-        memories: Any = [bot.init() for bot in bots]
-        links, played, aimed = first_links(scenario), [], []
-        for count in range(rounds):
-            turns = [Turn(first + count, bot.seat, random.source) for bot in bots]
-            memories, dithers, directions = zip(*map(Bot.choose, bots, memories, turns), strict=True)
-            leaked, turned = ([random.sign_flip * part for part in parts] for parts in (dithers, directions))
-            links, offsets = deceive(scenario, links, gains, leaked, turned, random)
-            played.append(np.concatenate([r * offset for r, offset in zip(scenario.radii, offsets, strict=True)]))
-            aimed.append(np.concatenate(turned))
-            if count + 1 < rounds:
-                memories = [
-                    bot.learn(memory, Feedback(direction, 0.0), turn)
-                    for bot, memory, direction, turn in zip(bots, memories, directions, turns, strict=True)
-                ]
-        return [played[-length:], aimed[-length:]]
-
-
-class _Mirrored(Random):
-    """Another source's draws, with a leak's noise turned over along with the dithers."""
-
-    def __init__(self, source: Any, sign_flip: Symbolic | float) -> None:
-        self.source, self.sign_flip = source, sign_flip
-
-    def _draw(self, count: int) -> Any:
-        return self.source.uniform(count)
-
-    def truncated_normal(self, count: int) -> Any:
-        return self.sign_flip * super().truncated_normal(count)
-
-
-class _Seeded(Random):
-    def __init__(self, seed: int) -> None:
-        self._generator = np.random.default_rng(seed)
-
-    def _draw(self, count: int) -> np.ndarray:
-        return self._generator.random(count)
-
-
-@lru_cache(maxsize=16)
-def _nodes(bits: int, dimension: int) -> np.ndarray:
-    """A digital net of 2 ** `bits` points in the unit cube, its first columns each the most even of many tried.
-
-    The columns' leading digits are different Walsh functions, so dithers of plus or minus one are exactly uncorrelated.
-    """
-    random, count = np.random.default_rng(0), 1 << bits
-    grid = (np.arange(count) + 0.5) / count
-    kernel = 1 + 0.2 * (2 - 6 * 2 ** np.floor(np.log2(grid)))
-    columns, product, unused = [], np.ones(count), np.zeros(0, int)
-    for axis in range(dimension):
-        unused = unused if unused.size else random.permutation(np.arange(1, count))
-        codes = unused[: CANDIDATES if axis < MOST_CHOSEN_COLUMNS else 1]
-        basis = (codes[:, None] >> np.arange(bits) & 1) << bits - 1 | random.integers(
-            count // 2, size=(len(codes), bits)
-        )
-        tried = np.zeros((len(codes), 1), int)
-        for bit in range(bits):
-            tried = np.hstack([tried, tried ^ basis[:, bit, None]])
-        best = (kernel[tried] @ product).argmin()
-        product, unused = product * kernel[tried[best]], np.delete(unused, best)
-        product /= product.mean()
-        columns.append(tried[best] ^ random.integers(count))
-    return grid[np.transpose(columns)]

@@ -1,4 +1,4 @@
-"""How an equilibrium answers a small push: local stability, Theorem 2's test and Theorem 3's sensitivities."""
+"""How an equilibrium answers a small push: Theorem 2's test and Theorem 3's sensitivities."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,93 +6,96 @@ from typing import Any
 
 import numpy as np
 
-from cajole.deception.theory.equilibrium import require_nash, solve_equilibria
+from cajole.deception.theory.equilibrium import honest_equilibrium
 from cajole.deception.theory.injection import injection_of, unknown_coupling
-from cajole.equilibria.continuous.field import Model
-from cajole.equilibria.continuous.stability import stability_signs
-from cajole.equilibria.continuous.variational import solve_linear
-from cajole.errors import InputError
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.nash import nash_equilibria
+from cajole.equilibria.continuous.stability import attracts, responses
+from cajole.errors import InputError, SolverError
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import operator_norm
 from cajole.simulation.scenario import Scenario
 
-GRID = 16
-ZOOMS = 4
+GRID, ZOOMS = 16, 5
+"""The ends of a range of gains are placed to a millionth of the first grid's step."""
+UNBOUNDED_COUPLING = 100.0
+"""The strongest coupling that is looked at where no bound limits the gain."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
     """What one leak does at the Nash equilibrium, for each unit of a small gain.
 
-    `externality` is what it adds to the victim's gradient. If that is zero the game is `immune` to every scalar gain on
-    this leak (Theorem 2); if the victim's cost ignores the deceiver there, it is `immune_to_matrices` as well.
-    `actions` and `objectives` are slopes in the gain (Theorem 3), with binding constraints held. They are `one_sided`
-    if a constraint only just binds, and NaN if the equilibrium is degenerate.
+    Attributes:
+        externality: What it adds to the victim's gradient.
+        immune: Whether that is zero, so that no scalar gain on this leak unseats the equilibrium in the limit of small
+            probes (Theorem 2). None if it is zero but the costs may have kinks or jumps, which a probe can reach.
+        immune_to_matrices: The same for every matrix gain: whether the victim's cost ignores the deceiver there.
+        actions: The slope of each coordinate in the gain (Theorem 3), with binding constraints held. Along a flat
+            direction it is the least move that restores the equilibrium, and NaN if any gain makes it leap.
+        objectives: The slope of each player's objective.
+        one_sided: Whether a constraint only just binds, so that the slopes may hold for one sign of the gain only.
     """
 
     externality: np.ndarray
-    immune: bool
-    immune_to_matrices: bool
+    immune: bool | None
+    immune_to_matrices: bool | None
     actions: np.ndarray
     objectives: np.ndarray
     one_sided: bool
 
 
-def response(model: Model, actions: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
-    """The matrix that turns a small vector added to the field into the move of the equilibrium at `actions`."""
-    linear, units = model.inequality(directions).linearise(actions[None]), model.region.units[0]
-    free = model.region.times_slope(np.diag(units)[None], linear.outside)
-    return -solve_linear(linear.slope.mT, free.mT)[0].T * linear.steps / units
-
-
-def is_stable(model: Model, actions: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
-    """By point, whether learners with steps that suit their own curvature return to `actions` from nearby."""
-    return stability_signs(model.inequality(directions), actions) > 0
-
-
-def unit_directions(scenario: Scenario, leak: int) -> np.ndarray:
-    """The directions with that leak alone, at a gain of size 1: the number, or its own matrix scaled."""
+def unit_couplings(scenario: Scenario, leak: int) -> Couplings:
+    """The couplings with that leak alone, at a gain of size 1: the number, or its own matrix scaled."""
     injection = injection_of(scenario)
-    directions = injection.directions(injection.pack([_alone(scenario, leak)]), injection.model)
-    if directions is None:
+    couplings = injection.at(injection.pack([_alone(scenario, leak)])).couplings
+    if couplings is None:
         raise InputError(f"theory does not cover this leak: {unknown_coupling(scenario)}. Simulate it instead.")
-    return directions
+    return couplings
 
 
 def feasible_gain(scenario: Scenario, leak: int) -> float:
-    """The size of gain at which that leak alone leaves its deceiver no room."""
-    deceiver, _ = _ends(scenario, leak)
-    idle, unit = (
-        scenario.reaches_at(gains)[deceiver] for gains in ([0.0] * len(scenario.leaks), _alone(scenario, leak))
-    )
+    """The size of gain at which that leak alone leaves its deceiver no room; infinite if no bound is in the way."""
+    injection, own = injection_of(scenario), scenario.game.slices[_ends(scenario, leak)[0]]
+    idle, unit = injection.at(injection.pack([[0.0] * len(scenario.leaks), _alone(scenario, leak)])).reaches[:, own]
     moved = unit > idle
-    return float(((scenario.game.sets[deceiver].room - idle)[moved] / (unit - idle)[moved]).min(initial=np.inf))
+    return float(((injection.model.region.room[0, own] - idle)[moved] / (unit - idle)[moved]).min(initial=np.inf))
 
 
 def leak_sensitivity(scenario: Scenario, leak: int = 0) -> Sensitivity:
-    """Theorems 2 and 3 for the leak of that number, judged alone."""
-    model, (deceiver, victim) = injection_of(scenario).model, _ends(scenario, leak)
-    nash, slices = require_nash(model), scenario.game.slices
-    units, linear = model.region.units[0], model.inequality().linearise(nash[None])
-    gradients = model.gradients(nash[None])[0]
-    honest = gradients[model.owners, np.arange(len(nash))]
-    push = np.einsum("ij,ij->i", gradients[model.owners], unit_directions(scenario, leak)[0] - np.eye(len(nash)))
-    moves = response(model, nash) @ push
-    # A ramp yields a little where the kink that it stands for holds firm.
-    if model.rough:
-        loose = response(model.rounded(0.2), nash) @ push
-        moves *= np.abs(moves / units).max() > 200 * model.step * np.abs(loose / units).max()
+    """Theorems 2 and 3 for one leak, judged alone.
 
-    # A slope counts as zero against how much the victim's own slope changes across her set.
-    negligible = 100 * model.tolerance * (units**2 / linear.steps[0])[slices[victim]].min()
-    crossed = np.abs(gradients[victim] * units)[slices[deceiver]].max()
-    pressed = model.region.largest_by_set(np.abs(linear.steps * honest) / units)[0] > 1e-6
+    Args:
+        scenario: A continuous game with its leaks.
+        leak: The number of the leak, from 0.
+
+    Raises:
+        SolverError: If slopes hold no Nash equilibrium in place.
+    """
+    model, (deceiver, victim) = injection_of(scenario).model, _ends(scenario, leak)
+    nash, slices, units = smooth_nash(scenario), scenario.game.slices, model.region.units[0]
+    gradients = model.gradients(nash[None])
+    push = unit_couplings(scenario, leak).pushes(gradients, model.owners)[0]
+    moves = responses(model, nash, push[None])[0]
+    # A ramp yields a little where the kink that it stands for holds firm.
+    if model.kinked:
+        loose = responses(model.rounded(0.2), nash, push[None])[0]
+        moves *= np.abs(moves / units).max() > 200 * model.width * np.abs(loose / units).max()
+
+    def ignored(changes: np.ndarray) -> bool | None:
+        """Whether these changes of the victim's cost over one length count as none."""
+        if np.abs(changes).max() > 100 * model.tolerance * (model.stiffness * units**2)[0, slices[victim]].max():
+            return False
+        return None if model.kinked or model.discontinuous else True
+
+    pressed = model.region.largest_by_set(np.abs(model.field(nash[None])) / (model.stiffness * units))[0] > 1e-6
     return Sensitivity(
         externality=push[slices[victim]],
-        immune=bool(np.abs(push * units).max() <= negligible),
-        immune_to_matrices=bool(crossed <= negligible),
+        immune=ignored(push * units),
+        immune_to_matrices=ignored((gradients[0, victim] * units * model.region.free)[slices[deceiver]]),
         actions=moves + 0.0,
-        objectives=scenario.game.signs * (gradients @ moves) + 0.0,
+        objectives=scenario.game.signs * (gradients[0] @ moves) + 0.0,
         one_sided=bool((model.region.touches(nash[None]) & ~pressed).any()),
     )
 
@@ -100,32 +103,68 @@ def leak_sensitivity(scenario: Scenario, leak: int = 0) -> Sensitivity:
 def profitable_gains(scenario: Scenario, leak: int = 0) -> tuple[float, float]:
     """The range of feasible gains nearest zero whose stable deceptive equilibrium suits the deceiver better than Nash.
 
-    It starts at zero unless a limit holds the victim against small gains, and is (0, 0) if a grid of gains finds none.
+    Args:
+        scenario: A continuous game with its leaks.
+        leak: The number of the leak, from 0. It is judged alone.
+
+    Returns:
+        The two ends. One is zero unless a limit holds the victim against small gains, and both are if a grid of gains
+        finds none.
+
+    Raises:
+        SolverError: If slopes hold no Nash equilibrium in place.
     """
     model, (deceiver, _) = injection_of(scenario).model, _ends(scenario, leak)
-    nash, identity, limit = require_nash(model), np.eye(len(model.owners)), feasible_gain(scenario, leak)
-    slope = unit_directions(scenario, leak) - identity
-    before = model.costs(nash[None])[0, deceiver]
-    scale = np.abs(model.gradients(nash[None])[0, deceiver] * model.region.units).max()
+    nash, unit, feasible = smooth_nash(scenario), unit_couplings(scenario, leak), feasible_gain(scenario, leak)
+    before, strength = model.costs(nash[None])[0, deceiver], _strength(model, unit)
+    if not strength:
+        return 0.0, 0.0
 
     def profitable(gains: np.ndarray) -> np.ndarray:
-        directions = identity + gains[:, None, None] * slope
-        found = solve_equilibria(model, directions, start=nash)
-        good = before - model.costs(found.actions)[:, deceiver] > 10 * model.tolerance * scale + 1e-13 * abs(before)
-        if good.any():
-            good[good] = is_stable(model, found.actions[good], directions[good])
-        return good
+        problem = model.inequality(unit.times(gains))
+        actions = problem.solve(np.tile(nash, (len(gains), 1)), persistent=False).actions
+        better = before - model.costs(actions)[:, deceiver] > model.negligible[deceiver]
+        return attracts(model, problem, np.where(better[:, None], actions, np.nan))
 
-    ranges = [found for end in (-limit, limit) if np.isfinite(end) and (found := _first_range(profitable, end))]
+    # The grid crowds towards zero on the scale of the coupling, however much room the deceiver's set leaves.
+    limit = feasible if np.isfinite(feasible) else UNBOUNDED_COUPLING / strength
+    stretch = np.arcsinh(10 * limit * strength)
+    grid = (
+        limit * np.sinh(stretch * np.append([1e-3, 1e-2], np.arange(1, 2 * GRID + 1) / (2 * GRID))) / np.sinh(stretch)
+    )
+    ranges = [found for side in (-1, 1) if (found := _first_range(profitable, side * grid, side * feasible))]
     if len(ranges) == 2 and ranges[0][0] == ranges[1][0]:
         return ranges[0][1], ranges[1][1]
     ends = min(ranges, key=lambda ends: abs(ends[0]), default=(0.0, 0.0))
     return min(ends), max(ends)
 
 
-def _first_range(holds: Callable[[np.ndarray], np.ndarray], limit: float) -> tuple[float, float] | None:
-    """The near and the far end of the first stretch, from zero towards `limit`, on which a condition on gains holds."""
-    grid = limit * np.append([1e-4, 1e-3, 1e-2], np.arange(1, GRID + 1) / GRID)
+def smooth_nash(scenario: Scenario) -> np.ndarray:
+    """The actions at `honest_equilibrium`, for theory that rests on slopes.
+
+    Raises:
+        SolverError: If there is none, or a jump holds it.
+    """
+    nash = honest_equilibrium(scenario)
+    if nash is None:
+        raise SolverError(f"{nash_equilibria(injection_of(scenario).model.game).reason} Simulate the game instead.")
+    if nash.stability == "unknown":
+        raise SolverError(
+            "a jump in a cost holds the equilibrium, and slopes do not show it. Simulate the game instead."
+        )
+    return nash.actions
+
+
+def _strength(model: Model, couplings: Couplings) -> float:
+    """The largest entry of one row of couplings, with each coordinate measured in its own length."""
+    units = model.region.units[0]
+    return float(np.abs(couplings.values[0] * units[couplings.learners] / units[couplings.movers]).max())
+
+
+def _first_range(
+    holds: Callable[[np.ndarray], np.ndarray], grid: np.ndarray, limit: float
+) -> tuple[float, float] | None:
+    """The near and the far end of the first stretch of `grid` on which a condition holds. It ends at `limit`."""
     held = holds(grid)
     if not held.any():
         return None

@@ -10,28 +10,22 @@ from cajole.deception.theory.bounds import Bounds, Constants
 from cajole.deception.theory.error_law import ErrorLaw
 from cajole.deception.theory.rest_point import Rest
 from cajole.deception.theory.sensitivity import Sensitivity
+from cajole.equilibria.continuous.nash import ContinuousEquilibria, Equilibrium
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
 
 
 @dataclass(frozen=True, eq=False)
-class Equilibrium:
-    """A profile with what it is worth. `stability` is "stable", "unstable" or "degenerate", and is local."""
-
-    actions: np.ndarray
-    objectives: np.ndarray
-    quantities: np.ndarray
-    residual: float
-    stability: str
-    on_boundary: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
 class LeakTheory:
-    """One leak, judged alone. Gains are `feasible` below that size, and meet condition (13) below `sufficient`.
+    """One leak, judged alone. A range is None where it was not worked out.
 
-    They keep the true modulus positive in the range `monotone`, and do so with the costs on one scale, whatever their
-    units, in the range `guaranteed`. They help the deceiver in the range `profitable`. None is a range not worked out.
+    Attributes:
+        sensitivity: What a small gain does.
+        feasible: Gains are feasible below this size.
+        sufficient: They meet condition (13) below this size.
+        monotone: The range of gains that keep the true modulus positive.
+        guaranteed: The same with the costs suitably weighted, which does not depend on their units.
+        profitable: The range of gains that help the deceiver.
     """
 
     sensitivity: Sensitivity
@@ -44,49 +38,77 @@ class LeakTheory:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DeceptionSolution(Result):
-    """What theory says of a scenario, at `gains`. Derivatives are finite differences unless the game was `traced`.
+    """What theory says of a continuous game. What it cannot say is None, and `omitted` gives the reason.
 
-    Three points are kept apart: the `deceptive` equilibrium, that on the `shrunken` sets, and the rest point, where
-    the iterates converge. The first of `rests` is the scenario's own, and the last that of honest play. `others` holds
-    further equilibria, which are sought where one is not guaranteed. `omitted` says what was left out, and why.
+    Attributes:
+        scenario: As it was given.
+        theory: As it was solved: on convex sets, net of any payments, and with its radii and starts stated.
+        traced: Whether derivatives are exact. Otherwise they are finite differences.
+        equilibria: All the Nash equilibria that were found, or the reason why none was.
+        nash: The one that the learners reach from their start.
+        others: The rest under "nash", and any further deceptive equilibria under "deceptive".
+        jumps: Whether the formulas show that a cost may jump.
+        accuracy: The distance that numbers of rounds are quoted for.
+        gains: The gain at which each leak is taken.
+        deceptive: The deceptive equilibrium.
+        shrunken: That on the shrunken sets.
+        rests: Where the iterates converge: the scenario's own rest point first, and that of honest play last.
+        benefits: By player, how much better off she is at the deceptive equilibrium than at Nash.
+        constants: The paper's constants.
+        bounds: The paper's bounds.
+        sharp_bounds: The same on the true modulus.
+        error_law: How the iterates scatter about the rest point.
+        leaks: What each leak does alone.
+        omitted: What was left out, and why.
     """
 
     scenario: Scenario
-    gains: Sequence[Any]
+    theory: Scenario
     traced: bool
-    nash: Equilibrium
-    deceptive: Equilibrium | None
-    shrunken: Equilibrium | None
-    rests: Rest
+    equilibria: ContinuousEquilibria
+    nash: Equilibrium | None
     others: Mapping[str, Sequence[Equilibrium]]
-    constants: Constants
-    bounds: Bounds | None
-    sharp_bounds: Bounds | None
-    error_law: ErrorLaw | None
-    leaks: Sequence[LeakTheory]
-    omitted: Sequence[str]
+    jumps: bool
+    accuracy: float
+    gains: Sequence[Any] = ()
+    deceptive: Equilibrium | None = None
+    shrunken: Equilibrium | None = None
+    rests: Rest | None = None
+    benefits: np.ndarray | None = None
+    constants: Constants | None = None
+    bounds: Bounds | None = None
+    sharp_bounds: Bounds | None = None
+    error_law: ErrorLaw | None = None
+    leaks: Sequence[LeakTheory] = ()
+    omitted: Sequence[str] = ()
 
     kind = "deception_solution"
 
     @property
     def guarantee(self) -> str:
         """Is "global" if the learners' field is monotone, "local" if only its equilibrium is stable, else "none"."""
-        if self.constants.deceived.holds:
-            return "global"
-        return "local" if (self.deceptive or self.nash).stability == "stable" else "none"
+        point = self.deceptive if self.theory.leaks else self.nash
+        if not (point and self.constants and point.stability == "stable"):
+            return "none"
+        return "global" if self.constants.deceived.holds else "local"
 
     def summary(self) -> dict[str, Any]:
+        law, constants = self.error_law, self.constants
         points = {"nash": self.nash, "deceptive": self.deceptive, "shrunken": self.shrunken}
-        law = self.error_law
+        if not self.gains and (constants or not self.theory.leaks):
+            del points["deceptive"]
         return {
-            **{name: self._described(point) for name, point in points.items() if point},
+            **{name: point and self._described(point) for name, point in points.items()},
+            "reason": self.equilibria.reason,
+            "continuum": self.nash and self._continuum(self.nash),
+            "other_equilibria": {name: list(map(self._described, found)) for name, found in self.others.items()},
+            "all_equilibria_found": self.equilibria.complete or None,
             "rest_point": self._rest(0),
             "honest_rest_point": self._rest(-1),
-            "radii": self.scenario.named_radii,
+            "radii": self.theory.named_radii,
             "guarantee": self.guarantee,
-            "other_equilibria": {name: list(map(self._described, found)) for name, found in self.others.items()},
-            "leaks": list(map(self._leak, range(len(self.gains)))),
-            "constants": self._constants(),
+            "leaks": [self._leak(number, constants) for number in range(len(self.gains))] if constants else [],
+            "constants": constants and self._constants(constants),
             "bounds": self._bounds(self.bounds),
             "sharp_bounds": self._bounds(self.sharp_bounds),
             "error_law": law and {"mean_square_times_rounds": law.mean_square(1), "decay": law.decay},
@@ -95,43 +117,52 @@ class DeceptionSolution(Result):
         }
 
     def _by_player(self, values: Any) -> dict[str, Any]:
-        return dict(zip(self.scenario.game.names, values, strict=True))
+        return dict(zip(self.theory.game.names, values, strict=True))
 
     def _outcome(self, actions: np.ndarray, objectives: np.ndarray) -> dict[str, Any]:
-        coordinates = self.scenario.game.coordinates
+        coordinates = self.theory.game.coordinates
         return {"actions": dict(zip(coordinates, actions, strict=True)), "objectives": self._by_player(objectives)}
 
     def _described(self, point: Equilibrium) -> dict[str, Any]:
-        game = self.scenario.game
+        game = self.theory.game
         return {
             **self._outcome(point.actions, point.objectives),
             "quantities": dict(zip(game.quantities, point.quantities, strict=True)),
             "residual": point.residual,
             "stability": point.stability,
             "on_boundary": [game.coordinates[index] for index in np.flatnonzero(point.on_boundary)],
+            "continuum": self._continuum(point),
         }
+
+    def _continuum(self, point: Equilibrium) -> dict[str, Any] | None:
+        """The lowest and the highest value of each coordinate that varies."""
+        if point.extent is None:
+            return None
+        pairs = zip(self.theory.game.coordinates, point.extent, strict=True)
+        return {name: ends for name, ends in pairs if ends[0] != ends[1]}
 
     def _rest(self, row: int) -> dict[str, Any] | None:
-        rests = self.rests
-        described = {
+        if not (rests := self.rests) or not rests.converged[row]:
+            return None
+        return {
             **self._outcome(rests.actions[row], rests.objectives[row]),
             "realised_objectives": self._by_player(rests.realised[row]),
-            "realised_quantities": dict(zip(self.scenario.game.quantities, rests.quantities[row], strict=True)),
+            "realised_quantities": dict(zip(self.theory.game.quantities, rests.quantities[row], strict=True)),
             "residual": rests.residuals[row],
         }
-        return described if rests.converged[row] else None
 
-    def _leak(self, number: int) -> dict[str, Any]:
-        leak, constants = self.scenario.leaks[number], self.constants
+    def _leak(self, number: int, constants: Constants) -> dict[str, Any]:
+        leak = self.theory.leaks[number]
         described = {
             "deceiver": leak.deceiver,
             "victim": leak.victim,
             "gain": self.gains[number],
-            "lipschitz": constants.cross[self.scenario.ends(leak)],
+            "lipschitz": constants.cross[self.theory.ends(leak)],
             "matrix_bound": constants.matrix_bounds[number],
             "noise_bound": constants.noise_bounds[number],
         }
-        for theory in self.leaks[number : number + 1]:
+        if number < len(self.leaks):
+            theory = self.leaks[number]
             slopes = theory.sensitivity
             described |= {
                 "immune": slopes.immune,
@@ -145,8 +176,7 @@ class DeceptionSolution(Result):
             }
         return described
 
-    def _constants(self) -> dict[str, Any]:
-        constants = self.constants
+    def _constants(self, constants: Constants) -> dict[str, Any]:
         return {
             "exact": constants.exact,
             "modulus": constants.honest.modulus,

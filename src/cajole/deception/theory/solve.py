@@ -7,127 +7,164 @@ import numpy as np
 from cajole import progress
 from cajole.deception.theory.bounds import Bounds, Constants, error_bounds, game_constants, outside_bounds
 from cajole.deception.theory.constants import monotone_gains
-from cajole.deception.theory.equilibrium import better_replies, deceptive_equilibria, nash_equilibrium, require_nash
+from cajole.deception.theory.equilibrium import honest_equilibrium
 from cajole.deception.theory.error_law import ErrorLaw, error_law, outside_law
-from cajole.deception.theory.injection import injection_of, unknown_coupling
-from cajole.deception.theory.rest_point import default_samples, rest_points, with_resting_gains
-from cajole.deception.theory.sensitivity import (
-    feasible_gain,
-    leak_sensitivity,
-    profitable_gains,
-    unit_directions,
-)
-from cajole.deception.theory.solution import DeceptionSolution, Equilibrium, LeakTheory
-from cajole.equilibria.continuous.field import Model
-from cajole.equilibria.continuous.stability import stability_signs
-from cajole.equilibria.continuous.variational import Inequality, Solution
+from cajole.deception.theory.injection import Injected, injection_of, unknown_coupling
+from cajole.deception.theory.rest_point import Rest, default_samples, rest_points, solve_deceptive, with_resting_gains
+from cajole.deception.theory.sensitivity import feasible_gain, leak_sensitivity, profitable_gains, unit_couplings
+from cajole.deception.theory.solution import DeceptionSolution, LeakTheory
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.nash import Equilibrium, nash_equilibria
+from cajole.equilibria.continuous.search import SAME
+from cajole.equilibria.continuous.stability import Stability, follow_flow, stability_of
+from cajole.equilibria.continuous.starts import starts_near_and_far
+from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import SolverError
 from cajole.leaks.gains import GainRule, Regulator
-from cajole.leaks.leak import operator_norm
 from cajole.simulation.scenario import Scenario
 
+ACCURACY = 0.01
+"""The accuracy that rounds are quoted for, as a share of the game's own scale."""
 MOST_LEAKS_STUDIED = 12
 MOST_SEARCHED = 120
 """The most coordinates for which ranges of gains and the error law are worked out unasked."""
-MOST_SEARCHED_BLIND = 4
+MOST_SEARCHED_BY_VALUES = 4
 """The same for ranges of gains in a game that cannot be traced."""
-STARTS = 32
+MOST_FINELY_SAMPLED = 12
+"""Up to this many coordinates, the rest point gets four times the usual quadrature nodes."""
 
 
 def solve_deception(scenario: Scenario) -> DeceptionSolution:
-    """The equilibria, the rest point and the paper's guarantees."""
+    """The equilibria, the rest point and the paper's guarantees, for a scenario whose game has convex sets."""
     with progress.task("Solving", 5) as advance:
+        convex = scenario.pinned().on_convex_sets().pinned()
+        equilibria, nash = nash_equilibria(convex.game), honest_equilibrium(convex)
+        model = injection_of(convex).model
+        others = [each for each in equilibria.found if each is not nash]
+        solution = DeceptionSolution(
+            scenario=scenario,
+            theory=convex,
+            traced=model.exact,
+            equilibria=equilibria,
+            nash=nash,
+            others={"nash": others},
+            jumps=model.exact and model.discontinuous,
+            accuracy=ACCURACY * float(np.linalg.norm(model.scale.lengths * model.region.free)),
+        )
+        advance(1)
+        if nash is None or nash.stability == "unknown":
+            cause = (
+                "there is no equilibrium to start from" if nash is None else "a jump in a cost holds the equilibrium"
+            )
+            subject = "the leaks and where learners rest" if convex.leaks else "where learners rest"
+            return replace(solution, omitted=[f"{subject}, since {cause}; simulate or audit instead"])
+
         omitted: list[str] = []
-        settled = _with_fixed_gains(scenario, omitted)
-        injection = injection_of(settled)
-        model, gains = injection.model, injection.pack()
-        require_nash(model)
-        nash = _equilibrium(model, model.inequality(), nash_equilibrium(model))
+        settled = _with_fixed_gains(solution.theory, omitted)
+        injected = injection_of(settled).at(injection_of(settled).pack())
+        deceptive = _deceptive(injected, shrunk=False) if settled.leaks else None
+        if settled.leaks and not deceptive:
+            omitted.append("the deceptive equilibrium, which the solver did not find; simulate or audit instead")
+        shrunken = _deceptive(injected, shrunk=True)
+        advance(1)
+        rests = _rests(settled, omitted)
         advance(1)
 
-        deceptive = shrunken = None
-        directions = injection.directions(gains, model)
-        on_shrunken = model.inequality(directions, injection.reaches(gains, model))
-        if settled.leaks:
-            found = deceptive_equilibria(settled)
-            if not found.converged[0]:
-                raise SolverError(
-                    f"no deceptive equilibrium was found (least residual {found.residuals[0]:.1e}). Try a smaller "
-                    "gain, or simulate the scenario instead."
-                )
-            deceptive = _equilibrium(model, model.inequality(directions), found)
-        if (found := deceptive_equilibria(settled, shrunk=True)).converged[0]:
-            shrunken = _equilibrium(model, on_shrunken, found)
-        advance(1)
-
-        rows = [settled.gains, [0.0] * len(settled.leaks)] if settled.leaks else [[]]
-        rests = rest_points(settled, rows, default_samples(model) * (4 if len(model.owners) <= 12 else 1))
-        if not rests.converged.all():
-            omitted.append("the rest point, which the solver did not find")
-        advance(1)
-
-        constants = game_constants(settled)
-        others = {"nash": [] if constants.honest.holds else _other_equilibria(model, None, nash)}
+        constants, found = game_constants(settled), dict(solution.others)
         if deceptive:
-            others["deceptive"] = [] if constants.deceived.holds else _other_equilibria(model, directions, deceptive)
-        bounds, sharp_bounds = _bounds(settled, constants, omitted)
+            unique = constants.deceived.holds and constants.exact
+            found["deceptive"] = [] if unique else _further_deceptive(injected, deceptive)
+        constants = constants.refuted(
+            honest=bool(others) or nash.extent is not None, deceived=bool(found.get("deceptive"))
+        )
+        bounds, sharp_bounds = _bounds(settled, constants, omitted) if deceptive or not settled.leaks else (None, None)
         advance(1)
 
-        if len(settled.leaks) > MOST_LEAKS_STUDIED:
-            omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")
-        searched = _is_small(model)
-        if settled.leaks and not searched:
-            omitted.append("the profitable and the monotone gains, as the game is large (call profitable_gains)")
-        studied = range(min(len(settled.leaks), MOST_LEAKS_STUDIED))
-        leaks = [_leak_theory(settled, number, constants, searched) for number in studied]
-        law = _law(scenario, rests.actions[0], omitted)
+        leaks = _leak_theories(settled, constants, omitted)
+        law = _law(solution.theory, rests, omitted)
         advance(1)
-    return DeceptionSolution(
-        scenario, settled.gains, model.exact, nash, deceptive, shrunken, rests, others, constants,
-        bounds, sharp_bounds, law, leaks, omitted,
-    )  # fmt: skip
+    return replace(
+        solution,
+        gains=settled.gains,
+        deceptive=deceptive,
+        shrunken=shrunken,
+        rests=rests,
+        others=found,
+        constants=constants,
+        bounds=bounds,
+        sharp_bounds=sharp_bounds,
+        error_law=law,
+        leaks=leaks,
+        benefits=model.savings(nash.actions, deceptive.actions) if deceptive else None,
+        omitted=omitted,
+    )
 
 
 def _is_small(model: Model) -> bool:
-    return len(model.owners) <= (MOST_SEARCHED if model.exact else MOST_SEARCHED_BLIND)
+    return len(model.owners) <= (MOST_SEARCHED if model.exact else MOST_SEARCHED_BY_VALUES)
 
 
 def _with_fixed_gains(scenario: Scenario, omitted: list[str]) -> Scenario:
     """The scenario that theory can speak of, noting what that leaves out."""
+    honest = replace(scenario, leaks=(), defence=None)
     if not injection_of(scenario).known:
         omitted.append(f"the leaks, as {unknown_coupling(scenario)}; simulate or audit instead")
-        return replace(scenario, leaks=(), defence=None)
+        return honest
     for leak in scenario.leaks:
         if isinstance(leak.gain, GainRule) and not isinstance(leak.gain, Regulator):
             omitted.append(f"how {leak.label} adapts its gain, which is taken at its start (simulate, or audit)")
-    return with_resting_gains(scenario)
+    try:
+        return with_resting_gains(scenario)
+    except SolverError:
+        omitted.append("the leaks, as no gain was found at which the regulators rest; simulate or audit instead")
+        return honest
 
 
-def _equilibrium(model: Model, problem: Inequality, solution: Solution) -> Equilibrium:
-    actions = solution.actions[:1].copy()
-    return Equilibrium(
-        actions=actions[0],
-        objectives=model.objectives(actions)[0],
-        quantities=model.quantities(actions)[0],
-        residual=float(solution.residuals[0]),
-        stability=("degenerate", "stable", "unstable")[int(stability_signs(problem, actions)[0])],
-        on_boundary=problem.region.touches(actions)[0],
+def _deceptive(injected: Injected, *, shrunk: bool) -> Equilibrium | None:
+    solution, _ = solve_deceptive(injected, shrunk=shrunk)
+    problem = injected.model.inequality(injected.couplings, injected.reaches if shrunk else None)
+    return _described(injected.model, problem, solution.actions[0]) if solution.converged[0] else None
+
+
+def _described(model: Model, problem: Inequality, actions: np.ndarray) -> Equilibrium:
+    verdict = stability_of(model, problem, actions[None])[0]
+    # An affine field that is flat in some direction has a whole segment of solutions, to which learners return.
+    on_continuum = verdict == Stability.NEUTRAL and model.quadratic
+    return Equilibrium.at(
+        model, problem, actions, verdict, np.full((len(actions), 2), np.nan) if on_continuum else None
     )
 
 
-def _other_equilibria(model: Model, directions: np.ndarray | None, known: Equilibrium) -> list[Equilibrium]:
-    """Those that are found from starts all over the sets."""
-    problem, units, count = model.inequality(directions), model.region.units, STARTS
-    if not _is_small(model):
-        problem, count = replace(problem, iterations=25), 3
-    found, distinct = problem.solve(model.region.scatter(count)[0], restarts=0), [known]
-    for row in np.flatnonzero(found.converged):
-        one = found.take(slice(row, row + 1))
-        if any(np.abs((one.actions - other.actions) / units).max() < 1e-4 for other in distinct):
-            continue
-        if directions is not None or (better_replies(model, one.actions) == one.actions).all():
-            distinct.append(_equilibrium(model, problem, one))
+def _further_deceptive(injected: Injected, known: Equilibrium) -> list[Equilibrium]:
+    """Those that are found from starts all over the sets, the stable ones first. Flat regions are left out."""
+    model, problem = injected.model, injected.model.inequality(injected.couplings)
+    rows, starts, flowing = starts_near_and_far(model, np.zeros(1, int))
+    starts[flowing] = follow_flow(model, problem, starts[flowing], rows[flowing])
+    solution = problem.solve(starts, rows, persistent=False)
+    found = solution.actions[solution.converged]
+    verdicts = stability_of(model, problem, found, rows[: len(found)])
+    # Where nobody buys, every slope has all but vanished, and so has every curvature.
+    curvatures = (
+        np.abs(model.jacobians(found, injected.couplings).diagonal())
+        + np.abs(problem.field(found, rows[: len(found)])) / model.region.units
+    )
+    felt = ((curvatures > 1e-6 * model.stiffness) | ~model.region.free).all(axis=1)
+    distinct = [known]
+    for place in np.argsort(-verdicts, kind="stable"):
+        seen = any((np.abs(found[place] - each.actions) <= SAME * model.region.units[0]).all() for each in distinct)
+        if felt[place] and verdicts[place] != Stability.NEUTRAL and not seen and known.extent is None:
+            distinct.append(_described(model, problem, found[place]))
     return distinct[1:]
+
+
+def _rests(scenario: Scenario, omitted: list[str]) -> Rest:
+    """The scenario's own rest point, and then that of honest play."""
+    rows = [scenario.gains, [0.0] * len(scenario.leaks)] if scenario.leaks else [[]]
+    fineness = 4 if scenario.game.dimension <= MOST_FINELY_SAMPLED else 1
+    rests = rest_points(scenario, rows, fineness * default_samples(injection_of(scenario)))
+    if not rests.converged.all():
+        omitted.append("the rest point, which the solver did not find")
+    return rests
 
 
 def _bounds(scenario: Scenario, constants: Constants, omitted: list[str]) -> tuple[Bounds | None, Bounds | None]:
@@ -141,27 +178,35 @@ def _bounds(scenario: Scenario, constants: Constants, omitted: list[str]) -> tup
     )
 
 
-def _leak_theory(scenario: Scenario, number: int, constants: Constants, searched: bool) -> LeakTheory:
-    model, (deceiver, victim) = injection_of(scenario).model, scenario.ends(scenario.leaks[number])
-    unit, slices = unit_directions(scenario, number), scenario.game.slices
-    spill = operator_norm(unit[0, slices[victim], slices[deceiver]]) * constants.cross[deceiver, victim]
-    honest, modulus = constants.honest, constants.honest.modulus
-    monotone = honest.holds and modulus > 0
-    return LeakTheory(
-        sensitivity=leak_sensitivity(scenario, number),
-        feasible=feasible_gain(scenario, number),
-        sufficient=(modulus / spill if spill else np.inf) if monotone else 0.0,
-        monotone=monotone_gains(model, unit) if searched and monotone else None,
-        guaranteed=monotone_gains(model, unit, honest.weights) if searched and honest.holds else None,
-        profitable=profitable_gains(scenario, number) if searched else None,
-    )
+def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str]) -> list[LeakTheory]:
+    model, honest, theories = injection_of(scenario).model, constants.honest, []
+    searched, monotone = _is_small(model), honest.holds and honest.modulus > 0
+    if len(scenario.leaks) > MOST_LEAKS_STUDIED:
+        omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")
+    if scenario.leaks and not searched:
+        omitted.append("the profitable and the monotone gains, as the game is large (call profitable_gains)")
+    for number, leak in enumerate(scenario.leaks[:MOST_LEAKS_STUDIED]):
+        unit, (deceiver, victim) = unit_couplings(scenario, number), scenario.ends(leak)
+        spill = (
+            np.linalg.norm(unit.matrix(scenario.game.slices, deceiver, victim), 2) * constants.cross[deceiver, victim]
+        )
+        theory = LeakTheory(
+            sensitivity=leak_sensitivity(scenario, number),
+            feasible=feasible_gain(scenario, number),
+            sufficient=(honest.modulus / spill if spill else np.inf) if monotone else 0.0,
+            monotone=monotone_gains(model, unit) if searched and monotone else None,
+            guaranteed=monotone_gains(model, unit, honest.weights) if searched and honest.holds else None,
+            profitable=profitable_gains(scenario, number) if searched else None,
+        )
+        theories.append(theory)
+    return theories
 
 
-def _law(scenario: Scenario, rest: np.ndarray, omitted: list[str]) -> ErrorLaw | None:
+def _law(scenario: Scenario, rests: Rest, omitted: list[str]) -> ErrorLaw | None:
     if reason := outside_law(scenario):
         omitted.append(f"the error law, which does not cover {reason}")
-    elif len(rest) > MOST_SEARCHED:
+    elif scenario.game.dimension > MOST_SEARCHED:
         omitted.append("the error law, as the game is large (call error_law)")
-    elif not np.isnan(rest).any():
-        return error_law(scenario, rest)
+    elif rests.stable[0]:
+        return error_law(scenario, rests.actions[0])
     return None

@@ -1,166 +1,188 @@
-"""Whether a field is monotone, and whether its flow returns to a solution. No verdict here depends on units."""
+"""Whether learners who descend a field return to a solution of it. No verdict here depends on units."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from cajole.equilibria.continuous.region import ALL, Region, Rows
-from cajole.equilibria.continuous.variational import BATCH_ENTRIES, Inequality, Solution, interruptible
+from cajole.equilibria.continuous.batch import ALL, Rows, at_rows, batches, finite
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.matrices import Dense, Matrices, as_matrices, interruptible, solve_linear
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.region import Region
+from cajole.equilibria.continuous.variational import Inequality, Solution
 
-MOST_EIGENVALUES = 200
-"""Past this many coordinates, the symmetric part is tried first, since its extremes are far quicker to find."""
-KRYLOV_STEPS = 40
-BALANCING_STEPS = 60
-ASCENT_STEPS = 80
-FLOW_STEPS = 100
-
-
-def stability_signs(problem: Inequality, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-    """By point: 1 if learners whose steps suit their curvature return to `actions`, -1 if they leave, else 0."""
-    _, rates = _local_flow(problem, actions, rows)
-    slowest = rates.real.min(axis=1)
-    return np.sign(slowest) * (np.abs(slowest) > 10 * problem.tolerance * np.abs(rates).max(axis=1))
+MOST_EIGENVALUES = 64
+"""Past this many coordinates, only the extreme eigenvalues are worked out."""
+STABILITY_RAMP = 1e-4
+"""Kinks are rounded over so many units here, so that rates along a kink are not lost beside the rate across it."""
+FLOW_STEPS = 40
+FLAT = 1e-11
+"""A direction is flat if its curvature is less than this share of a coordinate's own."""
 
 
-def seek_stable(problem: Inequality, solution: Solution, starts: np.ndarray) -> Solution:
-    """`solution` with each point that learners would leave replaced by a stable one that they reach from `starts`.
+class Stability(IntEnum):
+    """What learners do near a solution, to first order. Each steps by one over her own curvature."""
+
+    UNSTABLE = 0
+    """Some error grows."""
+    CIRCLING = 1
+    """Some error turns, and neither grows nor decays."""
+    NEUTRAL = 2
+    """All errors decay but those along a flat direction, such as a shift between plants of equal cost."""
+    STABLE = 3
+    """All errors decay."""
+
+
+def stability_of(model: Model, problem: Inequality, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+    """The `Stability` of each solution.
+
+    Args:
+        model: The game, whose scale gives the learners' steps.
+        problem: Its field, honest or not.
+        actions: Solutions, by point and coordinate.
+        rows: The points that they belong to.
+    """
+    rows = np.arange(len(actions)) if isinstance(rows, slice) else rows
+    rounded = problem.kinks.rounded(STABILITY_RAMP) if problem.kinks else problem
+    negligible = 1e-8 if model.exact else 10 * model.tolerance**0.7
+    verdicts = np.zeros(len(rows), int)
+    for part in batches(len(rows), actions.shape[1] * min(actions.shape[1], MOST_EIGENVALUES)):
+        local, here = problem.region.take(rows[part]), actions[part]
+        jacobians = as_matrices(rounded.jacobian(here, rows[part]))
+        stiffness = np.fmax(at_rows(model.stiffness, rows[part]), np.abs(jacobians.diagonal()))
+        steps = 1 / local.largest_by_set(stiffness)
+        rates = decay_rates(flow_matrices(jacobians, steps, local, here, problem.field(here, rows[part])))
+        blur = negligible * np.maximum(np.abs(rates).max(axis=1, keepdims=True), 1)
+        growing, undamped = rates.real < -blur, np.abs(rates.real) <= blur
+        cases = [growing, undamped & (np.abs(rates) > np.sqrt(blur)), undamped]
+        verdicts[part] = np.select([case.any(axis=1) for case in cases], list(Stability)[:3], Stability.STABLE)
+    return verdicts
+
+
+def attracts(model: Model, problem: Inequality, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+    """By point, whether learners near `actions` stay near. A profile that is NaN does not attract."""
+    rows = np.arange(len(actions)) if isinstance(rows, slice) else rows
+    verdicts = np.isfinite(actions).all(axis=1)
+    verdicts[verdicts] = stability_of(model, problem, actions[verdicts], rows[verdicts]) >= Stability.NEUTRAL
+    return verdicts
+
+
+def solve_stably(
+    model: Model, problem: Inequality, starts: np.ndarray, rows: np.ndarray
+) -> tuple[Solution, np.ndarray]:
+    """The solutions that learners reach from `starts`, at the points `rows`; and whether learners stay near each.
 
     Newton's method finds unstable solutions as readily as stable ones. One stays if the flow leads to no better.
     """
-    solved, size = np.flatnonzero(solution.converged), max(1, BATCH_ENTRIES // starts.shape[1] ** 2)
-    for rows in (solved[first : first + size] for first in range(0, len(solved), size)):
-        rows = rows[stability_signs(problem, solution.actions[rows], rows) < 0]
-        if not rows.size:
-            continue
-        region = problem.region.take(rows)
-        steps, rates = _local_flow(problem, solution.actions[rows], rows)
-        steps = 0.7 * steps / np.maximum(np.abs(rates).max(axis=1, keepdims=True), 1)
+    solution = problem.solve(starts, rows, persistent=False)
+    stable = attracts(model, problem, solution.actions, rows)
+    if (left := np.flatnonzero(~stable)).size:
         # The nudge breaks any symmetry that would hold the flow on the ridge.
-        actions = starts[rows] + 1e-3 * (region.scatter(1)[:, 0] - starts[rows])
-        for _ in range(FLOW_STEPS):
-            move = np.nan_to_num(steps * problem.field(actions, rows))
-            length = region.largest_by_set(np.abs(move) / region.units)
-            actions = region.project(actions - move / np.maximum(5 * length, 1))
-        found = problem.solve(actions, rows, restarts=0)
-        good = found.converged.copy()
-        if good.any():
-            good[good] = stability_signs(problem, found.actions[good], rows[good]) > 0
-        solution = solution.mended(rows[good], found.take(good))
-    return solution
+        nudged = problem.region.take(rows[left]).around(starts[left], np.array([1e-2]))[:, 0]
+        ends = follow_flow(model, problem, nudged, rows[left])
+        found = problem.solve(ends, rows[left], persistent=False)
+        if (lost := np.flatnonzero(~found.converged & ~solution.converged[left])).size:
+            found = found.updated(lost, problem.solve(ends[lost], rows[left[lost]]))
+        stable[left] = attracts(model, problem, found.actions, rows[left])
+        better = stable[left] | ~solution.converged[left]
+        solution = solution.updated(left[better], found.take(better))
+    return solution, stable
 
 
-def flow_matrix(
-    jacobian: np.ndarray, steps: np.ndarray, region: Region, actions: np.ndarray, field: np.ndarray
-) -> np.ndarray:
-    """A matrix whose eigenvalues are the rates at which errors decay under `steps`; 1 where a constraint binds."""
-    roots, identity = np.sqrt(steps), np.eye(steps.shape[1])
-    excess = roots[..., None] * jacobian * roots[:, None] - identity
-    free = region.times_slope(identity[None], actions - steps * field)
-    if region.boxed.all():
-        kept = np.einsum("pii->pi", free)
-        return excess * kept[..., None] * kept[:, None] + identity
-    return free @ excess @ free + identity
+def responses(model: Model, actions: np.ndarray, pushes: np.ndarray, couplings: Couplings | None = None) -> np.ndarray:
+    """How a single game's equilibrium moves when a small vector is added to the field, with binding limits held.
 
+    Args:
+        model: The game.
+        actions: The equilibrium.
+        pushes: Vectors, one a row.
+        couplings: Any under which `actions` is the equilibrium.
 
-def decay_rates(matrices: np.ndarray) -> np.ndarray:
-    """The eigenvalues; or, for large matrices whose symmetric parts show that all decay, a sample that spans theirs."""
-    matrices = np.nan_to_num(matrices, posinf=0.0, neginf=0.0)
-    if matrices.shape[-1] > MOST_EIGENVALUES:
-        parts = symmetric(matrices)
-        values = np.array([_ritz_values(part) for part in parts])
-        with suppress(np.linalg.LinAlgError):
-            interruptible(np.linalg.cholesky, parts - 1e-9 * np.abs(values).max() * np.eye(parts.shape[-1]))
-            return values
-    return interruptible(np.linalg.eigvals, matrices)
-
-
-def symmetric(matrices: np.ndarray) -> np.ndarray:
-    return (matrices + matrices.mT) / 2
-
-
-def least_eigenvalues(matrices: np.ndarray) -> np.ndarray:
-    """Of the symmetric parts; minus infinity for a matrix that is not finite."""
-    finite = np.isfinite(matrices).all(axis=(1, 2))
-    values = interruptible(np.linalg.eigvalsh, symmetric(np.where(finite[:, None, None], matrices, 0.0)))[:, 0]
-    return np.where(finite, values, -np.inf)
-
-
-def weighted_margins(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The least eigenvalues once rows are weighted and the diagonal is brought to one, which keeps their signs."""
-    return least_eigenvalues(_unit_diagonal(weights[:, None] * jacobians))
-
-
-def rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
-    """By coordinate, weights on the players' costs that make all of `jacobians` monotone, if any are found.
-
-    The first guess evens out each pair's effects on one another, which is exact for potential games.
+    Returns:
+        The move for each push. Where the field is flat in some direction it is the least move that balances the push
+        (least squares), and NaN if none does, since the equilibrium then leaps.
     """
-    units = region.units[0]
-    squares = (np.nan_to_num(jacobians * units * units[:, None], posinf=0.0, neginf=0.0) ** 2).mean(axis=0)
-    blocks = np.add.reduceat(np.add.reduceat(squares, region.firsts, axis=0), region.firsts, axis=1)
-    own = np.sqrt(np.where(np.diag(blocks) > 0, np.diag(blocks), 1.0))
-    # With each cost divided by its own curvature, nothing below depends on units.
-    links = blocks / own[:, None] ** 2 * (1 - np.eye(len(own))) + 1e-6 / len(own)
-    weights = np.ones(len(own))
-    for _ in range(BALANCING_STEPS):
-        weights = np.sqrt(weights * np.sqrt((weights @ links) / (links @ (1 / weights))))
-    weights = (weights / own)[region.owners]
-    hopeless = (np.einsum("pii->pi", jacobians) <= 0).any() or not np.isfinite(jacobians).all()
-    return weights if hopeless or len(units) > MOST_EIGENVALUES else _ascend(jacobians, weights, region)
+    here, region = actions[None], model.region
+    jacobians = model.jacobians(here, couplings)
+    steps = 1 / region.largest_by_set(np.fmax(model.stiffness, np.abs(jacobians.diagonal())))
+    roots, identity = np.sqrt(steps), np.eye(len(actions))
+    slope = region.times_slope(identity[None], _outside(region, here, steps * model.field(here, couplings)))[0]
+    matrix = finite(jacobians.scaled(roots, roots, -np.ones(steps.shape)).dense()[0]) @ slope + identity
+    targets = -(roots * pushes).T
+    moves = solve_linear(matrix, np.hstack([targets, np.random.default_rng(0).normal(size=(len(actions), 1))]))
+    if not np.abs(moves[:, -1]).max() < 1 / FLAT:
+        moves = np.linalg.lstsq(matrix, targets, rcond=FLAT)[0]
+        moves[:, np.abs(matrix @ moves - targets).max(axis=0) > 1e-6 * np.abs(targets).max(axis=0)] = np.nan
+    return roots * (slope @ moves[:, : len(pushes)]).T
 
 
-def highest(
-    function: Callable[[np.ndarray], np.ndarray], profiles: np.ndarray, region: Region, rounds: int
-) -> tuple[float, np.ndarray]:
-    """The greatest value found, and where: among `profiles`, then in ever smaller clouds around the best."""
-    random, best, place = np.random.default_rng(0), -np.inf, profiles[0]
-    for width in 0.5 * 0.4 ** np.arange(rounds + 1):
-        values = np.nan_to_num(function(profiles), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
-        if values.max() > best:
-            best, place = float(values.max()), profiles[values.argmax()]
-        profiles = region.project(place + width * region.units * random.normal(size=(32, len(place))))
-    return best, place
+def follow_flow(model: Model, problem: Inequality, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Roughly where learners go from `starts`, at the points `rows`.
+
+    Steps lengthen while the way keeps its direction, which crosses plateaus and wide boxes, and shorten where it turns.
+    """
+    region = problem.region.take(rows)
+    steps, home = 1 / region.largest_by_set(at_rows(model.stiffness, rows)), at_rows(model.scale.actions, rows)
+    actions, last, pace = region.project(starts), np.zeros(starts.shape), np.full((len(rows), 1), 0.3)
+    with np.errstate(all="ignore"):
+        for _ in range(FLOW_STEPS):
+            move = finite(steps * problem.field(actions, rows))
+            heading = (actions - region.project(actions - pace * move)) / region.units
+            pace = pace * np.where((heading * last).sum(axis=1, keepdims=True) < 0, 0.5, 1.5)
+            # No step is longer than a third of a length, or of the way back to where the scale was taken.
+            longest = np.maximum((np.abs(actions - home) / region.units).max(axis=1, keepdims=True), 1) / 3
+            length = (np.abs(move) / region.units * (heading != 0)).max(axis=1, keepdims=True)
+            pace = np.fmin(pace, longest / length)
+            actions, last = region.project(actions - pace * move), heading
+    return actions
 
 
-def _ritz_values(matrix: np.ndarray) -> np.ndarray:
-    """Lanczos's estimates of a symmetric matrix's eigenvalues, which are best at both ends."""
-    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(len(matrix), 1))).Q
-    for _ in range(KRYLOV_STEPS):
-        basis = np.linalg.qr(np.hstack([basis, matrix @ basis[:, -1:]])).Q
-    return np.linalg.eigvalsh(basis.T @ matrix @ basis)
+def flow_matrices(
+    jacobians: Matrices, steps: np.ndarray, region: Region, actions: np.ndarray, field: np.ndarray
+) -> Matrices:
+    """Matrices whose eigenvalues are the rates at which errors decay under `steps`; 1 where a limit binds."""
+    roots, outside = np.sqrt(steps), _outside(region, actions, steps * field)
+    if region.all_boxed:
+        moving = region.unblocked(outside)
+        return jacobians.scaled(roots * moving, roots * moving, 1.0 * ~moving)
+    identity = np.eye(steps.shape[1])
+    free = region.times_slope(identity[None], outside)
+    return Dense(free @ jacobians.scaled(roots, roots, -np.ones(steps.shape)).dense() @ free + identity)
 
 
-def _local_flow(problem: Inequality, actions: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Steps of one over each player's own curvature, and the rates at which errors decay under them."""
-    field, jacobian, region = problem.field(actions, rows), problem.jacobian(actions, rows), problem.region.take(rows)
-    floor = 1e-6 * np.maximum(np.abs(jacobian * region.units[:, None]).max(axis=2), np.abs(field)) / region.units
-    curvatures = region.largest_by_set(np.maximum(np.abs(np.einsum("pii->pi", jacobian)), floor))
-    steps = 1 / np.where(curvatures > 0, curvatures, 1.0)
-    return steps, decay_rates(flow_matrix(jacobian, steps, region, actions, field))
+def decay_rates(matrices: Matrices) -> np.ndarray:
+    """By point, the eigenvalues; or for large matrices, just the one of least real part and the largest."""
+    count, size = matrices.diagonal().shape
+    if size <= MOST_EIGENVALUES:
+        return np.linalg.eigvals(finite(matrices.dense()))
+    return np.array([_extreme_eigenvalues(matrices.take(slice(row, row + 1))) for row in range(count)], complex)
 
 
-def _ascend(jacobians: np.ndarray, weights: np.ndarray, region: Region) -> np.ndarray:
-    """Shift weight towards the players who add to the worst eigenvalue, until it is positive."""
-    best, kept = -np.inf, weights
-    for step in range(ASCENT_STEPS):
-        margins = weighted_margins(jacobians, weights)
-        if margins.min() > best:
-            best, kept = margins.min(), weights
-        if best > 1e-3:
-            break
-        # Only the worst few are followed, which is where the verdict is decided.
-        jacobians = jacobians[np.argsort(margins)[:16]] if step == 0 else jacobians
-        matrix = _unit_diagonal(weights[:, None] * jacobians[0 if step == 0 else margins.argmin()][None])[0]
-        vector = np.linalg.eigh(symmetric(matrix)).eigenvectors[:, 0]
-        slope = np.add.reduceat(vector * ((matrix - matrix.T) @ vector), region.firsts)
-        if np.linalg.norm(slope) < 1e-9:
-            break
-        weights = weights * np.exp(slope / np.linalg.norm(slope) * 0.94**step)[region.owners]
-    return kept
+def _outside(region: Region, actions: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Where `moves` against the field lead. A limit that only just binds holds nothing."""
+    return actions - np.where(region.largest_by_set(np.abs(moves) / region.units) > 1e-7, moves, 0.0)
 
 
-def _unit_diagonal(matrices: np.ndarray) -> np.ndarray:
-    diagonal = np.abs(np.einsum("pii->pi", matrices))
-    roots = np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
-    return matrices / roots[..., None] / roots[:, None]
+def _extreme_eigenvalues(matrix: Matrices) -> list[complex]:
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+
+    size = matrix.diagonal().shape[1]
+    start = np.random.default_rng(0).normal(size=(size,))
+
+    def extreme(which: str, shift: float, tolerance: float) -> complex:
+        shifted = LinearOperator(
+            (size, size), lambda vector: matrix.times(vector[None])[0] + shift * vector, dtype=float
+        )
+        found: Any = eigs(shifted, 1, which=which, v0=start, tol=tolerance, maxiter=30, return_eigenvectors=False)
+        return complex(found[0]) - shift
+
+    try:
+        if np.isfinite(matrix.times(start[None])).all():
+            # ARPACK's tolerance is relative, so the spectrum is moved away from zero. A rough value mostly decides.
+            least = extreme("SR", 1.0, 1e-2)
+            return [least if abs(least.real) > 0.05 else extreme("SR", 1.0, 1e-10), extreme("LM", 0.0, 1e-2)]
+    except ArpackError:
+        pass
+    values = interruptible(np.linalg.eigvals, finite(matrix.dense()))[0]
+    return [values[values.real.argmin()], values[np.abs(values).argmax()]]

@@ -1,177 +1,218 @@
 """Exact derivatives from one trace of a game, and the choice between those and finite differences."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
+from typing import Self
 
 import casadi
 import numpy as np
 
 from cajole.engine.symbolic import Symbolic, lift, symbols
-from cajole.equilibria.continuous.field import Model, steered_rows
-from cajole.equilibria.continuous.kinks import has_jumps, ramped
-from cajole.equilibria.continuous.region import ALL, Batched, Rows, pick
-from cajole.equilibria.continuous.variational import TOLERANCE, Inequality
+from cajole.equilibria.continuous.batch import ALL, BATCH_ENTRIES, Batched, Rows, at_rows, nonzeros
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.derivatives import (
+    LEAST_COMPACT,
+    Jacobian,
+    JacobianFunction,
+    chunks,
+    differentiate,
+    merged,
+)
+from cajole.equilibria.continuous.kinks import COMPARISONS, CORNERS, STAIRS, BreakpointFinder, Graph, Ramps
+from cajole.equilibria.continuous.matrices import Matrices
+from cajole.equilibria.continuous.model import Breakpoints, Model
+from cajole.equilibria.continuous.variational import TOLERANCE, Inequality, Kinks
 from cajole.games.continuous import ContinuousGame
 
-MOST_GROUPS = 64
-GROUP_INSTRUCTIONS = 250
-LEAST_TABULATED = 40
-NUDGE = 1e-12
 RAMP = 1e-7
+"""The width of the ramp over a kink, in units. Across it, rounding still leaves nine digits of the slope."""
+RAMP_TOLERANCE = 1e-12
+"""A residual is sized by curvature and a ramp is steep, so a game with kinks needs a finer tolerance."""
+NUDGE = 1e-12
+"""How far inside, in units, a derivative is taken that has no value on the boundary, as that of sqrt(x) at zero."""
+MOST_FULLY_COUPLED = 8
+"""Up to this many coordinates, one trace of the field serves all couplings."""
+NODES_IN_A_GROUP = 250
+"""A player's cost is worked out with those of a few others, and what all have in common once for each such group."""
 
 
 class TracedModel(Model):
-    """A game traced once, with exact derivatives.
-
-    Players are differentiated in groups: a row of the Jacobian then costs only its group's share of the game, while
-    what all players have in common, such as a market's total, is traced only once for each group.
-    """
+    """A game traced once, with exact derivatives."""
 
     exact = True
 
     def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> None:
         super().__init__(game, parameters, values)
-        self._profile = symbols("x", game.dimension)
-        self._traced = _merged(lift(game.objectives(self._profile)))
-        self._objectives = Batched([self._profile, parameters], self._traced)
-        self._quantities = Batched([self._profile, parameters], game.measure(self._profile))
-        costs = self._traced * game.signs
-        count = min(MOST_GROUPS, len(costs), 1 + casadi.n_nodes(costs.column) // GROUP_INSTRUCTIONS)
-        shares = np.array_split(np.arange(len(costs)), count)
-        self._groups = [_Group(costs[each], each[0], self._profile, parameters, self._spreads) for each in shares]
-        self.step, self.rough = RAMP, any(group.rough for group in self._groups)
-        self.tolerance = RAMP if self.rough else TOLERANCE
+        self._trace = trace = _Trace(game, parameters, self.owners)
+        self.kinked, self.discontinuous, self.quadratic = trace.kinked, trace.discontinuous, trace.quadratic
+        self.width, self.tolerance = RAMP, RAMP if self.kinked else TOLERANCE
+        self.effort = trace.effort
+
+    def unrounded(self) -> Self:
+        return self._changed(width=RAMP)
 
     def objectives(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-        return self._objectives(actions, pick(self.values, rows, actions.ndim))
+        return self._trace.objectives(actions, at_rows(self.values, rows, actions.ndim))
 
     def quantities(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-        return self._quantities(actions, pick(self.values, rows, actions.ndim))
+        return self._trace.quantities(actions, at_rows(self.values, rows, actions.ndim))
 
-    def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-        def exactly(profiles: np.ndarray) -> np.ndarray:
-            inputs = self._inputs(profiles, rows)
-            return np.concatenate([group.gradient(*inputs, group.choices) for group in self._groups], axis=1)
-
-        return self._finite(exactly, actions, rows)
-
-    def bend(self, actions: np.ndarray, players: np.ndarray, directions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
-        def exactly(profiles: np.ndarray) -> np.ndarray:
-            inputs, along = self._inputs(profiles, rows), pick(directions, rows, 3)
-            bent = np.empty((max(len(profiles), len(along)), len(players), len(self.owners)))
-            for group, mine in self._grouped(players):
-                bent[:, mine] = group.bend(*inputs, group.choices[players[mine] - group.first], along[:, mine])
-            return bent
-
-        return self._finite(exactly, actions, rows)
-
-    def inequality(self, directions: np.ndarray | None = None, reaches: np.ndarray | None = None) -> Inequality:
-        problem = super().inequality(directions, reaches)
-        if len(self.owners) < LEAST_TABULATED or len(self.values) > 1 or self.rough or not self.quadratic:
-            return problem
-        # The field of a quadratic game is affine, and a matrix product is far quicker than a large trace.
-        centre, (gradients, slopes) = self.region.centre, self._at_centre
-        offsets = gradients.diagonal()[None]
-        if directions is not None:
-            steered = steered_rows(directions)
-            offsets, slopes = np.einsum("ij,pij->pi", gradients, directions), slopes.repeat(len(directions), axis=0)
-            slopes[:, steered] = self.bend(centre, self.owners[steered], directions[:, steered])
-
-        def field(actions: np.ndarray, rows: Rows) -> np.ndarray:
-            return pick(offsets, rows) + (pick(slopes, rows, 3) @ (actions - centre)[..., None])[..., 0]
-
-        def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:
-            return np.broadcast_to(pick(slopes, rows, 3), (len(actions), *slopes.shape[1:]))
-
-        return replace(problem, field=field, jacobian=jacobian)
-
-    @cached_property
-    def _at_centre(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each coordinate, its owner's gradient; and the honest Jacobian."""
-        return self.gradients(self.region.centre)[0, self.owners], self.jacobian(self.region.centre)
-
-    @cached_property
-    def quadratic(self) -> bool:
-        if any(group.curved() for group in self._groups):
-            return False
-        # A kink, as in abs(x), leaves no trace in second derivatives.
-        ends = self.region.scatter(16)[0]
-        outer, middle = self.costs(ends[None])[0], self.costs((ends + ends[::-1])[None] / 2)[0]
-        thirds = [self.costs((ends + share * (ends[::-1] - ends))[None])[0] for share in (1 / 3, 2 / 3)]
-        cubic = outer - 3 * thirds[0] + 3 * thirds[1] - outer[::-1]
-        return bool((np.abs(cubic) <= 1e-12 * np.maximum(np.abs(outer), np.abs(middle)).max(axis=0)).all())
-
-    def _inputs(self, profiles: np.ndarray, rows: Rows) -> tuple[np.ndarray, ...]:
-        return profiles[:, None], pick(self.values, rows, 3), np.array([self.step])
-
-    def _spreads(self, expressions: Symbolic) -> np.ndarray:
-        """The range of each expression over the sets, at the first point of the family."""
-        profiles = 0.99 * self.region.scatter(16, slice(1))[0] + 0.01 * self.region.centre[0]
-        values = Batched([self._profile, self.parameters], expressions)(profiles, self.values[:1])
-        values[~np.isfinite(values)] = np.nan
-        return np.fmax.reduce(values) - np.fmin.reduce(values)
-
-    def _own_costs(self, profiles: np.ndarray, players: np.ndarray) -> np.ndarray:
-        costs = np.empty(profiles.shape[:2])
-        for group, mine in self._grouped(players):
-            theirs = group.costs(profiles[:, mine], self.values[:, None])
-            costs[:, mine] = theirs[:, np.arange(len(mine)), players[mine] - group.first]
+    def own_costs(self, profiles: np.ndarray, players: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        costs, (firsts, groups) = np.empty(len(players)), self._trace.groups
+        chosen = np.searchsorted(firsts, players, side="right") - 1
+        for group in np.unique(chosen):
+            mine = np.flatnonzero(chosen == group)
+            theirs = groups[group](profiles[mine], at_rows(self.values, rows[mine]))
+            costs[mine] = theirs[np.arange(len(mine)), players[mine] - firsts[group]]
         return costs
 
-    def _grouped(self, players: np.ndarray) -> Iterator[tuple["_Group", np.ndarray]]:
-        """Each group that holds any of `players`, with their places."""
-        for group in self._groups:
-            places = np.flatnonzero((group.first <= players) & (players < group.first + len(group.choices)))
-            if places.size:
-                yield group, places
+    def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
+        function = self._trace.gradients
+        return function.dense(self._evaluate(function.entries, actions, rows))
 
-    def _finite(self, derivative: Callable[[np.ndarray], np.ndarray], actions: np.ndarray, rows: Rows) -> np.ndarray:
-        """`derivative`, taken a hair inside where it has no value on the boundary, as that of sqrt(x) at zero."""
-        values = derivative(actions)
-        lost = ~np.isfinite(values)
-        if lost.any():
-            values = np.where(lost, derivative(actions + NUDGE * (pick(self.region.centre, rows) - actions)), values)
-        return values
+    def field(self, actions: np.ndarray, couplings: Couplings | None = None, rows: Rows = ALL) -> np.ndarray:
+        field, strengths = self._trace.coupled(couplings, rows)
+        return self._evaluate(field.values, actions, rows, strengths)
 
+    def jacobians(self, actions: np.ndarray, couplings: Couplings | None = None, rows: Rows = ALL) -> Matrices:
+        field, strengths = self._trace.coupled(couplings, rows)
+        return field.jacobian.compact(self._evaluate(field.jacobian.entries, actions, rows, strengths))
 
-class _Group:
-    """The gradient, and the Hessian times a direction, of whichever of some costs a row of `choices` picks."""
+    def hessian_rows(self, actions: np.ndarray, player: int, mover: int) -> np.ndarray:
+        function = self._trace.hessian_rows(player, mover)
+        return function.dense(self._evaluate(function.entries, actions, ALL))
 
-    def __init__(
-        self,
-        costs: Symbolic,
-        first: int,
-        profile: Symbolic,
-        parameters: Symbolic,
-        spreads: Callable[[Symbolic], np.ndarray],
-    ) -> None:
-        self.first, self.choices = first, np.eye(len(costs))
-        choice, direction = symbols("choice", len(costs)), symbols("direction", len(profile))
-        gradient = casadi.densify(casadi.jtimes(costs.column, profile.column, choice.column, True))
-        width, self.rough = symbols("width", 1), has_jumps(gradient)
-        if self.rough:
-            gradient = ramped(gradient, width, spreads)
-        bend = casadi.densify(casadi.jtimes(gradient, profile.column, direction.column))
-        self.curved = partial(casadi.depends_on, bend, profile.column)
-        self.costs = Batched([profile, parameters], costs)
-        self.gradient = Batched([profile, parameters, width, choice], Symbolic(gradient, profile.shape))
-        self.bend = Batched([profile, parameters, width, choice, direction], Symbolic(bend, profile.shape))
+    def inequality(self, couplings: Couplings | None = None, reaches: np.ndarray | None = None) -> Inequality:
+        problem = super().inequality(couplings, reaches)
+        if self.kinked and problem.kinks:
+            distances, supports = self._trace.distances, self._trace.ramps.supports
+            kinks = Kinks(
+                self.width, problem.kinks.rounded, lambda x, rows: distances(*self._inputs(x, rows)), supports
+            )
+            return replace(problem, tolerance=RAMP_TOLERANCE, kinks=kinks)
+        problem = replace(problem, kinks=None)
+        points = max(len(self.values), len(couplings or [0]))
+        if self.quadratic and points * len(self.owners) * min(len(self.owners), LEAST_COMPACT) <= 8 * BATCH_ENTRIES:
+            constant = self.jacobians(self.region.centre, couplings)
+            return replace(problem, jacobian=lambda actions, rows: constant.take(rows))
+        return problem
 
+    def breakpoints(self, actions: np.ndarray) -> Breakpoints:
+        return self._trace.breakpoints(actions, self.values)
 
-def _merged(objectives: Symbolic) -> Symbolic:
-    """With what each player works out anew, such as a total, traced once. That is slow, so two players try it first."""
-    pair = objectives[:2].column
-    repeats = casadi.n_nodes(casadi.cse(pair)) < 0.8 * casadi.n_nodes(pair)
-    return Symbolic(casadi.cse(objectives.column), objectives.shape) if repeats else objectives
+    def _inputs(self, actions: np.ndarray, rows: Rows) -> tuple[np.ndarray, ...]:
+        inputs = actions, at_rows(self.values, rows, actions.ndim)
+        return (*inputs, self.width * at_rows(self.region.units, rows, actions.ndim)) if self.kinked else inputs
 
-
-@lru_cache(maxsize=4)
-def model_of(game: ContinuousGame) -> Model:
-    """The model of a game of plain numbers. Those of the last few games are kept."""
-    return build_model(game, symbols("none", 0), np.zeros((1, 0)))
+    def _evaluate(self, derivative: Batched, actions: np.ndarray, rows: Rows, *more: np.ndarray) -> np.ndarray:
+        values = derivative(*self._inputs(actions, rows), *more)
+        defined = np.isfinite(values)
+        if defined.all():
+            return values
+        nudged = self.region.inside(actions, NUDGE, rows)
+        return np.where(defined, values, derivative(*self._inputs(nudged, rows), *more))
 
 
 def build_model(game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> Model:
     """The model of a game that holds the symbols `parameters`, with a row of their `values` for each point."""
     return (Model if game.obstacle else TracedModel)(game, parameters, values)
+
+
+class _Trace:
+    """A game's expressions, and the functions made of them, each when first needed. Copies of a model share it."""
+
+    def __init__(self, game: ContinuousGame, parameters: Symbolic, owners: np.ndarray) -> None:
+        self.game, self.parameters, self.owners = game, parameters, owners
+        self.profile, widths = symbols("x", game.dimension), symbols("width", game.dimension)
+        objectives = Symbolic(merged(lift(game.objectives(self.profile)).column), (len(game.players),))
+        self.objectives = Batched([self.profile, parameters], objectives)
+        self.costs, x = (objectives * game.signs).column, self.profile.column
+        self.graph = Graph(self.costs, x)
+        self.discontinuous = bool(self.graph.nodes(COMPARISONS))
+
+        parts = differentiate(self.costs, x)
+        self.ramps = Ramps(casadi.vcat([nonzeros(part).column for part in parts]), x, widths.column)
+        ends = np.cumsum([0, *(part.nnz() for part in parts)]).tolist()
+        pieces = casadi.vertsplit(self.ramps.gradients, ends)
+        self.gradient = Jacobian(
+            *(casadi.SX(part.sparsity(), piece) for part, piece in zip(parts, pieces, strict=True))
+        )
+        self.kinked = bool(len(self.ramps.supports))
+        self.inputs = [self.profile, parameters, widths] if self.kinked else [self.profile, parameters]
+
+        # A step or a corner leaves no mark in second derivatives.
+        smooth = not (self.discontinuous or self.graph.nodes(STAIRS) or self.graph.nodes(CORNERS))
+        self.quadratic = smooth and casadi.is_quadratic(casadi.dot(casadi.SX.sym("w", len(objectives)), self.costs), x)
+        self._field = lru_cache(maxsize=32)(self._trace_field)
+        self.hessian_rows = lru_cache(maxsize=32)(self._trace_hessian_rows)
+
+    @cached_property
+    def quantities(self) -> Batched:
+        return Batched([self.profile, self.parameters], self.game.measure(self.profile))
+
+    @cached_property
+    def groups(self) -> tuple[list[int], list[Batched]]:
+        """The first player of each group, and the function that gives its costs."""
+        groups = chunks(self.costs, NODES_IN_A_GROUP)
+        costs = (Symbolic(self.costs[group.tolist()], group.shape) for group in groups)
+        return [group[0] for group in groups], [Batched([self.profile, self.parameters], each) for each in costs]
+
+    @property
+    def effort(self) -> int:
+        first = chunks(self.costs, NODES_IN_A_GROUP)[0]
+        return casadi.n_nodes(self.costs[first.tolist()]) + len(self.profile)
+
+    @cached_property
+    def gradients(self) -> JacobianFunction:
+        return JacobianFunction(self.gradient, self.inputs, self.owners)
+
+    @cached_property
+    def distances(self) -> Batched:
+        return Batched(self.inputs, Symbolic(self.ramps.distances, (len(self.ramps.supports),)))
+
+    @cached_property
+    def breakpoints(self) -> BreakpointFinder:
+        return BreakpointFinder(self.graph, self.profile, self.parameters)
+
+    def coupled(self, couplings: Couplings | None, rows: Rows) -> tuple["_Field", np.ndarray]:
+        """The field that has the entries of `couplings` as inputs, and their values at `rows`."""
+        size = len(self.owners)
+        if couplings is None:
+            return self._field(b""), np.zeros((1, 0))
+        places, strengths = couplings.learners * size + couplings.movers, at_rows(couplings.values, rows)
+        if size > MOST_FULLY_COUPLED:
+            return self._field(places.tobytes()), strengths
+        spread = np.zeros((len(strengths), size**2))
+        spread[:, places] = strengths
+        return self._field(np.arange(size**2).tobytes()), spread
+
+    def _trace_field(self, places: bytes) -> "_Field":
+        size = len(self.owners)
+        learners, movers = np.divmod(np.frombuffer(places, int), size)
+        strengths, field = symbols("coupling", len(learners)), self.gradient.entries(self.owners, np.arange(size))
+        if len(learners):
+            terms = strengths.column * self.gradient.entries(self.owners[learners], movers)
+            adding = casadi.DM(casadi.Sparsity.triplet(size, len(learners), learners.tolist(), range(len(learners))), 1)
+            field = field + casadi.mtimes(adding, terms)
+        inputs = [*self.inputs, strengths]
+        return _Field(
+            Batched(inputs, Symbolic(field, (size,))),
+            lambda: JacobianFunction(differentiate(field, self.profile.column), inputs, self.owners),
+        )
+
+    def _trace_hessian_rows(self, player: int, mover: int) -> JacobianFunction:
+        columns = np.flatnonzero(self.owners == mover)
+        slopes = self.gradient.entries(np.full(len(columns), player), columns)
+        return JacobianFunction(differentiate(slopes, self.profile.column), self.inputs, self.owners)
+
+
+class _Field:
+    """A field's `values`, and its Jacobian once that is asked for."""
+
+    def __init__(self, values: Batched, trace_jacobian: Callable[[], JacobianFunction]) -> None:
+        self.values, self._trace_jacobian = values, trace_jacobian
+
+    @cached_property
+    def jacobian(self) -> JacobianFunction:
+        return self._trace_jacobian()

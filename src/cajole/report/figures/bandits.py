@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from cajole.deception.audit.trials import missing_theory, settled_leaks
-from cajole.deception.theory.equilibrium import deceptive_equilibria, nash_equilibrium
+from cajole.deception.theory.equilibrium import deceptive_equilibria, honest_equilibrium
 from cajole.deception.theory.error_law import error_law
 from cajole.deception.theory.rest_point import rest_points
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import CajoleError
 from cajole.report.figures.canvas import Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, INK
@@ -106,7 +106,7 @@ class Play:
         """The Nash equilibrium and the deceptive one."""
         points = np.full((2, len(self.simulation["coordinate"])), np.nan)
         if self.scenario and not self.scenario.game.obstacle:
-            points[0] = nash_equilibrium(model_of(self.scenario.game)).actions[0]
+            points[0] = nash.actions if (nash := honest_equilibrium(self.scenario)) else np.nan
         if self._settled and self._settled.leaks:
             points[1] = deceptive_equilibria(self._settled).actions[0]
         return points

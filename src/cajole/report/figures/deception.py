@@ -22,8 +22,8 @@ HONEST, UNDEFENDED = "honest play", "no defence"
 
 
 def deception_solution(solution: DeceptionSolution) -> Iterator[Chart]:
-    scenario = solution.scenario
-    if solution.deceptive:
+    scenario = solution.theory
+    if solution.nash and solution.deceptive:
         yield _money(scenario, solution.nash.objectives, {"as stated": solution.deceptive.objectives})
     if solution.leaks and solution.traced:
         leak = scenario.leaks[0]

@@ -8,7 +8,7 @@ import numpy as np
 from cajole.deception.audit.result import DeceptionAudit
 from cajole.deception.audit.threats import Threat
 from cajole.deception.theory.injection import black_boxes
-from cajole.equilibria.continuous.traced import model_of
+from cajole.equilibria.continuous.nash import model_of
 from cajole.leaks.guard import Guard
 from cajole.report.page import Claim, Page, Section, Table, Verdict, number
 from cajole.report.pages.deception_audit_evidence import assumptions, defences, evidence, gain_text, listed

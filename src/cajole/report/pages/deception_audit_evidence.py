@@ -209,7 +209,7 @@ def _constants(audit: DeceptionAudit) -> list[Claim | Table]:
         return [
             Claim("unknown", "The paper's constants and bounds are left out of a game this large: see cajole solve.")
         ]
-    if not (theory and theory.leaks):
+    if not (theory and theory.leaks and theory.constants):
         return []
     constants, bounds, first = theory.constants, theory.bounds or theory.sharp_bounds, theory.leaks[0]
     leak, condition = theory.scenario.leaks[0], "holds" if constants.margin > 0 else "fails"

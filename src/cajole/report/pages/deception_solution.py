@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import compress
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from cajole.deception.theory.solution import DeceptionSolution, Equilibrium
-from cajole.equilibria.continuous.traced import model_of
-from cajole.games.sets import Box
+from cajole.auditing.claims import Basis
+from cajole.deception.theory.bounds import Constants
+from cajole.deception.theory.solution import DeceptionSolution, LeakTheory
+from cajole.equilibria.continuous.monotone import Monotonicity
+from cajole.equilibria.continuous.nash import Equilibrium
+from cajole.errors import listing
 from cajole.leaks.gains import Regulator
-from cajole.leaks.leak import operator_norm
+from cajole.leaks.leak import Leak, operator_norm
 from cajole.report.page import Claim, Page, Section, Table, number
 
 Block = str | Claim | Table
 
-ACCURACY = 0.01
-"""The accuracy that rounds are quoted for, as a share of the diameter of the sets."""
 MOST_SHOWN = 6
+STABILITY = {
+    "stable": "is stable: learners who start near it stay near",
+    "unstable": "is unstable: learners leave it, and may never settle",
+    "degenerate": "neither attracts nor repels to first order, so only simulation shows what learners do",
+    "unknown": "is held by a jump in a cost. Slopes do not show that, so only simulation shows whether learners stay",
+}
 
 
 def page(result: DeceptionSolution) -> Page:
@@ -34,116 +40,177 @@ def page(result: DeceptionSolution) -> Page:
 
 
 def _outcome(result: DeceptionSolution) -> Iterator[Block]:
-    game, nash, deceptive, rests = result.scenario.game, result.nash, result.deceptive, result.rests
-    kinds = ["cost" if sign > 0 else "payoff" for sign in game.signs]
-    labels = [f"{name} ({kind})" for name, kind in zip(game.names, kinds, strict=True)] + list(game.quantities)
-    before, realised = np.append(nash.objectives, nash.quantities), np.hstack([rests.realised, rests.quantities])
-    columns: dict[str, Any] = {"Nash": before, "realised": realised[-1]}
-    order = np.arange(len(labels))
-    if deceptive:
-        model, after = model_of(game), np.append(deceptive.objectives, deceptive.quantities)
-        change = np.where(np.abs(after - before) > model.tolerance * np.abs(before), after - before, 0.0)
-        change[: len(kinds)] = 0.0 - game.signs * model.savings(nash.actions, deceptive.actions)
-        yield _headline(result, -game.signs * change[: len(kinds)])
-        columns = {"Nash": before, "deceptive": after, "change": change}
-        columns |= {"realised, honest": realised[-1], "realised, deceived": realised[0]}
-        if len(kinds) > 2 * MOST_SHOWN:
-            order[: len(kinds)] = np.lexsort([-np.abs(change[: len(kinds)]), ~np.isin(game.names, _involved(result))])
-    else:
-        unjudged = "Theory cannot judge the stated leaks here, so simulate or audit them. " * bool(
-            result.scenario.leaks
-        )
-        yield f"{unjudged}Without deception, learners can only come to rest near a Nash equilibrium.{_caution(result)}"
-    players, quantities = order[: len(kinds)], order[len(kinds) :]
-    caption = "Realised values are those of the actions played at the rest point, exploration included."
+    game, nash, deceptive, rests = result.theory.game, result.nash, result.deceptive, result.rests
+    yield from game.notes
+    if nash is None:
+        yield Claim("proved" if result.equilibria.complete else "estimated", str(result.equilibria.reason))
+        yield "Learners still do something in such a game. Simulate or audit it to see what."
+        return
+    yield _headline(result, nash)
+
+    count = len(game.names)
+    labels = [f"{name} ({game.objective_name(player)})" for player, name in enumerate(game.names)] + [*game.quantities]
+    columns: dict[str, Any] = {"Nash": np.append(nash.objectives, nash.quantities)}
+    players, caption = np.arange(count), ""
+    if deceptive and result.benefits is not None:
+        changes = deceptive.quantities - nash.quantities
+        changes[np.abs(changes) <= 1e-7 * np.abs(nash.quantities)] = 0.0
+        columns["deceptive"] = np.append(deceptive.objectives, deceptive.quantities)
+        columns["change"] = np.append(0.0 - game.signs * result.benefits, changes)
+        if count > 2 * MOST_SHOWN:
+            players = np.lexsort([-np.abs(result.benefits), ~np.isin(game.names, _involved(result))])
+    if rests:
+        realised = np.hstack([rests.realised, rests.quantities])
+        both = {"realised, honest": realised[-1], "realised, deceived": realised[0]}
+        columns |= both if len(realised) > 1 else {"realised": realised[0]}
+        caption = "Realised values are those of the actions played at the rest point, exploration included."
     yield _table("player", labels, columns, players, caption)
-    if quantities.size:
-        yield _table("quantity", labels, columns, quantities)
+    if game.quantities:
+        yield _table("quantity", labels, columns, range(count, len(labels)))
 
     points = {"Nash": nash, "deceptive": deceptive, "on shrunken sets": result.shrunken}
-    columns = {name: point.actions for name, point in points.items() if point}
-    radii = np.concatenate(result.scenario.radii)
+    columns, caption = {name: point.actions for name, point in points.items() if point}, ""
+    if rests:
+        columns |= {"rest point": rests.actions[0], "radius": np.concatenate(result.theory.radii)}
+        caption = (
+            "Learners keep a radius away from the edges of their sets, and settle at the rest point if it is stable."
+        )
     rows = np.concatenate([np.arange(game.dimension)[game.slices[player]] for player in players])
-    caption = "Learners keep a radius away from the edges of their sets, and converge to the rest point."
-    yield _table(
-        "action", game.coordinates, {**columns, "rest point": rests.actions[0], "radius": radii}, rows, caption
-    )
-    # A set that is no box has one boundary, which goes by its player's name.
-    limits = [
-        name if isinstance(each.actions, Box) else each.name for each in game.players for name in each.coordinates
-    ]
+    yield _table("action", game.coordinates, columns, rows, caption)
     for name, point in {"Nash": nash, "the deceptive equilibrium": deceptive}.items():
         if point and point.on_boundary.any():
-            yield f"On a limit at {name}: {_listed(list(dict.fromkeys(compress(limits, point.on_boundary))))}."
+            yield f"On a limit at {name}: {listing(_limits(game, point), most=MOST_SHOWN)}."
+    if nash.extent is not None:
+        yield f"The continuum has {_ranges(game.coordinates, nash.extent)}. The table shows one member."
+    for key, name in {"nash": "further Nash equilibrium", "deceptive": "further deceptive equilibrium"}.items():
+        if others := result.others.get(key):
+            yield _others(name, game, others)
 
 
-def _headline(result: DeceptionSolution, benefits: np.ndarray) -> str:
-    game = result.scenario.game
-    if not benefits.any():
-        return "The stated leaks leave every player's outcome as it is at Nash."
-    changes = [
-        f"{name} {'gains' if benefit > 0 else 'loses'} {number(abs(benefit), 4)}" if benefit else f"{name} is unmoved"
-        for name, benefit in ((name, benefits[game.index(name)]) for name in _involved(result))
-    ]
-    return f"At the deceptive equilibrium, compared with Nash: {_listed(changes)}." + _caution(result)
+def _headline(result: DeceptionSolution, nash: Equilibrium) -> str:
+    game, count = result.theory.game, 1 + len(result.others["nash"])
+    sentences = []
+    if result.deceptive and result.benefits is not None:
+        changes = [_change(name, result.benefits[game.index(name)]) for name in _involved(result)]
+        sentences.append(
+            f"At the deceptive equilibrium, compared with Nash: {listing(changes, most=MOST_SHOWN)}."
+            if result.benefits.any()
+            else "By their slopes, the stated leaks leave every player's outcome as it is at Nash."
+        )
+        if result.deceptive.stability != "stable":
+            sentences.append(f"The deceptive equilibrium {STABILITY[result.deceptive.stability]}.")
+        if result.jumps:
+            sentences.append("A cost jumps, and a probe that reaches the jump can steer a learner. Audit the game.")
+    elif result.theory.leaks:
+        sentences.append("Theory cannot judge the stated leaks here, so simulate or audit them.")
+    subject = "The Nash equilibrium"
+    if count > 1:
+        sentences.append(f"{count} Nash equilibria were found.")
+        subject = "The one shown first"
+    if nash.extent is not None:
+        sentences.append(f"{subject} is one of a continuum, along which nothing holds learners in place.")
+    if nash.stability != "stable" or not (result.deceptive or nash.extent is not None):
+        sentences.append(f"{subject} {STABILITY[nash.stability]}.")
+    return " ".join(sentences)
+
+
+def _change(name: str, benefit: float) -> str:
+    if not benefit:
+        return f"{name} is unmoved"
+    return f"{name} {'gains' if benefit > 0 else 'loses'} {number(abs(benefit), 4)}"
 
 
 def _involved(result: DeceptionSolution) -> list[str]:
-    leaks = result.scenario.leaks
+    leaks = result.theory.leaks
     return list(dict.fromkeys([leak.deceiver for leak in leaks] + [leak.victim for leak in leaks]))
 
 
-def _caution(result: DeceptionSolution) -> str:
-    return {
-        "global": "",
-        "local": " The guarantee is local: it holds for learners that start near enough.",
-        "none": " The one below is not known to attract learners, so simulate before relying on it.",
-    }[result.guarantee]
+def _limits(game: Any, point: Equilibrium) -> list[str]:
+    """The coordinates on a bound. A set that is no box has one boundary, which goes by its player's name."""
+    names = [
+        game.coordinates[place] if game.sets[game.owners[place]].separable else game.names[game.owners[place]]
+        for place in np.flatnonzero(point.on_boundary)
+    ]
+    return list(dict.fromkeys(names))
+
+
+def _ranges(coordinates: Sequence[str], extent: np.ndarray) -> str:
+    ranges = [
+        f"{name} over a range that was not worked out"
+        if np.isnan(low)
+        else f"{name} from {number(low)} to {number(high)}"
+        for name, (low, high) in zip(coordinates, extent, strict=True)
+        if low != high
+    ]
+    return listing(ranges, "and", MOST_SHOWN)
+
+
+def _others(heading: str, game: Any, others: Sequence[Equilibrium]) -> Table:
+    objectives = [f"{name} ({game.objective_name(player)})" for player, name in enumerate(game.names)]
+    shown = objectives if game.dimension + len(objectives) <= MOST_SHOWN + 2 else []
+    rows = [
+        [
+            other.stability if other.extent is None else f"{other.stability}, on a continuum",
+            *map(number, other.actions[:MOST_SHOWN]),
+            *map(number, other.objectives[: len(shown)]),
+        ]
+        for other in others
+    ]
+    return Table([heading, *game.coordinates[:MOST_SHOWN], *shown], rows)
 
 
 def _steering(result: DeceptionSolution) -> Iterator[Block]:
-    scenario, rows = result.scenario, []
-    for leak, gain, theory in zip(scenario.leaks, result.gains, result.leaks, strict=False):
-        slopes, (deceiver, victim) = theory.sensitivity, scenario.ends(leak)
-        benefits = -scenario.game.signs * slopes.objectives
+    rows = []
+    for leak, gain, theory in zip(result.theory.leaks, result.gains, result.leaks, strict=False):
         if isinstance(leak.gain, Regulator):
             capped = min(abs(gain - leak.gain.lowest), abs(gain - leak.gain.highest)) < 1e-9
             where = "a limit, short of its target" if capped else "where it meets its target"
-            yield Claim("estimated", f"The regulator of {leak.label} rests at the gain {number(gain)}, {where}.")
-        if slopes.immune:
-            rest = "nor a matrix gain" if slopes.immune_to_matrices else "though another leak or a matrix gain may"
-            text = f"No multiple of this gain makes Nash cease to be an equilibrium, {rest} (Theorem 2)."
-            yield Claim(_status(result.traced), f"{leak.label}: {text}")
-        elif np.isnan(benefits).any():
-            yield Claim("unknown", f"{leak.label}: Nash is degenerate, so it has no slope in the gain.")
-        elif not slopes.actions.any():
-            yield Claim(
-                _status(result.traced),
-                f"{leak.label}: a limit or a kink holds {leak.victim} in place against small gains.",
-            )
-        else:
-            side = " A limit only just binds, so this may hold for one sign only." * slopes.one_sided
-            effects = f"{leak.deceiver} {number(benefits[deceiver], 4, signed=True)}"
-            effects += f" and {leak.victim} {number(benefits[victim], 4, signed=True)}"
-            text = f"each unit of a small gain is worth {effects} (Theorem 3).{side}"
-            yield Claim(_status(result.traced), f"{leak.label}: {text}")
+            yield Claim("estimated", f"The regulator of {leak.label} rests at the strength {number(gain)}, {where}.")
+        yield _first_order(result, leak, theory)
         ranges = [theory.profitable, (-theory.feasible, theory.feasible), (-theory.sufficient, theory.sufficient)]
         size = f"size {number(operator_norm(gain), 4)}" if np.ndim(gain) else number(gain, 4)
         rows.append([leak.label, size, *map(_range, [*ranges, theory.guaranteed])])
     if rows:
         caption = (
-            "Ranges of gains. Profit is judged at the deceptive equilibrium; the audit counts what injecting costs."
+            "Ranges of the injection's strength (`gain` in the file). Profit is judged at the deceptive equilibrium; "
+            "the audit counts what injecting costs."
         )
-        yield Table(["leak", "gain", "profitable", "feasible", "condition (13)", "monotone"], rows, caption)
+        yield Table(["leak", "strength", "profitable", "feasible", "condition (13)", "monotone"], rows, caption)
+
+
+def _first_order(result: DeceptionSolution, leak: Leak, theory: LeakTheory) -> Claim:
+    slopes, (deceiver, victim) = theory.sensitivity, result.theory.ends(leak)
+    basis: Basis = _basis(result.traced)
+    benefits = -result.theory.game.signs * slopes.objectives
+    if slopes.immune:
+        rest = "nor does a matrix" if slopes.immune_to_matrices else "though another leak or a matrix may"
+        text = f"With small probes, no strength makes Nash cease to be an equilibrium, {rest} (Theorem 2)."
+    elif slopes.immune is None:
+        basis = "unknown"
+        text = f"It changes no slope that {leak.victim} feels at Nash, but a probe may reach a kink or a jump."
+    elif np.isnan(benefits).any():
+        basis, text = "estimated", "Any strength makes the equilibrium leap along its continuum, so it has no slope."
+    elif not slopes.actions.any():
+        text = f"A limit or a kink holds {leak.victim} in place against a weak injection."
+    else:
+        worth = [number(benefits[player], 4, signed=True) for player in (deceiver, victim)]
+        text = f"Each unit of a small strength is worth {worth[0]} to {leak.deceiver} and {worth[1]} to {leak.victim}"
+        text += " (Theorem 3)."
+        if slopes.one_sided:
+            text += " A limit only just binds, so this may hold for one sign only."
+    return Claim(basis, f"{leak.label}: {text}")
 
 
 def _accuracy(result: DeceptionSolution) -> Iterator[Block]:
-    law, rests, target = result.error_law, result.rests, result.deceptive or result.nash
-    accuracy, name = ACCURACY * result.constants.diameter, "deceptive" if result.deceptive else "Nash"
+    law, rests, target, accuracy = result.error_law, result.rests, result.deceptive or result.nash, result.accuracy
+    if not (rests and target):
+        return
     if rests.converged[0]:
         distance = float(np.linalg.norm(rests.actions[0] - target.actions))
-        where = f"{number(distance, 2)} from" if distance > 1e-7 * accuracy else "on"
-        yield Claim("estimated", f"The rest point lies {where} the {name} equilibrium.")
+        where = f"{number(distance, 2)} from" if distance > 1e-5 * accuracy else "on"
+        yield Claim(
+            "estimated", f"The rest point lies {where} the {'deceptive' if result.deceptive else 'Nash'} equilibrium."
+        )
     if law and law.decay > 0.5:
         rounds = number(float(f"{max(law.rounds_for(accuracy), 10 * law.offset, 1):.1e}"))
         yield Claim(
@@ -151,76 +218,94 @@ def _accuracy(result: DeceptionSolution) -> Iterator[Block]:
             f"After k rounds, for large k, the mean squared distance from the rest point is "
             f"{number(law.mean_square(1), 3)} / k. Coming within {number(accuracy, 2)} takes about {rounds} rounds.",
         )
-    elif law and law.decay > 0:
+    elif law and law.decay > 1e-6:
         text = f"The steps are short for this game: the error falls only like k^-{law.decay:.2g} in k rounds."
         yield Claim("estimated", text)
+    if result.constants:
+        yield from _bounds(result, result.constants, target)
 
-    bounds = result.bounds or result.sharp_bounds
-    if not bounds:
+
+def _bounds(result: DeceptionSolution, constants: Constants, target: Equilibrium) -> Iterator[Block]:
+    if not (bounds := result.bounds or result.sharp_bounds):
         return
-    radius, rounds_needed = bounds.budget(accuracy**2)
     text = (
         f"Theorem 1 bounds the mean squared error of the paper's learner, in the limit, by {number(bounds.floor, 3)}."
     )
-    vacuous = f" That is vacuous: no squared distance in the sets is above {number(bounds.diameter**2, 3)}."
-    yield Claim(_status(result.constants.exact), text + vacuous * bounds.vacuous)
-    text = f"Corollary 1 asks for a radius of {radius:.2g} and {rounds_needed:.2g} rounds"
-    yield Claim("estimated", f"To guarantee an error of {number(accuracy, 2)}, {text}.")
+    if bounds.vacuous:
+        text += f" That is vacuous: no squared distance in the sets is above {number(bounds.diameter**2, 3)}."
+    yield Claim(_basis(constants.exact), text)
+    radius, rounds = bounds.budget(result.accuracy**2)
+    text = f"Corollary 1 asks for a radius of {radius:.2g} and {rounds:.2g} rounds"
+    yield Claim("estimated", f"To guarantee an error of {number(result.accuracy, 2)}, {text}.")
     both = {"paper's bound": result.bounds, "with the true modulus": result.sharp_bounds if result.deceptive else None}
     used = {name: each for name, each in both.items() if each}
-    rows = [["smoothing bias of a gradient (29)", "-", *(number(each.biases.max(), 3) for each in used.values())]]
+    rows = []
+    if result.deceptive and result.nash:
+        moved = _distance(result.deceptive, result.nash)
+        rows.append(["deception (18)", moved, *(number(each.shift, 3) for each in used.values())])
     if result.shrunken:
         moved = _distance(result.shrunken, target)
-        rows.insert(0, ["shrinking the sets (28)", moved, *(number(each.shrinkage, 3) for each in used.values())])
-    if result.deceptive:
-        moved = _distance(result.deceptive, result.nash)
-        rows.insert(0, ["deception (18)", moved, *(number(each.shift, 3) for each in used.values())])
+        rows.append(["shrinking the sets (28)", moved, *(number(each.shrinkage, 3) for each in used.values())])
+    rows.append(["smoothing bias of a gradient (29)", "-", *(number(each.biases.max(), 3) for each in used.values())])
     yield Table(["shift from", "actual", *used], rows)
 
 
 def _guarantee(result: DeceptionSolution) -> Iterator[Block]:
-    constants = result.constants
-    cases = [("The game", "Nash equilibrium", "nash", constants.honest, result.nash)]
+    equilibria, constants = result.equilibria, result.constants
+    if result.nash is None:
+        return
+    if equilibria.proved:
+        yield Claim("proved", "Each cost is convex in its player's own action, so nobody gains by leaving Nash.")
+    else:
+        yield Claim(
+            "estimated", "A search of each player's whole set, bounds and jumps included, found no better reply."
+        )
+    if equilibria.complete:
+        yield Claim("proved", "The costs are quadratic, and the game has no Nash equilibrium apart from those shown.")
+    else:
+        text = "Starts at many scales and all over the sets led to no Nash equilibrium apart from those shown."
+        yield Claim("estimated", f"{text} A search cannot rule one out.")
+    if not constants:
+        return
+    yield _monotone("The game", constants.honest)
     if result.deceptive:
-        cases.append(("The deceived game", "deceptive equilibrium", "deceptive", constants.deceived, result.deceptive))
-    for subject, name, key, monotonicity, point in cases:
-        modulus = f"modulus {number(monotonicity.modulus, 4)}"
-        if monotonicity.holds:
-            how = f"({modulus})" if monotonicity.modulus > 0 else "once the players' costs are put on one scale"
-            text = f"{subject} is monotone {how}, so it has one {name}, which learners approach from anywhere."
-            yield Claim(_status(constants.exact), text)
-            continue
-        others = result.others[key]
-        local = {
-            "stable": "is stable, so the guarantee is local",
-            "unstable": "is unstable: learners leave it, and may never settle",
-            "degenerate": "neither attracts nor repels to first order, so nothing is guaranteed",
-        }[point.stability]
-        found = f"{len(others)} more" if others else "no other"
-        text = f"{subject} is not strongly monotone over its sets ({modulus}). Its {name} {local}."
-        yield Claim("estimated", f"{text} Starts all over the sets led to {found}.")
-        if others:
-            coordinates = result.scenario.game.coordinates[:MOST_SHOWN]
-            rows = [[other.stability, *map(number, other.actions[:MOST_SHOWN])] for other in others]
-            yield Table(["further equilibrium", *coordinates], rows)
-    if result.deceptive and constants.honest.modulus > 0:
-        verdict = "holds" if constants.margin > 0 else "fails"
-        anyway = " It is only sufficient, and the answer stands." * (constants.margin <= 0 and constants.deceived.holds)
-        text = f"The paper's condition (13) {verdict}, with a margin of {number(constants.margin, 4)}.{anyway}"
-        yield Claim(_status(constants.exact), text)
+        yield _monotone("The deceived game", constants.deceived)
+        if constants.honest.holds and constants.honest.modulus > 0:
+            verdict = "holds" if constants.margin > 0 else "fails"
+            text = f"The paper's condition (13) {verdict}, with a margin of {number(constants.margin, 4)}."
+            if constants.margin <= 0 and constants.deceived.holds:
+                text += " It is only sufficient, and the answer stands."
+            yield Claim(_basis(constants.exact), text)
+
+
+def _monotone(subject: str, found: Monotonicity) -> Claim:
+    if found.holds:
+        how = f"(modulus {number(found.modulus, 4)})"
+        if found.modulus <= 0:
+            how = "once each player's cost has a suitable weight, which the paper's bounds do not allow"
+        where = "" if found.exact else " wherever the search looked"
+        text = f"is strongly monotone{where} {how}. Learners then approach one equilibrium from anywhere."
+    elif found.weak:
+        text = "is monotone but flat in some direction, as with plants that can stand in for each other."
+    else:
+        text = "was not found to be monotone over its sets, so any guarantee is local."
+    return Claim(_basis(found.exact and (found.holds or found.weak)), f"{subject} {text}")
 
 
 def _method(result: DeceptionSolution) -> Iterator[Block]:
-    residual = max(point.residual for point in (result.nash, result.deceptive, result.shrunken) if point)
-    sentences = [f"Equilibria are solved to a residual of {max(residual, 1e-16):.0e} of the size of the sets."]
-    if result.constants.exact:
-        sentences.append("The costs are quadratic, so the constants are exact.")
-    else:
-        sentences.append("The constants, and that nobody gains by leaving Nash, come from a search of the sets.")
+    sentences = []
+    if points := [point for point in (result.nash, result.deceptive, result.shrunken) if point]:
+        residual = max(1e-16, *(point.residual for point in points))
+        sentences.append(f"Equilibria are solved to a residual of {residual:.0e} of the game's own scale.")
+    if result.scenario.payments:
+        sentences.append("Payoffs are net of the payments.")
+    if any(actions.finite for actions in result.scenario.played.sets):
+        sentences.append("These are the equilibria over the whole sets, and not on the grid.")
     if not result.traced:
-        obstacle = result.scenario.game.obstacle
+        obstacle = result.theory.game.obstacle
         sentences.append(f"Derivatives are finite differences, since the game cannot be traced: {obstacle}.")
-    yield " ".join(sentences)
+    if sentences:
+        yield " ".join(sentences)
     for omission in result.omitted:
         yield Claim("unknown", f"Left out: {omission}.")
 
@@ -246,13 +331,8 @@ def _range(ends: tuple[float, float] | None) -> str:
 
 def _distance(first: Equilibrium, second: Equilibrium) -> str:
     distance = float(np.linalg.norm(first.actions - second.actions))
-    return number(distance * (distance > 1e-10 * np.linalg.norm(first.actions)), 3)
+    return number(distance if distance > 1e-10 * np.linalg.norm(first.actions) else 0.0, 3)
 
 
-def _listed(items: Sequence[str]) -> str:
-    more = f", and {len(items) - MOST_SHOWN} more" * (len(items) > MOST_SHOWN)
-    return ", ".join(items[:MOST_SHOWN]) + more
-
-
-def _status(exact: bool) -> Literal["proved", "estimated"]:
+def _basis(exact: bool) -> Basis:
     return "proved" if exact else "estimated"

@@ -1,0 +1,103 @@
+"""Whether an equilibrium is one of a continuum, and how far that extends."""
+
+import numpy as np
+
+from cajole.equilibria.continuous.batch import ALL, finite
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.replies import FARTHEST, on_jumps
+from cajole.equilibria.continuous.search import check, polished
+from cajole.equilibria.continuous.stability import STABILITY_RAMP, flow_matrices
+
+SHORTEST = 0.02
+"""A continuum must extend so many lengths. Any nearer, an isolated equilibrium's losses are lost in the tolerance."""
+MOST_STUDIED = 12
+"""The most coordinates whose range is worked out."""
+GRID, ZOOMS = 7, 6
+
+
+def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
+    """The range of each coordinate over the continuum of equilibria through one of them.
+
+    A coordinate is held away from the equilibrium while the others adjust, and the result is checked as any candidate.
+
+    Args:
+        model: A single game, with its scale near the equilibrium.
+        actions: The equilibrium.
+
+    Returns:
+        None if it is isolated. Otherwise the lowest and the highest value of each coordinate, as an array of shape
+        (coordinates, 2), with NaN for one that may vary and was not studied.
+    """
+    suspects = np.flatnonzero(_may_vary(model, actions))
+    if not suspects.size:
+        return None
+    studied, region = suspects[: MOST_STUDIED if model.exact else 2], model.region
+    coordinates, sides = np.repeat(studied, 2), np.tile([-1.0, 1.0], len(studied))
+    here, units = actions[coordinates], region.units[0, coordinates]
+    ends = np.where(sides < 0, region.lower[0, coordinates], region.upper[0, coordinates])
+    rooms = np.abs(ends - here) / units
+    members = [actions[None]]
+
+    def holds(rays: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """By ray and distance, whether an equilibrium lies there."""
+        each = np.repeat(rays, distances.shape[1])
+        found = _members(model, actions, coordinates[each], here[each] + sides[each] * units[each] * distances.ravel())
+        good = np.isfinite(found).all(axis=1).reshape(distances.shape)
+        members.append(found[np.logical_and.accumulate(good, axis=1).ravel()])
+        return good
+
+    rays = np.flatnonzero(rooms > SHORTEST)
+    if rays.size:
+        rays = rays[holds(rays, np.full((len(rays), 1), SHORTEST))[:, 0]]
+    if not rays.size:
+        return None
+    good, bad = np.full(len(rays), SHORTEST), np.minimum(rooms[rays], FARTHEST)
+    each = np.arange(len(rays))
+    for zoom in range(ZOOMS + 1 if model.exact else 3):
+        grid = np.geomspace(good, bad, GRID + 1 if zoom else 3 * GRID, axis=1)
+        reached = np.logical_and.accumulate(holds(rays, grid[:, 1:]), axis=1).sum(axis=1)
+        good, bad = grid[each, reached], grid[each, np.minimum(reached + 1, grid.shape[1] - 1)]
+
+    everything = np.concatenate(members)
+    extent = np.stack([everything.min(axis=0), everything.max(axis=0)], axis=1)
+    # The tolerance on gains leaves the ends good to about a ten-thousandth of a length.
+    digits = 10.0 ** np.floor(np.log10(region.units[0, :, None] * 1e-3))
+    varies = np.ptp(extent, axis=1, keepdims=True) > digits
+    extent = np.clip(np.round(extent / digits) * digits, region.lower[0, :, None], region.upper[0, :, None])
+    extent = np.where(varies, extent, actions[:, None]) + 0.0
+    endless = rays[good >= FARTHEST]
+    extent[coordinates[endless], (sides[endless] > 0).astype(int)] = ends[endless]
+    extent[suspects[len(studied) :]] = np.nan
+    return extent
+
+
+def _may_vary(model: Model, actions: np.ndarray) -> np.ndarray:
+    """The coordinates on a kink or a jump, or along which the field is flat. Only those can lead to a continuum."""
+    region, here = model.region, actions[None]
+    if not model.exact:
+        return region.free
+    problem, suspects = model.rounded(STABILITY_RAMP).inequality(), on_jumps(model, here)[0]
+    if problem.kinks and problem.kinks.distances:
+        suspects |= problem.kinks.supports[np.abs(problem.kinks.distances(here, ALL)[0]) <= 1].any(axis=0)
+    steps = 1 / region.largest_by_set(model.stiffness)
+    flow = flow_matrices(model.jacobians(here), steps, region, here, model.field(here))
+    # One step of inverse iteration: all that a solve magnifies enormously is flat.
+    ones, probe = np.ones(steps.shape), np.random.default_rng(0).normal(size=steps.shape)
+    with np.errstate(all="ignore"):
+        magnified = np.abs(finite(flow.scaled(ones, ones, 1e-10 * ones).solve(probe), 1e10))[0]
+    return (suspects | (magnified > 1e6)) & region.free
+
+
+def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """An equilibrium near `actions` with each of `coordinates` at its one of `values`, or NaN."""
+    held = coordinates[:, None] == np.arange(len(actions))
+    local = model.take(np.zeros(len(values), int))
+    profiles = local.region.project(np.where(held, values[:, None], actions))
+    profiles = polished(local, profiles, held, reach=np.inf)
+    replies = check(local, profiles)
+    confirmed = replies.confirmed
+    if model.discontinuous and (rows := np.flatnonzero(~confirmed)).size:
+        # Along a jump, no slope leads the others back to it.
+        profiles[rows] = np.where(model.region.largest_by_set(held), profiles, replies.actions)[rows]
+        confirmed[rows] = check(local.take(rows), profiles[rows]).confirmed
+    return np.where(confirmed[:, None], profiles, np.nan)

@@ -1,0 +1,182 @@
+"""Whether a field is monotone over the whole of the sets: exactly for quadratic costs, and otherwise by a search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from cajole.equilibria.continuous.batch import finite
+from cajole.equilibria.continuous.couplings import Couplings
+from cajole.equilibria.continuous.matrices import interruptible, symmetric
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.region import Region
+
+MOST_CORNER_COORDINATES = 8
+SEARCH_ENTRIES = 100_000
+"""How many entries of Jacobians the first look may work out."""
+MOST_WEIGHED = 200
+"""Past this many coordinates, the first guess at the weights is not improved on."""
+BALANCING_STEPS, ASCENT_STEPS = 60, 80
+
+
+@dataclass(frozen=True, eq=False)
+class Monotonicity:
+    """How monotone a field is over the whole of the sets.
+
+    Attributes:
+        modulus: The least eigenvalue of its Jacobian's symmetric part, in the game's own units.
+        holds: The verdict, which has no units: whether the field is strongly monotone under some `weights` on the
+            players' costs (Rosen's condition). That is enough for one equilibrium, which learners reach.
+        exact: Whether these are proved. A search can only refute monotonicity.
+        weights: By player.
+        weak: Whether it is monotone under those weights, though flat in some direction.
+    """
+
+    modulus: float
+    holds: bool
+    exact: bool
+    weights: np.ndarray
+    weak: bool = False
+
+
+def monotonicity(model: Model, couplings: Couplings | None = None) -> Monotonicity:
+    """How monotone the field of a single game is: the honest one, or that under one row of `couplings`."""
+    region, (profiles, rounds) = model.region, search_plan(model)
+
+    def jacobian(actions: np.ndarray) -> np.ndarray:
+        return sampled if actions is profiles else free_jacobian(model, actions, couplings)
+
+    def least_margin(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        by_row = weights[model.owners[region.free]]
+        shortfall, place = highest(lambda x: -_margins(jacobian(x), by_row), profiles, region, rounds)
+        return -shortfall, place
+
+    if not region.free.any():
+        return Monotonicity(np.inf, True, True, np.ones(len(region.firsts)))
+    with np.errstate(all="ignore"):
+        sampled = free_jacobian(model, profiles, couplings)
+        least, _ = highest(lambda x: -_least_eigenvalues(jacobian(x)), profiles, region, rounds)
+        weights = _rosen_weights(sampled, region)
+        margin, worst = least_margin(weights)
+        if margin <= 0 and rounds:
+            weights = _rosen_weights(np.concatenate([sampled, jacobian(worst[None])]), region)
+            margin, _ = least_margin(weights)
+        if margin <= 0 and (plain := least_margin(np.ones(len(weights)))[0]) > margin:
+            weights, margin = np.ones(len(weights)), plain
+        blur = 10 * model.tolerance ** (1 if model.exact else 0.7)
+        # A cost that jumps has no field to speak of, whatever its slopes do elsewhere.
+        jumps = model.exact and model.discontinuous
+        unrefuted = not jumps and _monotone_between(model, couplings, weights[model.owners], profiles)
+    weak = bool(abs(margin) <= blur and model.quadratic)
+    modulus = 0.0 if weak and abs(least) <= blur * np.abs(sampled).max() else 0.0 - least
+    return Monotonicity(modulus, bool(margin > blur and unrefuted), model.quadratic, weights / weights.max(), weak)
+
+
+def free_jacobian(model: Model, actions: np.ndarray, couplings: Couplings | None = None) -> np.ndarray:
+    """The field's Jacobians without the rows and columns of fixed coordinates."""
+    jacobians, free = model.jacobian(actions, couplings), model.region.free
+    return jacobians if free.all() else jacobians[:, free][:, :, free]
+
+
+def search_plan(model: Model) -> tuple[np.ndarray, int]:
+    """The profiles at which to look at second derivatives first, and how many rounds of closer looks to take."""
+    size, region, home = len(model.owners), model.region, model.scale.actions
+    if model.quadratic:
+        return home, 0
+    if not model.exact:
+        return np.vstack([home, region.scatter(int(np.clip(1000 // size**2, 2, 64)))[0]]), 0
+    count = int(np.clip(SEARCH_ENTRIES // size**2, 2 if size > MOST_WEIGHED else 8, 256))
+    close = region.around(home, np.geomspace(0.1, 10, count // 4))[0]
+    return np.vstack([home, corners(region), region.scatter(count)[0], close]), 6 if size <= 20 else 0
+
+
+def corners(region: Region) -> np.ndarray:
+    """Every corner of the bounding box in a small game, and otherwise the lowest and the highest."""
+    size = len(region.owners)
+    sides = list(product([-1, 1], repeat=size)) if size <= MOST_CORNER_COORDINATES else [(-1,), (1,)]
+    return region.project(region.centre + np.array(sides) * region.spans)
+
+
+def highest(
+    function: Callable[[np.ndarray], np.ndarray], profiles: np.ndarray, region: Region, rounds: int
+) -> tuple[float, np.ndarray]:
+    """The greatest value found, and where: among `profiles`, then in `rounds` ever smaller clouds around the best."""
+    random, best, place = np.random.default_rng(0), -np.inf, profiles[0]
+    for width in 0.25 * 0.4 ** np.arange(rounds + 1):
+        values = np.nan_to_num(function(profiles), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+        if values.max() > best:
+            best, place = float(values.max()), profiles[values.argmax()]
+        profiles = region.project(place + width * region.spans * random.normal(size=(32, len(place))))
+    return best, place
+
+
+def _monotone_between(model: Model, couplings: Couplings | None, weights: np.ndarray, profiles: np.ndarray) -> bool:
+    """The definition itself, on all pairs of `profiles`. Unlike second derivatives, it sees a kink that bends down."""
+    fields = weights * model.field(profiles, couplings)
+    products = (fields[:, None] - fields) * (profiles[:, None] - profiles)
+    blur = 100 * model.tolerance * np.abs(fields * model.region.units).sum(axis=1)
+    return not (products.sum(axis=2) < -(blur + blur[:, None])).any()
+
+
+def _least_eigenvalues(matrices: np.ndarray) -> np.ndarray:
+    """The least eigenvalue of each matrix's symmetric part; minus infinity for a matrix that is not finite."""
+    defined = np.isfinite(matrices).all(axis=(1, 2))
+    return np.where(defined, interruptible(np.linalg.eigvalsh, symmetric(finite(matrices)))[:, 0], -np.inf)
+
+
+def _margins(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The least eigenvalues once rows are weighted and the diagonal is brought to one, which keeps their signs."""
+    return _least_eigenvalues(_unit_diagonal(weights[:, None] * jacobians))
+
+
+def _rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
+    """By player, weights on the costs that make all of `jacobians` monotone, if any are found.
+
+    The first guess evens out each pair's effects on one another, which is exact for potential games.
+    """
+    units, (movers, firsts, owners) = (
+        region.units[0, region.free],
+        np.unique(region.owners[region.free], return_index=True, return_inverse=True),
+    )
+    squares = (finite(jacobians * units * units[:, None]) ** 2).mean(axis=0)
+    blocks = np.add.reduceat(np.add.reduceat(squares, firsts, axis=0), firsts, axis=1)
+    own = np.sqrt(np.where(np.diag(blocks) > 0, np.diag(blocks), 1.0))
+    # With each cost divided by its own curvature, nothing below depends on units.
+    links = blocks / own[:, None] ** 2 * (1 - np.eye(len(own))) + 1e-6 / len(own)
+    weights = np.ones(len(own))
+    for _ in range(BALANCING_STEPS):
+        weights = np.sqrt(weights * np.sqrt((weights @ links) / (links @ (1 / weights))))
+    weights = weights / own
+    hopeless = (np.einsum("pii->pi", jacobians) <= 0).any() or not np.isfinite(jacobians).all()
+    if not hopeless and len(units) <= MOST_WEIGHED:
+        weights = _ascend(jacobians, weights, owners)
+    everyone = np.full(len(region.firsts), weights.max())
+    everyone[movers] = weights
+    return everyone
+
+
+def _ascend(jacobians: np.ndarray, weights: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Shift weight towards the players who add to the worst eigenvalue, until it is positive."""
+    best, kept = -np.inf, weights
+    # Only the worst few are followed, which is where the verdict is decided.
+    jacobians = jacobians[np.argsort(_margins(jacobians, weights[owners]))[:16]]
+    for step in range(ASCENT_STEPS):
+        margins = _margins(jacobians, weights[owners])
+        if margins.min() > best:
+            best, kept = margins.min(), weights
+        if best > 1e-3:
+            break
+        matrix = _unit_diagonal(weights[owners, None] * jacobians[margins.argmin()][None])[0]
+        vector = np.linalg.eigh(symmetric(matrix)).eigenvectors[:, 0]
+        slope = np.bincount(owners, vector * ((matrix - matrix.T) @ vector))
+        if np.linalg.norm(slope) < 1e-9:
+            break
+        weights = weights * np.exp(slope / np.linalg.norm(slope) * 0.94**step)
+    return kept
+
+
+def _unit_diagonal(matrices: np.ndarray) -> np.ndarray:
+    diagonal = np.abs(np.einsum("pii->pi", matrices))
+    roots = np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+    return matrices / roots[..., None] / roots[:, None]

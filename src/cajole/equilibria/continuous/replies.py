@@ -1,0 +1,282 @@
+"""Each player's best reply over her whole set, by a search at every scale and at every breakpoint of the formulas."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cajole.equilibria.continuous.batch import ALL, Rows, batches, finite
+from cajole.equilibria.continuous.model import COST_ROUNDING, Model
+
+LEAST_GAIN = 1e-9
+"""The share of her stake that a player must gain by a move of one length for it to count. It is above what is left by
+an error of the solver's tolerance. Where derivatives are differences, their width is that share."""
+BESIDE = 1e-9
+"""How far to either side of a breakpoint, in lengths, its two limits are taken."""
+FARTHEST = 1e12
+"""How many lengths the search goes where there is no bound."""
+OPERATIONS = 3e7
+"""What the search may spend on one profile, about a tenth of a second. It decides how dense the samples are."""
+MOST_RUNGS, FEWEST_RUNGS = 36, 2
+"""Samples to each side of an action, between a hundredth of a length and a hundred. The most are 30% apart."""
+VALLEYS = 3
+"""How many valleys along each coordinate are followed to their bottoms, the deepest first."""
+ZOOMS, ZOOM_POINTS = 6, 8
+"""Each zoom narrows a valley eightfold, which leaves an error in the cost of 1e-11 of its depth."""
+MOST_POLISHED = 40
+"""In a game of up to this many coordinates, joint moves of a player's coordinates are refined by Newton's method."""
+JOINT_MOVES, POLISHED_MOVES = 96, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Replies:
+    """The best replies that were found to a batch of profiles.
+
+    Attributes:
+        actions: By point and coordinate, each player's best reply: her action in the profile if she is not tempted.
+        gains: By point and player, what that reply gains her; 0 if nothing beyond the tolerance, and NaN if her cost
+            at the profile is undefined.
+    """
+
+    actions: np.ndarray
+    gains: np.ndarray
+
+    @property
+    def confirmed(self) -> np.ndarray:
+        """By point, whether all costs are defined and nobody gains by leaving."""
+        return np.asarray((self.gains == 0).all(axis=1))
+
+
+def best_replies(model: Model, actions: np.ndarray, *, refute_only: bool = False) -> Replies:
+    """Search each player's set for a better reply.
+
+    A reply that is only approached, as by undercutting a rival ever so slightly, is given as its limit.
+
+    Args:
+        model: The game, with its scale near each profile.
+        actions: Profiles, by point and coordinate.
+        refute_only: Whether to stop at a profile once anyone is seen to gain by moving a single coordinate.
+    """
+    replies, gains = actions.copy(), np.zeros((len(actions), len(model.game.players)))
+    with np.errstate(all="ignore"):
+        for rows in batches(len(actions), 200 * actions.shape[1]):
+            replies[rows], gains[rows] = _search(model.take(rows), actions[rows], refute_only)
+    return Replies(replies, gains)
+
+
+def on_jumps(model: Model, actions: np.ndarray) -> np.ndarray:
+    """By point and coordinate, whether its owner's cost jumps there. `model` has its scale near `actions`."""
+    if not model.discontinuous:
+        return np.zeros(actions.shape, bool)
+    # In a game known by values alone, a search places a jump no closer than this.
+    offset, region = BESIDE if model.exact else model.width, model.region
+    beside = actions[..., None] + offset * region.units[..., None] * np.array([-1, 1])
+    costs = model.costs_along(actions, np.clip(beside, region.lower[..., None], region.upper[..., None]))
+    changes = np.abs(costs - model.costs(actions)[:, model.owners, None]).max(axis=2)
+    steepest = 100 * (model.scale.stakes[:, model.owners] + model.scale.slopes * region.units)
+    return changes > offset * steepest + COST_ROUNDING * model.scale.levels[:, model.owners]
+
+
+class _Best(NamedTuple):
+    """Each player's best move so far. Its merit is its gain less what errors could account for."""
+
+    actions: np.ndarray
+    costs: np.ndarray
+    merits: np.ndarray
+
+
+class _Judge:
+    """Says how much of a move's gain is beyond any error in the profile or in the arithmetic."""
+
+    def __init__(self, model: Model, actions: np.ndarray) -> None:
+        self.levels = model.costs(actions)
+        # Far from an equilibrium, slopes can overstate a stake many times, so it must also be seen in the costs.
+        nearby = model.costs(model.region.around(actions, np.ones(4)))
+        seen = finite(np.abs(nearby - self.levels[:, None])).max(axis=1)
+        self.tolerances = (LEAST_GAIN if model.exact else 5 * model.width) * np.minimum(model.scale.stakes, 10 * seen)
+
+    def merits(self, rows: Rows, players: np.ndarray, costs: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """For `costs` and `distances` in lengths, by point, entry of `players` and move."""
+        # Any defined cost is better than an undefined one.
+        levels = finite(self.levels[rows], np.finfo(float).max / 4)[:, players, None]
+        allowed = self.tolerances[rows][:, players, None] * np.maximum(distances, 1) + COST_ROUNDING * np.abs(levels)
+        return np.nan_to_num(levels - costs - allowed, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+
+
+def _search(model: Model, actions: np.ndarray, refute_only: bool) -> tuple[np.ndarray, np.ndarray]:
+    judge, owners = _Judge(model, actions), model.owners
+    best, notable = _along_coordinates(model, actions, judge)
+    movers = np.flatnonzero(np.bincount(owners, model.region.free) > 1)
+    rows = np.flatnonzero((best.merits <= 0).all(axis=1)) if refute_only else np.arange(len(actions))
+    if movers.size and rows.size:
+        local = model.take(rows)
+        moves, costs = _joint_moves(local, actions[rows], movers, notable[rows])
+        distances = local.region.by_player(np.abs(moves - actions[rows, None]) / local.region.units[:, None])
+        merits = judge.merits(rows, movers, costs, distances[..., movers].swapaxes(1, 2))
+        for place, player in enumerate(movers):
+            better = np.flatnonzero(merits[:, place].max(axis=1) > best.merits[rows, player])
+            chosen, own = merits[better, place].argmax(axis=1), model.game.slices[player]
+            best.actions[rows[better], own] = moves[better, chosen, own]
+            best.costs[rows[better], player] = costs[better, place, chosen]
+            best.merits[rows[better], player] = merits[better, place, chosen]
+    tempted = best.merits > 0
+    gains = np.where(np.isfinite(judge.levels), np.where(tempted, judge.levels - best.costs, 0.0), np.nan)
+    return np.where(tempted[:, owners], best.actions, actions), gains
+
+
+def _along_coordinates(model: Model, actions: np.ndarray, judge: _Judge) -> tuple[_Best, np.ndarray]:
+    """Each player's best move of a single coordinate; and each coordinate's breakpoints and other valleys."""
+    region, owners, size = model.region, model.owners, actions.shape[1]
+    rungs = int(np.clip(OPERATIONS / (6 * size * model.effort), FEWEST_RUNGS, MOST_RUNGS))
+    breakpoints, jumps = _breakpoints_by_coordinate(model, actions)
+    values = _samples(model, actions, breakpoints, rungs)
+    values, costs = _with_valleys(model, actions, values, model.costs_along(actions, values))
+    merits = judge.merits(ALL, owners, costs, np.abs(values - actions[..., None]) / region.units[..., None])
+    places = merits.argmax(axis=2)[..., None]
+    merits, chosen, costs = (np.take_along_axis(part, places, axis=2)[..., 0] for part in (merits, values, costs))
+    limits = np.where(np.abs(jumps - chosen[..., None]) <= 1e3 * BESIDE * region.units[..., None], jumps, np.nan)
+    chosen = finite(np.fmax.reduce(limits, axis=2, initial=np.nan), chosen)
+
+    top = region.by_player(merits)
+    leaders = region.by_player((merits == top[:, owners]) * np.arange(size))
+    replies = region.project(np.where(leaders[:, owners] == np.arange(size), chosen, actions))
+    notable = np.concatenate([breakpoints, values[..., -VALLEYS:]], axis=2)
+    return _Best(replies, np.take_along_axis(costs, leaders, axis=1), top), notable
+
+
+def _breakpoints_by_coordinate(model: Model, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The breakpoints inside the bounds, by point and coordinate and padded with NaN; and those of them that jump."""
+    found, region = model.breakpoints(actions), model.region
+    order = np.argsort(found.coordinates, kind="stable")
+    coordinates = found.coordinates[order]
+    slots = np.arange(len(order)) - np.searchsorted(coordinates, coordinates)
+    table = np.full((2, *actions.shape, slots.max(initial=-1) + 1), np.nan)
+    table[0][:, coordinates, slots] = found.values[:, order]
+    table[1][:, coordinates, slots] = np.where(found.jumps, found.values, np.nan)[:, order]
+    table[(table < region.lower[..., None]) | (table > region.upper[..., None])] = np.nan
+    return table[0], table[1]
+
+
+def _samples(model: Model, actions: np.ndarray, breakpoints: np.ndarray, rungs: int) -> np.ndarray:
+    """Values for each coordinate, rising along the last axis, with NaN in place of those that repeat."""
+    region = model.region
+    here, units = actions[..., None], np.broadcast_to(region.units, actions.shape)[..., None]
+    lower = np.maximum(region.lower[..., None], here - FARTHEST * units)
+    upper = np.minimum(region.upper[..., None], here + FARTHEST * units)
+    # Rungs close in show a slope, and the others a second valley at any distance. An action may also be far smaller
+    # than the present one, so a second ladder climbs from the value nearest zero.
+    close, far = 10.0 ** -np.arange(3, 3 + min(rungs // 2, 4)), np.linspace(0, 1, rungs // 2 + 1)[1:]
+    ladder = units * np.concatenate([close, np.geomspace(0.01, 100, rungs + 1)[: rungs if rungs < 4 else None]])
+    origin = np.clip(0.0, lower, upper)
+    parts = [here, lower, upper, origin, here + ladder, here - ladder]
+    parts += [breakpoints + side * BESIDE * units for side in (-1, 0, 1)]
+    if rungs >= 4:
+        parts.append(lower + (upper - lower) * np.linspace(0, 1, rungs))
+        for end in (lower, upper):
+            parts.append(here + np.sign(end - here) * 100 * units * (np.abs(end - here) / (100 * units)) ** far)
+        parts.append(origin + (here - origin) * 1e-9**far)
+    values = np.sort(np.clip(np.concatenate(parts, axis=2), lower, upper), axis=2)
+    values[..., 1:][values[..., 1:] == values[..., :-1]] = np.nan
+    return np.sort(values, axis=2)
+
+
+def _with_valleys(
+    model: Model, actions: np.ndarray, values: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The samples and then `VALLEYS` more: the bottoms of the deepest valleys but the one that the action is in."""
+    heights = np.where(np.isnan(costs), np.inf, costs)
+    before = np.concatenate([heights[..., :1], heights[..., :-1]], axis=2)
+    after = np.concatenate([heights[..., 1:], heights[..., -1:]], axis=2)
+    after = np.where(np.isnan(np.roll(values, -1, axis=2)), heights, after)
+    away = np.abs(values - actions[..., None]) > 1e-5 * model.region.units[..., None]
+    valleys = (heights <= np.minimum(before, after)) & (heights < np.maximum(before, after)) & away
+    deepest = np.argsort(np.where(valleys, heights, np.inf), axis=2)[..., :VALLEYS]
+    rows, coordinates, ranks = np.nonzero(np.take_along_axis(valleys, deepest, axis=2))
+    places = deepest[rows, coordinates, ranks]
+    bottom, depth = values[rows, coordinates, places], heights[rows, coordinates, places]
+    left = values[rows, coordinates, np.maximum(places - 1, 0)]
+    right = finite(values[rows, coordinates, np.minimum(places + 1, values.shape[2] - 1)], bottom)
+    each, shares = np.arange(len(rows)), np.linspace(0, 1, ZOOM_POINTS + 1)
+    for _ in range(ZOOMS if len(rows) else 0):
+        sides = [end[:, None] + (bottom - end)[:, None] * shares[:-1] for end in (left, right)]
+        grid = np.hstack([sides[0], bottom[:, None], sides[1][:, ::-1]])
+        found = model.costs_after(actions, rows.repeat(grid.shape[1]), coordinates.repeat(grid.shape[1]), grid.ravel())
+        found = np.where(np.isnan(found), np.inf, found).reshape(grid.shape)
+        best = np.where(found.min(axis=1) < depth, found.argmin(axis=1), ZOOM_POINTS)
+        left, bottom, right = (grid[each, np.clip(best + side, 0, 2 * ZOOM_POINTS)] for side in (-1, 0, 1))
+        depth = found[each, best]
+    extra = np.full((2, *actions.shape, VALLEYS), np.nan)
+    extra[:, rows, coordinates, ranks] = bottom, depth
+    return np.concatenate([values, extra[0]], axis=2), np.concatenate([costs, extra[1]], axis=2)
+
+
+def _joint_moves(
+    model: Model, actions: np.ndarray, movers: np.ndarray, notable: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Moves of several coordinates at once.
+
+    Returns:
+        Profiles by point, move and coordinate, of which each player takes her own part; and the cost that this brings
+        each of the `movers`, by point, mover and move.
+    """
+    region, size = model.region, actions.shape[1]
+    count = int(np.clip(OPERATIONS / (4 * len(movers) * model.effort), 8, JOINT_MOVES)) // 4
+    random, here = np.random.default_rng(0), actions[:, None]
+    # Each coordinate stays, or goes to a bound, a breakpoint or another valley.
+    bounds = [
+        np.broadcast_to(finite(bound, actions), actions.shape)[..., None] for bound in (region.lower, region.upper)
+    ]
+    options = np.sort(np.concatenate([*bounds, notable], axis=2), axis=2)
+    draws = (random.random((size, 2 * count)) * np.isfinite(options).sum(axis=2, keepdims=True)).astype(int)
+    stays = random.random((2 * count, size)) < random.uniform(0, 0.7, (2 * count, 1))
+    mixed = np.where(stays, here, np.take_along_axis(options, draws, axis=2).swapaxes(1, 2))
+    scattered = np.broadcast_to(region.scatter(count), (len(actions), count, size))
+    along = (
+        here
+        + _flattest_directions(model, actions, movers)[:, None] * np.array([0.02, -0.02, 0.3, -0.3, 2, -2])[:, None]
+    )
+    kinds = [mixed, scattered, region.around(actions, np.geomspace(1, 10, count)), along]
+    moves = region.project(np.concatenate(kinds, axis=1))
+    costs = _costs_of_moves(model, actions, movers, moves)
+    if not (model.exact and size <= MOST_POLISHED):
+        return moves, costs
+    deepest = np.argsort(finite(costs, np.inf), axis=2)[..., : POLISHED_MOVES // 2]
+    varied = np.linspace(0, 4 * count - 1, POLISHED_MOVES // 2).astype(int)
+    chosen = np.concatenate([deepest, np.broadcast_to(varied, deepest.shape)], axis=2)
+    rows, players, slots = (index.ravel() for index in np.indices(chosen.shape))
+    mine = model.owners == movers[players, None]
+    starts = np.where(mine, moves[rows, chosen[rows, players, slots]], actions[rows])
+    local = model.take(rows)
+    problem = local.inequality().within(local.region.holding(starts, ~mine | on_jumps(local, starts)))
+    ends, _ = replace(problem, tolerance=max(problem.tolerance, 1e-9), polish=1.0, iterations=15).approach(
+        starts, np.arange(len(rows))
+    )
+    polished = np.repeat(here, POLISHED_MOVES, axis=1)
+    each, coordinates = np.nonzero(mine)
+    polished[rows[each], slots[each], coordinates] = ends[each, coordinates]
+    return np.concatenate([moves, polished], 1), np.concatenate(
+        [costs, _costs_of_moves(model, actions, movers, polished)], 2
+    )
+
+
+def _costs_of_moves(model: Model, actions: np.ndarray, movers: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    shape = (len(actions), len(movers), moves.shape[1])
+    rows, players, slots = (index.ravel() for index in np.indices(shape))
+    costs = np.empty(len(rows))
+    for part in batches(len(rows), actions.shape[1]):
+        mine = model.owners == movers[players[part], None]
+        profiles = np.where(mine, moves[rows[part], slots[part]], actions[rows[part]])
+        costs[part] = model.own_costs(profiles, movers[players[part]], rows[part])
+    return costs.reshape(shape)
+
+
+def _flattest_directions(model: Model, actions: np.ndarray, movers: np.ndarray) -> np.ndarray:
+    """For each of the `movers`, a move of one length in which her cost curves least. It leads off a saddle."""
+    units = np.broadcast_to(model.region.units * model.region.free, actions.shape)
+    directions, jacobians = units.copy(), finite(model.jacobian(actions))
+    for own in (model.game.slices[player] for player in movers):
+        with suppress(np.linalg.LinAlgError):
+            hessians = jacobians[:, own, own] * units[:, own, None] * units[:, None, own]
+            directions[:, own] *= np.linalg.eigh(hessians).eigenvectors[..., 0]
+    return directions

@@ -1,0 +1,307 @@
+"""The search for Nash equilibria, at all points of a family at once.
+
+Roots of the first-order conditions are only candidates. They come from Newton's method and from the learners' flow,
+started at many scales. Each is then checked against every player's best reply, and where it fails, the replies lead on
+to further candidates.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from cajole.equilibria.continuous.batch import finite
+from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.quadratic import can_enumerate, is_convex, is_monotone, stationary_profiles
+from cajole.equilibria.continuous.replies import Replies, best_replies, on_jumps
+from cajole.equilibria.continuous.scale import near
+from cajole.equilibria.continuous.stability import Stability, follow_flow, stability_of
+from cajole.equilibria.continuous.starts import breakpoint_starts, starts_at_many_scales, starts_near_and_far
+from cajole.equilibria.continuous.variational import Inequality
+
+REPLY_ROUNDS = 10
+"""How often best replies are followed from a candidate that failed."""
+FOLLOWED = 6
+"""How many failed candidates of each point are followed in a round: those that are nearest to an equilibrium."""
+MOST_CANDIDATES = 512
+POLISHING_MOVE = 0.01
+"""A solve that moves a candidate by more lengths than this has left it for another, and is undone."""
+SAME = 1e-3
+"""Equilibria within so many lengths of each other are one."""
+STATIONARY = 1e-6
+"""The largest residual at which slopes alone hold an equilibrium in place."""
+HELD = -1
+"""In place of a `Stability`: the profile is no rest point of the slopes, as when a jump holds it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Profiles at the points of a family.
+
+    Attributes:
+        rows: The point that each belongs to.
+        actions: By profile and coordinate.
+        regrets: The most that any player gains by leaving, in stakes: 0 at an equilibrium.
+    """
+
+    rows: np.ndarray
+    actions: np.ndarray
+    regrets: np.ndarray
+
+    def take(self, places: np.ndarray) -> Self:
+        """Some of the profiles."""
+        return type(self)(self.rows[places], self.actions[places], self.regrets[places])
+
+    def joined(self, other: "Found") -> Self:
+        """These profiles, and then the others."""
+        return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def least_regret(self, count: int) -> np.ndarray:
+        """The places of up to `count` profiles for each point, by point and then by regret."""
+        order = np.lexsort([self.regrets, self.rows])
+        return order[_ranks(self.rows[order]) < count]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the search found.
+
+    Attributes:
+        model: The game, with its scale at each point near the first equilibrium, or else near the nearest miss.
+        equilibria: By point, and within a point in the order in which they are listed.
+        verdicts: For each equilibrium, its `Stability` or `HELD`.
+        complete: By point, whether it is proved that no equilibrium lies apart from these.
+    """
+
+    model: Model
+    equilibria: Found
+    verdicts: np.ndarray
+    complete: np.ndarray
+
+
+def search(model: Model, seeds: np.ndarray | None = None) -> Findings:
+    """Search for all the Nash equilibria of a game.
+
+    Args:
+        model: The game at each point of a family.
+        seeds: Further profiles to try at the first point.
+    """
+    points, size = np.arange(model.points), len(model.owners)
+    centre = np.broadcast_to(model.region.centre, (len(points), size))
+    if not model.steady:
+        nothing = Found(points[:0], centre[:0], np.zeros(0))
+        return Findings(near(model, centre), nothing, points[:0], np.zeros(len(points), bool))
+    trail = _Trail(model)
+    trail.examine(points, _roots(model, model.inequality(), centre))
+    if seeds is not None and len(seeds):
+        trail.examine(np.zeros(len(seeds), int), seeds)
+    if (lacking := np.setdiff1d(points, trail.equilibria.rows)).size:
+        rows, starts, units = starts_at_many_scales(model, lacking)
+        local = model.take(rows).with_units(units)
+        trail.examine(rows, _roots(local, local.inequality(), starts))
+    trail.follow_replies()
+
+    scaled = near(model, trail.best())
+    complete = is_monotone(scaled) & np.isin(points, trail.equilibria.rows)
+    if not complete.all() and can_enumerate(scaled):
+        for row in np.flatnonzero(~complete):
+            profiles, whole = stationary_profiles(scaled.take(slice(row, row + 1)))
+            complete[row] = whole and len(profiles) <= MOST_CANDIDATES
+            trail.examine(np.full(len(profiles), row)[:MOST_CANDIDATES], profiles[:MOST_CANDIDATES])
+    if (unproved := np.flatnonzero(~complete)).size:
+        trail.examine(*_further_candidates(scaled, unproved, np.isin(points, trail.equilibria.rows)))
+        trail.follow_replies(anyway=True)
+
+    equilibria, verdicts = _listed(model, trail.equilibria)
+    first = equilibria.take(_ranks(equilibria.rows) == 0)
+    references = trail.best()
+    references[first.rows] = first.actions
+    if not np.array_equal(references, scaled.scale.actions):
+        scaled = near(model, references)
+    return Findings(scaled, equilibria, verdicts, complete)
+
+
+def check(model: Model, actions: np.ndarray) -> Replies:
+    """The best replies to `actions`, near which `model` has its scale. No search is needed where convexity decides."""
+    replies = Replies(actions.copy(), np.zeros((len(actions), len(model.game.players))))
+    proved = is_convex(model)
+    if proved.any():
+        proved = proved & (model.inequality().residuals(actions) <= 10 * model.tolerance)
+    if (rows := np.flatnonzero(~np.broadcast_to(proved, len(actions)))).size:
+        found = best_replies(model.take(rows), actions[rows], refute_only=True)
+        replies.actions[rows], replies.gains[rows] = found.actions, found.gains
+    return replies
+
+
+def polished(model: Model, actions: np.ndarray, held: np.ndarray, reach: float = POLISHING_MOVE) -> np.ndarray:
+    """The roots within `reach` lengths of `actions`, with the coordinates `held`; or `actions`, where there is none."""
+    rows, region = np.arange(len(actions)), model.region.holding(actions, held)
+    roots, _ = replace(model.inequality().within(region), reach=reach).approach(actions, rows)
+    kinks = model.inequality().kinks
+    if (
+        kinks
+        and kinks.distances
+        and (on := np.flatnonzero((np.abs(kinks.distances(roots, rows)) <= 1).any(axis=1))).size
+    ):
+        # A root on a ramp is off its kink in proportion to the ramp's width, so two widths extrapolate to the kink.
+        wider, _ = kinks.rounded(2 * kinks.width).within(region).approach(roots[on], on)
+        roots[on] = region.project(2 * roots[on] - wider, on)
+    close = (np.abs(roots - actions) <= reach * region.units).all(axis=1)
+    return np.where(close[:, None], roots, actions)
+
+
+class _Trail:
+    """The candidates that have been checked, each once."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, size = model, len(model.owners)
+        self.equilibria = self.misses = Found(np.zeros(0, int), np.zeros((0, size)), np.zeros(0))
+        self._confirmed: dict[bytes, bool] = {}
+        self._unfollowed: list[tuple[np.ndarray, ...]] = []
+
+    def best(self) -> np.ndarray:
+        """By point: an equilibrium, or else the candidate that came nearest to one."""
+        everything = self.equilibria.joined(self.misses)
+        return everything.actions[everything.least_regret(1)]
+
+    def examine(self, rows: np.ndarray, candidates: np.ndarray) -> None:
+        """Check those of the candidates for the points `rows` that are new."""
+        keys = {key: place for place, key in enumerate(_keys(rows, candidates)) if key not in self._confirmed}
+        if not keys:
+            return
+        rows, candidates = rows[list(keys.values())], candidates[list(keys.values())]
+        local = near(self.model.take(rows), candidates)
+        actions = polished(local, candidates, on_jumps(local, candidates))
+        replies = check(local, actions)
+        with np.errstate(all="ignore"):
+            regrets = np.where(replies.gains == 0, 0.0, finite(replies.gains / local.scale.stakes, 1e300))
+        found, confirmed = Found(rows, actions, regrets.max(axis=1)), replies.confirmed
+        for each in (keys, _keys(rows, actions)):
+            self._confirmed.update(zip(each, confirmed.tolist(), strict=True))
+        self.equilibria = self.equilibria.joined(found.take(confirmed))
+        self.misses = self.misses.joined(found.take(~confirmed))
+        self._unfollowed.append(tuple(part[~confirmed] for part in (rows, actions, replies.actions, regrets)))
+
+    def follow_replies(self, *, anyway: bool = False) -> None:
+        """Follow the best replies from the candidates that failed, at the points that have no equilibrium yet.
+
+        With `anyway`, the other points get one round too; or all rounds if costs jump, since slopes then miss much.
+        """
+        for done in range(REPLY_ROUNDS):
+            if not self._unfollowed:
+                return
+            rows, actions, replies, regrets = map(np.concatenate, zip(*self._unfollowed, strict=True))
+            self._unfollowed = []
+            everywhere = anyway and (done == 0 or (self.model.discontinuous and self.model.exact))
+            wanted = np.flatnonzero(everywhere | ~np.isin(rows, self.equilibria.rows))
+            if not wanted.size:
+                return
+            wanted = wanted[Found(rows, actions, regrets.max(axis=1)).take(wanted).least_regret(FOLLOWED)]
+            self.examine(*self._follow(rows[wanted], actions[wanted], replies[wanted], regrets[wanted]))
+
+    def _follow(
+        self, rows: np.ndarray, actions: np.ndarray, replies: np.ndarray, regrets: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The next candidates: some players move to their replies, and the slopes then settle the rest."""
+        # Players who all move at once can swap places for ever, and one at a time is slow among many.
+        order, tempted = np.argsort(np.argsort(-regrets, axis=1), axis=1), (regrets > 0).sum(axis=1, keepdims=True)
+        movers = np.stack([order == 0, order == 1, 2 * order < tempted, order < tempted], axis=1)
+        starts = np.where(movers[..., self.model.owners], replies[:, None], actions[:, None]).reshape(
+            -1, actions.shape[1]
+        )
+        rows = np.repeat(rows, movers.shape[1])
+        distinct = list({key: place for place, key in enumerate(_keys(rows, starts))}.values())
+        rows, starts = rows[distinct], starts[distinct]
+        local = near(self.model.take(rows), starts)
+        roots = _roots(local, local.inequality().within(local.region.holding(starts, on_jumps(local, starts))), starts)
+        # Where the slopes lead back to a candidate that failed, the replies themselves are the way on.
+        back = np.array([self._confirmed.get(key) is False for key in _keys(rows, roots)])
+        return rows, np.where(back[:, None], starts, roots)
+
+
+def _further_candidates(model: Model, points: np.ndarray, solved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Candidates for `points` from starts all over the sets. At a point that is `solved`, only true roots count."""
+    rows, starts, flowing = starts_near_and_far(model, points)
+    starts[flowing] = follow_flow(model, model.inequality(), starts[flowing], rows[flowing])
+    held = np.zeros(starts.shape, bool)
+    if model.discontinuous:
+        parts = zip((rows, starts, held), breakpoint_starts(model, points), strict=True)
+        rows, starts, held = map(np.concatenate, parts)
+    local = model.take(rows)
+    problem = local.inequality().within(local.region.holding(starts, held))
+    roots = _roots(local, problem, starts)
+    kept = ~solved[rows] | (model.discontinuous and model.exact) | (problem.residuals(roots) <= 100 * STATIONARY)
+    return rows[kept], roots[kept]
+
+
+def _roots(model: Model, problem: Inequality, starts: np.ndarray) -> np.ndarray:
+    """Where Newton's method comes to from each start, be it a root or not."""
+    rows = np.arange(len(starts))
+    roots, residuals = problem.approach(starts, rows)
+    if (model.quadratic or not model.region.all_boxed) and (failed := rows[~(residuals <= problem.tolerance)]).size:
+        roots[failed] = finite(problem.solve(roots[failed], failed).actions, roots[failed])
+    # Towards a flat bottom at zero the method only creeps, and a tiny action would pass for the game's scale.
+    tiny = (np.abs(roots) < 1e-4 * problem.region.units) & (roots != 0)
+    if (creeping := np.flatnonzero(tiny.any(axis=1) & ~(residuals <= problem.tolerance))).size:
+        zeroed = problem.region.project(np.where(tiny, 0.0, roots)[creeping], creeping)
+        level = (problem.field(zeroed, creeping) * tiny[creeping] == 0).all(axis=1)
+        roots[creeping[level]] = zeroed[level]
+    return roots
+
+
+def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
+    """The distinct equilibria in the order in which they are listed, and the verdict on the stability of each.
+
+    Stable ones come first; then those on fewer bounds; then those that are best for the players together.
+    """
+    if not len(found.rows):
+        return found, np.zeros(0, int)
+    local = near(model.take(found.rows), found.actions)
+    actions, verdicts = found.actions, _verdicts(local, found.actions)
+    if (flat := np.flatnonzero(verdicts == Stability.NEUTRAL)).size:
+        actions = actions.copy()
+        actions[flat] = _least_members(local.take(flat), actions[flat])
+        verdicts[flat] = _verdicts(local.take(flat), actions[flat])
+    # Rounding must not decide between equilibria that mirror each other.
+    firsts = np.unique(found.rows, return_index=True)[1][np.unique(found.rows, return_inverse=True)[1]]
+    totals, stakes = local.costs(actions).sum(axis=1), local.scale.stakes.sum(axis=1)[firsts]
+    worse = np.round(1e6 * (totals - totals[firsts]) / np.where(stakes > 0, stakes, 1.0))
+    smaller = -np.round((actions - actions[firsts]) / (SAME * local.region.units[firsts]))
+    tiers = np.select([verdicts >= Stability.NEUTRAL, verdicts == Stability.UNSTABLE], [0, 2], 1)
+    order = np.lexsort([*smaller.T[::-1], worse, local.region.touches(actions).sum(axis=1), tiers, found.rows])
+    rows, actions, units = found.rows[order], actions[order], local.region.units[order]
+    distinct = np.ones(len(rows), bool)
+    for lag in range(1, _ranks(rows).max() + 1):
+        same = (np.abs(actions[lag:] - actions[:-lag]) <= SAME * units[:-lag]).all(axis=1)
+        distinct[lag:] &= ~(same & (rows[lag:] == rows[:-lag]))
+    return Found(rows[distinct], actions[distinct], np.zeros(distinct.sum())), verdicts[order][distinct]
+
+
+def _verdicts(model: Model, actions: np.ndarray) -> np.ndarray:
+    problem = model.inequality()
+    resting = (problem.residuals(actions) <= max(STATIONARY, 100 * model.tolerance)) & ~on_jumps(model, actions).any(1)
+    return np.where(resting, stability_of(model, problem, actions), HELD)
+
+
+def _least_members(model: Model, actions: np.ndarray) -> np.ndarray:
+    """Of a continuum through each profile, the member nearest zero, which no bound that is far away can change.
+
+    A slight cost on every action picks it out (Tikhonov's method). It splits output evenly among equal plants.
+    """
+    slight = (1e-6 if model.exact else 1e-2) * model.stiffness
+    problem = model.inequality().pushed(np.zeros((1, actions.shape[1])), slight)
+    members = finite(problem.solve(actions).actions, actions)
+    members = polished(model, members, np.zeros(actions.shape, bool), reach=0.1)
+    return np.where(check(model, members).confirmed[:, None], members, actions)
+
+
+def _keys(rows: np.ndarray, actions: np.ndarray) -> list[bytes]:
+    """What is equal for profiles of one point that agree to single precision, as two solves for one root do."""
+    mantissas, exponents = np.frexp(actions)
+    table = np.column_stack([rows, np.ldexp(np.round(mantissas * 2**22), exponents) + 0.0])
+    return [row.tobytes() for row in table]
+
+
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    """For sorted `rows`, how many of the same point come before each."""
+    return np.arange(len(rows)) - np.searchsorted(rows, rows)

@@ -1,0 +1,72 @@
+"""Where the search for equilibria starts. Each function gives profiles together with the points that they are for."""
+
+import numpy as np
+
+from cajole.equilibria.continuous.batch import finite
+from cajole.equilibria.continuous.model import Model
+
+MOST_STARTS, FEWEST_STARTS = 48, 2
+"""For each point. A large game or a large family has fewer, so that the search takes about the same time."""
+FAMILY_STARTS = 8
+"""The fewest for the sake of a family's size alone."""
+DECADES = 8
+"""The sets may be up to so many powers of ten wider than the actions."""
+
+
+def start_count(model: Model) -> int:
+    """How many starts each point of `model` gets."""
+    size = len(model.owners)
+    affordable = 1000 // size if model.exact else 64 // size**2
+    return int(np.clip(min(affordable, max(2048 // model.points, FAMILY_STARTS)), FEWEST_STARTS, MOST_STARTS))
+
+
+def starts_at_many_scales(model: Model, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Starts for a game whose scale is not known yet: ever nearer to zero, or to the bound that is nearest zero.
+
+    Returns:
+        The rows, the starts, and units that suit each start.
+    """
+    count = min(DECADES, start_count(model))
+    rows, shares = np.repeat(points, count), np.tile(np.geomspace(0.1, 0.1**DECADES, count), len(points))[:, None]
+    region = model.region.take(rows)
+    origin = region.project(np.zeros((len(rows), len(model.owners))))
+    # A set around zero has its centre there, so the starts lean to one side.
+    aim = region.project(region.centre + region.spans / 10)
+    return rows, region.project(origin + shares * (aim - origin)), shares * region.units
+
+
+def starts_near_and_far(model: Model, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Starts within a few lengths of where `model` has its scale, and all over the sets.
+
+    Returns:
+        The rows, the starts, and whether each should follow the learners' flow before Newton's method takes over.
+    """
+    count, region = start_count(model), model.region.take(points)
+    far = np.broadcast_to(region.scatter(count // 3), (len(points), count // 3, len(model.owners)))
+    close = region.around(model.scale.actions[points], np.geomspace(0.5, 20, count - count // 3))
+    starts = np.concatenate([close, far], axis=1).reshape(-1, len(model.owners))
+    return np.repeat(points, count), starts, np.tile(np.arange(count) % 3 > 0, len(points))
+
+
+def breakpoint_starts(model: Model, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Starts with some coordinates on a breakpoint or a bound, where a jump may hold them.
+
+    Returns:
+        The rows, the starts, and which coordinates are to be held there.
+    """
+    local, size, count = model.take(points), len(model.owners), start_count(model)
+    here, region, random = local.scale.actions, local.region, np.random.default_rng(0)
+    found = local.breakpoints(here)
+    coordinates = np.concatenate([found.coordinates, np.arange(size)])
+    values = np.concatenate([found.values, np.broadcast_to(region.lower, here.shape)], axis=1)
+    # One breakpoint alone; every action at the value of one, as when rivals undercut each other; and mixtures.
+    chosen = random.permutation(len(coordinates))[:count]
+    alone = np.where(coordinates[chosen, None] == np.arange(size), values[:, chosen, None], np.nan)
+    common = np.repeat(values[:, chosen, None], size, axis=2)
+    likelihoods = np.where(np.append(found.jumps, np.ones(size, bool)), 3.0, 1.0)
+    draws = random.random((count, 1, len(coordinates))) * likelihoods * (coordinates == np.arange(size)[:, None])
+    mixed = values[:, draws.argmax(axis=2)]
+    mixed = np.where(random.random((count, size)) < random.random((count, 1)), mixed, np.nan)
+    targets = np.concatenate([alone, common, mixed], axis=1)
+    starts = region.project(finite(targets, here[:, None]))
+    return np.repeat(points, targets.shape[1]), starts.reshape(-1, size), np.isfinite(targets).reshape(-1, size)
