@@ -27,6 +27,7 @@ from .deception.theory.sensitivity import leak_sensitivity as leak_sensitivity
 from .deception.theory.sensitivity import profitable_gains as profitable_gains
 from .deception.theory.solution import DeceptionSolution as DeceptionSolution
 from .detection import detect as detect
+from .engine.branches import rarely as rarely
 from .engine.tables import Table as Table
 from .engine.tables import lookup as lookup
 from .engine.threads import Hardware as Hardware

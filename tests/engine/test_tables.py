@@ -3,13 +3,14 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from cajole import Table, lookup
+from cajole import InputError, Table, lookup, rarely
 from cajole.engine import lower
 from cajole.engine.program import trace
 from cajole.engine.runners import Compiled, Consulting, Interpreted
 from cajole.engine.symbolic import symbols
 from cajole.engine.tape import consult
 from cajole.engine.threads import Hardware
+from cajole.engine.tree import when
 
 PRICES = np.arange(12.0).reshape(3, 4) ** 2
 
@@ -49,22 +50,65 @@ def test_compiled_tables_hold_what_numpy_arrays_do(runs, pieces, monkeypatch):
     np.testing.assert_allclose(compiled.tables, plain.tables, rtol=1e-12)
 
 
+class Seldom:
+    """Work under conditions that hold in few runs: nested, shared with the rest of the round, and on the old state."""
+
+    def init(self):
+        return {"table": Table(np.arange(5.0)), "level": 1.0, "pair": np.zeros(2)}
+
+    def step(self, state, round, random):
+        first, second, third = random.uniform(3)
+        table, shared = state["table"], np.exp(second)
+        inner = rarely(second < 0.3, np.log(1 + shared * state["level"] ** 2), -third)
+        pair = rarely(first < 0.1, np.sort(table[:])[[0, -1]] * inner + state["level"], state["pair"])
+        level = rarely(round % 7 == 0, np.sin(state["level"] + pair[0]), third)
+        table = when(third < 0.2, lambda: table.set(np.floor(5 * second), pair[1] / 10), table)
+        return {"table": table, "level": level, "pair": pair}, {"shared": shared}, {"pair": pair}
+
+
+@pytest.mark.parametrize("pieces", [False, True])
+def test_skipping_what_is_seldom_needed_changes_no_number(pieces, monkeypatch):
+    monkeypatch.setattr(lower, "LONGEST_INLINED", 0 if pieces else 10_000)
+    monkeypatch.setattr(lower, "PIECE", 5)
+    program = trace(Seldom(), symbols("none", 0))
+    skipped = {program.instructions[position][0] for position in program.guards}
+    assert skipped >= {"log", "sin", "fmax", "load"} and "exp" not in skipped
+    (_, together), (_, alone) = (played(Compiled(program), runs) for runs in (40, 1))
+    np.testing.assert_array_equal(together[..., :1], alone)
+    np.testing.assert_allclose(together, played(Interpreted(Seldom()), 40)[1], rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (np.argmax, r"table\[:\]"),
+        (lambda table: table[1:], "Slice what it gives"),
+        (lambda table: table.__setitem__(0, 1.0), r"table\.set"),
+    ],
+)
+def test_a_table_that_is_taken_for_an_array_says_what_to_write(mistake, advice):
+    with pytest.raises(InputError, match=advice):
+        mistake(Table([1.0, 2.0]))
+
+
 @dataclass
 class Stray:
     index: float
 
     def init(self):
-        return {"table": Table(1.0, (3,))}
+        return {"before": Table([7.0]), "table": Table(1.0, (3,)), "after": Table([7.0])}
 
     def step(self, state, round, random):
         place = self.index * round
-        return {"table": state["table"].set(place, 2.0)}, {"seen": state["table"][place] + lookup(PRICES[0], place)}, {}
+        seen = state["table"][place] + lookup(PRICES[0], place)
+        return {**state, "table": state["table"].set(place, 2.0)}, {"seen": seen}, {}
 
 
 @pytest.mark.parametrize("index", [-1.0, 1e9, 1e300, np.nan])
-def test_an_index_out_of_range_stays_inside_the_runs_own_tables(index):
+def test_an_index_out_of_range_stays_inside_its_table(index):
     batch, records = played(Compiled(trace(Stray(index), symbols("none", 0))), 9)
-    assert np.isfinite(records).all() and (batch.tables == [1, 1, 2]).all()
+    assert np.isfinite(records).all() and (batch.tables == batch.tables[0]).all()
+    assert (batch.tables[0, [0, 4]] == 7).all() and 2 in batch.tables[0]
 
 
 class Dialogue:

@@ -65,10 +65,10 @@ def test_explore_only_counts_a_round_only_if_her_last_draw_explored_and_was_play
     greedy_counted = 0
     for _ in range(600):
         redrawn, move = learner.act(learner.act(state, turn)[0], turn)
-        counted = learner.learn(redrawn, Feedback(int(move), 5.0), turn)["means"].max() > 1
+        counted = learner.learn(redrawn, Feedback(int(move), 5.0), turn)["means"][:].max() > 1
         assert counted or move == 2
         greedy_counted += counted and move == 2
-        assert learner.learn(redrawn, Feedback((int(move) + 1) % 3, 5.0), turn)["means"].max() == 1
+        assert learner.learn(redrawn, Feedback((int(move) + 1) % 3, 5.0), turn)["means"][:].max() == 1
     assert stats.binomtest(int(greedy_counted), 600, 0.5 / 3).pvalue > 1e-4
 
 
@@ -94,7 +94,7 @@ def test_q_learning_is_the_textbook_rule_and_knows_when_it_converged(memory):
         history.append(profile)
 
     runs = cajole.simulate(scenario)
-    assert runs["converged_at"][0] == changes[np.argmax(np.diff([*changes, 2501]) > 150)]
+    assert runs["converged_at"][0] == changes[np.argmax(np.diff([*changes, 2501]) > 150)] + 1
     length = runs["cycle_length"][0]
     assert sorted(map(tuple, runs["cycle"][0].tolist())) == sorted(history[-length:])
     np.testing.assert_allclose(runs["cycle_objective"][0], seen[-length:].mean(axis=0))

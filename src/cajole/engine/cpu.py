@@ -20,6 +20,9 @@ SLICE = 10**9
 
 JOBS_PER_WORKER = 32
 
+CACHE_BYTES = 512 << 10
+"""The second-level cache that any recent core has. More lanes do not pay once their tables overflow it."""
+
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7, *[ctypes.c_int64] * 5, ctypes.c_void_p)
 
 
@@ -72,7 +75,11 @@ def vector_width(program: Program, runs: int, hardware: Hardware, target: compil
     register = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
     lanes = register // np.dtype(hardware.precision).itemsize
     # The time of a round at each width, as measured, in units of that of one register.
-    times = {1: 0.6, lanes: 1.0} | ({2 * lanes: 1.4, 4 * lanes: 2.4} if is_short(program) else {})
+    times = {1: 0.6, lanes: 1.0}
+    if is_short(program) and not program.table_size:
+        times |= {2 * lanes: 1.4, 4 * lanes: 2.4}
+    elif is_short(program) and 2 * lanes * 8 * program.table_size <= CACHE_BYTES:
+        times[2 * lanes] = 1.8  # Tables are read a lane at a time.
     return min(times, key=lambda width: math.ceil(runs / (width * hardware.workers)) * times[width])
 
 

@@ -34,19 +34,25 @@ def expm1(x: Lanes) -> Lanes:
 def log(x: Lanes) -> Lanes:
     writer, limits = x.writer, x.writer.limits
     tiny, lift = x < float(limits.smallest_normal), limits.nmant + 1
-    pattern = writer.select(tiny, x * 2.0**lift, x).bit_pattern()
+    value = ordinary_log(writer.select(tiny, x * 2.0**lift, x), writer.select(tiny, float(lift), 0.0))
+    unusual = writer.select(x.equals(0.0), -math.inf, writer.select(x < 0.0, math.nan, x))
+    return writer.select((x > 0.0) & (x < math.inf), value, unusual)
+
+
+def ordinary_log(x: Lanes, halvings: Lanes | float = 0.0) -> Lanes:
+    """The logarithm of `x / 2 ** halvings`, for an `x` that is positive, finite and not subnormal."""
+    writer, limits, pattern = x.writer, x.writer.limits, x.bit_pattern()
     # Adding this carries into the exponent just where the mantissa passes the root of 2.
     carry = int((2 - math.sqrt(2)) * 2**limits.nmant)
     exponent = (pattern + carry) >> limits.nmant
     mantissa = (pattern - ((exponent - (limits.maxexp - 1)) << limits.nmant)).from_bit_pattern()
     whole = (exponent | writer.constant(2.0**limits.nmant).bit_pattern()).from_bit_pattern()
-    power = whole - (2.0**limits.nmant + limits.maxexp - 1) - writer.select(tiny, float(lift), 0.0)
+    power = whole - (2.0**limits.nmant + limits.maxexp - 1) - halvings
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     value = ratio * _series([2 / (2 * term + 1) for term in range(10)], ratio * ratio)
     for part in reversed(_LOG_TWO[limits.bits]):
         value = writer.multiply_add(power, part, value)
-    unusual = writer.select(x.equals(0.0), -math.inf, writer.select(x < 0.0, math.nan, x))
-    return writer.select((x > 0.0) & (x < math.inf), value, unusual)
+    return value
 
 
 def log1p(x: Lanes) -> Lanes:
@@ -94,7 +100,7 @@ def power(base: Lanes, exponent: Lanes) -> Lanes:
 
 
 FUNCTIONS: dict[str, Callable[[Lanes], Lanes]] = {
-    function.__name__: function for function in (exp, expm1, log, log1p, sin, cos, tanh, atan)
+    function.__name__: function for function in (exp, expm1, log, ordinary_log, log1p, sin, cos, tanh, atan)
 }
 
 

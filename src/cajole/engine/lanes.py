@@ -63,41 +63,16 @@ class Writer:
             element, f"select {mask}, {self.constant(chosen, element)}, {self.constant(otherwise, element)}"
         )
 
+    def seldom(self, truth: str) -> str:
+        """A single `truth`, with the hint that it is mostly false."""
+        self.declarations.add("declare i1 @llvm.expect.i1(i1, i1)")
+        return self.emit("i1", f"call i1 @llvm.expect.i1(i1 {truth}, i1 false)").name
+
     def load(self, element: str, address: str) -> "Lanes":
         return self.emit(element, f"load {self.type(element)}, ptr {address}, align 8")
 
     def store(self, value: "Lanes", address: str) -> None:
         self.lines.append(f"store {value}, ptr {address}, align 8")
-
-    def multiples(self, step: int) -> "Lanes":
-        """`step` times the number of each lane."""
-        if self.width == 1:
-            return self.constant(0, "i64")
-        return Lanes(self, f"<{', '.join(f'i64 {lane * step}' for lane in range(self.width))}>", "i64")
-
-    def pointers(self, array: str, places: "Lanes", offset: int) -> "Lanes":
-        """For each lane, the address of the entry `places + offset` in an array of doubles."""
-        start = self.emit("ptr", f"getelementptr double, ptr {array}, i64 {offset}").name
-        return self.emit("ptr", f"getelementptr double, ptr {start}, {places}")
-
-    def gather(self, pointers: "Lanes") -> "Lanes":
-        """The double at each lane's own address."""
-        if self.width == 1:
-            return self.load("double", pointers.name)
-        kind, function = self.type("double"), f"@llvm.masked.gather.v{self.width}f64.v{self.width}p0"
-        self.declarations.add(f"declare {kind} {function}({self.type('ptr')}, i32, {self.type('i1')}, {kind})")
-        return self.emit(
-            "double", f"call {kind} {function}({pointers}, i32 8, {self.constant(1, 'i1')}, {kind} poison)"
-        )
-
-    def scatter(self, values: "Lanes", pointers: "Lanes") -> None:
-        """Store a double at each lane's own address."""
-        if self.width == 1:
-            self.store(values, pointers.name)
-            return
-        kind, function = self.type("double"), f"@llvm.masked.scatter.v{self.width}f64.v{self.width}p0"
-        self.declarations.add(f"declare void {function}({kind}, {self.type('ptr')}, i32, {self.type('i1')})")
-        self.lines.append(f"call void {function}({values}, {pointers}, i32 8, {self.constant(1, 'i1')})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,12 +134,29 @@ class Lanes:
     def as_truth(self) -> "Lanes":
         return self if self.element == "i1" else self.differs(0.0)
 
-    def as_index(self, count: int) -> "Lanes":
-        """A whole number as an integer below `count`. Any other number, NaN too, gives some integer in that range."""
-        # Adding this leaves the whole number in the last bits of the mantissa.
-        magic = self.writer.constant(2.0**52, "double")
-        index = (self.cast("fpext", "double") + magic).cast("bitcast", "i64") - magic.cast("bitcast", "i64")
-        return self.writer.select(index._binary("icmp ult", count, "i1"), index, count - 1)
+    def lane(self, number: int) -> str:
+        """The value in one lane."""
+        if self.writer.width == 1:
+            return self.name
+        return self.writer.emit(self.element, f"extractelement {self}, i32 {number}").name
+
+    def in_any_lane(self) -> str:
+        """Whether this truth holds in some lane."""
+        width = self.writer.width
+        bits = self.writer.emit("", f"bitcast {self} to i{width}").name
+        return self.writer.emit("", f"icmp ne i{width} {bits}, 0").name
+
+    def as_indices(self, limit: int) -> list[str]:
+        """Each lane's whole number as an integer below `limit`. Any other number, NaN too, gives one in that range."""
+        writer, count = self.writer, 2 * self.writer.width
+        kind, minimum = f"<{count} x i32>", f"@llvm.umin.v{count}i32"
+        # Adding this leaves the whole number in the lower half of the bits. One minimum caps it and clears the rest.
+        halves = writer.emit("", f"bitcast {self.cast('fpext', 'double') + 2.0**52} to {kind}").name
+        caps = ", ".join([f"i32 {limit - 1}, i32 0"] * writer.width)
+        writer.declarations.add(f"declare {kind} {minimum}({kind}, {kind})")
+        capped = writer.emit("", f"call {kind} {minimum}({kind} {halves}, {kind} <{caps}>)").name
+        indices = writer.emit("i64", f"bitcast {kind} {capped} to {writer.type('i64')}")
+        return [indices.lane(lane) for lane in range(writer.width)]
 
     def bit_pattern(self) -> "Lanes":
         return self.cast("bitcast", self.writer.bits)

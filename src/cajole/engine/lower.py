@@ -10,14 +10,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from cajole.engine import elementary
+from cajole.engine.access import LOADS, Load, Memory, paired_loads
 from cajole.engine.lanes import Lanes, Writer
 from cajole.engine.program import LEAVES, Program, operands
 from cajole.engine.random import STREAM_WORDS
 
 LONGEST_INLINED = 400
+TABLE_ALLOWANCE = 3
+"""A round with tables is inlined at this many times that length. Offsets make it look longer than it is, and it gains
+more, since pieces cannot share the addresses that they work out."""
 PIECE = 250
 PIECES_PER_MODULE = 16
 
@@ -35,7 +40,7 @@ ATTRIBUTES = 'nounwind "frame-pointer"="all"'
 
 
 def is_short(program: Program) -> bool:
-    return len(program.instructions) <= LONGEST_INLINED
+    return len(program.instructions) <= LONGEST_INLINED * (TABLE_ALLOWANCE if program.table_size else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +83,14 @@ class Lowering:
 
     @cached_property
     def _pieces(self) -> list[range]:
-        size = len(self.program.instructions)
-        step = size if self.inlined else PIECE
-        return [range(start, min(start + step, size)) for start in range(0, size, step)]
+        """Stretches of instructions that have one guard, or none."""
+        pieces = []
+        for _, stretch in groupby(range(len(self.program.instructions)), self.program.guards.get):
+            positions = list(stretch)
+            start, end = positions[0], positions[-1] + 1
+            step = len(positions) if self.inlined else PIECE
+            pieces += [range(first, min(first + step, end)) for first in range(start, end, step)]
+        return pieces
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
@@ -115,7 +125,10 @@ class Lowering:
         }
         for part, positions in (("state", program.state), ("observed", program.observed), ("summed", program.summed)):
             for index, position in enumerate(positions):
-                results[max(position, last_reads.get((part, index), 0))].append((part, index, position))
+                due = max(position, last_reads.get((part, index), 0))
+                while due in program.guards:
+                    due += 1
+                results[due].append((part, index, position))
         return dict(results)
 
     @cached_property
@@ -130,6 +143,10 @@ class Lowering:
             if read < piece.start and instructions[read][0] not in LEAVES
         }
         return {position: slot for slot, position in enumerate(sorted(read_later))}
+
+    @cached_property
+    def _paired_loads(self) -> dict[Load, int]:
+        return paired_loads(self.program)
 
     @property
     def _linkage(self) -> tuple[str, str]:
@@ -151,10 +168,17 @@ class Lowering:
                 values[position] = self._leaf(writer, name, payload)
             return values[position]
 
+        memory = Memory(writer, self.program, self._paired_loads, value)
+        if positions.start in self.program.guards:
+            self._return_unless(writer, value(self.program.guards[positions.start]), positions)
         for position in positions:
             name, *reads = instructions[position]
-            if name in ("load", "load_constant", "store"):
-                values[position] = self._access(writer, name, *map(value, reads))
+            if name in LOADS:
+                values[position] = memory.load(name, *reads)
+            elif name == "store":
+                memory.store(*reads)
+            elif name == "log" and instructions[reads[0]][0] in ("uniform", "round"):
+                values[position] = writer.call("cajole_ordinary_log", value(reads[0]))
             elif name not in LEAVES:
                 values[position] = _operate(writer, name, [value(read) for read in reads])
             if position in self._shared:
@@ -167,18 +191,14 @@ class Lowering:
                 writer.store(result, address)
         return self._define(f"void @piece{number}({PIECE_ARGUMENTS.replace('ptr', 'ptr noalias')})", writer, "ret void")
 
-    def _access(self, writer: Writer, name: str, address: Lanes, offset: Lanes, value: Lanes | None = None) -> Lanes:
-        """Load from a table, or store `value` in one. An address out of range stands for the last entry."""
-        if name == "load_constant":
-            base, size, stride = "%constants", len(self.program.constants), 0
-        else:
-            base, size, stride = "%own_tables", self.program.table_size, self.program.table_size
-        places = address.as_real().as_index(size - int(offset.known)) + writer.multiples(stride)
-        pointers = writer.pointers(base, places, int(offset.known))
-        if value is None:
-            return writer.gather(pointers).cast("fptrunc", writer.real)
-        writer.scatter(value.as_real().cast("fpext", "double"), pointers)
-        return value
+    def _return_unless(self, writer: Writer, condition: Lanes, positions: range) -> None:
+        """Leave the piece at once if `condition` holds in no lane."""
+        writer.lines.append(f"br i1 {writer.seldom(condition.as_truth().in_any_lane())}, label %needed, label %skipped")
+        writer.lines.append("skipped:")
+        # Nothing uses what the piece leaves behind. Saying so spares carrying that from round to round.
+        for position in self._shared.keys() & positions if self.inlined else ():
+            writer.store(Lanes(writer, "poison", writer.real), self._slot(writer, "shared", self._shared[position]))
+        writer.lines.append("ret void\nneeded:")
 
     def _leaf(self, writer: Writer, name: str, payload: Any) -> Lanes:
         if name == "constant":
@@ -254,9 +274,8 @@ class Lowering:
         for number in range(len(self._pieces)):
             emit(f"call void @piece{number}({PIECE_ARGUMENTS})")
         emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
-        emit("%now = icmp eq i64 %due, %round\n%rare = call i1 @llvm.expect.i1(i1 %now, i1 false)")
-        writer.declarations.add("declare i1 @llvm.expect.i1(i1, i1)")
-        emit("br i1 %rare, label %record, label %played\nrecord:")
+        emit("%now = icmp eq i64 %due, %round")
+        emit(f"br i1 {writer.seldom('%now')}, label %record, label %played\nrecord:")
         emit(f"%row = mul i64 %mark, {sizes['observed'] + sizes['summed']}\n%sums = add i64 %row, {sizes['observed']}")
         keep("observed", real, "%records", "%row")
         keep("summed", "double", "%records", "%sums")
@@ -298,6 +317,8 @@ def _extreme(first: Lanes, second: Lanes, beats: Callable[[Lanes, Lanes], Lanes]
 
 _ON_REALS: dict[str, Callable[..., Lanes]] = {
     "copy": lambda x: x,
+    "below": lambda index, limit: index,
+    "rarely": lambda x, condition: x,
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import casadi
 import numpy as np
 
+from cajole.engine.branches import RARE, guarded_last, guards_of
 from cajole.engine.random import Random, SymbolicRandom
 from cajole.engine.symbolic import Symbolic, lift, symbols
-from cajole.engine.tables import LOAD, LOAD_CONSTANT, Table, TracedTable, Write
+from cajole.engine.tables import BELOW, LOAD, LOAD_CONSTANT, Table, TracedTable, Write
 from cajole.engine.tape import Callback, taping
 from cajole.engine.tree import flatten, map_leaves, tables_of, unflatten
 from cajole.engine.vectorise import vectorised
@@ -24,7 +26,7 @@ QUESTIONS = "questions"
 """Under this name a program also observes what it asks of each callback."""
 
 _NAMES = {getattr(casadi, name): name[3:].lower() for name in dir(casadi) if name.startswith("OP_")}
-_NAMES |= {LOAD: "load", LOAD_CONSTANT: "load_constant"}
+_NAMES |= {LOAD: "load", LOAD_CONSTANT: "load_constant", BELOW: "below", RARE: "rarely"}
 
 Instruction = tuple[Any, ...]
 """A name and its operands, which are the positions of earlier instructions. A leaf has an index or a value instead."""
@@ -63,10 +65,12 @@ class Layout(NamedTuple):
 class Program:
     """A traced round. `state`, `observed` and `summed` are the positions of the instructions that give them.
 
-    Each run has `table_size` entries in tables of its own, and all runs share the `constants`.
+    Each run has `table_size` entries in tables of its own, and all runs share the `constants`. `guards` has, for an
+    instruction that is seldom needed, the position of the condition under which it is.
     """
 
     instructions: list[Instruction]
+    guards: Mapping[int, int]
     state: list[int]
     observed: list[int]
     summed: list[int]
@@ -87,14 +91,18 @@ def trace(loop: Loop, numbers: Symbolic) -> Program:
     addresses = np.cumsum([0, *(table.size for table in tables)]).tolist()
     state, round, random = symbols("state", start.size), symbols("round"), SymbolicRandom()
     with taping() as tape:
-        traced = [TracedTable(tape.origin + at, table.shape) for at, table in zip(addresses, tables, strict=False)]
+        traced = [
+            TracedTable(range(*ends), tape.origin, table.shape)
+            for ends, table in zip(pairwise(addresses), tables, strict=True)
+        ]
         following, observed, summed = loop.step(unflatten(state, first, traced), round, random)
     if tape.callbacks:
         observed = {**observed, QUESTIONS: [callback.question for callback in tape.callbacks]}
     writes = [write for table in tables_of(following, first) for write in table.writes]
     inputs = _joined([numbers, *(callback.answer for callback in tape.callbacks)])
     drawn = _joined(random.drawn)
-    results = [flatten(following, first), flatten(observed, observed), flatten(summed, summed), _joined(writes)]
+    written = _joined([(write.address, write.values) for write in writes])
+    results = [flatten(following, first), flatten(observed, observed), flatten(summed, summed), written]
     function = casadi.Function(
         "round",
         [source.column for source in (state, inputs, drawn, round, tape.origin)],
@@ -103,10 +111,11 @@ def trace(loop: Loop, numbers: Symbolic) -> Program:
     )
     if (size := function.n_instructions()) > MOST_INSTRUCTIONS:
         raise InputError(f"a round takes {size:,} operations, and the limit is {MOST_INSTRUCTIONS:,}.")
-    instructions, (state_at, observed_at, summed_at, written_at) = _fuse(*_read(function))
+    instructions, (state_at, observed_at, summed_at, written_at), guards = _branched(*_fuse(*_read(function)))
     _append_stores(instructions, writes, written_at)
     return Program(
         instructions=instructions,
+        guards=guards,
         state=state_at,
         observed=observed_at,
         summed=summed_at,
@@ -147,9 +156,10 @@ def _append_stores(instructions: list[Instruction], writes: Sequence[Write], pos
     remaining = iter(positions)
     for write in writes:
         address = next(remaining)
-        for offset in range(write.values.size):
-            instructions.append(("constant", float(offset)))
-            instructions.append(("store", address, len(instructions) - 1, next(remaining)))
+        for offset in range(0, write.values.size, 2):
+            neighbours = islice(remaining, min(2, write.values.size - offset))
+            instructions.append(("constant", float(write.extent.start + offset)))
+            instructions.append(("store", address, len(instructions) - 1, *neighbours))
 
 
 def _read(function: Any) -> tuple[list[Instruction], list[list[int]]]:
@@ -206,7 +216,26 @@ def _prune(instructions: list[Instruction], results: list[list[int]]) -> tuple[l
     for position in reversed(range(len(instructions))):
         if position in needed:
             needed.update(operands(instructions[position]))
-    moved = {position: rank for rank, position in enumerate(sorted(needed))}
-    kept = [instructions[position] for position in moved]
+    return _in_order(instructions, results, sorted(needed))
+
+
+def _branched(
+    instructions: list[Instruction], results: list[list[int]]
+) -> tuple[list[Instruction], list[list[int]], dict[int, int]]:
+    """The instructions with those that are seldom needed brought together, and the guards of those."""
+    if not any(instruction[0] == "rarely" for instruction in instructions):
+        return instructions, results, {}
+    guards = guards_of(instructions, {position for result in results for position in result}, operands)
+    order = guarded_last(instructions, guards)
+    moved = {position: rank for rank, position in enumerate(order)}
+    return *_in_order(instructions, results, order), {moved[position]: moved[guards[position]] for position in guards}
+
+
+def _in_order(
+    instructions: list[Instruction], results: list[list[int]], order: Sequence[int]
+) -> tuple[list[Instruction], list[list[int]]]:
+    """The instructions at the positions in `order`, renumbered."""
+    moved = {position: rank for rank, position in enumerate(order)}
+    kept = [instructions[position] for position in order]
     kept = [item if item[0] in LEAVES else (item[0], *(moved[read] for read in item[1:])) for item in kept]
     return kept, [[moved[position] for position in result] for result in results]

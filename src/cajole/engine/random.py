@@ -30,6 +30,8 @@ _QUANTILE_BOTTOM = (
 SINE = tuple((-1) ** term / math.factorial(2 * term + 1) for term in range(8))
 COSINE = tuple((-1) ** term / math.factorial(2 * term) for term in range(9))
 """Taylor series in the square of an angle, good to rounding up to pi / 4."""
+NORMAL_TERMS = 6
+"""So many terms of the cosine, and one fewer of the sine, place a normal draw to 1e-8 of its size."""
 
 
 def polynomial(coefficients: Sequence[float], x: Any) -> Any:
@@ -65,7 +67,7 @@ class Random(ABC):
         """Standard normal, by Box and Muller."""
         pairs = (count + 1) // 2
         length = np.sqrt(-2 * np.log(self.uniform(pairs)))
-        return np.concatenate([length * side for side in self._circle(pairs)])[:count]
+        return np.concatenate([length * side for side in self._circle(pairs, NORMAL_TERMS)])[:count]
 
     def truncated_normal(self, count: int) -> Any:
         """Standard normal, given that it lies within `TRUNCATION` of zero."""
@@ -82,11 +84,11 @@ class Random(ABC):
         normal = self.normal(dimension)
         return normal * (1 / np.sqrt(normal @ normal))
 
-    def _circle(self, count: int) -> tuple[Any, Any]:
+    def _circle(self, count: int, terms: int = len(COSINE)) -> tuple[Any, Any]:
         """The cosines and sines of uniform angles: a quarter of each angle, doubled twice, needs no branch."""
         quarter = (self.uniform(count) - 0.5) * (math.pi / 2)
         square = quarter * quarter
-        cosine, sine = polynomial(COSINE, square), quarter * polynomial(SINE, square)
+        cosine, sine = polynomial(COSINE[:terms], square), quarter * polynomial(SINE[: terms - 1], square)
         for _ in range(2):
             twice = 2 * sine
             cosine, sine = 1 - twice * sine, twice * cosine

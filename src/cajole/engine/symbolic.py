@@ -231,15 +231,20 @@ def _reduce(ufunc: np.ufunc, values: Any, axis: Any = None, *, keepdims: bool = 
 
 
 def _argmax(values: Symbolic) -> Symbolic:
-    """The first position of the largest entry, found by a knockout of neighbours."""
+    """The first position of the largest entry, found by a knockout of neighbours.
+
+    Each winner's place is counted from the start of the stretch that it has won, so that few constants are needed.
+    """
     best: Any = values.ravel()
-    places: Any = lift(np.arange(values.size))
+    places: Any = lift(np.zeros(values.size))
+    stretch = 1
     while len(best) > 1:
         paired = len(best) // 2 * 2
         left, right = slice(0, paired, 2), slice(1, paired, 2)
         later = best[right] > best[left]
-        places = np.concatenate([np.where(later, places[right], places[left]), places[paired:]])
-        best = np.concatenate([np.maximum(best[right], best[left]), best[paired:]])
+        places = np.concatenate([np.where(later, places[right] + stretch, places[left]), places[paired:]])
+        best = np.concatenate([np.maximum(best[left], best[right]), best[paired:]])
+        stretch *= 2
     return places[0]
 
 

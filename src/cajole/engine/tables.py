@@ -6,17 +6,19 @@ loads like any arithmetic. Every load sees the table as the round began, and the
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn
 
 import casadi
 import numpy as np
 
 from cajole.engine.symbolic import Symbolic, is_symbolic, lift, stack
 from cajole.engine.tape import current_tape
+from cajole.errors import InputError
 
-LOAD, LOAD_CONSTANT = casadi.OP_ATAN2, casadi.OP_COPYSIGN
-"""CasADi has no loads, so two operations that we never trace stand for them: of an address and a fixed offset."""
+LOAD, LOAD_CONSTANT, BELOW = casadi.OP_ATAN2, casadi.OP_COPYSIGN, casadi.OP_HYPOT
+"""CasADi has no loads, so operations that we never trace stand for them. A load takes an address and a fixed offset,
+which includes where its array starts. An address is an index that is kept `BELOW` a limit, and so inside that array."""
 
 
 class Table:
@@ -40,8 +42,17 @@ class Table:
         return math.prod(self.shape)
 
     def __getitem__(self, index: Any) -> Any:
-        """The entry or the row at `index`: a whole number for each of the leading axes."""
+        """The entry or the row at `index`: a whole number for each of the leading axes. `table[:]` is all of it."""
         return self.to_array()[_whole(index)].copy()
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise InputError("a Table is never changed in place. Return table.set(index, value) in the new state.")
+
+    def __iter__(self) -> NoReturn:
+        raise InputError("a Table is no array. Read an entry with table[index], or all of them with table[:].")
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        self.__iter__()
 
     def set(self, index: Any, value: Any) -> "Table":
         """The table with `value` at `index`. The value may be a table that `part(index)` gave."""
@@ -59,45 +70,59 @@ class Table:
 
 
 class Write(NamedTuple):
-    """A vector of `values` to be stored from `address` on."""
+    """A vector of `values` to be stored from `place` on, in the table that lies at the addresses `extent`."""
 
-    address: Symbolic
+    extent: range
+    place: Symbolic
     values: Symbolic
+
+    @property
+    def address(self) -> Symbolic:
+        """From the table's start."""
+        return _below(self.place, len(self.extent) - self.values.size + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class TracedTable(Table):
-    """A table in a trace: its `address` in a run's memory, and the `writes` that this round has made so far."""
+    """A table in a trace, or a part of one.
 
-    address: Symbolic
+    Attributes:
+        extent: The addresses of the whole table in a run's memory.
+        place: How far into the whole table this part starts.
+        shape: The shape of this part.
+        writes: Those that this round has made so far.
+    """
+
+    extent: range
+    place: Symbolic
     shape: tuple[int, ...]
     writes: tuple[Write, ...] = ()
 
     def __getitem__(self, index: Any) -> Any:
-        place = self.part(index)
-        entries = _load(LOAD, place.address, np.arange(place.size))
+        part = self.part(index)
+        entries = _load(LOAD, self.extent, part.place, np.arange(part.size))
         for write in self.writes:
-            entries = _after(write, place.address, entries)
-        return entries.reshape(place.shape)
+            entries = _after(write, part.place, entries)
+        return entries.reshape(part.shape)
 
     def set(self, index: Any, value: Any) -> "TracedTable":
         if isinstance(value, TracedTable):
-            return TracedTable(self.address, self.shape, value.writes)
-        place = self.part(index)
-        write = Write(place.address, lift(value * np.ones(place.shape)).ravel())
-        return TracedTable(self.address, self.shape, (*self.writes, write))
+            return replace(self, writes=value.writes)
+        part = self.part(index)
+        write = Write(self.extent, part.place, lift(value * np.ones(part.shape)).ravel())
+        return replace(self, writes=(*self.writes, write))
 
     def only_if(self, condition: Any, earlier: "TracedTable") -> "TracedTable":
         """The table in which what was written since `earlier` counts only under `condition`."""
-        writes = [
-            Write(address, lift(np.where(condition, values, TracedTable(address, values.shape, earlier.writes)[()])))
-            for address, values in self.writes[len(earlier.writes) :]
-        ]
-        return TracedTable(self.address, self.shape, (*earlier.writes, *writes))
+        writes = list(earlier.writes)
+        for write in self.writes[len(writes) :]:
+            before = replace(earlier, place=write.place, shape=write.values.shape)[:]
+            writes.append(write._replace(values=lift(np.where(condition, write.values, before))))
+        return replace(self, writes=tuple(writes))
 
     def part(self, index: Any) -> "TracedTable":
         offset, shape = _locate(index, self.shape)
-        return TracedTable(self.address + offset, shape, self.writes)
+        return replace(self, place=self.place + offset, shape=shape)
 
 
 def lookup(array: Any, index: Any) -> Any:
@@ -112,14 +137,15 @@ def lookup(array: Any, index: Any) -> Any:
     """
     if not is_symbolic(index):
         return array[_whole(index)]
-    indices = index if isinstance(index, tuple) else (index,)
+    indices = _indices(index)
     traced, shape = _locate(tuple(each if is_symbolic(each) else 0 for each in indices), array.shape)
     fixed, _ = _locate(tuple(0 if is_symbolic(each) else each for each in indices), array.shape)
     offsets = np.add.outer(fixed, np.arange(math.prod(shape)).reshape(shape))
     if (tape := current_tape()) is None or is_symbolic(array):
         entries = lift(array).ravel()
         return lift([entries[traced + offset] for offset in offsets.flat]).reshape(offsets.shape)
-    return _load(LOAD_CONSTANT, tape.origin + tape.address_of(array) + traced, offsets)
+    start = tape.address_of(array)
+    return _load(LOAD_CONSTANT, range(start, start + array.size), tape.origin + traced, offsets)
 
 
 def count_at_most(rising: np.ndarray, value: Any) -> Any:
@@ -134,33 +160,68 @@ def count_at_most(rising: np.ndarray, value: Any) -> Any:
     return count
 
 
+def row_of(array: np.ndarray, index: Any) -> Any:
+    """`lookup(array, index)`, noted so that `index_behind` can undo it at no cost to the round."""
+    row = lookup(array, index)
+    if (tape := current_tape()) and isinstance(row, Symbolic):
+        tape.indices[_identity(array, row)] = row, index
+    return row
+
+
+def index_behind(array: np.ndarray, row: Any) -> Any:
+    """The index for which `row_of` gave this very `row` in the trace under way, or None if it did not."""
+    if (tape := current_tape()) and isinstance(row, Symbolic) and (key := _identity(array, row)) in tape.indices:
+        return tape.indices[key][1]
+    return None
+
+
+def _identity(array: np.ndarray, row: Symbolic) -> tuple[int, ...]:
+    return id(array), *(entry.element_hash() for entry in row.column.elements())
+
+
+def _indices(index: Any) -> tuple[Any, ...]:
+    """One index for each of the leading axes. A last `:` stands for the rest."""
+    indices = list(index) if isinstance(index, tuple) else [index]
+    while indices and isinstance(indices[-1], slice) and indices[-1] == slice(None):
+        indices.pop()
+    if any(isinstance(each, slice) for each in indices):
+        raise InputError("a table is read by whole entries and rows. Slice what it gives, as in table[:][1:].")
+    return tuple(indices)
+
+
 def _whole(index: Any) -> tuple[Any, ...]:
     """A state holds its indices as floats."""
-    return tuple(np.asarray(each, int)[()] for each in (index if isinstance(index, tuple) else (index,)))
+    return tuple(np.asarray(each, int)[()] for each in _indices(index))
 
 
 def _locate(index: Any, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
     """How far into an array of `shape` the part at `index` starts, and the shape of that part."""
-    indices = index if isinstance(index, tuple) else (index,)
+    indices = _indices(index)
     if len(indices) > len(shape):
         raise IndexError(f"a table of shape {shape} takes at most {len(shape)} indices, got {len(indices)}")
     offset = sum(position * math.prod(shape[axis + 1 :]) for axis, position in enumerate(indices))
     return offset, shape[len(indices) :]
 
 
-def _load(operation: int, address: Symbolic, offsets: np.ndarray) -> Symbolic:
-    return Symbolic(casadi.SX.binary(operation, address.column, lift(offsets).column), offsets.shape)
+def _load(operation: int, extent: range, place: Symbolic, offsets: np.ndarray) -> Symbolic:
+    """The entries that lie `offsets` past `place`, in the array at the addresses `extent`."""
+    address = _below(place, len(extent) - int(offsets.max(initial=0)))
+    return Symbolic(casadi.SX.binary(operation, address.column, lift(extent.start + offsets).column), offsets.shape)
 
 
-def _after(write: Write, address: Symbolic, entries: Symbolic) -> Any:
-    """The `entries` that start at `address`, once `write` has happened.
+def _below(index: Symbolic, limit: int) -> Symbolic:
+    return Symbolic(casadi.SX.binary(BELOW, index.column, casadi.SX(limit)), ())
+
+
+def _after(write: Write, place: Symbolic, entries: Symbolic) -> Any:
+    """The `entries` that start at `place`, once `write` has happened.
 
     Both are parts of one table, so the shorter one either fills a block of the longer or misses it.
     """
     length = min(entries.size, write.values.size)
     blocks: Any = entries.reshape(-1, length)
     starts = length * np.arange(len(blocks)).reshape(-1, 1)
-    distance = write.address - address
+    distance = write.place - place
     for number, written in enumerate(write.values.reshape(-1, length)):
         blocks = np.where(distance == starts - length * number, written, blocks)
     return blocks.ravel()

@@ -29,6 +29,8 @@ class Tape:
     origin: Symbolic = field(default_factory=lambda: symbols("origin"))
     constants: list[np.ndarray] = field(default_factory=list)
     callbacks: list[Callback] = field(default_factory=list)
+    indices: dict[tuple[int, ...], tuple[Symbolic, Any]] = field(default_factory=dict)
+    """For each row that `row_of` gave, by its array and its expressions: that row, kept alive, and its index."""
 
     def address_of(self, array: np.ndarray) -> int:
         """Where `array` starts among the constants, to which it is added if it is new."""
@@ -54,6 +56,17 @@ def taping() -> Iterator[Tape]:
         yield tape
     finally:
         _tape.reset(token)
+
+
+@contextmanager
+def not_taping() -> Iterator[None]:
+    """Keep the code inside out of the trace under way, as when it works out constants for it."""
+    tokens = _tape.set(None), _condition.set(None)
+    try:
+        yield
+    finally:
+        _tape.reset(tokens[0])
+        _condition.reset(tokens[1])
 
 
 def current_tape() -> Tape | None:

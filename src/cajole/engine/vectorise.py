@@ -12,10 +12,16 @@ from cajole.engine.symbolic import Symbolic, lift, stack, symbols
 BLOCK_ENTRIES = 4096
 
 
+class UnboundSymbols(RuntimeError):
+    """An expression cannot be evaluated, since it holds symbols that were given no values."""
+
+
 def vectorised(inputs: Symbolic, outputs: Symbolic) -> Callable[[np.ndarray], np.ndarray]:
     """The function from points, one a row, to the values of `outputs` at each: shape (points, *outputs.shape)."""
     outputs = lift(outputs)
-    function = casadi.Function("vectorised", [inputs.column], [casadi.densify(outputs.column)])
+    function = casadi.Function("vectorised", [inputs.column], [casadi.densify(outputs.column)], {"allow_free": True})
+    if function.has_free():
+        raise UnboundSymbols("the outputs hold symbols that are not among the inputs")
     # Mapping a function costs more than running it, so small maps are kept and run again and again.
     mapped, block = cache(function.map), max(1, BLOCK_ENTRIES // (1 + inputs.size + outputs.size))
 

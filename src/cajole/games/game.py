@@ -155,6 +155,11 @@ class Game(ABC):
         return None
 
     @property
+    def tabulated(self) -> bool:
+        """Whether a compiled round looks all outcomes up, so that no `obstacle` slows it."""
+        return False
+
+    @property
     def resolution(self) -> float:
         """Values closer than this are equal in a payment's formula."""
         return 0.0
@@ -279,6 +284,10 @@ class Transform(Game):
     @property
     def deterministic(self) -> bool:
         return self.game.deterministic
+
+    @property
+    def tabulated(self) -> bool:
+        return self.game.tabulated
 
     @property
     def resolution(self) -> float:

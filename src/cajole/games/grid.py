@@ -1,7 +1,7 @@
 """A continuous game on a grid, which opens it to learners that pick from a menu."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,18 @@ import numpy as np
 
 from cajole.checks import as_count
 from cajole.engine.symbolic import stack
+from cajole.engine.tables import lookup
+from cajole.engine.tape import not_taping
+from cajole.engine.tree import unflatten
+from cajole.engine.vectorise import UnboundSymbols
 from cajole.errors import InputError, at
-from cajole.games.game import Game, Transform
+from cajole.games.game import Game, State, Transform
 from cajole.games.menu import Menu
+from cajole.games.tabulate import Outcomes, outcomes_at_each_profile
 
 MOST_POINTS = 100_001
+MOST_PROFILES_LOOKED_UP = 1 << 14
+"""A round looks its outcome up among so many, whose table takes about a megabyte and so stays near the processor."""
 
 
 class Grid(Transform):
@@ -32,6 +39,45 @@ class Grid(Transform):
             with at(f"players.{name}: grid"):
                 sets.append(actions if grid is None else _menu(actions, grid))
         self.sets = tuple(sets)
+
+    def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
+        if (moves := self._moves_behind(profile)) is None or self._outcomes is None:
+            return self.game.step(state, values, profile)
+        objectives, quantities = unflatten(lookup(self._outcomes.numbers, tuple(moves)), self._outcomes.like)
+        return state, objectives, quantities
+
+    def counterfactuals(self, state: State, values: State, profile: Any, player: int) -> Any:
+        if (moves := self._moves_behind(profile)) is None or self._outcomes is None:
+            return super().counterfactuals(state, values, profile, player)
+        return lookup(self._objectives_by_own_move[player], (*moves[:player], *moves[player + 1 :]))
+
+    @property
+    def tabulated(self) -> bool:
+        return self._outcomes is not None
+
+    def _moves_behind(self, profile: Any) -> list[Any] | None:
+        """In a compiled round, the moves that `profile` came from. None anywhere else."""
+        if not self.finite:
+            return None
+        moves = [menu.move_behind(profile[own]) for menu, own in zip(self.sets, self.slices, strict=True)]
+        return None if any(move is None for move in moves) else moves
+
+    @cached_property
+    def _outcomes(self) -> Outcomes | None:
+        """All outcomes, if they are few and fixed. In a sweep over the game's own numbers they are not."""
+        if not (self.finite and math.prod(self.shape) <= MOST_PROFILES_LOOKED_UP and self.deterministic):
+            return None
+        try:
+            with not_taping():
+                return outcomes_at_each_profile(self)
+        except UnboundSymbols:
+            return None
+
+    @cached_property
+    def _objectives_by_own_move(self) -> list[np.ndarray]:
+        """For each player, by her rivals' moves and then her own, so that her counterfactuals lie in a row."""
+        assert self._outcomes is not None
+        return [np.moveaxis(self._outcomes.numbers[..., player], player, -1).copy() for player in range(len(self.sets))]
 
     @cached_property
     def resolution(self) -> float:

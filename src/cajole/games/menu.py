@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cajole.checks import as_array, settle
-from cajole.engine.tables import lookup
+from cajole.engine.symbolic import is_symbolic
+from cajole.engine.tables import index_behind, row_of
 from cajole.errors import InputError
 
 
@@ -55,12 +56,24 @@ class Menu:
 
     def at(self, index: Any) -> Any:
         """The coordinates of the action with that index."""
-        return np.reshape(1.0 * index, (1,)) if self._counts_from_zero else lookup(self.points, index)
+        return np.reshape(1.0 * index, (1,)) if self._counts_from_zero else row_of(self.points, index)
+
+    def roughly_at(self, index: Any) -> Any:
+        """`at(index)` up to rounding, which for even steps needs no look-up."""
+        if self.dimension > 1 or not self._spacing:
+            return self.at(index)
+        return self.points[0] + self._spacing * index
+
+    def move_behind(self, action: Any) -> Any:
+        """In a compiled round, the index for which `at` gave `action`. None if that is not known."""
+        return index_behind(self.points, action)
 
     def index_of(self, value: Any) -> Any:
         """The index of the action whose one coordinate is `value`."""
         if self._counts_from_zero:
             return value
+        if (move := self.move_behind(value)) is not None:
+            return move
         if self._spacing:
             return np.floor((value - self.points[0, 0]) / self._spacing + 0.5)
         return sum(index * (value == point) for index, point in enumerate(self.points[:, 0]))
@@ -72,5 +85,7 @@ class Menu:
     @cached_property
     def _spacing(self) -> float:
         """The step between evenly spaced values, and 0 for any others."""
+        if is_symbolic(self.values):
+            return 0.0
         steps = np.diff(self.points[:, 0])
         return float(steps.mean()) if steps.size and np.allclose(steps, steps[0], rtol=1e-9, atol=0) else 0.0

@@ -1,12 +1,13 @@
 """Any game of menus as a payoff table."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cajole.engine.random import Stream, stream_starts
 from cajole.engine.symbolic import Untraceable, lift, stack, symbols
+from cajole.engine.tree import flatten, unflatten
 from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame, check_shape
@@ -16,6 +17,18 @@ DRAWS = 16
 """Enough to cut the noise of one draw to a quarter, and few enough to trace quickly."""
 
 
+class Outcomes(NamedTuple):
+    """All that a game gives at each profile of its menus.
+
+    Attributes:
+        numbers: The objectives and then the quantities, shape (*game.shape, entries).
+        like: A list of objectives and a dictionary of quantities, by which `unflatten` reads the entries.
+    """
+
+    numbers: np.ndarray
+    like: Any
+
+
 def tabulate(game: Game) -> FiniteGame:
     """The table of a game without state or luck. A cost becomes a negative payoff."""
     if not game.finite:
@@ -23,13 +36,32 @@ def tabulate(game: Game) -> FiniteGame:
     if not game.deterministic:
         raise InputError("a game with a state or with random values has no payoff table. Simulate or audit it.")
     check_shape(game.shape)
-    indices = np.indices(game.shape).reshape(len(game.shape), -1)
-    profiles = np.hstack([menu.points[index] for menu, index in zip(game.sets, indices, strict=True)])
-    objectives = at_each(lambda profile: game.step({}, {}, profile)[1], profiles)
-    if not (defined := np.isfinite(objectives).all(axis=1)).all():
-        game.check_defined(profiles[np.argmin(defined)])
+    numbers, like = outcomes_at_each_profile(game)
+    objectives, quantities = unflatten(np.moveaxis(numbers, -1, 0), like)
+    if not (defined := np.isfinite(objectives).all(axis=0).ravel()).all():
+        game.check_defined(_profiles(game)[np.argmin(defined)])
+    kept = {name: each for name, each in quantities.items() if each.shape == game.shape and np.isfinite(each).all()}
+    payoffs = np.array([-sign * objective for sign, objective in zip(game.signs, objectives, strict=True)])
     labels = [[game.action_label(player, each) for each in range(size)] for player, size in enumerate(game.shape)]
-    return FiniteGame((-game.signs * objectives).T.reshape(-1, *game.shape), game.names, labels)
+    return FiniteGame(payoffs, game.names, labels, quantities=kept)
+
+
+def outcomes_at_each_profile(game: Game) -> Outcomes:
+    """The outcomes of a game of menus that has no state and no luck."""
+    like: list[Any] = []
+
+    def outcome(profile: Any) -> Any:
+        _, objectives, quantities = game.step({}, {}, profile)
+        shapes = {name: np.zeros(stack(quantity).shape) for name, quantity in quantities.items()}
+        like[:] = np.zeros(stack(objectives).shape), shapes
+        return flatten([objectives, quantities], like)
+
+    return Outcomes(at_each(outcome, _profiles(game)).reshape(*game.shape, -1), like)
+
+
+def _profiles(game: Game) -> np.ndarray:
+    indices = np.indices(game.shape).reshape(len(game.shape), -1)
+    return np.hstack([menu.points[index] for menu, index in zip(game.sets, indices, strict=True)])
 
 
 def opening_table(game: Game) -> FiniteGame:

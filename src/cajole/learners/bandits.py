@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 
 from cajole.checks import as_flag, as_number, settle
+from cajole.engine.branches import rarely
+from cajole.engine.tables import Table
+from cajole.engine.tree import when
 from cajole.games.game import State
 from cajole.learners.learner import Feedback, Learner, Seat, Turn
 
@@ -48,19 +51,19 @@ class EpsilonGreedy(Learner):
         return math.ceil(TRIALS / max(self.epsilon, LEAST_PLANNED_EPSILON))
 
     def begin(self, seat: Seat) -> State:
-        return {**_no_samples(seat), "trial": NO_TRIAL}
+        return _no_samples(seat) | ({"trial": NO_TRIAL} if self.explore_only else {})
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        explores = turn.random.uniform() < self.epsilon
-        move = np.where(explores, turn.any(), turn.best(state["means"]))
-        move = _untried_or(move, state, turn)
+        explores, trial = turn.explore(self.epsilon)
+        move = _untried_or(np.where(explores, trial, turn.best(state["means"][:])), state, turn)
         if self.explore_only:
             state = {**state, "trial": np.where(explores | (state["counts"][move] == 0), move, NO_TRIAL)}
         return state, move
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        counted = feedback.move == state["trial"] if self.explore_only else True
-        return _with_sample(state, feedback, counted)
+        if not self.explore_only:
+            return _with_sample(state, feedback)
+        return when(feedback.move == state["trial"], lambda: _with_sample(state, feedback), state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +86,14 @@ class UCB(Learner):
         settle(self, scales=("spread",) if self.c is None else ())
 
     def begin(self, seat: Seat) -> State:
-        return {**_no_samples(seat), "errors": np.zeros(seat.size)}
+        return {**_no_samples(seat), "errors": Table(0.0, (seat.size,))}
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        bounds = state["means"] + np.sqrt(2 * np.log(turn.round)) * state["errors"]
+        bounds = state["means"][:] + np.sqrt(2 * np.log(turn.round)) * state["errors"][:]
         return state, _untried_or(turn.best(bounds), state, turn)
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        return _with_error(_with_sample(state, feedback), state, feedback.move, _deviation(self.c, turn.seat))
+        return _with_error(_with_sample(state, feedback), feedback.move, _deviation(self.c, turn.seat))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,40 +116,41 @@ class Thompson(Learner):
         settle(self, scales=("spread",) if self.sigma is None else ())
 
     def begin(self, seat: Seat) -> State:
-        return {**_no_samples(seat), "errors": np.zeros(seat.size)}
+        return {**_no_samples(seat), "errors": Table(0.0, (seat.size,))}
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        values = state["means"] + turn.random.normal(turn.seat.size) * state["errors"]
+        values = state["means"][:] + turn.random.normal(turn.seat.size) * state["errors"][:]
         return state, _untried_or(turn.best(values), state, turn)
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        return _with_error(_with_sample(state, feedback), state, feedback.move, _deviation(self.sigma, turn.seat))
+        return _with_error(_with_sample(state, feedback), feedback.move, _deviation(self.sigma, turn.seat))
 
 
 def _no_samples(seat: Seat) -> State:
-    return {"counts": np.zeros(seat.size), "means": np.zeros(seat.size)}
+    return {"counts": Table(0.0, (seat.size,)), "means": Table(0.0, (seat.size,)), "tried": 0.0}
 
 
 def _untried_or(move: Any, state: State, turn: Turn) -> Any:
     """Any open action that she has not tried or, once there is none, `move`."""
-    untried = turn.among_open(1.0 * (state["counts"] == 0), 0.0)
-    return np.where(untried.any(), turn.draw(untried), move)
+    untried = turn.among_open(1.0 * (state["counts"][:] == 0), 0.0)
+    return rarely(state["tried"] < turn.seat.size, np.where(untried.any(), turn.draw(untried), move), move)
 
 
-def _with_sample(state: State, feedback: Feedback, counted: Any = True) -> State:
-    """The state with this round's payoff in the mean of the action played, if it is to be `counted`."""
-    move, counts, means = feedback.move, state["counts"].copy(), state["means"].copy()
-    count, mean = counts[move] + counted, means[move]
-    counts[move] = count
-    means[move] = np.where(counted, mean + (feedback.payoff - mean) / np.maximum(count, 1), mean)
-    return {**state, "counts": counts, "means": means}
+def _with_sample(state: State, feedback: Feedback) -> State:
+    """The state with this round's payoff in the mean of the action played."""
+    move, counts, means = feedback.move, state["counts"], state["means"]
+    count = counts[move] + 1
+    return {
+        **state,
+        "counts": counts.set(move, count),
+        "means": means.set(move, means[move] + (feedback.payoff - means[move]) * (1 / count)),
+        "tried": state["tried"] + (count == 1),
+    }
 
 
-def _with_error(state: State, before: State, move: Any, deviation: Any) -> State:
+def _with_error(state: State, move: Any, deviation: Any) -> State:
     """The state with the standard error of that action's mean. Keeping these spares a root for every action."""
-    errors = state["errors"].copy()
-    errors[move] = deviation / np.sqrt(before["counts"][move] + 1)
-    return {**state, "errors": errors}
+    return {**state, "errors": state["errors"].set(move, deviation * np.sqrt(1 / state["counts"][move]))}
 
 
 def _deviation(stated: Any, seat: Seat) -> Any:

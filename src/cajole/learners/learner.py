@@ -15,6 +15,8 @@ from cajole.games.game import Game, State, View
 
 SCALES = ("lowest", "highest", "spread", "means")
 """The figures about her payoffs that a learner on a menu may ask for."""
+NEVER, ALMOST_ONE = 1e-30, 1 - 1e-7
+"""A chance that no draw falls below, and a share that never rounds up to 1. Single precision holds both."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +84,27 @@ class Turn:
 
     def draw(self, weights: Any) -> Any:
         """An open action, drawn in proportion to `weights`, of which some open one must be above zero."""
-        running = np.cumsum(self.among_open(weights, 0.0))
-        return (running[:-1] <= self.random.uniform() * running[-1]).sum()
+        return self._at_share(weights, self.random.uniform())
 
     def any(self) -> Any:
         """An open action, each as likely as another."""
-        if self.view.open is None:
-            return as_index(np.floor(self.random.uniform() * self.seat.size))
-        return self.draw(np.ones(self.seat.size))
+        return self._open_at_share(self.random.uniform())
+
+    def explore(self, chance: Any) -> tuple[Any, Any]:
+        """Whether she explores, which she does with this `chance`; and if so, an open action drawn as by `any`."""
+        luck = self.random.uniform()
+        explores = luck < chance
+        # A draw that falls below the chance is spread evenly there, and so serves twice.
+        return explores, self._open_at_share(np.minimum(luck * (1 / np.maximum(chance, NEVER)), ALMOST_ONE))
+
+    def _open_at_share(self, share: Any) -> Any:
+        if self.view.open is None or self.view.open_count is not None:
+            return as_index(np.floor(share * self.open_count))
+        return self._at_share(np.ones(self.seat.size), share)
+
+    def _at_share(self, weights: Any, share: Any) -> Any:
+        running = np.cumsum(self.among_open(weights, 0.0))
+        return (running[:-1] <= share * running[-1]).sum()
 
     def among_open(self, values: Any, otherwise: float) -> Any:
         """`values` for the actions that are open to her in this round, and `otherwise` for the rest."""
@@ -236,7 +251,7 @@ class Learner(ABC):
         return {}
 
     def changed(self, state: State) -> Any:
-        """Whether the round that led to `state` changed her strategy. Asked only if she has a `patience`."""
+        """Whether her strategy in the last round differed from that before. Asked only if she has a `patience`."""
         raise NotImplementedError
 
     def strategy(self, state: State, seat: Seat) -> Strategy:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from cajole.checks import as_count, as_number, check_table_size, require, settle
+from cajole.engine.symbolic import stack
 from cajole.engine.tables import Table
 from cajole.games.game import State
-from cajole.learners.learner import Feedback, Learner, Seat, Strategy, Turn
+from cajole.learners.learner import NEVER, Feedback, Learner, Seat, Strategy, Turn
 
 LONGEST_MEMORY = 2
 E_FOLDINGS = 12
@@ -75,39 +76,42 @@ class QLearning(Learner):
         situations = self._situations(seat)
         return {
             "values": Table(first, (situations, seat.size)),
-            # Kept for each situation, so that a round scans only the row that it changes.
-            "highest": Table(np.max(first), (situations,)),
-            "greedy": Table(np.argmax(first), (situations,)),
+            "tops": Table(_top(first), (situations, 2)),
             "situation": 0.0,
+            "previous": 0.0,
+            "exploration": self.epsilon * np.exp(-self.beta),
             "changed": 0.0,
         }
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        explores = turn.random.uniform() < self.epsilon * np.exp(-self.beta * turn.round)
-        _, greedy = _best(state, state["situation"], turn)
-        return state, np.where(explores, turn.any(), greedy)
+        # `tops` has each situation's highest value and its action, and only the row that she last changed is stale.
+        # A kernel reads that row quicker now, from memory, than when it had just changed it.
+        previous = state["previous"]
+        top = _top(turn.among_open(state["values"][previous], -np.inf))
+        state = {**state, "tops": state["tops"].set(previous, top), "changed": top[1] != state["tops"][previous][1]}
+        _, greedy = _open_top(state, state["situation"], turn)
+        explores, trial = turn.explore(state["exploration"])
+        return state, np.where(explores, trial, greedy)
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        here, move = state["situation"], feedback.move
+        here, values = state["situation"], state["values"]
         following = self._situation_after(turn.seat, here, feedback.moves)
-        future, _ = _best(state, following, turn)
-        value = state["values"][here, move]
-        values = state["values"].set((here, move), value + self.alpha * (feedback.payoff + self.delta * future - value))
-        row = values[here]
-        greedy = turn.best(row)
+        future, _ = _open_top(state, following, turn)
+        value, target = values[here, feedback.move], feedback.payoff + self.delta * future
         return {
-            "values": values,
-            "highest": state["highest"].set(here, np.max(row)),
-            "greedy": state["greedy"].set(here, greedy),
+            **state,
+            "values": values.set((here, feedback.move), value + self.alpha * (target - value)),
             "situation": following,
-            "changed": greedy != state["greedy"][here],
+            "previous": here,
+            "exploration": np.maximum(state["exploration"] + np.expm1(-self.beta) * state["exploration"], NEVER),
         }
 
     def changed(self, state: State) -> Any:
         return state["changed"]
 
     def strategy(self, state: State, seat: Seat) -> Strategy:
-        return Strategy(state["greedy"].to_array(), int(state["situation"]), partial(self._situation_after, seat))
+        moves = state["values"].to_array().argmax(axis=1)
+        return Strategy(moves, int(state["situation"]), partial(self._situation_after, seat))
 
     def _situation_after(self, seat: Seat, situation: Any, moves: Sequence[Any]) -> Any:
         """A situation is a number whose digits are the remembered moves, the latest last."""
@@ -127,9 +131,13 @@ def _profiles(seat: Seat) -> int:
     return math.prod(size for size in seat.shape if size)
 
 
-def _best(state: State, situation: Any, turn: Turn) -> tuple[Any, Any]:
-    """The highest value of an open action in that situation, and the first such action."""
+def _top(row: Any) -> Any:
+    """The highest value, and the first action that has it."""
+    return stack([np.max(row), np.argmax(row)])
+
+
+def _open_top(state: State, situation: Any, turn: Turn) -> Any:
+    """The same among the open actions in a situation. Where some are closed, `tops` may name one of those."""
     if turn.view.open is None:
-        return state["highest"][situation], state["greedy"][situation]
-    row = turn.among_open(state["values"][situation], -np.inf)
-    return np.max(row), np.argmax(row)
+        return state["tops"][situation]
+    return _top(turn.among_open(state["values"][situation], -np.inf))

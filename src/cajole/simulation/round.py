@@ -79,7 +79,7 @@ class Round:
             "convergence": self.convergence.step(state["convergence"], memories, round),
         }
         shown = self._shown(state, memories, choices) | (_logged(memories, choices, observed) if self.log else {})
-        return state, shown, self._sums(before, values, choices.profile, objectives, quantities)
+        return state, shown, self._sums(before, values, choices, objectives, quantities)
 
     def _turns(
         self, state: State, values: State, gains: Sequence[Any], round: Any, random: Random
@@ -170,7 +170,7 @@ class Round:
         return objectives
 
     def _sums(
-        self, state: State, values: State, profile: Any, objectives: Any, quantities: Mapping[str, Any]
+        self, state: State, values: State, choices: Choices, objectives: Any, quantities: Mapping[str, Any]
     ) -> Arrays:
         """What is added up over the rounds. A quantity with a number for each player is summed under its own name."""
         arrays = {name: stack(quantity) for name, quantity in quantities.items()}
@@ -179,12 +179,13 @@ class Round:
         for name, array in by_player.items():
             if array.shape != objectives.shape:
                 raise InputError(f"the quantity {name} must be one number or one for each player, got {array.shape}.")
-        on_menus = np.array([actions.finite for actions in self.game.sets])[self.game.owners]
+        pairs = zip(self.game.sets, choices.moves, strict=True)
+        chosen = [actions.roughly_at(move) for actions, move in pairs if actions.finite]
         return {
             "objective": objectives,
             "quantity": stack([arrays[name] for name in self.measures]),
-            "transfer": stack(self.game.amounts(values, profile, state)),
-            "chosen": profile[on_menus],
+            "transfer": stack(self.game.amounts(values, choices.profile, state)),
+            "chosen": np.concatenate([np.zeros(0), *chosen]),
             **by_player,
         }
 

@@ -9,7 +9,8 @@ SLOW_ROUNDS, SLOW_RUNS = 10_000, 8
 
 def size_of(scenario: Scenario, *, slow: bool = False) -> tuple[int, int]:
     """The rounds and the runs. They are fewer if Python code must run in each round, or is known to be `slow`."""
-    if slow or scenario.game.obstacle or any(learner.opaque for learner in scenario.learners):
+    calls_python = scenario.game.obstacle and not scenario.played.tabulated
+    if slow or calls_python or any(learner.opaque for learner in scenario.learners):
         return scenario.rounds or SLOW_ROUNDS, scenario.runs or SLOW_RUNS
     runs = scenario.runs or (TALLIED_RUNS if is_tallied(scenario.played) else RUNS)
     pairs = zip(scenario.learners, scenario.block_lengths, strict=True)
