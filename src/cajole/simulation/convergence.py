@@ -43,7 +43,7 @@ class Convergence:
 
 
 def convergence_variables(scenario: Scenario, states: Iterable[State]) -> Variables:
-    """By run, the round from which no strategy changed until it converged, or NaN; and its limit cycle, if play has one.
+    """By run, the round from which no strategy changed until it converged, or NaN; and any limit cycle.
 
     Args:
         scenario: What was played.
