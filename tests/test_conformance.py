@@ -81,9 +81,6 @@ SCENARIOS = {
 
 
 def suits(learner, game):
-    rule = LEARNERS[learner]()
-    if rule.tuned and learner != "hedge":
-        return False
     try:
         SCENARIOS[game]().with_learner(learner)
     except cajole.InputError:

@@ -10,6 +10,10 @@ import pytest
 import xarray
 
 import cajole
+from cajole.engine.threads import Hardware
+from cajole.simulation.family import Family
+from cajole.simulation.released_runs import released_finite_state
+from cajole.simulation.simulate import simulator_for
 
 STORED = Path(__file__).parent / "stored"
 
@@ -42,24 +46,60 @@ def with_first_defaults(scenario, saved):
     return scenario.with_learner([cajole.Baseline(cajole.Schedule(scale, offset)) for scale in scales])
 
 
+def assert_alike(found, saved, scenario):
+    """A market repeats its numbers. On a menu a seed now gives other draws, so the runs must come from one law."""
+    if "action" in saved.variables:
+        np.testing.assert_allclose(found["action"], saved["action"], atol=1e-6)
+        return
+    many = cajole.simulate(scenario, runs=400)
+    for name in ("payoffs", "cce_gap"):
+        for runs in (found, saved):
+            assert np.all(np.abs(runs[name] - many[name].mean(axis=0)) <= 4.5 * many[name].std(axis=0))
+
+
 @named("*.toml")
 def test_a_scenario_gives_the_runs_that_were_saved_with_it(path):
     saved, scenario = cajole.open_result(path.with_suffix(".nc")), cajole.load(path)
     again = cajole.simulate(with_first_defaults(scenario, saved) if scenario.game.continuous else scenario)
-    name = "action" if "action" in saved.variables else "payoffs"
-    np.testing.assert_allclose(again[name], saved[name], atol=1e-6)
+    assert_alike(again, saved, path)
 
 
 @named("*.nc.checkpoint")
 def test_a_checkpoint_is_carried_on(path, tmp_path):
     shutil.copy(path, tmp_path)
     scenario, out = STORED / path.name.replace(".nc.checkpoint", ".toml"), tmp_path / path.stem
-    resumed, saved = cajole.simulate(scenario, out=out), cajole.open_result(STORED / path.stem)
-    name = "action" if "action" in saved.variables else "payoffs"
-    np.testing.assert_allclose(resumed[name], saved[name], atol=1e-6)
+    assert_alike(cajole.simulate(scenario, out=out), cajole.open_result(STORED / path.stem), scenario)
     out.unlink()
     with pytest.raises(cajole.InputError, match="cannot go on"):
         cajole.simulate(scenario, seed=8, out=Path(shutil.copy(path, tmp_path)).with_suffix(""))
+
+
+@pytest.mark.parametrize("name", ["finite-1", "auction-1", "mixed-learners-1"])
+def test_one_more_round_adds_one_round_to_every_total(name):
+    saved = cajole.open_result(STORED / f"{name}.nc")
+    longer = cajole.simulate(STORED / f"{name}.toml", rounds=201, resume=saved)
+    added = 201 * longer["marginals"] - 200 * saved["marginals"]
+    assert added.min() > -1e-9 and added.sum(axis=2) == pytest.approx(1)
+    assert 402 * longer["joint"].sum() - 400 * saved["joint"].sum() == pytest.approx(2)
+    assert (402 * longer["joint"] - 400 * saved["joint"]).min() > -1e-9
+    scenario, most = saved.scenario, saved["spread"].max()
+    assert np.abs(201 * longer["regret"][:, -1] - 200 * saved["regret"][:, -1]).max() <= most + 1e-9
+    assert np.abs(201 * longer["payoffs"] - 200 * saved["payoffs"]).max() <= 2 * most + 1e-9
+    if scenario.game.deterministic:
+        payoffs = scenario.table().payoffs.reshape(len(saved["player"]), -1) @ longer["joint"].ravel()
+        assert longer["payoffs"].mean(axis=0) == pytest.approx(payoffs)
+
+
+@pytest.mark.parametrize("log", [False, True], ids=["tuned", "engine"])
+def test_hedge_goes_on_from_the_scores_that_it_had(log):
+    """In a game of two, a player's scores follow from how often her rival played each action."""
+    saved = cajole.open_result(STORED / "finite-1.nc")
+    simulator = simulator_for(Family(saved.scenario), Hardware(), log=log, tally=True)
+    state, (row, column) = released_finite_state(saved, simulator), saved.scenario.table().payoffs
+    scores = state["seats.learner.scores"] if log else state["scores"][:, [0, 1, 3, 4]]
+    counts = 200 * saved["marginals"]
+    assert np.diff(scores[:, :2]) == pytest.approx(np.diff(counts[:, 1] @ row.T))
+    assert np.diff(scores[:, 2:]) == pytest.approx(np.diff(counts[:, 0] @ column))
 
 
 def test_the_shards_of_an_unfinished_sweep_are_used(tmp_path, monkeypatch):

@@ -113,8 +113,7 @@ from .learners.learner import Learner as Learner
 from .learners.learner import Seat as Seat
 from .learners.learner import Turn as Turn
 from .learners.least_squares import LeastSquares as LeastSquares
-from .learners.no_regret.agent import FiniteAgent as FiniteAgent
-from .learners.no_regret.learner import FiniteLearner as FiniteLearner
+from .learners.no_regret import FiniteLearner as FiniteLearner
 from .learners.q_learning import QLearning as QLearning
 from .learners.schedules import Schedule as Schedule
 from .payments.auctions.audit import AuctionAudit as AuctionAudit
@@ -173,6 +172,7 @@ from .report.reproduction import Reproduction as Reproduction
 from .report.reproduction import reproduce_papers as reproduce_papers
 from .simulation.agent import Agent as Agent
 from .simulation.agent import GuardedAgent as GuardedAgent
+from .simulation.finite_agent import FiniteAgent as FiniteAgent
 from .simulation.runs import Runs as Runs
 from .simulation.scenario import Scenario as Scenario
 from .sweeps.run import sweep as sweep

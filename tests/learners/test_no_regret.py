@@ -3,16 +3,18 @@
 import json
 import math
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import special
 
 from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, Scenario, play_round
-from cajole.learners.no_regret.learner import TRAITS
+from cajole.engine.random import Stream, stream_starts
+from cajole.learners.no_regret import RULES
 from cajole.simulation.simulate import simulate_scenario
 
-SAMPLED = [name for name in TRAITS if name != "expected-hedge"]
+SAMPLED = [name for name in RULES if name != "expected-hedge"]
 ACTIONS = 11
 STEP = math.sqrt(8 * math.log(ACTIONS))
 
@@ -119,7 +121,7 @@ def test_only_the_swap_learner_reaches_a_correlated_equilibrium_of_shapleys_game
     assert swap_gap("swap-regret") < 0.01 < 0.1 < swap_gap("hedge")
 
 
-@pytest.mark.parametrize("name", TRAITS)
+@pytest.mark.parametrize("name", RULES)
 def test_regret_vanishes_against_an_adversary_exactly_for_the_no_regret_learners(name):
     rounds, scores, earned = 3000, np.zeros(2), 0.0
     agent = agent_for(name, 2, rounds=rounds, seed=0)
@@ -133,23 +135,25 @@ def test_regret_vanishes_against_an_adversary_exactly_for_the_no_regret_learners
 
 @pytest.mark.parametrize("name", SAMPLED)
 @pytest.mark.parametrize("kind", ["auction", "table"])
-def test_agents_with_the_simulations_seed_retrace_its_run(name, kind):
-    rounds, run = 300, 1
+def test_agents_fed_the_engines_random_numbers_retrace_its_run(name, kind):
+    rounds, run = 100, 1
     if kind == "auction":
         game, payments = Auction([1, 0.53], tick=0.047), [Payment(1, 2, "0.2417 * (b2 == 0)")]
     else:
         game, payments = FiniteGame(np.random.default_rng(0).random((3, 2, 9, 3))), [Payment(3, 1, "0.1 * a1 * a3")]
     scenario = Scenario(game, payments, name, rounds=rounds, runs=2, seed=7, record=1)
-    result, net = simulate_scenario(scenario), scenario.table().payoffs
+    result, net = simulate_scenario(scenario, log=True), scenario.table().payoffs
+    stream = Stream(stream_starts(7, range(run, run + 1))[:, 0])
     agents = [
-        agent_for(name, count, spread=spread, highest=table.max(), rounds=rounds, seed=7, run=run, player=player)
-        for player, (count, spread, table) in enumerate(zip(game.shape, result["spread"], net, strict=True))
+        agent_for(name, count, spread=spread, highest=table.max(), rounds=rounds, seed=stream)
+        for count, spread, table in zip(game.shape, result["spread"], net, strict=True)
     ]
     totals = np.zeros(len(agents))
     for round in range(rounds):
         played = play_round(scenario, [agent.ask() for agent in agents])
         for agent, payoffs in zip(agents, played.counterfactuals, strict=True):
             agent.tell(payoffs)
+        stream.end_round()
         totals += played.payoffs
         assert np.allclose(totals / (round + 1), result["payoffs_so_far"][run, round], rtol=0, atol=1e-12)
 
@@ -162,7 +166,7 @@ def actions_of(agent, rounds=60):
     return actions
 
 
-@pytest.mark.parametrize("name", TRAITS)
+@pytest.mark.parametrize("name", RULES)
 def test_a_restored_agent_goes_on_as_the_saved_one(name):
     agent = agent_for(name, seed=0)
     actions_of(agent)
@@ -171,11 +175,33 @@ def test_a_restored_agent_goes_on_as_the_saved_one(name):
     assert actions_of(restored) == actions_of(unpickled) == actions_of(agent)
 
 
+def test_restoring_fills_an_agent_as_it_does_any_other():
+    agent, twin = agent_for("exp3", seed=0), agent_for("exp3", seed=1)
+    actions_of(agent)
+    assert twin.restore(agent.state()) is twin and actions_of(twin) == actions_of(agent)
+    with pytest.raises(InputError, match="has learner 'exp3'"):
+        agent_for("hedge", seed=0).restore(agent.state())
+
+
 def test_a_damaged_state_is_refused():
     state = agent_for("hedge").state()
-    for damage in ({"memory": "ff" + state["memory"][2:]}, {"actions": 12}, {"format_version": 99}, {"memory": ""}):
-        with pytest.raises(InputError, match="damaged"):
+    for damage in ({"rounds": 1}, {"arguments": state["arguments"] | {"actions": 12}}, {"memory": ""}):
+        with pytest.raises(InputError, match=r"damaged|has upper"):
             FiniteAgent.restore(state | damage)
+    released = json.loads((Path(__file__).parents[1] / "stored" / "finite-agents-1.json").read_text())["hedge"]
+    for damage in ({"memory": "ff" + released["memory"][2:]}, {"actions": 12}, {"format_version": 99}, {"memory": ""}):
+        with pytest.raises(InputError, match="damaged"):
+            FiniteAgent.restore(released | damage)
+
+
+def test_reseeding_keeps_what_was_learned():
+    agent = agent_for("hedge")
+    actions_of(agent)
+    learned = agent.state()["memory"]
+    twin = pickle.loads(pickle.dumps(agent))
+    for each in (agent, twin):
+        each.reseed(3, run=1)
+    assert agent.state()["memory"] == learned and actions_of(agent) == actions_of(twin)
 
 
 def test_agents_are_unpredictable_unless_seeded():

@@ -5,7 +5,7 @@ from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
-from cajole.learners.no_regret.learner import FiniteLearner
+from cajole.learners.no_regret import FiniteLearner
 from cajole.payments.families import PolicyFamily
 from cajole.payments.finite.counterexamples import MATCHING_PENNIES
 from cajole.payments.payers.dilemma import FIGURE_1

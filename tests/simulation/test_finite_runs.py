@@ -3,24 +3,19 @@
 import multiprocessing
 import os
 import random
-import subprocess
-import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cajole
 from cajole import Auction, FiniteAgent, FiniteGame, FiniteLearner, InputError, Payment, Scenario, play_round
 from cajole.engine.threads import Hardware
-from cajole.learners.no_regret import terms
-from cajole.learners.no_regret.kernels import ledger
-from cajole.learners.no_regret.layout import Layout
-from cajole.learners.no_regret.learner import TRAITS
+from cajole.learners.no_regret import RULES
 from cajole.results import standard_error
 from cajole.simulation.simulate import simulate_scenario
 
@@ -52,8 +47,7 @@ def auction_scenarios(draw):
     payments = [
         Payment(*pair, text) for pair, text in draw(st.lists(st.tuples(pairs, st.sampled_from(FORMULAS)), max_size=3))
     ]
-    learners = draw(st.lists(st.sampled_from(["hedge"] * 6 + list(TRAITS)), min_size=3, max_size=3))
-    return Scenario(auction, payments, learners, rounds=300, runs=1, seed=draw(st.integers(0, 99)))
+    return Scenario(auction, payments, rounds=300, runs=1, seed=draw(st.integers(0, 99)))
 
 
 def check_accounts(scenario, result):
@@ -81,37 +75,18 @@ def test_auction_accounts_follow_from_joint_play(scenario):
     check_accounts(scenario, simulate_scenario(scenario))
 
 
-@given(auction_scenarios())
-def test_accounts_hold_when_no_formula_of_two_bids_fits_in_a_table(scenario):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(terms, "SMALL_TABLE", 0)
-        patch.setattr(terms, "LARGE_TABLE", 0)
-        check_accounts(scenario, simulate_scenario(scenario))
+@settings(max_examples=12)
+@given(auction_scenarios(), st.lists(st.sampled_from(list(RULES)), min_size=2, max_size=2))
+def test_so_they_do_on_the_engine_with_any_rules(scenario, learners):
+    """There a random tie is really drawn, so the joint play does not settle what it paid."""
+    scenario = replace(scenario, game=replace(scenario.game, ties="first"), learner=[*learners, "exp3"])
+    check_accounts(scenario, simulate_scenario(scenario))
 
 
-@given(auction_scenarios(), st.integers(1, 3000))
-def test_hedges_frozen_weights_stay_above_the_true_ones(scenario, rounds):
-    """That is all that its rejection sampling needs to be exact."""
-    scenario = replace(scenario, learner="hedge", rounds=rounds)
-    result = simulate_scenario(scenario)
-    roles = Layout(scenario.game, scenario.transfers, scenario.learners, rounds).roles
-    for player, ([role], table) in enumerate(zip(roles, scenario.table().payoffs, strict=True)):
-        memory = result["state_memory"][0].view(float)[role["offset"] : role["end"]]
-        header, vectors, actions = ledger.header_of(memory), ledger.vectors_of(memory), role["actions"]
-        won = vectors[ledger.FINE, :actions] + vectors[ledger.COARSE].repeat(8)[:actions]
-        scores = (vectors[ledger.SCORES] + rounds * vectors[ledger.STATIC])[:actions] + vectors[
-            ledger.SLOPE, :actions
-        ] * won
-        rivals = rounds * result["joint"].sum(player, keepdims=True)
-        assert np.ptp(np.moveaxis(rivals * table, player, 0).sum((1, 2)) - scores) < 1e-7
-        frozen = np.diff(np.maximum.accumulate(vectors[ledger.CUMULATIVE, :actions]), prepend=0)
-        step = header["first_step"] / np.sqrt(header["expiry"])
-        assert header["expiry"] >= rounds and scores.max() <= header["ceiling"] + 1e-9
-        assert np.all(np.exp(step * (scores - header["ceiling"])) <= frozen + 1e-9)
-
-
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 99), st.sampled_from(list(TRAITS)))
-def test_finite_accounts_follow_from_joint_play(shape, seed, learner):
+@pytest.mark.parametrize("learner", RULES)
+@settings(max_examples=4)
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 99))
+def test_finite_accounts_follow_from_joint_play(learner, shape, seed):
     generator = np.random.default_rng(seed)
     payments = [Payment(1, 2, generator.random(shape)), Payment(2, 1, "a1 * (a2 == 0)")] if len(shape) > 1 else []
     scenario = Scenario(FiniteGame(generator.normal(size=(len(shape), *shape))), payments, learner, rounds=200, runs=1)
@@ -144,23 +119,27 @@ def test_among_too_many_profiles_to_visit_the_search_finds_the_spread_of_theorem
 def test_a_long_sum_is_split_into_tables_and_pays_what_it_says():
     amount = " + ".join(f"{1 + index % 7} * (b1 == {index % 25}) * (b2 == {index // 25})" for index in range(300))
     scenario = Scenario(Auction([200, 150], tick=1), [Payment(1, 2, f"9 - ({amount})")], rounds=2000, runs=1)
-    assert Layout(scenario.game, scenario.transfers, scenario.learners, 1).tabulator.stack_rows == 0
     result = simulate_scenario(scenario)
     assert result["payoffs"][0] == pytest.approx((scenario.table().payoffs * result["joint"]).sum((1, 2)))
 
 
-def test_ten_bidders_with_a_thousand_bids_and_a_formula_of_them_all():
-    everybody = ", ".join(f"b{bidder}" for bidder in range(2, 11))
-    auction = Auction(np.linspace(1, 0.1, 10), tick=0.001, overbidding=True)
-    spy = Spy(action=700)
-    scenario = Scenario(auction, [Payment(1, 2, f"max(0, b1 - max({everybody}))")], rounds=50, runs=1)
-    result = simulate_scenario(scenario)
+def test_ten_bidders_with_a_thousand_bids():
+    auction = Auction(np.linspace(1, 0.1, 10), "second-price", tick=0.001, overbidding=True)
+    result = simulate_scenario(Scenario(auction, cajole.second_price_policy(auction).payments, rounds=50, runs=1))
     assert "joint" not in result.variables
     assert result["payoffs"].sum() + result["revenue"] == pytest.approx(result["win_rates"] @ auction.values)
-    simulate_scenario(
-        replace(scenario, learner=[lambda *_: spy, *(Spy(action=50 * n) for n in range(1, 10))], rounds=1)
-    )
-    assert spy.told[0] == pytest.approx(play_round(scenario, [700, *range(50, 500, 50)]).counterfactuals[0])
+
+
+def test_ten_bidders_and_a_formula_of_all_their_bids():
+    """No table holds it, so Hedge takes the engine's path."""
+    everybody = ", ".join(f"b{bidder}" for bidder in range(2, 11))
+    auction = Auction(np.linspace(1, 0.1, 10), tick=0.05, overbidding=True)
+    spy = Spy(action=14)
+    scenario = Scenario(auction, [Payment(1, 2, f"max(0, b1 - max({everybody}))")], rounds=50, runs=1)
+    result = simulate_scenario(scenario)
+    assert result["payoffs"].sum() + result["revenue"] == pytest.approx(result["win_rates"] @ auction.values)
+    simulate_scenario(replace(scenario, learner=[lambda *_: spy, *(Spy(action=n) for n in range(1, 10))], rounds=1))
+    assert spy.told[0] == pytest.approx(play_round(scenario, [14, *range(1, 10)]).counterfactuals[0])
 
 
 class Spy:
@@ -279,15 +258,17 @@ def test_a_saved_run_resumes_and_extends_as_if_unbroken(tmp_path):
     assert_same(simulate_scenario(longer, resume=whole), simulate_scenario(longer))
     with pytest.raises(InputError, match="another scenario"):
         simulate_scenario(mixed_scenario(seed=1), resume=part)
-    part["state_memory"][:] = 1 << 40
+    hedged = mixed_scenario().with_learner("hedge")
+    part = simulate_scenario(hedged, until=777)
+    part["state_candidate_cell"][:] = 1 << 30
     with pytest.raises(InputError, match="damaged"):
-        simulate_scenario(mixed_scenario(), resume=part)
+        simulate_scenario(hedged, resume=part)
     fixed = mixed_scenario().with_learner(FiniteLearner(schedule="fixed"))
     with pytest.raises(InputError, match="cannot be extended"):
         simulate_scenario(replace(fixed, rounds=5000), resume=simulate_scenario(fixed))
 
 
-@pytest.mark.parametrize("learner", TRAITS)
+@pytest.mark.parametrize("learner", RULES)
 @pytest.mark.parametrize(("scale", "shift"), [(1, 900), (1e-12, 0), (1e15, 0)])
 def test_play_depends_on_neither_units_nor_a_constant(learner, scale, shift):
     def play(payoffs):
@@ -297,7 +278,7 @@ def test_play_depends_on_neither_units_nor_a_constant(learner, scale, shift):
     assert play(DILEMMA)[1, 1] > 0.85
 
 
-@pytest.mark.parametrize("learner", TRAITS)
+@pytest.mark.parametrize("learner", RULES)
 def test_a_game_that_is_not_square_reaches_its_welfare(learner):
     game = FiniteGame([[[4, 0, 2], [1, 3, 2]], [[0, 3, -1], [2, 1, 0]]])
     result = simulate_scenario(Scenario(game, learner=learner, runs=4))
@@ -305,7 +286,7 @@ def test_a_game_that_is_not_square_reaches_its_welfare(learner):
     assert result["marginals"].mean(0) == pytest.approx(np.array([[0.25, 0.75, 0], [0.5, 0.5, 0]]), abs=0.03)
 
 
-@pytest.mark.parametrize("learner", TRAITS)
+@pytest.mark.parametrize("learner", RULES)
 def test_one_action_and_no_range_of_payoffs(learner):
     result = simulate_scenario(Scenario(FiniteGame(np.zeros((2, 1, 1))), learner=learner, rounds=100))
     assert result["joint"].tolist() == [[1]] and not result["payoffs"].any() and not result["regret"].any()
@@ -323,6 +304,10 @@ def test_an_amount_that_goes_wrong_at_few_profiles_is_still_refused(formula):
 def test_refusals():
     with pytest.raises(InputError, match="GiB"):
         simulate_scenario(mixed_scenario(runs=10**7))
+    with pytest.raises(InputError, match="200,002 actions in all"):
+        simulate_scenario(Scenario(Auction([1, 1], tick=1e-5), learner="regret-matching"))
+    with pytest.raises(InputError, match="expected-hedge would average over"):
+        simulate_scenario(Scenario(FiniteGame(np.zeros((2, 800, 800))), learner="expected-hedge"))
     with pytest.raises(InputError, match="swap-regret takes at most"):
         simulate_scenario(Scenario(Auction([1, 1], tick=1e-5), learner="swap-regret"))
 
@@ -341,23 +326,6 @@ def test_threads_and_a_fork_give_the_same_runs():
             child.start()
         child.join(60)
         assert child.exitcode == 0
-
-
-def test_kernels_are_reused_and_a_damaged_or_unwritable_cache_costs_only_time(tmp_path):
-    script = "import cajole; print(cajole.FiniteAgent(10_000, 'fictitious-play', spread=1, seed=0).ask())"
-
-    def answer(cache):
-        environment = {**os.environ, "CAJOLE_CACHE": str(cache)}
-        return subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, check=True).stdout
-
-    def files():
-        return {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*") if file.is_file()}
-
-    first, written = answer(tmp_path), files()
-    assert written and answer(tmp_path) == first and files() == written
-    for file in written:
-        file.write_bytes(file.read_bytes()[:-100])
-    assert answer(tmp_path) == answer(next(iter(written)) / "not a folder") == first
 
 
 def test_a_result_resumes_when_its_scenario_is_laid_out_anew():

@@ -69,6 +69,7 @@ class FiniteGame(Game):
     written: np.ndarray
 
     burn_in = 0.0
+    is_table = True
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -74,6 +74,7 @@ class Game(ABC):
         parameters: Named numbers that payments' formulas may read.
         notes: What a reader should know of how the game was read from a file.
         burn_in: The share of a run that its headline figures leave out, so that they describe what was learned.
+        is_table: Whether it is written as a payoff table, so that `table()` costs nothing.
     """
 
     # Typed loosely, so that a subclass may give each as a plain attribute or as a property.
@@ -82,6 +83,7 @@ class Game(ABC):
     parameters: Any = MappingProxyType({})
     notes: Sequence[str] = ()
     burn_in: float = 0.5
+    is_table: ClassVar[bool] = False
 
     def init(self) -> State:
         """The state before the first round, such as budgets. Most games have none."""

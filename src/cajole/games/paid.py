@@ -71,6 +71,18 @@ class Paid(Transform):
             return tabulate(self)
         return net_table(self.game.table(), self.transfers)
 
+    def net_payoffs(self) -> np.ndarray:
+        """The payoffs of `table()`, in floating point. That is many times quicker than keeping them exact."""
+        if any(actions.dimension > 1 for actions in self.sets):
+            return tabulate(self).payoffs
+        payoffs, profiles = self.game.table().payoffs.copy(), np.indices(self.shape, sparse=True)
+        for number, transfer in enumerate(self.transfers, 1):
+            with at(f"payment {number}"):
+                amounts = transfer.checked_amounts(profiles)
+            payoffs[transfer.payer] -= amounts
+            payoffs[transfer.payee] += amounts
+        return payoffs
+
     @cached_property
     def continuous(self) -> ContinuousGame | None:
         if (unpaid := self.game.continuous) is None or not self.transfers:

@@ -12,14 +12,14 @@ from cajole.learners.black_box import BlackBoxLearner, is_agent
 from cajole.learners.gradient import GRADIENT_RULES
 from cajole.learners.learner import Learner
 from cajole.learners.least_squares import LeastSquares
-from cajole.learners.no_regret.learner import TRAITS, FiniteLearner
+from cajole.learners.no_regret import RULES, FiniteLearner
 from cajole.learners.q_learning import QLearning
 from cajole.learners.schedules import Schedule
 
 LEARNERS: dict[str, Callable[..., Learner]] = {
     **GRADIENT_RULES,
     **{kind.name: kind for kind in (EpsilonGreedy, UCB, Thompson, QLearning, LeastSquares, Truthful, Pacing)},
-    **{name: partial(FiniteLearner, name) for name in TRAITS},
+    **{name: partial(FiniteLearner, name) for name in RULES},
 }
 
 

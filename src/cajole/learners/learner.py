@@ -182,7 +182,8 @@ class Learner(ABC):
     Attributes:
         name: Its name in results and scenario files.
         finite: True if it picks from a menu, False if from a convex set, and None if it can do either.
-        feedback: "bandit" if it is told only its own payoff, and "full" if that of each action.
+        feedback: "bandit" if it is told only its own payoff, and "full" if that of each action. "expected" is the same,
+            averaged over the `chances` of the rivals who have this feedback too.
         scales: Which figures about her payoffs it needs in `seat.scale`, so that no setting depends on units: the
             "lowest" and the "highest", the widest "spread" between two of her actions in one round, and the "means" of
             her actions against rivals who play at random.
@@ -194,12 +195,12 @@ class Learner(ABC):
         no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
         opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.
-        tuned: Whether `simulation/tuned.py` has a quicker way to play it.
+        tuned: Whether it is plain Hedge, for which `simulation/hedge/` has a quicker way.
     """
 
     name: str = "custom"
     finite: ClassVar[bool | None] = True
-    feedback: Literal["bandit", "full"] = "bandit"
+    feedback: Literal["bandit", "full", "expected"] = "bandit"
     scales: tuple[str, ...] = ()
     calibrated: ClassVar[tuple[str, ...]] = ()
     horizon: int = 100_000
@@ -245,6 +246,10 @@ class Learner(ABC):
     @abstractmethod
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         """The state after a round."""
+
+    def chances(self, state: State, turn: Turn) -> Any:
+        """Her chance of playing each action in this round. Asked only if her feedback is "expected"."""
+        raise NotImplementedError
 
     def calibrate(self, game: Game | None, player: int) -> Mapping[str, float]:
         """The numbers that `calibrated` names, for the player at that position. A live agent may know no `game`."""

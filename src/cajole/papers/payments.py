@@ -7,7 +7,7 @@ import numpy as np
 from cajole import progress
 from cajole.engine.threads import Hardware
 from cajole.games.auction import Auction
-from cajole.learners.no_regret.learner import FiniteLearner
+from cajole.learners.no_regret import FiniteLearner
 from cajole.papers.findings import Comparison, Findings
 from cajole.papers.payments_corrections import corrections
 from cajole.papers.payments_numbers import stated_numbers

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cajole.checks import MOST_ROUNDS, as_array, as_count, as_number
+from cajole.checks import as_array, as_count, as_number
 from cajole.engine.random import Random, Stream, SystemRandom, stream_starts
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
@@ -70,7 +70,7 @@ class Agent:
         player: int = 0,
         rivals: int = 0,
     ) -> None:
-        self._player = as_count(player, "player", 0, MOST_ROUNDS if shape is None else len(shape) - 1)
+        self._player = as_count(player, "player", 0, 2**63 - 1 if shape is None else len(shape) - 1)
         if getattr(actions, "finite", False):
             if radius is not None or start is not None:
                 raise InputError("an agent on a menu does not dither. Leave out radius and start.")
@@ -220,10 +220,19 @@ class Agent:
         self._keep(learned, gradient=gradient)
         self.rounds += 1
 
+    @property
+    def progress(self) -> Progress:
+        """How far it has come."""
+        return Progress(self.rounds, self._asked, self._memory, self._random.words.tolist() if self._seeded else [])
+
+    def take_over(self, progress: Progress) -> Self:
+        """Carry on from the `progress` of an agent with the same learner, on its own random numbers. Returns itself."""
+        self.rounds, self._asked, self._memory, self._view = progress.rounds, progress.asked, progress.memory, None
+        return self
+
     def state(self) -> dict[str, Any]:
         """All that `restore` needs, in plain JSON values. Keep it secret: it holds a pending dither, and any seed."""
-        words = self._random.words.tolist() if self._seeded else []
-        return written_state(self._settings(), Progress(self.rounds, self._asked, self._memory, words))
+        return written_state(self._settings(), self.progress)
 
     def restore(self, state: Mapping[str, Any]) -> Self:
         """Make this agent carry on from a saved state, and return it.
@@ -242,8 +251,10 @@ class Agent:
             # Release 0.1.0 gave all coordinates this radius, and an agent goes on as it began.
             del settings["radius"]
         check_settings(state, settings)
-        self.rounds, self._asked, self._memory, words = read_progress(state, self._memory)
-        self._random, self._view = Stream(words) if self._seeded else self._random, None
+        progress = read_progress(state, self._memory)
+        self.take_over(progress)
+        if self._seeded:
+            self._random = Stream(progress.stream)
         if "radius" not in settings:
             self._set_radius(saved_radius)
         return self

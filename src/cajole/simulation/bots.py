@@ -43,10 +43,11 @@ class Bot(ABC):
     def init(self) -> State:
         if len(self.seats) == 1:
             return self._begin(self.seat)
-        states = [
-            {**self._begin(seat), "round": 0.0, "seat": {"rounds": seat.rounds, "scale": seat.scale}}
-            for seat in self.seats
-        ]
+        states = []
+        for seat in self.seats:
+            # A run that is extended has the state of an unbroken one, so the plan is kept only where it is read.
+            planned = seat.rounds if self.learner.plans_ahead else 0.0
+            states.append({**self._begin(seat), "round": 0.0, "seat": {"rounds": planned, "scale": seat.scale}})
         return map_leaves(_stacked, *states)
 
     def recall(self, state: State, view: View) -> State:

@@ -15,6 +15,7 @@ from cajole.engine.tree import flatten
 from cajole.games.auction.binning import BINS, MOST_BINS
 from cajole.results import Variables
 from cajole.simulation.recording import ENTRIES, TOTAL
+from cajole.simulation.released_runs import released_finite_state
 from cajole.simulation.runs import Runs
 from cajole.simulation.simulator import EngineSimulator, Simulator
 
@@ -49,10 +50,10 @@ def is_released_run_of(earlier: Runs, simulator: Simulator) -> bool:
     return saved == wanted and earlier["coordinate"].tolist() == list(simulator.scenario.game.coordinates)
 
 
-def released_state(state: Mapping[str, np.ndarray], simulator: Simulator) -> Mapping[str, np.ndarray]:
+def released_state(earlier: Runs, state: Mapping[str, np.ndarray], simulator: Simulator) -> Mapping[str, np.ndarray]:
     """The named arrays for a state of format 1. A market's was a column of numbers for each run, in today's order."""
     if "streams" not in state or not isinstance(simulator, EngineSimulator):
-        return state
+        return released_finite_state(earlier, simulator)
     memory, like = state["memory"], simulator.like
     if len(memory) != flatten(like, like).size:
         raise ValueError("the state has another size")

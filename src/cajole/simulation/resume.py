@@ -46,7 +46,7 @@ def carried_on(earlier: Runs, written: Simulator, simulator: Simulator, marks: n
 
     state = {name.removeprefix(STATE): earlier[name] for name in earlier.variables if name.startswith(STATE)}
     try:
-        batch = simulator.restored(released_state(state, simulator) if released else state, earlier.rounds)
+        batch = simulator.restored(released_state(earlier, state, simulator) if released else state, earlier.rounds)
     except (KeyError, ValueError):
         raise InputError("the state in the earlier result is damaged. Start afresh.") from None
     kept = np.isin(earlier["round"], marks)

@@ -16,6 +16,7 @@ from cajole.leaks.leak import is_present
 from cajole.learners.learner import Feedback, Turn
 from cajole.simulation.bots import Bot, Projection
 from cajole.simulation.convergence import Convergence
+from cajole.simulation.expectation import expected_payoffs
 from cajole.simulation.links import deceive, first_links
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.tally import Tally
@@ -69,7 +70,8 @@ class Round:
         observed = self._with_noise(objectives, random)
 
         feedbacks = [self._feedback(i, before, values, choices, observed[i]) for i in players]
-        memories = [bots[i].learn(memories[i], feedbacks[i], turns[i]) for i in players]
+        heard = self._with_expectations(feedbacks, before, values, memories, turns)
+        memories = [bots[i].learn(memories[i], heard[i], turns[i]) for i in players]
         state = {
             "seats": [bots[i].store(state["seats"][i], memories[i], turns[i].view) for i in players],
             "links": links,
@@ -158,9 +160,32 @@ class Round:
     def _projections_for(self, gains: Sequence[Any]) -> list[Projection]:
         return [bot.projection(reach) for bot, reach in zip(self.bots, self.scenario.reaches_at(gains), strict=True)]
 
+    def _with_expectations(
+        self,
+        feedbacks: Sequence[Feedback],
+        state: State,
+        values: State,
+        memories: Sequence[State],
+        turns: Sequence[Turn],
+    ) -> list[Feedback]:
+        """The feedback, with expected payoffs for those who learn from them."""
+        expecting = [player for player, bot in enumerate(self.bots) if bot.learner.feedback == "expected"]
+        # Neither a deceiver nor one who holds her action plays what she would draw in this round.
+        deceivers = {self.game.index(leak.deceiver) for leak in self.scenario.leaks}
+        chances = {
+            player: self.bots[player].learner.chances(memories[player]["learner"], turns[player])
+            for player in expecting
+            if player not in deceivers and self.bots[player].every == 1
+        }
+        heard = list(feedbacks)
+        for player in expecting:
+            payoffs = expected_payoffs(self.game, state, values, feedbacks[player], player, chances)
+            heard[player] = feedbacks[player]._replace(payoffs=payoffs)
+        return heard
+
     def _hears_all(self, player: int) -> bool:
         """Whether the payoff of each of her actions is needed, by her learner or by the tally."""
-        wanted = self.bots[player].learner.feedback == "full" or bool(self.tally and self.tally.regret)
+        wanted = self.bots[player].learner.feedback != "bandit" or bool(self.tally and self.tally.regret)
         return wanted and self.game.sets[player].finite
 
     def _checked(self, objectives: Any) -> Any:

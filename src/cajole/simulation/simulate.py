@@ -1,5 +1,6 @@
 """Simulate a scenario: from its start, or on from an earlier result."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -9,6 +10,7 @@ from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.results import LazyAttributes, check_recorded_bytes, recorded_rounds
 from cajole.simulation.family import Family
+from cajole.simulation.hedge.description import UnsuitedError
 from cajole.simulation.recording import variables_of
 from cajole.simulation.resume import carried_on, with_saved_defaults
 from cajole.simulation.runs import Runs
@@ -24,7 +26,8 @@ DEFAULT_GPU_BYTES = 1 << 30
 def simulator_for(family: Family, hardware: Hardware, *, log: bool = False, tally: bool = False) -> Simulator:
     """The quickest way to play the family."""
     if not (log or family.symbols.size) and hardware == Hardware(hardware.threads) and has_tuned_path(family.scenario):
-        return TunedSimulator(family, hardware)
+        with contextlib.suppress(UnsuitedError):
+            return TunedSimulator(family, hardware)
     return EngineSimulator(family, hardware, log=log, tally=tally)
 
 

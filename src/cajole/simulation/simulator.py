@@ -12,7 +12,7 @@ from cajole import progress
 from cajole.checks import check_table_size
 from cajole.documents import PYTHON_MARK, meaning
 from cajole.engine.batch import Batch
-from cajole.engine.program import QUESTIONS, trace
+from cajole.engine.program import MOST_INSTRUCTIONS, QUESTIONS, trace
 from cajole.engine.runners import Compiled, Consulting, Interpreted
 from cajole.engine.symbolic import lift, symbols
 from cajole.engine.threads import Hardware
@@ -30,6 +30,8 @@ from cajole.simulation.size import size_of
 from cajole.simulation.tally import Tally, is_tallied
 
 CHECKED_ROUNDS = 6
+MOST_WEIGHED_ACTIONS = MOST_INSTRUCTIONS // 50
+"""A rule that weighs all its actions in every round takes up to about 50 operations for each."""
 LOGGED_NUMBERS = 1 << 21
 """The size of one chunk of a log."""
 
@@ -149,12 +151,14 @@ class EngineSimulator(Simulator):
             named = {
                 "tally.played": np.array([np.concatenate([t.to_array() for t in each["played"]]) for each in tallies])
             }
+            if "joint" in tallies[0]:
+                named["tally.joint"] = np.array([each["joint"].to_array() for each in tallies])
         else:
             named = batch.named(self.like)
         played = np.zeros((batch.runs, len(shape), max(shape)))
         played[:, np.arange(max(shape)) < np.array(shape)[:, None]] = named["tally.played"]
         scales = unflatten(batch.numbers[self.family.symbols.size :, 0], self._blank)["scales"]
-        counts = {"played": played, "spread": np.array([np.max(scale.get("spread", np.nan)) for scale in scales])}
+        counts = {"played": played, "spread": np.array([np.max(_spread_in(scale)) for scale in scales])}
         return counts | ({"joint": named["tally.joint"].sum(axis=0).reshape(shape)} if "tally.joint" in named else {})
 
     def convergence(self, batch: Batch) -> Variables:
@@ -202,7 +206,12 @@ class EngineSimulator(Simulator):
         scenario = with_defaults(self.scenario, defaults)
         bots = seated_bots(scenario, defaults, self.rounds, self.hardware.precision)
         # Bandits are not slowed by a regret that no theory of theirs speaks of.
-        regret = any(learner.feedback == "full" or learner.no_regret for learner in scenario.learners)
+        regret = any(learner.feedback != "bandit" or learner.no_regret for learner in scenario.learners)
+        if regret and (actions := sum(scenario.played.shape)) > MOST_WEIGHED_ACTIONS:
+            raise InputError(
+                f"the players have {actions:,} actions in all, and these learners take {MOST_WEIGHED_ACTIONS:,}. "
+                "Use fewer, or hedge for everyone in a table or a single-item auction."
+            )
         # With budgets, no action could have been kept to for the whole run.
         regret = regret and not (scenario.game.auction and scenario.game.auction.has_budgets)
         round = Round(scenario, bots, Tally(scenario.played, self.runs, regret) if self._tallied else None, self.log)
@@ -248,6 +257,11 @@ class EngineSimulator(Simulator):
             records = runner.advance(batch, np.arange(CHECKED_ROUNDS) + 1, Hardware(), "")[1]
         observed, sums = unflatten(records[..., 0].T, runner.layout.recorded)
         return np.vstack([observed["action"], sums["objective"]]).T
+
+
+def _spread_in(scale: Mapping[str, Any]) -> Any:
+    """A bandit cannot tell her rivals' doing from her own, so her spread is the whole range of her payoffs."""
+    return scale["spread"] if "spread" in scale else scale.get("highest", np.nan) - scale.get("lowest", np.nan)
 
 
 def has_custom_parts(scenario: Scenario) -> bool:

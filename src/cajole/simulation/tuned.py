@@ -1,81 +1,98 @@
-"""The tuned kernels of the no-regret rules, for tables and single-item auctions."""
+"""The tuned path of Hedge as a simulator."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from cajole.engine.threads import Hardware
-from cajole.results import check_recorded_bytes
+from cajole.errors import InputError, at
 from cajole.simulation.family import Family
+from cajole.simulation.hedge.description import OutOfBoundsError, Step, UnsuitedError
+from cajole.simulation.hedge.games import describe, is_describable
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulator import Arrays, Records, Simulator
-from cajole.simulation.tally import is_tallied
+from cajole.simulation.simulator import Arrays, Records, Simulator, has_custom_parts
+
+if TYPE_CHECKING:
+    from cajole.simulation.hedge.rounds import State
 
 
 def has_tuned_path(scenario: Scenario) -> bool:
-    built_in = type(scenario.game).__module__.startswith("cajole.")
-    plain = not (scenario.leaks or any(scenario.noises) or max(scenario.block_lengths) > 1)
-    plain = plain and not getattr(scenario.game, "quantities", None)
-    if auction := scenario.game.auction:
-        plain = plain and auction.standard and not any(each.drawn or each.reads_winners for each in scenario.transfers)
-    return built_in and plain and is_tallied(scenario.played) and all(each.tuned for each in scenario.learners)
+    """Whether all players use plain Hedge, and nothing but payments comes between them and a table or a sale."""
+    if scenario.leaks or any(scenario.noises) or max(scenario.block_lengths) > 1 or has_custom_parts(scenario):
+        return False
+    return all(learner.tuned for learner in scenario.learners) and is_describable(scenario.played)
 
 
-@dataclass(frozen=True)
-class _Batch:
-    state: np.ndarray
-    joint: np.ndarray
-    seed: int
+class TunedBatch(NamedTuple):
+    """Runs after `done` rounds. Playing on changes their `state` in place."""
+
+    state: "State"
     done: int
 
 
 class TunedSimulator(Simulator):
+    """A scenario that `has_tuned_path`.
+
+    Raises:
+        UnsuitedError: If a payment cannot be split into small tables.
+    """
+
     def __init__(self, family: Family, hardware: Hardware) -> None:
-        from cajole.learners.no_regret.layout import Layout
+        # Numba takes half a second to load, which a job without Hedge is spared.
+        from cajole.simulation.hedge.runner import HedgeRunner
 
         super().__init__(family, hardware)
-        scenario = self.scenario
-        self.layout = Layout(scenario.game, scenario.transfers, scenario.learners, self.rounds)  # type: ignore[arg-type]
-        self.measures = ["revenue"] if scenario.game.auction else []
+        if (described := describe(self.scenario.played)) is None:
+            raise UnsuitedError("the game is neither a table nor a sale of one item")
+        learners: Any = self.scenario.learners
+        steps = [Step(learner.step, self.rounds if learner.plans_ahead else 0) for learner in learners]
+        self.runner = HedgeRunner(described, steps, hardware.workers)
+        self.measures = described.measures
 
-    def start(self, runs: range, values: np.ndarray | None = None, seed: int | None = None) -> _Batch:
-        from cajole.learners.no_regret.kernels.records import aligned
+    def start(self, runs: range, values: np.ndarray | None = None, seed: int | None = None) -> TunedBatch:
+        return TunedBatch(self.runner.start(runs, self.scenario.seed if seed is None else seed), 0)
 
-        check_recorded_bytes(8.0 * len(runs) * (len(self.layout.start) + len(self.layout.roles) * self.layout.width))
-        state = aligned(len(runs), len(self.layout.start))
-        state[:] = self.layout.start
-        return _Batch(state, np.zeros(1), self.scenario.seed if seed is None else seed, 0)
+    def advance(self, batch: TunedBatch, marks: np.ndarray) -> tuple[TunedBatch, Records]:
+        game = self.runner.game
+        try:
+            totals = self.runner.advance(batch.state, batch.done, marks)
+        except OutOfBoundsError as error:
+            self._explain(error)
+        payments = len(self.scenario.transfers)
+        sums = {"objective": totals["payoffs"], "transfer": totals["amounts"][..., :payments]}
+        if game.sale:
+            sums |= {"quantity": game.sale.quantities(totals, marks), "win_rates": totals["wins"]}
+        else:
+            sums["quantity"] = totals["amounts"][..., payments : payments + len(self.measures)]
+        return TunedBatch(batch.state, int(marks[-1])), Records({"regret": totals["regret"]}, sums)
 
-    def advance(self, batch: _Batch, marks: np.ndarray) -> tuple[_Batch, Records]:
-        from cajole.learners.no_regret.runs import Stretch
+    def saved(self, batch: TunedBatch) -> Arrays:
+        arrays = self.runner.named(batch.state)
+        # All runs share the counts of profiles, and each saved array has a row for each run. So they are dealt out.
+        runs, joint = len(arrays["scores"]), arrays["joint"]
+        return arrays | {"joint": np.pad(joint, (0, -len(joint) % runs)).reshape(runs, -1)}
 
-        layout, count = self.layout, len(self.scenario.game.names)
-        history = np.zeros((len(batch.state), len(marks), layout.total_count + count))
-        joint = Stretch(layout, batch.seed, batch.done, marks, batch.state, history).play(self.hardware.workers)
-        gross, wins, revenue, amounts, regret = np.split(history, [count, 2 * count, 2 * count + 1, -count], axis=2)
-        net = gross.copy()
-        for index, transfer in enumerate(layout.transfers):
-            net[..., transfer.payer] -= amounts[..., index]
-            net[..., transfer.payee] += amounts[..., index]
-        sums = {"objective": net, "quantity": revenue[..., : len(self.measures)], "transfer": amounts}
-        if self.scenario.game.auction:
-            sums["win_rates"] = wins
-        played = _Batch(batch.state, batch.joint + joint.ravel(), batch.seed, int(marks[-1]))
-        return played, Records({"regret": regret}, sums)
+    def restored(self, arrays: Mapping[str, np.ndarray], done: int) -> TunedBatch:
+        joint = arrays["joint"].ravel()[: self.runner.profiles]
+        return TunedBatch(self.runner.from_named({**arrays, "joint": joint}), done)
 
-    def saved(self, batch: _Batch) -> Arrays:
-        joint = np.zeros((len(batch.state), len(batch.joint)))
-        joint[0] = batch.joint
-        return {"memory": batch.state.view(np.int64), "joint": joint}
+    def counts(self, batch: TunedBatch) -> Arrays:
+        first_learners, shape = self.runner.layout.players["first_learner"], self.scenario.game.shape
+        counts = {"played": self.runner.counts(batch.state)}
+        counts["spread"] = np.maximum.reduceat(self.runner.spreads, first_learners)
+        if self.runner.profiles == math.prod(shape):
+            counts["joint"] = batch.state.joint.reshape(shape)
+        return counts
 
-    def restored(self, arrays: Mapping[str, np.ndarray], done: int) -> _Batch:
-        if not self.layout.holds(arrays["memory"]):
-            raise ValueError("the state is damaged")
-        state = self.start(range(len(arrays["memory"]))).state
-        state[:] = arrays["memory"].view(float)
-        return _Batch(state, np.atleast_2d(arrays["joint"])[0], self.scenario.seed, done)
+    def _identity(self, log: bool = False) -> str:
+        return super()._identity(log) + " tuned"
 
-    def counts(self, batch: _Batch) -> Arrays:
-        counts = {"played": self.layout.marginals(batch.state), "spread": np.array(self.layout.spreads)}
-        return counts | ({"joint": batch.joint.reshape(self.scenario.game.shape)} if self.layout.has_joint else {})
+    def _explain(self, error: OutOfBoundsError) -> NoReturn:
+        """Only an auction's payments have bounds. Those of a table are checked everywhere beforehand."""
+        auction: Any = self.scenario.game
+        bids = [own[tick] for own, tick in zip(auction.bids, error.ticks, strict=True)]
+        with at(f"payment {error.amount + 1}"):
+            self.scenario.transfers[error.amount].checked_in(auction.values_at(error.types), bids)
+            raise InputError("the amount was negative or too large in a round. max(0, ...) cuts off the former.")

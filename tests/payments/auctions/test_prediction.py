@@ -9,7 +9,7 @@ from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.payment import Payment
-from cajole.learners.no_regret.learner import FiniteLearner
+from cajole.learners.no_regret import FiniteLearner
 from cajole.payments.auctions import predict
 from cajole.payments.auctions.policies import first_price_policy, paper_policy, second_price_policy
 from cajole.payments.auctions.prediction import auction_prediction

@@ -13,7 +13,7 @@ from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment, paid
-from cajole.learners.no_regret.learner import FiniteLearner
+from cajole.learners.no_regret import FiniteLearner
 from cajole.payments.auctions.policies import second_price_policy
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
 from cajole.payments.finite.guarantees import upper_bound

@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from cajole import InputError
 from cajole.engine.random import stream_starts
 from cajole.games.formula import Formula, evaluate
 from cajole.simulation.hedge import expressions, sampling
@@ -22,10 +21,11 @@ from cajole.simulation.hedge.description import (
     OutOfBoundsError,
     Player,
     Sale,
+    Step,
     UnsuitedError,
     Variable,
 )
-from cajole.simulation.hedge.runner import HedgeRunner, Step
+from cajole.simulation.hedge.runner import HedgeRunner
 
 FORMULAS = [
     "0.25 * (b2 == 0)",
@@ -89,15 +89,22 @@ def counterfactuals(game, player, ticks, types):
     return outcome(game, tried, [own[:, None] for own in types])[0][player]
 
 
+def play(runner, runs, marks, seed=0):
+    """The named state after the last of `marks`, and the records."""
+    state = runner.start(runs, seed)
+    return runner.named(state), runner.advance(state, 0, marks)
+
+
 def round_by_round(runner, runs, rounds):
     """The ticks and types of each round, by player and run, with the state and the records after it."""
-    state, learners = runner.start(range(runs)), runner.layout.learners
+    state, learners = runner.start(range(runs), 0), runner.layout.learners
     for done in range(rounds):
-        before = state["played"]
-        state, records = runner.advance(state, done, [done + 1])
-        cells = np.nonzero(state["played"] - before)[1].reshape(runs, -1).T
+        before = state.played.copy()
+        records = runner.advance(state, done, [done + 1])
+        cells = np.nonzero(state.played - before)[1].reshape(runs, -1).T
         present = learners[np.searchsorted(learners["stop_cell"], cells)]
-        yield cells - present["first_cell"] + present["first_tick"], present["type"].astype(int), state, records
+        ticks = cells - present["first_cell"] + present["first_tick"]
+        yield ticks, present["type"].astype(int), runner.named(state), records
 
 
 def blank_scores(game, runs):
@@ -129,7 +136,7 @@ def games(draw):
 
 
 def check_accounts(game, rounds=55, step=1.0):
-    runner = HedgeRunner(game, [Step(step)] * len(game.players), seed=0)
+    runner = HedgeRunner(game, [Step(step)] * len(game.players))
     scores, sums = blank_scores(game, 1), [0, 0, 0, 0]
     for ticks, types, state, records in round_by_round(runner, 1, rounds):
         sums = [total + added[..., 0] for total, added in zip(sums, outcome(game, ticks, types), strict=True)]
@@ -199,13 +206,23 @@ def spread_by_brute_force(game, player, own_type):
 
 @given(games())
 def test_the_spread_of_each_type_is_that_of_the_whole_table(game):
-    found = HedgeRunner(game, [Step()] * 3, seed=0).spreads
+    found = HedgeRunner(game, [Step()] * 3).spreads
     exact = [
         spread_by_brute_force(game, index, own)
         for index, player in enumerate(game.players)
         for own in range(player.types)
     ]
     assert found == pytest.approx(exact, abs=1e-12)
+
+
+def test_among_many_types_those_that_are_not_searched_get_their_spread_too():
+    values = np.linspace(1, 0.05, 20).tolist()
+    game = auction([values, [0.8]], 21, [(0, 1, "0.3 * v1 * (b2 == 0.2) * (1.5 - b1)")], split_ties=True)
+    found, exact = (
+        HedgeRunner(game, [Step()] * 2).spreads[:20],
+        [spread_by_brute_force(game, 0, own) for own in range(20)],
+    )
+    assert np.all(found <= np.add(exact, 1e-12)) and np.all(found >= 0.9 * np.array(exact))
 
 
 RICH = auction(
@@ -222,7 +239,7 @@ LAWS = {
 @pytest.mark.parametrize(("game", "steps"), LAWS.values(), ids=LAWS)
 def test_each_draw_follows_the_softmax_of_its_own_round(game, steps):
     runs, generator, ranks, surprises = 150, np.random.default_rng(0), [], []
-    runner, every = HedgeRunner(game, steps, seed=0), np.arange(runs)
+    runner, every = HedgeRunner(game, steps), np.arange(runs)
     scores, last = blank_scores(game, runs), [np.zeros((runs, player.types, player.ticks)) for player in game.players]
     rounds = [np.zeros((runs, player.types)) for player in game.players]
     for ticks, types, _, _ in round_by_round(runner, runs, 110):
@@ -252,7 +269,7 @@ def test_each_draw_follows_the_softmax_of_its_own_round(game, steps):
 
 def test_types_are_drawn_by_their_chances_alone_or_from_a_joint_table():
     def types_of(game):
-        return np.hstack([types for _, types, _, _ in round_by_round(HedgeRunner(game, [Step()] * 2, 0), 300, 10)])
+        return np.hstack([types for _, types, _, _ in round_by_round(HedgeRunner(game, [Step()] * 2), 300, 10)])
 
     def check(types, chances):
         counts = np.zeros(chances.shape)
@@ -270,8 +287,8 @@ def test_procurement_is_the_mirror_image():
     """The cheaper of two sellers earns the gap between their costs, to within a tick."""
     offers = np.linspace(1, 0, 51)
     sellers = [Player(51, [-cost], [1.0], [(0, np.count_nonzero(offers >= cost - 1e-9))]) for cost in (0.2, 0.6)]
-    runner = HedgeRunner(Description(sellers, Sale(-offers)), [Step()] * 2, seed=0)
-    _, records = runner.advance(runner.start(range(4)), 0, [90_000, 100_000])
+    runner = HedgeRunner(Description(sellers, Sale(-offers)), [Step()] * 2)
+    _, records = play(runner, range(4), [90_000, 100_000])
     bill, profit = -np.diff(records["revenue"]) / 10_000, np.diff(records["payoffs"][..., 0]) / 10_000
     assert bill == pytest.approx(0.6, abs=0.02) and profit == pytest.approx(0.4, abs=0.02)
 
@@ -283,24 +300,24 @@ def assert_same(first, second):
 
 
 def test_a_run_depends_on_neither_threads_nor_other_runs_nor_stops(monkeypatch):
-    runner = HedgeRunner(RICH, [Step(), Step(4)], seed=3)
-    whole, records = runner.advance(runner.start(range(9)), 0, [100, 1000])
+    runner = HedgeRunner(RICH, [Step(), Step(4)])
+    whole, records = play(runner, range(9), [100, 1000])
     assert len(np.unique(records["revenue"][:, -1])) == 9 and whole["joint"].sum() == 9000
 
     monkeypatch.setattr("cajole.simulation.hedge.runner.SLICE", 50_000)
-    runner = HedgeRunner(RICH, [Step(), Step(4)], seed=3, workers=3)
-    stopped, _ = runner.advance(runner.start(range(9)), 0, [1, 7, 77])
-    resumed, later = runner.advance(stopped, 77, [100, 1000])
-    assert_same(whole, resumed)
+    runner = HedgeRunner(RICH, [Step(), Step(4)], workers=3)
+    resumed = runner.from_named(play(runner, range(9), [1, 7, 77])[0])
+    later = runner.advance(resumed, 77, [100, 1000])
+    assert_same(whole, runner.named(resumed))
     assert_same(records, later)
-    _, some = runner.advance(runner.start(range(4, 6)), 0, [100, 1000])
+    _, some = play(runner, range(4, 6), [100, 1000])
     assert_same(some, {name: values[4:6] for name, values in records.items()})
 
 
 def test_learners_and_types_get_the_same_random_numbers_under_any_payments():
     def end_of(game):
-        runner = HedgeRunner(game, [Step()] * 2, seed=0)
-        return runner.advance(runner.start(range(3)), 0, [2000])[0]
+        runner = HedgeRunner(game, [Step()] * 2)
+        return play(runner, range(3), [2000])[0]
 
     paid, unpaid = end_of(RICH), end_of(replace(RICH, amounts=[]))
     assert not np.array_equal(paid["played"], unpaid["played"])
@@ -309,8 +326,8 @@ def test_learners_and_types_get_the_same_random_numbers_under_any_payments():
 
 
 def test_the_streams_are_numpys():
-    runner = HedgeRunner(auction([[1.0]]), [Step()], seed=5)
-    state, _ = runner.advance(runner.start(range(1)), 0, [3 * sampling.BLOCK])
+    runner = HedgeRunner(auction([[1.0]]), [Step()])
+    state, _ = play(runner, range(1), [3 * sampling.BLOCK], seed=5)
     generator = np.random.SFC64(0)
     generator.state = {**generator.state, "state": {"state": stream_starts(5, range(1, 2))[:, 0]}}
     assert state["candidate_word"][0, 0, 0] == generator.random_raw(3)[-1]
@@ -319,12 +336,12 @@ def test_the_streams_are_numpys():
 @pytest.mark.parametrize("step", [1e-6, 1e6, 1e12])
 @pytest.mark.parametrize("unit", [1e-90, 1.0, 1e90])
 def test_extreme_steps_and_units_neither_overflow_nor_stall(step, unit):
-    def play(unit):
+    def payoffs(unit):
         game = Description([Player(21, [unit]), Player(21, [unit / 2])], Sale(np.linspace(0, unit, 21), 0, True))
-        runner = HedgeRunner(game, [Step(step)] * 2, seed=0)
-        return runner.advance(runner.start(range(20)), 0, [300])[1]["payoffs"][:, 0, 0] / unit
+        runner = HedgeRunner(game, [Step(step)] * 2)
+        return play(runner, range(20), [300])[1]["payoffs"][:, 0, 0] / unit
 
-    scaled, plain = play(unit), play(1.0)
+    scaled, plain = payoffs(unit), payoffs(1.0)
     assert abs(scaled.mean() - plain.mean()) <= 4 * np.hypot(stats.sem(scaled), stats.sem(plain))
 
 
@@ -341,27 +358,27 @@ def test_extreme_steps_and_units_neither_overflow_nor_stall(step, unit):
     ],
 )
 def test_a_damaged_state_is_refused(damage):
-    runner = HedgeRunner(RICH, [Step()] * 2, seed=0)
-    state, _ = runner.advance(runner.start(range(2)), 0, [10])
-    with pytest.raises(InputError, match="damaged"):
-        runner.advance(state | {name: np.full_like(state[name], value) for name, value in damage.items()}, 10, [20])
-    with pytest.raises(InputError, match="another scenario"):
-        HedgeRunner(auction([[1.0], [0.5]]), [Step()] * 2, seed=0).advance(state, 10, [20])
+    runner = HedgeRunner(RICH, [Step()] * 2)
+    state, _ = play(runner, range(2), [10])
+    with pytest.raises(ValueError, match=r"out of range|other numbers"):
+        runner.from_named(state | {name: np.full_like(state[name], value) for name, value in damage.items()})
+    with pytest.raises(ValueError, match="reshape"):
+        HedgeRunner(auction([[1.0], [0.5]]), [Step()] * 2).from_named(state)
 
 
 @pytest.mark.parametrize("text", ["1 - 2 * (b1 == 0.5) * (b2 == 0.1)", "1 - 2 * (b1 == 0.5)"])
 def test_a_round_that_breaks_the_bounds_of_an_amount_is_named(text):
     game = auction([[1.0], [1.0]])
-    runner = HedgeRunner(replace(game, amounts=[Amount(Formula(text).tree, bounds=(0, 9))]), [Step(1e-6)] * 2, seed=0)
+    runner = HedgeRunner(replace(game, amounts=[Amount(Formula(text).tree, bounds=(0, 9))]), [Step(1e-6)] * 2)
     with pytest.raises(OutOfBoundsError) as raised:
-        runner.advance(runner.start(range(1)), 0, [5000])
+        play(runner, range(1), [5000])
     assert raised.value.amount == 0 and raised.value.ticks[0] == 5
 
 
 @pytest.mark.parametrize("text", ["max(0, b1 - max(b2, b3))", "b2 / b1"])
 def test_what_cannot_be_tabulated_is_left_to_the_general_path(text):
     with pytest.raises(UnsuitedError):
-        HedgeRunner(auction([[1.0]] * 3, 1001, [(0, 1, text)]), [Step()] * 3, seed=0)
+        HedgeRunner(auction([[1.0]] * 3, 1001, [(0, 1, text)]), [Step()] * 3)
 
 
 def test_a_long_sum_is_split_into_small_tables():

@@ -118,7 +118,7 @@ def _method(result: Runs) -> Blocks:
         blocks.append(f"This took the slow path, round by round, since {result.slow_path}.")
     for learner in dict.fromkeys(scenario.learners):
         names = [name for name, own in zip(result["player"], scenario.learners, strict=True) if own == learner]
-        rule = learner if learner.tuned else learner.name
+        rule = learner if hasattr(learner, "settings") else learner.name
         who = f"{'All players' if len(names) == len(scenario.learners) else ', '.join(names)}: {rule}."
         if learner.opaque:
             blocks.append(Claim("unknown", f"{who} It took the slow path, round by round, and has no guarantee."))

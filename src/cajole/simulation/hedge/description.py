@@ -44,6 +44,16 @@ class Player:
         return np.broadcast_to((0, self.ticks) if self.open_ticks is None else self.open_ticks, (self.types, 2))
 
 
+class Step(NamedTuple):
+    """A player's step in round t is `factor` * sqrt(8 ln K / max(t, `horizon`)) / spread, for a type with K ticks.
+
+    An anytime step has the horizon 0, and a fixed one the planned rounds, of which each type expects its share.
+    """
+
+    factor: float = 1.0
+    horizon: int = 0
+
+
 class JointTypes(NamedTuple):
     """Types that are drawn together: `rows` of type indices, shape (rows, players), and their `chances`, (rows,)."""
 
@@ -60,12 +70,25 @@ class Sale:
         lowest_winning: The first tick that can win.
         second_price: Whether the best rival's tick sets the price, and not the winner's own.
         split_ties: Whether tied bidders share the win equally. If not, the first of them wins.
+        mirrored: Whether it stands for a purchase from sellers.
     """
 
     prices: np.ndarray
     lowest_winning: int = 0
     second_price: bool = False
     split_ties: bool = False
+    mirrored: bool = False
+
+    @property
+    def measures(self) -> list[str]:
+        """The names of its quantities."""
+        return ["bill", "shortfall"] if self.mirrored else ["revenue"]
+
+    def quantities(self, totals: Mapping[str, np.ndarray], marks: np.ndarray) -> np.ndarray:
+        """The sums of the game's named quantities by run, mark and measure, from what the runner has added up."""
+        if self.mirrored:
+            return np.stack([0.0 - totals["revenue"], marks - totals["wins"].sum(axis=2)], axis=2)
+        return totals["revenue"][..., None]
 
 
 class Variable(NamedTuple):
@@ -116,6 +139,7 @@ class Description:
         resolution: Formulas compare numbers that are closer than this as equal.
         joint_types: The table from which all types are drawn, or None if each player's is drawn on its own.
         spreads: Each player's spread, shape (players,), or None to have it searched for each type.
+        measures: The names of the game's quantities.
     """
 
     players: Sequence[Player]
@@ -126,6 +150,7 @@ class Description:
     resolution: float = 0.0
     joint_types: JointTypes | None = None
     spreads: np.ndarray | None = None
+    measures: Sequence[str] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -21,13 +21,13 @@ from cajole.simulation.hedge.payoffs import (
     with_ties,
     write_win_levels,
 )
-from cajole.simulation.hedge.sampling import CACHE_LINE, LEARNER, Cells, Learner
+from cajole.simulation.hedge.sampling import CACHE_LINE, Cells, Learner
 
 IN_BOUNDS = -1
 
 
 class State(NamedTuple):
-    """What changes as runs are played, with the run as the first axis."""
+    """What changes as runs are played, with the run as the first axis. `joint` counts the profiles of all runs."""
 
     learners: np.ndarray
     scores: np.ndarray
@@ -35,6 +35,7 @@ class State(NamedTuple):
     played: np.ndarray
     amounts: np.ndarray
     type_streams: np.ndarray
+    joint: np.ndarray
 
 
 class Records(NamedTuple):
@@ -48,7 +49,10 @@ class Records(NamedTuple):
 
 
 class Run(NamedTuple):
-    """A thread's own copy of one run, since threads would contend for the cache lines of neighbouring runs.
+    """The run that a thread is playing.
+
+    Its learners fill whole cache lines, and are played in place. The rest is the thread's own copy, since threads would
+    contend for the cache lines of neighbouring runs.
 
     Attributes:
         present: The learner of each player's type in this round.
@@ -64,23 +68,23 @@ class Run(NamedTuple):
     joint: np.ndarray
 
 
-def blank_run(layout: Layout, profiles: int) -> Run:
+def empty_room(layout: Layout, profiles: int) -> Run:
     """Room for a thread to play in, which counts so many `profiles`."""
     size, players = len(layout.fixed), len(layout.players)
-    scores, pending, played, weights = (_unshared((size,), float) for _ in range(4))
-    lags, boundaries = (_unshared((size,), np.int32) for _ in range(2))
+    scores, pending, played, weights = (aligned_zeros((size,), float) for _ in range(4))
+    lags, boundaries = (aligned_zeros((size,), np.int32) for _ in range(2))
     return Run(
-        learners=_unshared(layout.learners.shape, LEARNER),
+        learners=layout.learners,
         cells=Cells(layout.fixed, layout.slope, scores, pending, played, lags, weights, boundaries),
-        amounts=_unshared((len(layout.amounts),), float),
-        type_streams=_unshared((STREAM_WORDS, players), np.uint64),
-        situation=_unshared((3 * players,), np.uint32),
-        present=_unshared((players,), np.uint32),
-        joint=_unshared((profiles,), float),
+        amounts=aligned_zeros((len(layout.amounts),), float),
+        type_streams=aligned_zeros((STREAM_WORDS, players), np.uint64),
+        situation=aligned_zeros((3 * players,), np.uint32),
+        present=aligned_zeros((players,), np.uint32),
+        joint=aligned_zeros((profiles,), float),
     )
 
 
-def _unshared(shape: tuple[int, ...], kind: DTypeLike) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], kind: DTypeLike) -> np.ndarray:
     """Zeros on cache lines of their own."""
     size = math.prod(shape) * np.dtype(kind).itemsize
     room = np.zeros(size + 2 * CACHE_LINE, np.uint8)
@@ -90,7 +94,7 @@ def _unshared(shape: tuple[int, ...], kind: DTypeLike) -> np.ndarray:
 
 def play(
     layout: Layout,
-    run: Run,
+    room: Run,
     state: State,
     records: Records,
     marks: np.ndarray,
@@ -100,18 +104,19 @@ def play(
     """Play a range of `runs` through a range of `rounds`, counted from 0, and record them after each round in `marks`.
 
     Returns:
-        `IN_BOUNDS`, or the index of an amount that broke its bounds in the situation that `run` is left in.
+        `IN_BOUNDS`, or the index of an amount that broke its bounds in the situation that `room` is left in.
     """
     for player in range(len(layout.players)):
-        run.present[player] = layout.players[player].first_learner
+        room.present[player] = layout.players[player].first_learner
     for index in range(runs[0], runs[1]):
-        _copy(state.learners[index], run.learners)
-        _copy(state.scores[index], run.cells.scores)
-        _copy(state.pending[index], run.cells.pending)
-        _copy(state.played[index], run.cells.played)
-        _copy(state.amounts[index], run.amounts)
+        _copy(state.scores[index], room.cells.scores)
+        _copy(state.pending[index], room.cells.pending)
+        _copy(state.played[index], room.cells.played)
+        _copy(state.amounts[index], room.amounts)
         for word in range(STREAM_WORDS):
-            _copy(state.type_streams[index, word], run.type_streams[word])
+            _copy(state.type_streams[index, word], room.type_streams[word])
+        own = state.learners[index]
+        run = Run(own, room.cells, room.amounts, room.type_streams, room.situation, room.present, room.joint)
         done = rounds[0]
         for mark in range(len(marks)):
             stop = min(marks[mark], rounds[1])
@@ -122,13 +127,12 @@ def play(
                 if broken != IN_BOUNDS:
                     return broken
                 done = stop
-        _copy(run.learners, state.learners[index])
-        _copy(run.cells.scores, state.scores[index])
-        _copy(run.cells.pending, state.pending[index])
-        _copy(run.cells.played, state.played[index])
-        _copy(run.amounts, state.amounts[index])
+        _copy(room.cells.scores, state.scores[index])
+        _copy(room.cells.pending, state.pending[index])
+        _copy(room.cells.played, state.played[index])
+        _copy(room.amounts, state.amounts[index])
         for word in range(STREAM_WORDS):
-            _copy(run.type_streams[word], state.type_streams[index, word])
+            _copy(room.type_streams[word], state.type_streams[index, word])
     return IN_BOUNDS
 
 

@@ -2,39 +2,26 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from cajole.engine.random import STREAM_WORDS, stream_starts
 from cajole.engine.threads import run_jobs
-from cajole.errors import InputError
+from cajole.learners.no_regret import LEAST_SPREAD
 from cajole.results import check_recorded_bytes
 from cajole.simulation.hedge.compiler import call
-from cajole.simulation.hedge.description import Description, OutOfBoundsError
+from cajole.simulation.hedge.description import Description, OutOfBoundsError, Step
 from cajole.simulation.hedge.layout import has_joint, lay_out
-from cajole.simulation.hedge.rounds import IN_BOUNDS, Records, Run, State, blank_run, play
-from cajole.simulation.hedge.sampling import BLOCK, CANDIDATES, LEARNER, LEARNER_STATE
+from cajole.simulation.hedge.rounds import IN_BOUNDS, Records, Run, State, aligned_zeros, empty_room, play
+from cajole.simulation.hedge.sampling import BLOCK, CANDIDATES, LEARNER, LEARNER_SETTINGS, LEARNER_STATE
 from cajole.simulation.hedge.spread import find_spreads
 
 # Cells touched in one call of the kernel: some tens of milliseconds.
 SLICE = 10**8
 # Threads take batches of runs as they come free, since some cores and some runs are slower than others.
 BATCHES_PER_WORKER = 32
-# Any step suits payoffs that differ by less than this, and dividing by them would overflow.
-LEAST_SPREAD = 1e-290
-
-_CELL_FIELDS = ("scores", "pending", "played")
-
-
-class Step(NamedTuple):
-    """A player's step in round t is `factor` * sqrt(8 ln K / max(t, `horizon`)) / spread, for a type with K ticks.
-
-    An anytime step has the horizon 0, and a fixed one the planned rounds, of which each type expects its share.
-    """
-
-    factor: float = 1.0
-    horizon: int = 0
+# Laying out a game takes about this many arrays with an entry for each type and tick.
+CELL_ARRAYS = 12
 
 
 class HedgeRunner:
@@ -43,19 +30,20 @@ class HedgeRunner:
     Args:
         game: The game, with its payments.
         steps: One for each player.
-        seed: Of all random numbers.
         workers: How many threads play.
 
     Attributes:
+        profiles: How many profiles are counted: all, or 1 if they are too many.
         spreads: The spread of each type of each player, end to end.
 
     Raises:
         UnsuitedError: If an amount cannot be split into small tables.
     """
 
-    def __init__(self, game: Description, steps: Sequence[Step], seed: int, workers: int = 1) -> None:
-        self.game, self.seed, self.workers = game, seed, workers
-        check_recorded_bytes(8.0 * len(_CELL_FIELDS) * sum(player.types * player.ticks for player in game.players))
+    def __init__(self, game: Description, steps: Sequence[Step], workers: int = 1) -> None:
+        self.game, self.workers = game, workers
+        self.profiles = math.prod(game.shape) if has_joint(game) else 1
+        check_recorded_bytes(8.0 * CELL_ARRAYS * sum(player.types * player.ticks for player in game.players))
         self.layout, reads = lay_out(game)
         self.spreads = find_spreads(game, self.layout, reads)
         learners = self.layout.learners
@@ -65,70 +53,84 @@ class HedgeRunner:
         learners["inverse_first_step"] = scales / (factors * np.sqrt(8 * np.log(ticks)))
         learners["horizon"] = np.ceil(horizons * np.concatenate([np.ravel(player.chances) for player in game.players]))
 
-    def start(self, runs: range) -> dict[str, np.ndarray]:
-        """The state before the first round. Each array has the run as its first axis, but `joint` pools all runs."""
-        shapes = self._shapes(len(runs))
-        check_recorded_bytes(2.0 * sum(math.prod(shape) * kind.itemsize for shape, kind in shapes.values()))
-        state = {name: np.zeros(*shape) for name, shape in shapes.items()}
-        players, learners = len(self.game.players), len(self.layout.learners)
-        count = players + learners * CANDIDATES
-        starts = stream_starts(self.seed, range(runs.start * count, runs.stop * count))
-        starts = starts.reshape(STREAM_WORDS, len(runs), count)
-        state["type_streams"][:] = starts[..., :players].transpose(1, 0, 2)
-        state["streams"][:] = starts[..., players:].reshape(-1, len(runs), learners, CANDIDATES).transpose(1, 2, 0, 3)
-        state["highest_pending"][:] = self.layout.learners["first_cell"]
-        state["candidate_cell"][:] = self.layout.learners["first_cell"][:, None]
-        state["next_candidate"][:], state["next_spare"][:] = BLOCK, CANDIDATES
+    def start(self, runs: range, seed: int) -> State:
+        """The state of `runs` before their first round."""
+        state, players, learners = self._blank(len(runs)), len(self.game.players), self.layout.learners
+        count = players + len(learners) * CANDIDATES
+        for index, run in enumerate(runs):
+            starts = stream_starts(seed, range(run * count, (run + 1) * count))
+            state.type_streams[index] = starts[:, :players]
+            state.learners["streams"][index] = starts[:, players:].reshape(-1, len(learners), CANDIDATES).swapaxes(0, 1)
+        state.learners["highest_pending"] = learners["first_cell"]
+        state.learners["candidate_cell"] = learners["first_cell"][:, None]
+        state.learners["next_candidate"], state.learners["next_spare"] = BLOCK, CANDIDATES
         return state
 
-    def advance(
-        self, state: Mapping[str, np.ndarray], done: int, marks: np.ndarray
-    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    def advance(self, state: State, done: int, marks: np.ndarray) -> dict[str, np.ndarray]:
         """Play on from round `done` to the last of `marks`.
 
         Args:
-            state: From `start` or from an earlier call. It is not changed.
+            state: From `start` or `from_named`. It is changed in place.
             done: How many rounds it has played.
             marks: The rounds to record, rising and all after `done`.
 
         Returns:
-            The new state, and running sums by run and mark: `payoffs` (net), `wins` and `regret` for each player,
-            `revenue`, and `amounts` for each amount.
+            Running sums by run and mark: `payoffs` (net), `wins` and `regret` for each player, `revenue`, and `amounts`
+            for each amount.
 
         Raises:
-            InputError: If the state is damaged, or of another game.
             OutOfBoundsError: If an amount broke its bounds.
         """
-        self._check(state)
-        runs, players, marks = len(state["scores"]), len(self.game.players), np.array(marks, np.int64)
-        check_recorded_bytes(8.0 * runs * len(marks) * (5 * players + len(self.game.amounts)))
-        learners = np.tile(self.layout.learners, (runs, 1))
-        for name in LEARNER_STATE:
-            learners[name] = state[name]
-        working = State(learners, *(np.array(state[name], order="C") for name in State._fields[1:]))
+        runs, players, marks = len(state.scores), len(self.game.players), np.array(marks, np.int64)
         surplus, spent, wins, regret = np.zeros((4, runs, len(marks), players))
         records = Records(surplus, spent, wins, regret, np.zeros((runs, len(marks), len(self.game.amounts))))
-        copies = [blank_run(self.layout, len(state["joint"])) for _ in range(min(self.workers, runs))]
-        size = min(math.ceil(runs / (BATCHES_PER_WORKER * len(copies))), max(1, self._slice // (int(marks[-1]) - done)))
+        rooms = [empty_room(self.layout, self.profiles) for _ in range(min(self.workers, runs))]
+        size = min(math.ceil(runs / (BATCHES_PER_WORKER * len(rooms))), max(1, self._slice // (int(marks[-1]) - done)))
         batches = iter([(first, min(first + size, runs)) for first in range(0, runs, size)])
-        jobs = [self._job(run, working, records, batches, done, marks) for run in copies]
+        jobs = [self._job(room, state, records, batches, done, marks) for room in rooms]
         run_jobs(jobs, len(jobs), "Simulating", runs * (int(marks[-1]) - done))
-        ended = working._asdict() | {name: learners[name] for name in LEARNER_STATE}
-        ended["joint"] = state["joint"] + sum(run.joint for run in copies)
-        return {name: ended[name] for name in self._shapes(runs)}, self._sums(records)
+        for room in rooms:
+            state.joint[:] += room.joint
+        return self._sums(records)
 
-    def counts(self, state: Mapping[str, np.ndarray]) -> np.ndarray:
+    def named(self, state: State) -> dict[str, np.ndarray]:
+        """Views of all that `from_named` needs. The run is the first axis of each but `joint`, which pools the runs."""
+        arrays = state._asdict()
+        learners = arrays.pop("learners")
+        return {name: learners[name] for name in LEARNER_STATE} | arrays
+
+    def from_named(self, arrays: Mapping[str, np.ndarray]) -> State:
+        """A copy of the state with these `named` arrays. The axes after the first may have been joined.
+
+        Raises:
+            KeyError: If an array is missing.
+            ValueError: If one does not fit the game. The kernel trusts every index, so each is checked here.
+        """
+        state = self._blank(len(arrays["scores"]))
+        for name, array in self.named(state).items():
+            if arrays[name].dtype != array.dtype or not np.isfinite(arrays[name]).all():
+                raise ValueError(f"{name} holds other numbers")
+            array[:] = arrays[name].reshape(array.shape)
+        learners = state.learners
+        first, stop, drawn = learners["first_cell"], learners["stop_cell"], learners["candidate_cell"]
+        if not (
+            (learners["next_candidate"] <= BLOCK).all()
+            and ((learners["next_spare"] >= BLOCK) & (learners["next_spare"] <= CANDIDATES)).all()
+            and ((first <= learners["highest_pending"]) & (learners["highest_pending"] <= stop)).all()
+            and ((first[..., None] <= drawn) & (drawn < stop[..., None])).all()
+            and ((learners["inverse_step"] > 0).all(axis=2) | (learners["next_candidate"] == BLOCK)).all()
+        ):
+            raise ValueError("an index or a step is out of range")
+        return state
+
+    def counts(self, state: State) -> np.ndarray:
         """How often each player has played each tick, shape (runs, players, ticks)."""
-        counts = np.zeros((len(state["played"]), len(self.game.players), max(self.game.shape)))
+        counts = np.zeros((len(state.played), len(self.game.players), max(self.game.shape)))
         for index, player in enumerate(self.layout.players):
             for learner in self.layout.learners[player["first_learner"] : player["stop_learner"]]:
-                played = state["played"][:, learner["first_cell"] : learner["stop_cell"]]
+                played = state.played[:, learner["first_cell"] : learner["stop_cell"]]
                 counts[:, index, learner["first_tick"] : learner["first_tick"] + played.shape[1]] += played
         return counts
-
-    def joint_counts(self, state: Mapping[str, np.ndarray]) -> np.ndarray | None:
-        """How often each profile of ticks was played in all runs together, or None if there are too many profiles."""
-        return state["joint"].reshape(self.game.shape) if has_joint(self.game) else None
 
     @property
     def _slice(self) -> int:
@@ -139,7 +141,7 @@ class HedgeRunner:
 
     def _job(
         self,
-        run: Run,
+        room: Run,
         state: State,
         records: Records,
         batches: Iterator[tuple[int, int]],
@@ -150,9 +152,9 @@ class HedgeRunner:
         for runs in batches:
             for first in range(done, last, length):
                 rounds = first, min(first + length, last)
-                broken = call(play, self.layout, run, state, records, marks, runs, rounds)
+                broken = call(play, self.layout, room, state, records, marks, runs, rounds)
                 if broken != IN_BOUNDS:
-                    raise OutOfBoundsError(broken, *run.situation.reshape(3, players)[:2].tolist())
+                    raise OutOfBoundsError(broken, *room.situation.reshape(3, players)[:2].tolist())
                 yield (runs[1] - runs[0]) * (rounds[1] - first)
 
     def _sums(self, records: Records) -> dict[str, np.ndarray]:
@@ -165,28 +167,15 @@ class HedgeRunner:
         sums = {"wins": records.wins, "regret": records.regret, "amounts": records.amounts}
         return {"payoffs": payoffs, "revenue": records.spent.sum(axis=2), **sums}
 
-    def _shapes(self, runs: int) -> dict[str, tuple[tuple[int, ...], np.dtype]]:
-        """The shape and the type of each array of the state."""
-        real, learners = np.dtype(float), len(self.layout.learners)
-        return {
-            **{name: ((runs, learners, *LEARNER[name].shape), LEARNER[name].base) for name in LEARNER_STATE},
-            **dict.fromkeys(_CELL_FIELDS, ((runs, len(self.layout.fixed)), real)),
-            "amounts": ((runs, len(self.game.amounts)), real),
-            "type_streams": ((runs, STREAM_WORDS, len(self.game.players)), np.dtype(np.uint64)),
-            "joint": ((math.prod(self.game.shape) if has_joint(self.game) else 1,), real),
-        }
-
-    def _check(self, state: Mapping[str, np.ndarray]) -> None:
-        """The kernel trusts every index, so a state from outside must be shown to keep it within bounds."""
-        found = {name: (array.shape, array.dtype) for name, array in state.items()}
-        first, stop = self.layout.learners["first_cell"], self.layout.learners["stop_cell"]
-        if not (
-            found == self._shapes(len(state.get("scores", ())))
-            and all(np.isfinite(array).all() for array in state.values())
-            and (state["next_candidate"] <= BLOCK).all()
-            and ((state["next_spare"] >= BLOCK) & (state["next_spare"] <= CANDIDATES)).all()
-            and ((first <= state["highest_pending"]) & (state["highest_pending"] <= stop)).all()
-            and ((first[:, None] <= state["candidate_cell"]) & (state["candidate_cell"] < stop[:, None])).all()
-            and ((state["inverse_step"] > 0).all(axis=2) | (state["next_candidate"] == BLOCK)).all()
-        ):
-            raise InputError("the state to go on from is damaged, or belongs to another scenario. Start afresh.")
+    def _blank(self, runs: int) -> State:
+        """Zeros, but for the learners' settings."""
+        layout, cells = self.layout, len(self.layout.fixed)
+        # A result holds a second copy.
+        check_recorded_bytes(2.0 * runs * (layout.learners.nbytes + 3 * 8 * cells))
+        learners = aligned_zeros((runs, len(layout.learners)), LEARNER)
+        for name in LEARNER_SETTINGS:
+            learners[name] = layout.learners[name]
+        scores, pending, played = np.zeros((3, runs, cells))
+        streams = np.zeros((runs, STREAM_WORDS, len(layout.players)), np.uint64)
+        amounts = np.zeros((runs, len(layout.amounts)))
+        return State(learners, scores, pending, played, amounts, streams, np.zeros(self.profiles))

@@ -81,6 +81,7 @@ _SETTINGS = [
 _PADDING = -np.dtype([*_SCRATCH, *_STATE, *_SETTINGS], align=True).itemsize % CACHE_LINE
 LEARNER = np.dtype([*_SCRATCH, *_STATE, *_SETTINGS, ("padding", "u1", _PADDING)], align=True)
 LEARNER_STATE = tuple(name for name, *_ in _STATE)
+LEARNER_SETTINGS = tuple(name for name, _ in _SETTINGS)
 Learner = Any
 """A record of type `LEARNER`."""
 

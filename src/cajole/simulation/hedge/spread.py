@@ -15,9 +15,11 @@ from cajole.simulation.hedge.layout import Layout
 from cajole.simulation.hedge.payoffs import add_terms, bits_of, float_of, prospect_of, standing_in
 from cajole.simulation.hedge.sampling import Learner
 
-# Either keeps the search to a few milliseconds for a bidder with a thousand bids.
+# Each keeps the search to a few milliseconds, for a bidder with a thousand bids or with hundreds of types. The types
+# that are not searched get the widest gap in the situations that were found for the others.
 MOST_PROFILES_VISITED = 4096
 MOST_TICKS_TRIED = 1024
+MOST_TYPES_SEARCHED = 4
 # A gap must widen by more than rounding could, so that the search ends, and ends alike in any units.
 _ROUNDING = 1e-12
 
@@ -31,6 +33,9 @@ class _Search(NamedTuple):
     counts: np.ndarray
     situation: np.ndarray
     payoffs: np.ndarray
+    # The types to search, and for each of them and each start, the situation that the search ends in.
+    types: np.ndarray
+    found: np.ndarray
 
 
 def find_spreads(game: Description, layout: Layout, reads: list[set[int]]) -> np.ndarray:
@@ -47,8 +52,13 @@ def find_spreads(game: Description, layout: Layout, reads: list[set[int]]) -> np
         entries = np.array(sorted(named | _stand_ins(game, player, named)), np.int64)
         profiles = math.prod(counts[entries].tolist())
         visited = profiles if named and profiles <= MOST_PROFILES_VISITED else 0
-        search = _Search(player, entries, lowest, counts, lowest.copy(), payoffs)
-        call(_write_spreads, layout, search, visited, len(named) > 1, spreads)
+        by_value = np.argsort(game.players[player].values)
+        searched = by_value[
+            np.linspace(0, types[player] - 1, min(types[player], MOST_TYPES_SEARCHED)).round().astype(int)
+        ]
+        found = np.zeros((len(searched), 2 if len(named) > 1 and not visited else 1, len(entries)), np.uint32)
+        search = _Search(player, entries, lowest, counts, lowest.copy(), payoffs, searched, found)
+        call(_write_spreads, layout, search, visited, spreads)
     return spreads
 
 
@@ -60,27 +70,52 @@ def _stand_ins(game: Description, player: int, named: set[int]) -> set[int]:
     return {max(side, key=shape.__getitem__) for side in sides if side}
 
 
-def _write_spreads(layout: Layout, search: _Search, profiles: int, also_from_top: bool, spreads: np.ndarray) -> None:
-    """For each of the player's learners, visit all `profiles` or, if that is 0, climb from the lowest indices."""
-    player = layout.players[search.player]
-    for index in range(player.first_learner, player.stop_learner):
-        learner = layout.learners[index]
-        search.situation[len(layout.players) + search.player] = learner.type
-        for profile in range(profiles):
-            rest = profile
+def _write_spreads(layout: Layout, search: _Search, profiles: int, spreads: np.ndarray) -> None:
+    """Visit all `profiles` or, if that is 0, climb from the lowest indices and, in a second start, from the highest."""
+    player, own_type = layout.players[search.player], len(layout.players) + search.player
+    for rank in range(len(search.types)):
+        learner = layout.learners[player.first_learner + search.types[rank]]
+        search.situation[own_type] = learner.type
+        for start in range(search.found.shape[1]):
             for entry in search.entries:
-                search.situation[entry] = search.lowest[entry] + rest % search.counts[entry]
-                rest //= search.counts[entry]
-            spreads[index] = max(spreads[index], _gap(layout, search, learner))
-        if profiles == 0:
-            for from_top in range(2 if also_from_top else 1):
-                for entry in search.entries:
-                    search.situation[entry] = search.lowest[entry] + from_top * (search.counts[entry] - 1)
-                spreads[index] = max(spreads[index], _climb(layout, search, learner))
+                search.situation[entry] = search.lowest[entry] + start * (search.counts[entry] - 1)
+            if profiles:
+                _visit_all(layout, search, learner, profiles)
+            else:
+                _climb(layout, search, learner)
+            for place in range(len(search.entries)):
+                search.found[rank, start, place] = search.situation[search.entries[place]]
+    for index in range(player.first_learner, player.stop_learner):
+        search.situation[own_type] = layout.learners[index].type
+        for rank in range(len(search.types)):
+            for start in range(search.found.shape[1]):
+                for place in range(len(search.entries)):
+                    search.situation[search.entries[place]] = search.found[rank, start, place]
+                spreads[index] = max(spreads[index], _gap(layout, search, layout.learners[index]))
 
 
 @merged
-def _climb(layout: Layout, search: _Search, learner: Learner) -> float:
+def _visit_all(layout: Layout, search: _Search, learner: Learner, profiles: int) -> None:
+    """Leave the situation at the profile with the widest gap."""
+    widest, kept = 0.0, 0
+    for profile in range(profiles):
+        _move_to(search, profile)
+        gap = _gap(layout, search, learner)
+        if gap > widest:
+            widest, kept = gap, profile
+    _move_to(search, kept)
+
+
+@called
+def _move_to(search: _Search, profile: int) -> None:
+    for entry in search.entries:
+        search.situation[entry] = search.lowest[entry] + profile % search.counts[entry]
+        profile //= search.counts[entry]
+
+
+@merged
+def _climb(layout: Layout, search: _Search, learner: Learner) -> None:
+    """Leave the situation where no one entry can widen the gap."""
     widest, turn, settled = _gap(layout, search, learner), 0, 0
     while settled < len(search.entries):
         entry = search.entries[turn % len(search.entries)]
@@ -93,7 +128,6 @@ def _climb(layout: Layout, search: _Search, learner: Learner) -> float:
             if gap > widest * (1 + _ROUNDING):
                 widest, kept, settled = gap, search.situation[entry], 1
         search.situation[entry] = kept
-    return widest
 
 
 @called

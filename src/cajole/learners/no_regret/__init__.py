@@ -1,1 +1,0 @@
-"""No-regret learning in finite games and auctions."""
