@@ -33,8 +33,8 @@ def rows() -> Iterator[Row]:
 
 
 def _logs(path: Path) -> Iterator[Row]:
-    for size, rounds in (2, LOGGED_ROUNDS), (10, LOGGED_ROUNDS // 10):
-        columns = _write(path, size, rounds)
+    for size, rounds, digits in (2, LOGGED_ROUNDS, 6), (10, LOGGED_ROUNDS // 10, 6), (10, LOGGED_ROUNDS // 10, 14):
+        columns = _write(path, size, rounds, digits)
 
         def detect(columns=columns):
             return cajole.detect(path, **columns, radius=0.25)
@@ -42,24 +42,24 @@ def _logs(path: Path) -> Iterator[Row]:
         def read():
             return pandas.read_csv(path)
 
-        job = f"detect, {rounds:,} rounds, {size} by {size}"
+        job = f"detect, {rounds:,} rounds, {size} by {size}, {digits} decimals"
         ours, theirs = (seconds(work, 2) for work in (detect, read))
         yield Row(job, ours, "s", "pandas.read_csv alone, all cores", theirs, 0.5)
         ours, theirs = (seconds(work, 2, time.process_time) for work in (detect, read))
         yield Row(f"{job}: processor time", ours, "s", "pandas.read_csv alone", theirs)
         if rounds == LOGGED_ROUNDS:
             yield Row(f"{job}: peak memory", _peak_megabytes(detect), "MB", "its data frame", 16e-6 * size * rounds)
-            _write(path, size, rounds // 10)
+            _write(path, size, rounds // 10, digits)
             yield Row(f"detect, {rounds // 10:,} rounds, {size} by {size}: peak memory", _peak_megabytes(detect), "MB")
 
 
-def _write(path: Path, size: int, rounds: int) -> dict[str, list[str]]:
-    """Only the columns that are needed, to six decimals, which suits pandas best. One block is repeated."""
+def _write(path: Path, size: int, rounds: int, digits: int) -> dict[str, list[str]]:
+    """One block, repeated, of only the needed columns. Six decimals suit pandas best; `write_log` gives 14."""
     generator = np.random.default_rng(0)
     dither = generator.normal(size=(BLOCK, size))
     dither /= np.linalg.norm(dither, axis=1, keepdims=True)
     block = pandas.DataFrame(np.hstack([dither, 2 + 0.25 * generator.normal(size=(BLOCK, size))]))
-    text = block.to_csv(index=False, header=False, float_format="%.6f")
+    text = block.to_csv(index=False, header=False, float_format=f"%.{digits}f")
     columns = {role: [f"{role}_{index}" for index in range(size)] for role in ("dither", "suspect")}
     with path.open("w") as file:
         file.write(",".join(columns["dither"] + columns["suspect"]) + "\n")
@@ -68,6 +68,7 @@ def _write(path: Path, size: int, rounds: int) -> dict[str, list[str]]:
 
 
 def _peak_megabytes(job) -> float:
+    """Of NumPy's arrays and Python's text. Arrow's own buffers for the blocks being parsed add a few more."""
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]

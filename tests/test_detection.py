@@ -51,6 +51,7 @@ def assert_same(found, clean):
 TIMES = {
     "rounds": {"Round": np.arange(ROUNDS) * 3},
     "times": {"time": HOURS},
+    "durations": {"time": HOURS - HOURS[0]},
     "zones": {"timestamp": HOURS.tz_localize("UTC").tz_convert("Etc/GMT-1").astype(str)},
     "day first": {"Date": HOURS.strftime("%d.%m.%Y %H:%M")},
     "month first": {"date": HOURS.strftime("%m/%d/%Y %H:%M")},

@@ -183,8 +183,8 @@ class _Test:
     def _scales(self, values: np.ndarray) -> np.ndarray:
         """What to divide each column by, so that dithers which were logged as offsets of unequal radii become even."""
         scales = np.ones((1, values.shape[1]))
-        squares = np.mean(values[:, : len(self._radii)] ** 2, axis=0)
-        if squares.all() and np.ptp(np.log(squares / self._radii**2)) < np.ptp(np.log(squares)) / 2:
+        sizes = abs(values[:, : len(self._radii)]).mean(axis=0)
+        if sizes.all() and np.ptp(np.log(sizes) - np.log(self._radii)) < np.ptp(np.log(sizes)) / 2:
             dither, *others = self._roles.split(scales)
             dither[:] = self._radii
             if self._roles.own and others[1].shape == dither.shape:

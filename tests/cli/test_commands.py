@@ -88,7 +88,7 @@ def test_a_logged_attack_is_detected():
     ("line", "message"),
     [
         ("audit resource-alocation", "Did you mean 'resource-allocation'?"),
-        ("solve game.xlsx", ".toml, .nfg or .csv"),
+        ("solve game.docx", "unknown kind of game file"),
         ("simulate first-price --rounds 0", "rounds must be between"),
         ("simulate first-price --rounds many", "whole number"),
         ("simulate first-price --seed -1", "seed must be between"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cajole.errors import InputError, choose
-from cajole.files.log_order import holds_counts, oldest_first, order_columns, steps, times_of
+from cajole.files.log_order import holds_counts, oldest_first, order_columns, ranks, steps, times_of
 from cajole.files.tables import Table, TableSource, joined, key, name_of, open_table, stream_table
 
 FIRM_COLUMNS = ("firm", "player", "seller", "company", "bidder", "agent")
@@ -131,9 +131,8 @@ class Log:
                 raise InputError(
                     f"{firm} has several rows for one round. Name the columns that tell them apart (--order)."
                 )
-        _, rounds, counts = np.unique(
-            np.vstack([part.times for part in parts]), axis=0, return_inverse=True, return_counts=True
-        )
+        rounds = ranks(np.vstack([part.times for part in parts]))
+        counts = np.bincount(rounds)
         shared = np.split(counts[rounds] == len(parts), np.cumsum([len(part.times) for part in parts[:-1]]))
         if not shared[0].any():
             raise InputError("no round has a row for the victim and for every suspect. Give the rows common rounds.")

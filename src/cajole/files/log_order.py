@@ -46,6 +46,13 @@ def steps(times: np.ndarray) -> np.ndarray:
     return signs[np.arange(len(signs)), np.argmax(signs != 0, axis=1)]
 
 
+def ranks(times: np.ndarray) -> np.ndarray:
+    """For each row, how many different times come before its own."""
+    order, found = np.lexsort(times.T[::-1]), np.empty(len(times), int)
+    found[order] = np.append(0, np.cumsum(steps(times[order]) > 0))
+    return found
+
+
 def oldest_first(table: Table, columns: Sequence[str], times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, str]:
     """The rows in order of time, without those that only repeat another.
 
@@ -118,6 +125,8 @@ def _readings(texts: list[str]) -> list[np.ndarray]:
     import pandas
     from pandas.tseries.api import guess_datetime_format
 
+    if " days " in texts[0]:
+        return [np.datetime64(0, "s") + pandas.to_timedelta(texts, errors="coerce").to_numpy()]
     if texts[0][:4].isdigit() and texts[0][4:5] in ("-", "/"):
         formats = {"ISO8601"}
     else:

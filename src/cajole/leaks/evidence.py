@@ -20,10 +20,10 @@ LEANING = 2.0
 """Standard errors by which a mean is off zero before it is discounted. Discounting always would cost some power."""
 MEMORY = 512
 """Rounds after which a running mean has forgotten its start, to rounding."""
-SHORTEST_STRETCH, LONGEST_STRETCH = 32, 256
+SHORTEST_STRETCH, LONGEST_STRETCH = 32, 128
 """Rounds that one small product of matrices takes in."""
 FILTER_STRETCH = 16
-MARKS = np.unique(np.rint(10 ** np.linspace(0, 12, 1201))).astype(np.int64)
+MARKS = np.unique(np.rint(10 ** np.linspace(0, 12, 481))).astype(np.int64)
 """The rounds at which the evidence is kept for a figure."""
 
 
@@ -216,9 +216,10 @@ def _totals_at(
     totals = np.empty((*starts.shape[:2], len(stretches)))
     for stretch in np.unique(stretches):
         here = stretches == stretch
-        reached = np.arange(left.shape[2]) <= places[here, None]
-        added = (left[:, stretch] * reached[:, None]) @ right[:, stretch].T
-        totals[..., here] = starts[..., stretch, None] + added.transpose(1, 2, 0)
+        first, last = places[here][[0, -1]]
+        before = starts[..., stretch] + left[:, stretch, :first] @ right[:, stretch, :first].T
+        products = left[:, None, stretch, first : last + 1] * right[:, stretch, first : last + 1]
+        totals[..., here] = before[..., None] + np.cumsum(products, axis=-1)[..., places[here] - first]
     return totals
 
 
@@ -237,7 +238,7 @@ def _starts(before: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarr
 
 
 def _fading_sums(terms: np.ndarray, before: np.ndarray, kept: float = 1 - RATE) -> np.ndarray:
-    """Running sums of `terms`, begun at `before`, of which a share is `kept` from round to round.
+    """Running sums of `terms`, which it overwrites, begun at `before`. A share is `kept` from round to round.
 
     This is `scipy.signal.lfilter` as products of small matrices. Those are twice as quick, and importing that module
     takes longer than reading and testing a million rounds.

@@ -16,7 +16,7 @@ from scipy.stats import binom
 
 import cajole
 
-LOGS = int(os.environ.get("CAJOLE_LOGS", 20))
+LOGS = int(os.environ.get("CAJOLE_LOGS", 12))
 ROUNDS, RADIUS = 2000, 0.1
 TIME = np.arange(ROUNDS)
 

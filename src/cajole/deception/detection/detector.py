@@ -166,7 +166,9 @@ class _BaseDetector:
         start = 0
         while start < len(columns[0]):
             stop = start + BLOCK - self.rounds % BLOCK
-            yield [column[start:stop].T.copy() for column in columns]
+            # A piece that does not complete a block is kept, and the caller may change her array meanwhile.
+            is_kept = stop > len(columns[0])
+            yield [np.array(column[start:stop].T, order="C", copy=is_kept or None) for column in columns]
             start = stop
 
     def _take(

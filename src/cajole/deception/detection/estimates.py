@@ -167,6 +167,6 @@ def _signal_for(counts: np.ndarray, sums: np.ndarray, correlation: float) -> flo
         return 0.0
     # The correlation rises smoothly with the signal's logarithm, so a table of it is read backwards.
     least, most = np.log(noises[noises > 0][[0, -1]])
-    signals = np.linspace(least - 20, most + 10, 2000)
+    signals = np.linspace(least - 15, most + 5, 1000)
     reached = shares @ (1 / np.hypot(1, noises[:, None] / np.exp(signals)))
     return math.exp(np.interp(correlation, reached, signals))

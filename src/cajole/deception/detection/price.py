@@ -11,7 +11,7 @@ from cajole.deception.detection.result import Detection, Price
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.nash import model_of, nash_equilibria
 from cajole.equilibria.continuous.stability import attracts
-from cajole.errors import MOST_NAMES_LISTED, InputError
+from cajole.errors import InputError, listing
 from cajole.games.continuous import ContinuousGame
 
 NUDGE = 0.01
@@ -32,7 +32,7 @@ class Parties:
         game: ContinuousGame, victim: str | None, dithers: Sequence[str], suspects: Mapping[str, Sequence[str]]
     ) -> "Parties":
         """Columns belong to the player who is named, or whose coordinates their names end in."""
-        if not isinstance(game, ContinuousGame):
+        if not getattr(game, "continuous", False):
             raise InputError("only a continuous game can price a coupling. Give one, or leave the game out.")
         own = _owner(game, dithers) if victim is None else game.index(victim)
         others = [game.index(name) if name in game.names else _owner(game, names) for name, names in suspects.items()]
@@ -43,11 +43,11 @@ class Parties:
             elif own is None and others[0] is not None:
                 own = 1 - others[0]
         if own is None:
-            raise InputError(f"the columns do not show who the victim is. Name her (--victim): {_listed(game.names)}.")
+            raise InputError(f"the columns do not show who the victim is. Name her (--victim): {listing(game.names)}.")
         actions: list[int] = []
         for (name, columns), other in zip(suspects.items(), others, strict=True):
             if other is None or other == own:
-                rivals = _listed([player for player in game.names if player != game.names[own]])
+                rivals = listing([player for player in game.names if player != game.names[own]])
                 raise InputError(f"{name!r} is none of the victim's rivals. Write NAME=COLUMNS, with one of: {rivals}.")
             actions += _positions(game, other, columns)
         if len(set(actions)) < len(actions):
@@ -112,7 +112,3 @@ def _positions(game: ContinuousGame, player: int, columns: Sequence[str]) -> lis
         )
     named = [position for column in columns if (position := _coordinate(game, column)) is not None]
     return named if sorted(named) == own else own
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_NAMES_LISTED]) + ", ..." * (len(names) > MOST_NAMES_LISTED)

@@ -32,6 +32,8 @@ MOST_LINES_IN_CELL = 1000
 MOST_THREADS = 4
 """More would only wait for whoever takes the rows."""
 
+_ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:.]+")
+
 Row = tuple[int, list[str]]
 
 
@@ -59,7 +61,7 @@ class DelimitedFile:
         self.length = max(len(self.opening), len(self.opening) * _unpacked_size(path) / max(len(text), 1))
 
     def chunks(self, places: Sequence[int], numeric: Collection[int], mark: str | None) -> Iterator[Table]:
-        """The columns at `places`, in order of rows. Those that are `numeric` come as floats where that is quick."""
+        """The columns at `places`. Those that are `numeric` come as floats, and times as such, where they can."""
         last_line, threads = self._blank.header_line, min(MOST_THREADS, os.cpu_count() or 1)
         with open_text(self._path) as file, ThreadPoolExecutor(threads) as pool:
             blocks = self._blocks(file, BLOCK_CHARACTERS)
@@ -101,7 +103,7 @@ class DelimitedFile:
         quoted, quick = '"' in text, mark is not None and mark != self._separator and bool(numeric)
         data = text.encode() or b"\n"
         names = [str(place) for place in range(len(self._blank.header))]
-        types = {names[place]: "float64" if quick and place in numeric else "string" for place in places}
+        types = {names[place]: self._quick_type(place, numeric) if quick else "string" for place in places}
         try:
             parsed = pyarrow.csv.read_csv(
                 pyarrow.py_buffer(data),
@@ -122,6 +124,12 @@ class DelimitedFile:
                 return self._parse(text, places, (), mark)
             raise InputError(f"this is not a table of values: {error!s:.200}") from None
         return parsed, irregular, text if quoted and text.count('"') % 2 else ""
+
+    def _quick_type(self, place: int, numeric: Collection[int]) -> str:
+        if place in numeric:
+            return "float64"
+        first_cell = "".join(self.opening.cells(place)[:1])
+        return "timestamp[us]" if _ISO_TIME.fullmatch(first_cell) else "string"
 
     def _table(
         self, parsed: "pyarrow.Table", irregular: dict[int, str], unclosed: str, places: Sequence[int], above: int
@@ -218,9 +226,10 @@ def _as_array(column: "pyarrow.ChunkedArray") -> np.ndarray:
     if column.type == "string":
         cells = column.to_pylist()
         return np.array([_unquoted(cell) if '"' in cell else cell.rstrip("\0").strip() for cell in cells], object)
+    dtype = np.dtype(float if column.type == "float64" else "datetime64[us]")
     if column.null_count or column.num_chunks != 1:
-        return np.array(column.to_pylist(), float)
-    return np.from_dlpack(column.chunk(0))
+        return np.array(column.to_pylist(), dtype)
+    return np.from_dlpack(column.chunk(0).view("int64")).view(dtype)
 
 
 def _unquoted(cell: str) -> str:

@@ -11,10 +11,11 @@ from unicodedata import normalize
 
 import numpy as np
 
-from cajole.errors import MOST_NAMES_LISTED, InputError, unknown
+from cajole.errors import InputError, listing, unknown
 from cajole.files.numerals import as_float, decimal_mark, looks_like_number, numeral
 
 MOST_TITLE_ROWS = 50
+MOST_COLUMNS_LISTED = 24
 LONGEST_HEADING = 1000
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
@@ -207,10 +208,7 @@ class Table:
         ignored = [heading for place, heading in enumerate(self.header) if heading and place not in places]
         notes = list(self.notes)
         if ignored:
-            listed = ", ".join(ignored[: 2 * MOST_NAMES_LISTED])
-            if len(ignored) > 2 * MOST_NAMES_LISTED:
-                listed += f" and {len(ignored) - 2 * MOST_NAMES_LISTED:,} more"
-            notes.append(f"these columns were ignored: {listed}.")
+            notes.append(f"these columns were ignored: {listing(ignored, most=MOST_COLUMNS_LISTED)}.")
         return tuple(f"In {name}, {note}" for note in notes)
 
     def _position(self, column: str | int) -> int:
@@ -265,7 +263,11 @@ def _joined_cells(pieces: Sequence[np.ndarray]) -> np.ndarray:
 
 def _spelled(cell: Any) -> str:
     """A cell that is not text, as a spreadsheet shows it."""
-    return "" if cell != cell else str(cell).removesuffix(".0")
+    if cell != cell:
+        return ""
+    if isinstance(cell, np.datetime64):
+        return re.sub(r"\.0+$", "", str(cell)).replace("T", " ")
+    return str(cell).removesuffix(".0")
 
 
 def _numeral(cell: Any, mark: str | None) -> str:

@@ -14,6 +14,8 @@ from cajole.errors import InputError
 from cajole.files.tables.table import Table, joined
 
 MOST_FOOTER_ROWS = 8
+LARGEST_SUMMED = 1e150
+"""Larger numbers would overflow when squared."""
 COINCIDENCE = 0.005
 """A row that no label marks is a total if data would match the rows above it with less than this chance."""
 
@@ -179,4 +181,5 @@ def _numeric_places(chunk: Table) -> list[int]:
 
 def _matrix(chunk: Table, places: list[int]) -> np.ndarray:
     chunk = replace(chunk, decimal=chunk.decimal_mark(places))
-    return np.array([chunk.numbers_or_nan(place) for place in places]).reshape(len(places), len(chunk)).T
+    values = np.array([chunk.numbers_or_nan(place) for place in places]).reshape(len(places), len(chunk)).T
+    return np.where(abs(values) < LARGEST_SUMMED, values, np.nan)

@@ -138,6 +138,8 @@ def _as_column(values: Any) -> np.ndarray:
     cells = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if cells.ndim != 1 or cells.dtype.kind in "fiubM":
         return cells
+    if cells.dtype.kind == "m":
+        return cells / np.timedelta64(1, "s")
     if hasattr(values, "isna"):
         cells = np.where(np.asarray(values.isna()), "", cells)
     if set(map(type, cells)) <= {float, np.float64}:
