@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import xarray
 
 import cajole
+from cajole.documents import as_toml
 from cajole.engine.threads import Hardware
 from cajole.simulation.family import Family
 from cajole.simulation.released_runs import released_finite_state
@@ -119,3 +121,12 @@ def test_a_finite_agent_keeps_what_it_had_learned(rule):
         played.append(agent.ask())
         agent.tell([0.5, 0.5, 0.5])
     assert played.count(2) >= 17
+
+
+def test_an_auction_of_the_first_release_is_not_binned_when_opened(tmp_path):
+    data = xarray.load_dataset(STORED / "auction-1.nc", engine="h5netcdf")
+    document = tomllib.loads(data.attrs["scenario"])
+    document["auction"]["values"][2] = {"values": [0.3 - step / 1000 for step in range(150)]}
+    data.attrs["scenario"] = as_toml(document)
+    data.to_netcdf(tmp_path / "many.nc", engine="h5netcdf")
+    assert len(cajole.open_result(tmp_path / "many.nc").scenario.game.contexts[2]) == 150

@@ -39,6 +39,21 @@ def test_a_truthful_bid_is_the_nearest_open_one(auction, bids):
 def test_they_play_only_auctions():
     with pytest.raises(InputError, match="only auctions"):
         cajole.load("prisoners-dilemma", learner="pacing")
+    with pytest.raises(InputError, match="Leave out `every`"):
+        Scenario(Auction([1, 0.5]), learner="pacing", every=10)
+
+
+def test_a_live_agent_paces_as_a_simulated_one_does():
+    auction, rounds = Auction([1, 0.6], tick=0.01, budgets=[130, None]), 200
+    agents = [cajole.Agent(menu, "pacing", rounds=rounds) for menu in auction.sets]
+    state, values, earned = auction.init(), auction.sample_values(), np.zeros(2)
+    for _ in range(rounds):
+        bids = np.concatenate([agent.ask(auction.view(state, values, i)) for i, agent in enumerate(agents)])
+        state, payoffs, _ = auction.step(state, values, bids)
+        for agent, payoff in zip(agents, payoffs, strict=True):
+            agent.tell(-payoff)
+        earned += payoffs / rounds
+    assert cajole.simulate(auction, learner="pacing", rounds=rounds, runs=1)["payoffs"][0] == pytest.approx(earned)
 
 
 @pytest.mark.parametrize("learner", ["pacing", "truthful", "hedge", "ucb", Keenest])

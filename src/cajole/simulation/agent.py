@@ -74,7 +74,8 @@ class Agent:
         if getattr(actions, "finite", False):
             if radius is not None or start is not None:
                 raise InputError("an agent on a menu does not dither. Leave out radius and start.")
-            seat = Seat(actions, shape=(actions.size,)) if shape is None else Seat(actions, player, tuple(shape))
+            place, sizes = (0, (actions.size,)) if shape is None else (player, tuple(shape))
+            seat = Seat(actions, place, sizes, has_value=True)
             self._begin(menu_bot(seat, learner, defence, scale or {}, rounds), seed)
             return
         # A game of one, whose cost is never read, checks the settings as any scenario's are checked.
@@ -182,8 +183,8 @@ class Agent:
         Args:
             view: What she knows of this round, where the game has private values or budgets. `Game.view` gives it.
         """
-        if view is None and len(self._bot.seats) > 1:
-            raise InputError("she learns apart for each of her private values. Give ask() this round's View.")
+        if view is None and (len(self._bot.seats) > 1 or not self._bot.learner.by_value):
+            raise InputError("her play depends on her private value. Give ask() this round's View.")
         if not self._asked or self._view is None:
             self._view = view or View()
         if not self._asked:

@@ -333,6 +333,8 @@ class Scenario(Generic[G]):
             seat = self.bare_seat(player)
             with at(f"players.{self.game.names[player]}"):
                 learner.check(seat)
+                if self.block_lengths[player] > 1 and not learner.by_value:
+                    raise InputError(f"the learner {learner.name} answers each round's value. Leave out `every`.")
                 defence.check(learner, seat)
                 waves.extend(learner.frequencies_of(seat.coordinates))
         check_room(self)
