@@ -76,7 +76,6 @@ class Transfer:
         if clashes := self.variables.keys() & parameters.keys():
             raise InputError(f"the parameter {min(clashes)} has the name of a player's action. Rename it.")
         self.resolution = self.rounding = game.resolution
-        self._surveyed: dict[ast.expr, tuple[list[int], int]] = {}
         self._indexed = game.finite and game.dimension == len(game.names)
         formula = Formula(payment.amount) if isinstance(payment.amount, str) else None
         self._names = formula.names - self.constants.keys() if formula else set()
@@ -154,43 +153,13 @@ class Transfer:
     @cached_property
     def players(self) -> list[int]:
         """Whose actions the amount depends on."""
-        return list(range(len(self.game.names))) if self.reads_winners else self.players_in(self.amount)
+        if isinstance(self.amount, np.ndarray):
+            return [player for player, length in enumerate(self.amount.shape) if length > 1]
+        return sorted({owner for name, owner in self.variables.items() if self.reads_winners or name in self._names})
 
-    def players_in(self, part: ast.expr | np.ndarray) -> list[int]:
-        """Whose actions a part of the amount depends on."""
-        if not isinstance(part, ast.expr):
-            return [player for player, length in enumerate(part.shape) if length > 1]
-        return self._survey(part)[0]
-
-    def length_of(self, part: ast.expr | np.ndarray) -> int:
-        """How many numbers, names and operations a part of the amount has."""
-        return 1 if isinstance(part, np.ndarray) else self._survey(part)[1]
-
-    def _survey(self, part: ast.expr) -> tuple[list[int], int]:
-        """Remembered for each node, since splitting a long formula asks about all of its parts."""
-        known = self._surveyed
-        unseen = [] if part in known else [(part, _children(part))]
-        for _, children in unseen:
-            unseen.extend((child, _children(child)) for child in children if child not in known)
-        for node, children in reversed(unseen):
-            read = {self.variables[node.id]} if isinstance(node, ast.Name) and node.id in self.variables else set()
-            length = 1
-            for child in children:
-                read.update(known[child][0])
-                length += known[child][1]
-            known[node] = sorted(read), length
-        return known[part]
-
-    def amounts(self, profiles: Profiles, part: ast.expr | np.ndarray | None = None) -> np.ndarray:
-        """The amount, or a part of its formula, at `profiles`. A random value stands where all bids are open."""
-        if part is None and (self.drawn or self.reads_winners):
-            return np.asarray(self.amount_in(*self._round_at(profiles)), float)
-        part = self.amount if part is None else part
-        if isinstance(part, np.ndarray):
-            return part[tuple(action if n > 1 else 0 for action, n in zip(profiles, part.shape, strict=False))]
-        names = list(self.variables)
-        played = {names[i]: self.action_values(i)[profiles[i]] for i in self.players_in(part)}
-        return np.asarray(evaluate(part, {**self.constants, **played}, self.resolution), float)
+    def amounts(self, profiles: Profiles) -> np.ndarray:
+        """The amounts at `profiles`. A random value stands where all bids are open, and a tie counts as expected."""
+        return np.asarray(self.amount_in(*self._round_at(profiles)), float)
 
     def action_values(self, player: int) -> np.ndarray:
         """What a formula reads for each action of `player`."""
@@ -282,10 +251,6 @@ def profiles_of(shape: Sequence[int], players: Sequence[int]) -> list[int | np.n
     """Every profile of `players`, one axis each in the order given, with the others at action 0."""
     axes = dict(zip(players, np.indices([shape[player] for player in players], sparse=True), strict=True))
     return [axes.get(player, 0) for player in range(len(shape))]
-
-
-def _children(node: ast.expr) -> list[ast.expr]:
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
 
 def _checked_array(amount: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -3,6 +3,7 @@
 from fractions import Fraction
 from itertools import permutations
 
+import casadi
 import numpy as np
 import pytest
 from hypothesis import given
@@ -181,3 +182,18 @@ def test_a_bandit_feels_the_draw_of_a_tie():
     drawn = {tuple(auction.step({}, auction.values_at([0, 0], luck), [0.5, 0.5])[1]) for luck in (0.2, 0.7)}
     assert drawn == {(0.5, 0), (0, 0.5)}
     assert auction.counterfactuals({}, auction.values_at([0, 0], 0.2), [0.5, 0.5], 0).tolist() == [0, 0.25, 0]
+
+
+@pytest.mark.parametrize("format", ["uniform-price", "pay-as-bid"])
+@pytest.mark.parametrize("ties", ["first", "random"])
+def test_a_further_bid_costs_few_operations_however_many_sellers_there_are(format, ties):
+    def operations(sellers, ceiling):
+        auction = Auction(
+            None, format, 1, ties=ties, costs=0, bidders=sellers, capacities=3, demand=10, ceiling=ceiling
+        )
+        profile, values = symbols("offer", sellers), auction.sample_values()
+        rows = lift([auction.counterfactuals({}, values, profile, seller) for seller in range(sellers)])
+        return casadi.Function("rows", [profile.column], [rows.column], {"cse": True}).n_instructions()
+
+    for sellers in (4, 16):
+        assert (operations(sellers, 40) - operations(sellers, 20)) / (20 * sellers) < 25
