@@ -14,7 +14,8 @@ from .deception.attacks.strongest import best_coupling as best_coupling
 from .deception.attacks.strongest import best_matrix_gain as best_matrix_gain
 from .deception.attacks.strongest import best_scalar_gain as best_scalar_gain
 from .deception.attacks.strongest import gain_curve as gain_curve
-from .deception.audit.result import DeceptionAudit as DeceptionAudit
+from .deception.audit.finding import DeceptionFinding as DeceptionFinding
+from .deception.audit.risks import PairRisk as PairRisk
 from .deception.detection.detector import DecoyDetector as DecoyDetector
 from .deception.detection.detector import Detector as Detector
 from .deception.detection.result import Detection as Detection

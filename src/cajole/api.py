@@ -132,7 +132,11 @@ def threats_to(scenario: Scenario, question: str | None = None) -> list["Threat"
 
 
 def _deception(scenario: Scenario) -> "Threat | None":
-    return None
+    if scenario.played.finite:
+        return None
+    from cajole.deception.audit.threat import DitherDeception
+
+    return DitherDeception()
 
 
 def _payments(scenario: Scenario) -> "Threat | None":
@@ -145,10 +149,6 @@ def _payments(scenario: Scenario) -> "Threat | None":
 
 def _earlier_audit(scenario: Scenario) -> Callable[..., Any]:
     """The audits that are not yet threats."""
-    if scenario.game.continuous:
-        from cajole.deception.audit.run import audit_deception
-
-        return audit_deception
     if scenario.game.auction:
         from cajole.payments.auctions.audit import audit_auction
 

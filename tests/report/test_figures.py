@@ -113,8 +113,8 @@ def test_the_heat_map_has_deceivers_in_rows(sample):
     assert cells.mask.diagonal().all()
 
 
-def test_gains_without_a_guarantee_are_shaded(sample):
-    assert "no guarantee" in legend(cajole.plot(sample("audit of 20 firms"), "gain-curve"))
+def test_gains_without_a_guarantee_are_shaded():
+    assert "no guarantee" in legend(cajole.plot(cajole.solve("logit-pricing"), "gain-curve"))
 
 
 def test_bids_lie_over_the_closed_form(sample):

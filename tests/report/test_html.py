@@ -21,10 +21,10 @@ def written(results, folder, **settings):
 def test_a_report_runs_from_the_verdict_to_the_command(sample, tmp_path):
     audit = sample("duopoly audit")
     text, page = unescape(written(audit, tmp_path, command="cajole audit market.toml")), page_of(audit)
-    headings = [f"<h2>{section.heading}" for section in page.sections]
+    headings = [f">{section.heading}<" for section in page.sections]
     places = [text.index(part) for part in (page.verdict.sentence, *headings, page.scenario, "audit market.toml")]
     assert places == sorted(places)
-    assert re.findall(r'alt="([\w-]+):', text) == cajole.figure_names(audit)
+    assert re.findall(r'alt="([\w-]+):', text) == list(cajole.plot_all(audit))
 
 
 def test_the_same_result_gives_the_same_file_and_overwrites_only_if_asked(sample, tmp_path):

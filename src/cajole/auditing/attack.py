@@ -1,6 +1,6 @@
 """Attacks and remedies, each measured against honest play."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -56,8 +56,8 @@ class Attack:
     @property
     def harm(self) -> float:
         """What is lost in a round by the players, consumers and sellers who lose."""
-        outside = [sign * self.changes[name].mean for name, sign in OUTSIDERS.items() if name in self.changes]
-        return -sum(min(change, 0.0) for change in [*outside, *(gain.mean for gain in self.gains.values())])
+        changes = {name: change.mean for name, change in self.changes.items()}
+        return harm_of([gain.mean for gain in self.gains.values()], changes)
 
     def summary(self) -> dict[str, Any]:
         estimates = {"gains": self.gains, "changes": self.changes}
@@ -79,6 +79,12 @@ class Attack:
             "control": self.control and vars(self.control),
             **self.runs.scenario.attack_document(),
         }
+
+
+def harm_of(gains: Iterable[float], changes: Mapping[str, float]) -> float:
+    """What is lost by those who lose, given the players' `gains` and the `changes` of the named quantities."""
+    outside = [sign * changes[name] for name, sign in OUTSIDERS.items() if name in changes]
+    return sum(max(-change, 0.0) for change in [*outside, *gains])
 
 
 def worst_first(attacks: Sequence[Attack]) -> list[Attack]:

@@ -1,7 +1,8 @@
 """Leaks: what a deceiver sees of a victim's exploration, and how strongly she plays it back."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,12 @@ class Leak:
         if not isinstance(self.gain, GainRule) and self.gain.shape not in ((), (rows, rows)):
             raise InputError(f"gain must be a number or a {rows} by {rows} matrix, got shape {self.gain.shape}.")
         as_array(self.bias, "bias", (rows,))
+
+
+def settled_leaks(leaks: Sequence[Leak], paths: np.ndarray) -> list[Leak]:
+    """`leaks` with each gain that adapts fixed where it ended. `paths` has those gains by run, record and leak."""
+    ended = iter(paths[:, -1].mean(axis=0))
+    return [replace(leak, gain=next(ended)) if isinstance(leak.gain, GainRule) else leak for leak in leaks]
 
 
 def amplify(gain: Any, signal: Any) -> Any:

@@ -36,6 +36,8 @@ def blank_defaults(scenario: Scenario, *, varied: bool = False) -> dict[str, Any
 def default_rows(family: Family) -> np.ndarray:
     """The defaults at each point of the family, each flattened to a row."""
     scenario, symbols, values = family.scenario, family.symbols, family.values
+    if family.defaults is not None:
+        return np.tile(family.defaults, (len(values), 1))
     blank = blank_defaults(scenario, varied=bool(symbols.size))
     if not len(values):
         return np.zeros((0, flatten(blank, blank).size))

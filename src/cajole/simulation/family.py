@@ -20,6 +20,8 @@ class Family:
     symbols: Symbolic = field(default_factory=lambda: symbols("none", 0))
     values: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
     build: Callable[[np.ndarray], Scenario] | None = None
+    defaults: np.ndarray | None = None
+    """The row of defaults, if it is known to be the same at every point."""
 
     def at(self, values: np.ndarray) -> Scenario:
         """The scenario at one point."""

@@ -67,13 +67,14 @@ def simulate_scenario(
     until: int | None = None,
     resume: Runs | None = None,
     log: bool = False,
+    simulator: Simulator | None = None,
 ) -> Runs:
     """Simulate `scenario`, or its rounds up to `until`. Going on from `resume` gives the numbers of an unbroken run.
 
     With `log`, each recorded round also shows what was `played`, in which `direction`, the `dither` that leaked,
-    whether it was `refreshed`, and the objective `observed`.
+    whether it was `refreshed`, and the objective `observed`. A `simulator` that is at hand spares making one.
     """
-    written = simulator = simulator_for(Family(scenario), hardware, log=log, tally=True)
+    written = simulator = simulator or simulator_for(Family(scenario), hardware, log=log, tally=True)
     rounds, runs, game = simulator.rounds, simulator.runs, scenario.played
     if until is not None and until < 1:
         raise InputError(f"until must be a round from 1 to {rounds:,}, got {until}.")

@@ -1,5 +1,6 @@
 """Chooses how a scenario's round runs, and runs it."""
 
+import copy
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -120,6 +121,13 @@ class EngineSimulator(Simulator):
             self._latest = values, np.column_stack([values, default_rows(replace(self.family, values=values))])
         return self._latest[1]
 
+    def at(self, values: np.ndarray, scenario: Scenario) -> "EngineSimulator":
+        """This kernel at one point of its family, standing for a `scenario` that plays as that point does."""
+        other = copy.copy(self)
+        other.family, other.scenario = replace(self.family, values=values[None]), scenario
+        other.rounds, other.runs = size_of(scenario)
+        return other
+
     def start(self, runs: range, values: np.ndarray | None = None, seed: int | None = None) -> Batch:
         numbers = self.numbers if values is None else self.numbers_at(values)
         batch = self.runner.start(numbers, self.scenario.seed if seed is None else seed, runs)
@@ -134,6 +142,8 @@ class EngineSimulator(Simulator):
         return batch, Records(observed, sums)
 
     def saved(self, batch: Batch) -> Arrays:
+        if self.scenario is not self.family.scenario:
+            return {}  # The scenario's own kernel could not go on from the state of its family's.
         if not batch.memory.size or any(learner.opaque for learner in self.scenario.learners):
             return {}
         return {"defaults": batch.numbers.T, **batch.named(self.like)}

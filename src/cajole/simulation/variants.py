@@ -14,10 +14,12 @@ from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 from cajole.results import recorded_rounds
+from cajole.simulation.defaults import default_rows
 from cajole.simulation.family import Family
 from cajole.simulation.recording import first_scored, scored_mean
+from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulate import simulator_for
+from cajole.simulation.simulate import simulate_scenario, simulator_for
 from cajole.simulation.simulator import EngineSimulator, Simulator
 from cajole.simulation.tuned import has_tuned_path
 
@@ -71,9 +73,13 @@ class Variants:
         build: Makes a scenario, or raises `InputError` if the numbers are infeasible.
         example: A feasible vector.
         hardware: Where to simulate.
+        same_defaults: Whether all have the example's default steps and scales, which are then worked out once.
     """
 
-    def __init__(self, build: Callable[[Any], Scenario], example: np.ndarray, hardware: Hardware) -> None:
+    def __init__(
+        self, build: Callable[[Any], Scenario], example: np.ndarray, hardware: Hardware, *, same_defaults: bool = False
+    ) -> None:
+        self._same_defaults = same_defaults
         self.build, self.hardware, self._size = build, hardware, len(example)
         self.example = build(np.asarray(example, float))
 
@@ -94,8 +100,8 @@ class Variants:
                         scenario = replace(self.build(numbers), rounds=rounds, runs=runs)
                     except InputError:
                         continue
-                    simulator = simulator_for(Family(scenario), self.hardware)
-                    parts.append(([row], outcomes_of(simulator, range(runs), rounds, seed=seed, burn_in=burn_in)))
+                    own = simulator_for(Family(scenario), self.hardware)
+                    parts.append(([row], outcomes_of(own, range(runs), rounds, seed=seed, burn_in=burn_in)))
         game = self.example.game
         measures = parts[0][1].quantities.shape[-1] if parts else 0
         whole = Outcomes(
@@ -106,8 +112,13 @@ class Variants:
                 target[places] = found
         return whole
 
+    def runs(self, values: np.ndarray, scenario: Scenario) -> Runs:
+        """The full result of `scenario`, which must play as the variant at `values` does. It cannot be extended."""
+        simulator = self._shared[0].at(values, scenario) if self._shared else None
+        return simulate_scenario(scenario, self.hardware, simulator=simulator)
+
     @cached_property
-    def _shared(self) -> tuple[Simulator, Callable[[np.ndarray], np.ndarray]] | None:
+    def _shared(self) -> tuple[EngineSimulator, Callable[[np.ndarray], np.ndarray]] | None:
         """The kernel of all variants, and a function that gives 1 for each feasible row of values."""
         if has_tuned_path(self.example) or any(learner.opaque for learner in self.example.learners):
             return None
@@ -115,6 +126,8 @@ class Variants:
         try:
             with deferring() as conditions:
                 family = Family(self.build(unknowns), unknowns, np.zeros((0, self._size)), self.build)
+            if self._same_defaults:
+                family = replace(family, defaults=default_rows(Family(self.example))[0])
             return EngineSimulator(family, self.hardware), vectorised(unknowns, lift(np.all(lift([1.0, *conditions]))))
         except Exception:  # Any real fault comes up again when the variants are built one by one.
             return None

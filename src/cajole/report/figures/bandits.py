@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cajole.deception.audit.trials import missing_theory, settled_leaks
 from cajole.deception.theory.equilibrium import deceptive_equilibria, honest_equilibrium
 from cajole.deception.theory.error_law import error_law
+from cajole.deception.theory.injection import unknown_coupling
 from cajole.deception.theory.rest_point import rest_points
 from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import CajoleError
+from cajole.leaks.leak import settled_leaks
 from cajole.report.figures.canvas import Band, Canvas, Chart, thinned
 from cajole.report.figures.style import BLUE, INK
 from cajole.simulation.runs import Runs
@@ -97,9 +98,9 @@ class Play:
     @cached_property
     def _settled(self) -> Scenario | None:
         """The scenario with its gains where they ended, if theory covers it."""
-        if self.scenario is None or missing_theory(self.scenario):
+        if self.scenario is None or self.scenario.game.obstacle or unknown_coupling(self.scenario):
             return None
-        return replace(self.scenario, leaks=settled_leaks(self.scenario, self.simulation))
+        return replace(self.scenario, leaks=settled_leaks(self.scenario.leaks, self.simulation["gain"]))
 
     @cached_property
     def _equilibria(self) -> np.ndarray:

@@ -16,7 +16,6 @@ from cajole.results import Result
 _MODULES = {
     "runs": "runs",
     "deception_solution": "deception",
-    "deception_audit": "deception",
     "detection": "detection",
     "policy_trial": "payments",
     "auction_audit": "payments",

@@ -132,7 +132,7 @@ def test_screening_agrees_with_the_full_search_when_capacities_bind():
     scenario = Scenario(
         market, radius={name: each.room / 20 for name, each in zip(market.names, market.sets, strict=True)}
     )
-    found = screen(scenario, np.ones(6))
+    found = screen(scenario, cajole.solve(market).nash.actions, np.ones(6))
     for deceiver, victim in [(1, 2), (2, 1), (0, 1), (3, 4), (4, 2), (1, 0)]:
         channel = Channel.between(scenario, market.names[deceiver], market.names[victim])
         attack = best_scalar_gain(scenario, market.names[deceiver], market.names[victim])

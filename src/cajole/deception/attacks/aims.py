@@ -1,0 +1,64 @@
+"""First guesses at a gain, from the slopes of the costs where honest learners end.
+
+A deceiver does best if the victim feels the deceiver's cost as part of her own. So she watches the coordinates of the
+victim that matter to herself, and answers in those of her own that matter to the victim. That gain has rank one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cajole.deception.attacks.plans import Link, Plan
+from cajole.equilibria.continuous.nash import model_of
+from cajole.simulation.scenario import Scenario
+
+
+class Aims:
+    """The directions in which gains are worth trying, for the learners of `scenario` near the profile `actions`."""
+
+    def __init__(self, scenario: Scenario, actions: np.ndarray) -> None:
+        self.scenario, self.actions = scenario, actions
+        self._differences: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def alone(self, link: Link) -> list[Plan]:
+        """Plans of strength 1 for one link: a plain number where that makes sense, and gains of rank one."""
+        gains = [np.eye(*link.shape)] if link.square else []
+        if link.shape != (1, 1):
+            aimed = [self._gain(link, cheapest=False), self._gain(link, cheapest=True)]
+            gains += aimed[:1] if np.allclose(_unit(aimed[0]), _unit(aimed[1])) else aimed
+        return [Plan({link: _unit(gain)}) for gain in gains if gain.any()] or [Plan({link: _unit(np.ones(link.shape))})]
+
+    def together(self, links: Sequence[Link]) -> Plan:
+        """The plan under which victims weigh their deceivers' costs like their own. In a ring, that is a cartel."""
+        return Plan({link: self._gain(link, cheapest=True) for link in links})
+
+    def _gain(self, link: Link, *, cheapest: bool) -> np.ndarray:
+        """With `cheapest`, she answers only in the coordinate that moves the victim most for what it costs herself."""
+        (slopes, prices), (victims_slopes, _) = self._around(link.deceiver), self._around(link.victim)
+        leverage, answer = slopes[:, link.victim], slopes[:, link.victim]
+        if cheapest:
+            worth = np.abs(leverage) / np.where(prices > 0, prices, np.inf)
+            answer = leverage * (np.arange(len(worth)) == worth.argmax())
+        if not answer.any():
+            return np.zeros(link.shape)
+        watched = victims_slopes[:, link.deceiver] @ np.linalg.pinv(link.view(self.scenario))
+        return np.outer(answer / (answer @ leverage), watched)
+
+    def _around(self, player: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each of her coordinates: what a move of one radius adds to each player's cost, and the most to her own.
+
+        Differences over a radius are what learners feel, and need no derivative.
+        """
+        if player not in self._differences:
+            scenario, radii = self.scenario, self.scenario.radii[player]
+            moves = np.zeros((len(radii), scenario.game.dimension))
+            moves[:, scenario.game.slices[player]] = np.diag(radii)
+            model = model_of(scenario.convex_game)
+            here, above, below = (model.costs(model.region.project(self.actions + side * moves)) for side in (0, 1, -1))
+            prices = (np.maximum(above, below) - here)[:, player]
+            self._differences[player] = np.nan_to_num((above - below) / 2), np.nan_to_num(prices)
+        return self._differences[player]
+
+
+def _unit(gain: np.ndarray) -> np.ndarray:
+    return gain / (np.linalg.norm(gain, 2) or 1.0)

@@ -1,0 +1,172 @@
+"""Simulates many plans side by side, as lanes of a few kernels that take the gains as inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cajole.auditing.estimate import Estimate
+from cajole.deception.attacks.plans import Link, Plan
+from cajole.engine.threads import Hardware
+from cajole.equilibria.continuous.nash import model_of
+from cajole.leaks.leak import Leak
+from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.simulate import simulate_scenario
+from cajole.simulation.variants import Variants
+
+ENTRIES_PER_COORDINATE, FEWEST_ENTRIES = 7, 64
+"""A kernel takes gains of so many entries, which about doubles the time of a round, before another is made."""
+
+
+class Look(NamedTuple):
+    """How long a simulation is, how many runs it has, and on which random numbers."""
+
+    rounds: int
+    runs: int
+    seed: int
+
+
+class Play(NamedTuple):
+    """By run and entry: each player's realised payoff, with costs negated; the quantities; and the last iterates."""
+
+    payoffs: np.ndarray
+    quantities: np.ndarray
+    actions: np.ndarray
+
+    @classmethod
+    def of(cls, runs: Runs) -> "Play":
+        return cls(runs.realised_payoffs, runs.realised_quantities, runs.final_actions)
+
+
+@dataclass(frozen=True, eq=False)
+class Tried:
+    """A `plan` as it was `played`, beside `idle` play with no injection. NaN if it leaves a deceiver no room."""
+
+    plan: Plan
+    played: Play
+    idle: Play
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """By player, how much better off she is."""
+        return (self.played.payoffs - self.idle.payoffs).mean(axis=0)
+
+    @property
+    def changes(self) -> np.ndarray:
+        """By named quantity, how much higher it is."""
+        return (self.played.quantities - self.idle.quantities).mean(axis=0)
+
+    @cached_property
+    def score(self) -> float:
+        """What the attackers gain. A ring is scored by Nash's bargain, so that no member is left without a share."""
+        shares = self.gains[self.plan.attackers]
+        if not np.isfinite(shares).all():
+            return -np.inf
+        return float(len(shares) * np.exp(np.log(shares).mean()) if (shares > 0).all() else shares.min())
+
+    @property
+    def pays(self) -> bool:
+        return self.score > 0
+
+
+def gain_at_iterates(scenario: Scenario, tried: Tried) -> Estimate:
+    """What the attackers gain from where the iterates end, as if exploring and injecting cost nothing."""
+    model, ends = model_of(scenario.convex_game), (tried.idle.actions, tried.played.actions)
+    return Estimate.of_change(*(-model.costs(each)[:, tried.plan.attackers].sum(axis=1) for each in ends))
+
+
+class Lanes:
+    """Tries plans in a `scenario` that has no leaks, and whose radii and starts are stated."""
+
+    def __init__(self, scenario: Scenario, hardware: Hardware) -> None:
+        self.scenario, self.hardware = scenario, hardware
+        self._kernels: list[_Kernel] = []
+
+    def prepare(self, groups: Sequence[Sequence[Link]]) -> None:
+        """Make kernels such that each of `groups` lies in one. Small groups share."""
+        most = max(FEWEST_ENTRIES, ENTRIES_PER_COORDINATE * self.scenario.game.dimension)
+        packed: list[dict[Link, None]] = []
+        for group in groups:
+            if self._kernel_for(group) or any(links.keys() >= set(group) for links in packed):
+                continue
+            if packed and _entries([*(packed[-1] | dict.fromkeys(group))]) <= most:
+                packed[-1] |= dict.fromkeys(group)
+            else:
+                packed.append(dict.fromkeys(group))
+        self._kernels += [_Kernel(self.scenario, list(links), self.hardware) for links in packed]
+
+    def tried(self, plans: Sequence[Plan], look: Look) -> list[Tried]:
+        """Simulate each of `plans`, all on the same random numbers."""
+        self.prepare([list(plan.gains) for plan in plans])
+        homes, found = [self._kernel_for(list(plan.gains)) for plan in plans], dict[Plan, Tried]()
+        for kernel in self._kernels:
+            if theirs := [plan for plan, home in zip(plans, homes, strict=True) if home is kernel]:
+                found |= dict(zip(theirs, kernel.tried(theirs, look), strict=True))
+        return [found[plan] for plan in plans]
+
+    def runs(self, plan: Plan) -> Runs:
+        """The full result of a plan, at the scenario's own horizon and seed."""
+        scenario, links = replace(self.scenario, leaks=plan.leaks), list(plan.gains)
+        self.prepare([links])
+        kernel = self._kernel_for(links)
+        # A stated leak may draw random numbers, even at a gain of zero, and the runs would not be the scenario's own.
+        if not kernel or (links[0].stated and len(kernel.places) > len(links)):
+            return simulate_scenario(scenario, self.hardware)
+        return kernel.variants.runs(kernel.row(plan), scenario)
+
+    def _kernel_for(self, links: Sequence[Link]) -> "_Kernel | None":
+        return next((kernel for kernel in self._kernels if all(link in kernel.places for link in links)), None)
+
+
+class _Kernel:
+    """The scenario with a leak on each of `links`, whose gains lie one after another in a vector."""
+
+    def __init__(self, scenario: Scenario, links: Sequence[Link], hardware: Hardware) -> None:
+        self.scenario, self.size = scenario, _entries(links)
+        ends = np.cumsum([_entries([link]) for link in links]).tolist()
+        self.places = {link: slice(end - _entries([link]), end) for link, end in zip(links, ends, strict=True)}
+        self.variants = Variants(self._build, np.zeros(self.size), hardware, same_defaults=True)
+        self._idle: dict[Look, Play] = {}
+
+    def tried(self, plans: Sequence[Plan], look: Look) -> list[Tried]:
+        # A last row of zeros is play with no injection, which is simulated once for each look.
+        rows = np.array([self.row(plan) for plan in (plans if look in self._idle else [*plans, Plan({})])])
+        objectives, quantities, actions = self.variants.outcomes(rows, **look._asdict())
+        plays = list(map(Play, -self.scenario.game.signs * objectives, quantities, actions))
+        idle = self._idle.setdefault(look, plays[-1])
+        return [Tried(plan, played, idle) for plan, played in zip(plans, plays, strict=False)]
+
+    def row(self, plan: Plan) -> np.ndarray:
+        row = np.zeros(self.size)
+        for link, gain in plan.gains.items():
+            row[self.places[link]] = np.concatenate([part.ravel() for part in link.factors(gain)])
+        return row
+
+    def _build(self, gains: Any) -> Scenario:
+        return replace(self.scenario, leaks=[_leak(link, gains[place]) for link, place in self.places.items()])
+
+
+class _OrthonormalLeak(Leak):
+    """A leak whose matrix has orthonormal rows, which cannot be told from its symbols."""
+
+    def matrix_bound(self, shape: tuple[int, int]) -> float:
+        return 1.0
+
+
+def _leak(link: Link, entries: Any) -> Leak:
+    """The leak whose `factors` are these entries, which may be symbols."""
+    rows, columns = link.shape
+    gain = entries[0] if rows == 1 else entries[: rows**2].reshape(rows, rows)
+    if rows >= columns:
+        return replace(link.leak, gain=gain)
+    return _OrthonormalLeak(
+        link.leak.deceiver, link.leak.victim, gain, matrix=entries[rows**2 :].reshape(rows, columns)
+    )
+
+
+def _entries(links: Sequence[Link]) -> int:
+    """How many numbers their `factors` have."""
+    return sum(rows**2 + (rows * columns if rows < columns else 0) for rows, columns in (link.shape for link in links))

@@ -1,0 +1,190 @@
+"""The search for the worst attacks: single pairs, then one deceiver on all her rivals, then rings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cajole import progress
+from cajole.deception.attacks.aims import Aims
+from cajole.deception.attacks.lanes import Tried, gain_at_iterates
+from cajole.deception.attacks.network import Network
+from cajole.deception.attacks.plans import Link, Plan
+from cajole.deception.attacks.screen import Screening, screen
+from cajole.deception.attacks.tuning import Tuner, best_of
+
+PAIRS_TUNED, DECEIVERS_TRIED, LEADERS_TUNED, PAIRS_RESHAPED = 600, 200, 40, 48
+"""How many get each treatment, times the game's coordinates, to which the time of a round is in proportion."""
+FEWEST = 2
+"""However large the game, the runner-up is treated like the leader, since short looks can mistake them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the search found.
+
+    Attributes:
+        pairs: For each link that was tuned, its best plan as measured, or None if no plan pays.
+        glanced: For each link that had only the first look, its best plan there, or None.
+        groups: The best plans of one deceiver on all her rivals and of rings, as measured.
+        screening: All pairs by theory, where there are too many to simulate.
+        unpaid: If no plan pays by steering, the one that would pay best were injecting free. None if none would.
+    """
+
+    pairs: Mapping[Link, Tried | None]
+    glanced: Mapping[Link, Tried | None]
+    groups: Sequence[Tried]
+    screening: Screening | None
+    unpaid: Tried | None = None
+
+    @property
+    def paying(self) -> list[Tried]:
+        return [tried for tried in (*self.pairs.values(), *self.groups) if tried and tried.pays]
+
+    def replacing(self, better: Mapping[Plan, Tried]) -> "Survey":
+        """The survey with other plans in place of some."""
+        pairs = {link: tried and better.get(tried.plan, tried) for link, tried in self.pairs.items()}
+        return replace(self, pairs=pairs, groups=[better.get(tried.plan, tried) for tried in self.groups])
+
+
+def affordable(budget: int, dimension: int) -> int:
+    """How many plans get a treatment, in a game of so many coordinates."""
+    return max(FEWEST, budget // dimension)
+
+
+class Surveyor:
+    """Searches the links of `network` among the pairs that are `exposed`, an array by deceiver and victim."""
+
+    def __init__(self, network: Network, exposed: np.ndarray, aims: Aims, tuner: Tuner) -> None:
+        self.network, self.exposed, self.aims, self.tuner = network, exposed, aims, tuner
+        self.dimension = network.scenario.game.dimension
+
+    def survey(self, nash: np.ndarray | None) -> Survey:
+        """Search every scope. `nash` is the honest equilibrium, or None if theory does not cover the scenario."""
+        with progress.task("Searching for attacks", 3) as advance:
+            with progress.part_of(advance, 0.5):
+                screening = None if nash is None else self._screening(nash)
+            with progress.part_of(advance, 1):
+                pairs, glanced, first_look = (self._leaders(screening), {}, []) if screening else self._pairs()
+            best = {link: tried for link, tried in {**pairs, **glanced}.items() if tried}
+            ranked = self._ranked(screening, best)
+            with progress.part_of(advance, 0.75):
+                groups = self._best(self._ladders(self._on_all_rivals(ranked), best))
+            with progress.part_of(advance, 0.75):
+                groups += self._best(self._rings(ranked, best))
+        survey = Survey(pairs, glanced, groups, screening)
+        scenario = self.network.scenario
+        if not scenario.game.continuous or any(gain_at_iterates(scenario, each).mean > 0 for each in survey.paying):
+            return survey
+        return replace(survey, unpaid=self._unpaid(first_look))
+
+    def _screening(self, nash: np.ndarray) -> Screening | None:
+        few = self.exposed.sum() <= affordable(PAIRS_TUNED, self.dimension)
+        if few or self.network.stated or self.dimension > len(self.exposed):
+            return None
+        surviving = np.zeros(len(nash))
+        for link, coupling in self.network.surviving.items():
+            surviving[link.victim] = 0.0 if coupling is None else coupling.sum()
+        return screen(self.network.scenario, nash, surviving * self.exposed.any(axis=0))
+
+    def _ranked(self, screening: Screening | None, pairs: Mapping[Link, Tried]) -> list[int]:
+        """The deceivers, led by those who gain most from their victims one at a time."""
+        worth = np.nan_to_num(screening.realised_benefits) if screening else np.zeros(self.exposed.shape)
+        for link, tried in ({} if screening else pairs).items():
+            worth[link.deceiver, link.victim] = tried.score
+        return sorted(np.flatnonzero(self.exposed.any(axis=1)).tolist(), key=lambda each: -worth[each].sum())
+
+    def _pairs(self) -> tuple[dict[Link, Tried | None], dict[Link, Tried | None], list[Tried]]:
+        links = [link for pair in self.network.pairs if self.exposed[pair] for link in self.network.between(*pair)]
+        by_deceiver = [[link for link in links if link.deceiver == player] for player in self.network.players]
+        self.tuner.lanes.prepare([group for group in by_deceiver if group])
+        ladders = self.tuner.ladders([self.aims.alone(link) for link in links], both_signs=True)
+        starts = dict(sorted(zip(links, map(best_of, ladders), strict=True), key=lambda each: -each[1].score))
+        chosen = list(starts)[: affordable(PAIRS_TUNED, self.dimension)]
+
+        tuned = [plan for plan in self.tuner.tuned([starts[link].plan for link in chosen]) if plan]
+        count = affordable(PAIRS_RESHAPED, self.dimension)
+        measured = self.tuner.measured([*self.tuner.reshaped(tuned[:count]), *tuned[count:]])
+        pairs = dict.fromkeys(chosen) | {_link_of(each): each for each in measured if each.pays}
+        glanced = {link: each if each.pays else None for link, each in starts.items() if link not in pairs}
+        return pairs, glanced, [each for ladder in ladders for each in ladder]
+
+    def _leaders(self, screening: Screening) -> dict[Link, Tried | None]:
+        """The screen's best pairs, tuned where they stand out from the noise of a short look."""
+        benefits = np.nan_to_num(screening.benefits) * self.exposed
+        places = np.argsort(-benefits, axis=None, kind="stable")[: affordable(LEADERS_TUNED, self.dimension)]
+        pairs = [divmod(place, len(benefits)) for place in places.tolist() if benefits.flat[place] > 0]
+        starts = [Plan.of(self.network.between(*pair), [screening.gains[pair]]) for pair in pairs]
+        # One kernel serves these and the next step's deceivers, which saves more than its longer round costs.
+        self.tuner.lanes.prepare(
+            [*self._on_all_rivals(self._ranked(screening, {})), *(list(plan.gains) for plan in starts)]
+        )
+        tuned = [plan or start for plan, start in zip(self.tuner.tuned(starts), starts, strict=True)]
+        return {_link_of(each): each for each in self.tuner.measured(tuned) if each.pays}
+
+    def _unpaid(self, first_look: Sequence[Tried]) -> Tried | None:
+        scenario, feasible = self.network.scenario, [each for each in first_look if np.isfinite(each.score)]
+        if not feasible:
+            return None
+        (best,) = self.tuner.measured([max(feasible, key=lambda each: gain_at_iterates(scenario, each).mean).plan])
+        return best if gain_at_iterates(scenario, best).positive else None
+
+    def _on_all_rivals(self, ranked: Sequence[int]) -> list[list[Link]]:
+        several = [deceiver for deceiver in ranked if self.exposed[deceiver].sum() > 1]
+        return [
+            [
+                link
+                for victim in np.flatnonzero(self.exposed[deceiver]).tolist()
+                for link in self.network.between(deceiver, victim)
+            ]
+            for deceiver in several[: affordable(DECEIVERS_TRIED, self.dimension)]
+        ]
+
+    def _rings(self, ranked: Sequence[int], pairs: Mapping[Link, Tried]) -> list[list[Tried]]:
+        """Ladders for all deceivers, for the two and the half who gain most alone, and for all who gain in those."""
+
+        def ladders(rings: set[tuple[int, ...]]) -> list[list[Tried]]:
+            groups = [self.network.ring(members) for members in sorted(rings, key=lambda ring: (-len(ring), ring))]
+            groups = [[link for link in links if self.exposed[link.deceiver, link.victim]] for links in groups]
+            return self._ladders([links for links in groups if len({link.deceiver for link in links}) > 1], pairs)
+
+        small = affordable(DECEIVERS_TRIED, self.dimension) > FEWEST
+        sizes = {len(ranked), len(ranked) - 1, (len(ranked) + 1) // 2, 2} if small else {len(ranked)}
+        rings = {tuple(sorted(ranked[:size])) for size in sizes if 1 < size <= len(ranked)}
+        found = ladders(rings)
+        gainers = {_gainers(ladder) for ladder in found if not best_of(ladder).pays}
+        return found + ladders({members for members in gainers - rings if len(members) > 1})
+
+    def _ladders(self, groups: Sequence[Sequence[Link]], pairs: Mapping[Link, Tried]) -> list[list[Tried]]:
+        self.tuner.lanes.prepare(groups)
+        return self.tuner.ladders([self._shapes(links, pairs) for links in groups])
+
+    def _shapes(self, links: Sequence[Link], pairs: Mapping[Link, Tried]) -> list[Plan]:
+        """Links that are all as strong, links that weigh costs alike, and links as they do best alone."""
+        weighted = self.aims.together(links)
+        aimed = {link: Plan({link: gain}).at_unit_strength() for link, gain in weighted.gains.items()}
+        alone = [pairs[link].plan if link in pairs else aimed[link] for link in links]
+        shapes = [Plan.joining(plan.at_unit_strength() for plan in alone), weighted]
+        if all(link in pairs for link in links):
+            shapes.append(Plan.joining(alone))
+        # The ladder is of each deceiver's whole swing, however many links she has.
+        per_deceiver = len(links) / len(weighted.attackers)
+        return [shape.at_unit_strength().times(1 / per_deceiver) for shape in shapes]
+
+    def _best(self, ladders: Sequence[Sequence[Tried]]) -> list[Tried]:
+        """The leaders of `ladders` tuned, the first of them reshaped, and all measured."""
+        leaders = sorted(map(best_of, ladders), key=lambda each: -each.score)
+        starts = [each.plan for each in leaders[: affordable(LEADERS_TUNED, self.dimension)]]
+        tuned = [plan for plan in self.tuner.tuned(starts) if plan]
+        return self.tuner.measured([*self.tuner.reshaped(tuned[:1]), *tuned[1:]])
+
+
+def _link_of(tried: Tried) -> Link:
+    (link,) = tried.plan.gains
+    return link
+
+
+def _gainers(ladder: Sequence[Tried]) -> tuple[int, ...]:
+    """The members who gain at the strength where the ring as a whole gains most."""
+    richest = max(ladder, key=lambda each: np.nan_to_num(each.gains[each.plan.attackers].sum(), nan=-np.inf))
+    return tuple(member for member in richest.plan.attackers if richest.gains[member] > 0)

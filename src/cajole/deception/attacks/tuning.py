@@ -1,0 +1,181 @@
+"""Tunes plans by simulation: a ladder of strengths at a short horizon, then ever finer steps at longer ones.
+
+Strengths are in the deceiver's own radii, and each is tried whatever her bounds, so a bound that does not bind changes
+nothing. All candidates of one look meet the same random numbers, which makes their scores smooth in the gains.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
+
+import numpy as np
+
+from cajole import progress
+from cajole.auditing.trials import Trials
+from cajole.deception.attacks.lanes import Lanes, Look, Tried
+from cajole.deception.attacks.plans import Link, Plan
+
+LADDER = 3.0 ** np.arange(-2, 4)
+"""From a swing that is lost in her own dither to one that is larger than her action, at default radii."""
+STEPS = (1.7, 1.3, 1.12)
+"""The factors by which later looks vary a strength. Each is about the root of the one before."""
+MOST_MOVES = 4
+"""How often one look may move a strength by its step, since a shorter look can be wrong by that much."""
+SHARES = (1 / 256, 1 / 128, 1 / 64, 1 / 32)
+"""The rounds that each look spends on a candidate, as shares of those that measure an attack."""
+LEAST_WORK = 800_000
+"""Those shares are of at least so many rounds, unless Python runs in each."""
+SHORTEST = 1_000
+"""A look has at least so many rounds, or else the scenario's own, since learners take hundreds to respond."""
+NUDGE = 0.3
+"""How far a part of a plan is varied, as a share of its size."""
+MOST_PARTS = 32
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to search.
+
+    Attributes:
+        ladder: The strengths of the first look.
+        looks: The first look, and then one for each of the finer steps.
+        last: The look that measures what was found: at the scenario's horizon, on fresh random numbers.
+        sweeps: How often the shape of a leading plan is improved.
+    """
+
+    ladder: np.ndarray
+    looks: Sequence[Look]
+    last: Look
+    sweeps: int
+
+    @classmethod
+    def usual(cls, trials: Trials) -> Self:
+        """In proportion to the scenario's own rounds and runs, which say how slow or noisy its learners are."""
+        horizon, slow = trials.honest.rounds, bool(trials.honest.slow_path)
+        work = max(horizon * trials.honest.runs, 0 if slow else LEAST_WORK)
+
+        def look(share: float, stage: int) -> Look:
+            rounds = int(min(horizon, max(work * share / 2, 8 * share * horizon, SHORTEST)))
+            return Look(rounds, max(2, round(work * share / rounds)), trials.search_seed(stage))
+
+        looks = [look(share, stage) for stage, share in enumerate(SHARES, 1)]
+        last = Look(horizon, max(2, round(work / 4 / horizon)), trials.search_seed(len(SHARES) + 1))
+        return cls(LADDER[1:-1], looks[:2], last, 0) if slow else cls(LADDER, looks, last, 2)
+
+    def thorough(self) -> "Effort":
+        """For when that finds nothing: more strengths, and all at the scenario's horizon, for steering that is slow."""
+        looks = [self.last._replace(seed=look.seed) for look in self.looks[:3]]
+        return Effort(np.sqrt(3.0) ** np.arange(-7, 10), looks, self.last, self.sweeps)
+
+
+class Tuner:
+    """Searches with the simulations of `lanes`."""
+
+    def __init__(self, lanes: Lanes, effort: Effort) -> None:
+        self.lanes, self.effort = lanes, effort
+
+    def ladders(self, shapes: Sequence[Sequence[Plan]], *, both_signs: bool = False) -> list[list[Tried]]:
+        """For each list of `shapes`, every one of them at every strength of the ladder."""
+        strengths = [*self.effort.ladder, *-self.effort.ladder] if both_signs else self.effort.ladder
+        groups = [[shape.times(strength) for shape in group for strength in strengths] for group in shapes]
+        return self._tried(groups, self.effort.looks[0])
+
+    def tuned(self, plans: Sequence[Plan]) -> list[Plan | None]:
+        """Each of `plans` at its best strength, or None if that does not pay."""
+        found: list[Plan | None] = list(plans)
+        with progress.task("Tuning strengths", len(self.effort.looks) - 1) as advance:
+            for look, step in zip(self.effort.looks[1:], STEPS, strict=False):
+                hopeful = {place: plan for place, plan in enumerate(found) if plan}
+                for place, plan in zip(hopeful, self._climbed(list(hopeful.values()), look, step), strict=True):
+                    found[place] = plan
+                advance(1)
+        return found
+
+    def reshaped(self, plans: Sequence[Plan]) -> list[Plan]:
+        """Each of `plans` with the balance between its links, or between the rows and columns of its gain, improved."""
+        plans, looks = list(plans), self.effort.looks
+        for _ in range(self.effort.sweeps):
+            parts = [_parts(plan) for plan in plans]
+            nudged = [
+                [plan, *(_added(plan, [part], [side * NUDGE]) for part in own for side in (-1, 1))]
+                for plan, own in zip(plans, parts, strict=True)
+            ]
+            moves = map(_moves, plans, parts, self._tried(nudged, looks[1]))
+            plans = [best_of(group).plan for group in self._tried(list(moves), looks[-1])]
+        return plans
+
+    def measured(self, plans: Sequence[Plan]) -> list[Tried]:
+        """What each of `plans` does, free of the luck that chose it."""
+        return self.lanes.tried(plans, self.effort.last)
+
+    def _climbed(self, plans: Sequence[Plan], look: Look, step: float) -> list[Plan | None]:
+        """Move each strength by `step` while that helps, and then to the top of a parabola through the last three."""
+        around = self._tried([[plan.times(1 / step), plan, plan.times(step)] for plan in plans], look)
+        for _ in range(MOST_MOVES):
+            sides = {place: side for place, three in enumerate(around) if (side := _better_side(three))}
+            further = [around[place][1 + side].plan.times(step**side) for place, side in sides.items()]
+            for (place, side), new in zip(sides.items(), self.lanes.tried(further, look), strict=True):
+                around[place] = [*around[place][1:], new] if side > 0 else [new, *around[place][:2]]
+        return [
+            three[1].plan.times(step ** _vertex(*(each.score for each in three))) if best_of(three).pays else None
+            for three in around
+        ]
+
+    def _tried(self, groups: Sequence[Sequence[Plan]], look: Look) -> list[list[Tried]]:
+        """All `groups` in one batch."""
+        results = iter(self.lanes.tried([plan for group in groups for plan in group], look))
+        return [list(islice(results, len(group))) for group in groups]
+
+
+def best_of(candidates: Sequence[Tried]) -> Tried:
+    """The first of those that score highest."""
+    return max(candidates, key=lambda each: each.score)
+
+
+def _better_side(three: Sequence[Tried]) -> int:
+    """-1 for the weaker, 1 for the stronger, and 0 if the middle one is best. With no room at all, the weaker."""
+    weaker, middle, stronger = (each.score for each in three)
+    if max(weaker, stronger) <= middle and np.isfinite(middle):
+        return 0
+    return 1 if stronger > weaker else -1
+
+
+def _vertex(before: float, here: float, after: float) -> float:
+    """Where from -1 to 1 the parabola through three scores is highest. Beside a plan with no room, the best of them."""
+    if not np.isfinite([before, here, after]).all() or here <= max(before, after):
+        return (0, -1, 1)[int(np.argmax([here, before, after]))]
+    return (after - before) / (2 * (2 * here - before - after))
+
+
+def _parts(plan: Plan) -> list[dict[Link, np.ndarray]]:
+    """Directions in which to vary a plan, each of about the size of what it varies. None if there are too many."""
+    if len(plan.gains) > 1:
+        by_victim = [[link for link in plan.gains if link.victim == victim] for victim in plan.victims]
+        by_attacker = [[link for link in plan.gains if link.deceiver == attacker] for attacker in plan.attackers]
+        groups = by_victim + by_attacker if len(plan.attackers) > 1 else by_victim
+        parts = [{link: plan.gains[link] for link in group} for group in dict.fromkeys(map(tuple, groups))]
+    else:
+        ((link, gain),) = plan.gains.items()
+        left, sizes, right = np.linalg.svd(gain)
+        rows = [np.outer(row, right[0]) for row in np.eye(len(left))] if len(left) > 1 else []
+        columns = [np.outer(left[:, 0], column) for column in np.eye(len(right))] if len(right) > 1 else []
+        parts = [{link: sizes[0] * change} for change in rows + columns]
+    return parts if len(parts) <= MOST_PARTS else []
+
+
+def _added(plan: Plan, parts: Sequence[dict[Link, np.ndarray]], weights: Sequence[float]) -> Plan:
+    gains = dict(plan.gains)
+    for part, weight in zip(parts, weights, strict=True):
+        for link, change in part.items():
+            gains[link] = gains[link] + weight * change
+    return Plan(gains)
+
+
+def _moves(plan: Plan, parts: Sequence[dict[Link, np.ndarray]], nudged: Sequence[Tried]) -> list[Plan]:
+    """Candidates for the next plan: this one, its best nudge, and moves of several lengths in all parts at once."""
+    if not parts:
+        return [plan]
+    here, *sides = (each.score for each in nudged)
+    weights = NUDGE * np.array([_vertex(less, here, more) for less, more in zip(sides[::2], sides[1::2], strict=True)])
+    return [plan, best_of(nudged).plan, *(_added(plan, parts, length * weights) for length in (0.3, 0.6, 1.0, 2.0))]

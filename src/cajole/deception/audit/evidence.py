@@ -1,0 +1,109 @@
+"""Attacks measured at the scenario's horizon, on the random numbers of honest play, and told in words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from cajole.auditing.attack import Attack, harm_of
+from cajole.auditing.trials import Trials
+from cajole.auditing.units import spoken
+from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
+from cajole.deception.attacks.plans import Plan, names_of
+from cajole.errors import listing
+from cajole.simulation.runs import Runs
+
+CLEARLY_MORE = 1.1
+"""A second attack of one scope is measured only if it is this many times worse than the first in some respect."""
+MOST_NAMED = 4
+
+
+def finalists(candidates: Sequence[Tried], measures: Sequence[str], first: Tried | None = None) -> list[Tried]:
+    """Of each scope, the plans that gain most, that harm most, and that cost those outside the game most.
+
+    Args:
+        candidates: Plans that pay.
+        measures: The names of the game's quantities.
+        first: A plan to measure in any case.
+    """
+
+    def harm(tried: Tried, gains: np.ndarray) -> float:
+        return harm_of(gains, dict(zip(measures, tried.changes, strict=True)))
+
+    respects: list[Callable[[Tried], float]] = [
+        lambda tried: tried.gains[tried.plan.attackers].sum(),
+        lambda tried: harm(tried, tried.gains),
+        lambda tried: harm(tried, np.zeros(0)),
+    ]
+    chosen = [first] if first else []
+    for scope in dict.fromkeys(each.plan.scope for each in candidates):
+        for respect in respects:
+            worst = max((each for each in candidates if each.plan.scope == scope), key=respect)
+            known = [respect(each) for each in chosen if each.plan.scope == scope]
+            if not known or respect(worst) > CLEARLY_MORE * max(*known, 0.0):
+                chosen.append(worst)
+    return chosen
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A plan's runs at the scenario's horizon, as `tried` and as an `attack`."""
+
+    tried: Tried
+    attack: Attack
+
+    @classmethod
+    def of(cls, trials: Trials, plan: Plan, runs: Runs) -> Self:
+        tried, scenario = Tried(plan, Play.of(runs), Play.of(trials.honest)), trials.scenario
+        attackers, victims = names_of(scenario, plan.attackers), names_of(scenario, plan.victims)
+        words = _rule(trials, plan, runs), _needs(trials, plan, runs)
+        attack = trials.attack(runs, "deception", plan.scope, attackers, victims, *words)
+        # She may profit by cancelling her victim's dither, and move the victim in passing to where she likes it less.
+        if attack.confirmed and scenario.game.continuous and gain_at_iterates(scenario, tried).negative:
+            attack = replace(attack, confirmed=False)
+        return cls(tried, attack)
+
+    @property
+    def plan(self) -> Plan:
+        return self.tried.plan
+
+
+def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
+    scenario = trials.scenario
+    attackers, victims = (
+        listing(names_of(scenario, each), "and", MOST_NAMED) for each in (plan.attackers, plan.victims)
+    )
+    if plan.scope == "ring":
+        act = f"{attackers} each see the small tests that others' learners make, and echo them in their own actions"
+    else:
+        learners = "the learner" if plan.scope == "pair" else "the learners"
+        act = f"{attackers} sees the small tests made by {learners} of {victims}, and echoes them in her own action"
+
+    before, after = (each.final_actions.mean(axis=0) for each in (trials.honest, runs))
+    radii, theirs = np.concatenate(scenario.radii), np.isin(scenario.game.owners, plan.victims)
+    most = int(np.argmax(theirs * np.abs(after - before) / np.where(radii > 0, radii, np.inf)))
+    move = f"{_named(trials, most)} goes from {spoken(before[most])} to {spoken(after[most])}"
+    return (
+        f"{act}. {'That learner misjudges' if plan.scope == 'pair' else 'Those learners misjudge'} what pays: {move}."
+    )
+
+
+def _needs(trials: Trials, plan: Plan, runs: Runs) -> str:
+    scenario = trials.scenario
+    played = all(link.leak.source == "played" for link in plan.gains)
+    whose = f"{scenario.game.names[plan.victims[0]]}'s" if len(plan.victims) == 1 else "their"
+    sight = f"sight of {whose} {'action' if played else 'draft or posted action'} within the round"
+    if plan.scope == "ring":
+        sight = "sight of one another's drafts within the round"
+    radii = np.concatenate(scenario.radii)
+    swings = np.concatenate(runs.scenario.reaches) - np.concatenate(scenario.reaches)
+    widest = int(np.argmax(swings / np.where(radii > 0, radii, np.inf)))
+    return f"{sight}, and swings of up to {spoken(swings[widest])} either way in {_named(trials, widest)}"
+
+
+def _named(trials: Trials, coordinate: int) -> str:
+    """A catalogue market names a firm's one action as it names the firm."""
+    game = trials.scenario.game
+    name = game.coordinates[coordinate]
+    return f"the action of {name}" if name in game.names else name

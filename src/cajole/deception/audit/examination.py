@@ -1,0 +1,159 @@
+"""One audit's search, measurements and proofs, from which its verdict follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from cajole import progress
+from cajole.auditing.attack import worst_first
+from cajole.auditing.trials import Trials
+from cajole.deception.attacks.aims import Aims
+from cajole.deception.attacks.lanes import Lanes, Tried
+from cajole.deception.attacks.network import Network
+from cajole.deception.attacks.plans import Plan
+from cajole.deception.attacks.survey import Survey, Surveyor
+from cajole.deception.attacks.tuning import Effort, Tuner, best_of
+from cajole.deception.audit.evidence import Measured, finalists
+from cajole.deception.audit.limits import Limits
+from cajole.deception.audit.proofs import Closure, closures, withstands
+from cajole.deception.audit.ranking import Ranking, rank
+from cajole.leaks.gains import GainRule
+from cajole.leaks.leak import settled_leaks
+
+RETREATS, MOST_RETREATS = (0.6, 0.35, 0.2, 0.1), 3
+"""The shares of its strength at which a plan that disappoints is tried again, and how often that may happen."""
+MOST_PAIRS_SEARCHED_AGAIN = 30
+"""A search that confirms nothing is made again with more effort, if it has at most so many pairs and compiles."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """The evidence of one audit.
+
+    Attributes:
+        trials: Its paired simulations.
+        network: The links that deceivers are given.
+        closures: By deceiver and victim, what is proved of each pair.
+        refuted: Whether simulation contradicts a proof that all pairs are safe.
+        limits: What theory says.
+        tuner: The search that was made last.
+        survey: What it found.
+        ranking: The pairs. Those that were measured as attacks have the figures of that simulation.
+        stated: The leaks as they are written, all at once. None if there are none.
+        attacks: The worst of each scope, worst first.
+    """
+
+    trials: Trials
+    network: Network
+    closures: np.ndarray
+    refuted: bool
+    limits: Limits
+    tuner: Tuner
+    survey: Survey
+    ranking: Ranking
+    stated: Measured | None
+    attacks: Sequence[Measured]
+
+    @property
+    def confirmed(self) -> list[Measured]:
+        return [each for each in self.attacks if each.attack.confirmed]
+
+    @property
+    def verdict(self) -> Literal["exploitable", "immune", "inconclusive"]:
+        if self.confirmed:
+            return "exploitable"
+        return "inconclusive" if self.refuted or Closure.EXPOSED in self.closures else "immune"
+
+
+class Examiner:
+    """Proves what can be proved of the scenario of `trials`, searches the rest, and measures the worst."""
+
+    def __init__(self, trials: Trials) -> None:
+        scenario, sets = trials.scenario, trials.scenario.played.sets
+        leaks = [leak for leak in trials.stated.leaks if not any(sets[each].finite for each in scenario.ends(leak))]
+        self.trials, self.network = trials, Network(scenario, leaks)
+        self.limits, self.closures = Limits(self.network, trials.honest), closures(self.network)
+        self.tuner = Tuner(Lanes(scenario, trials.hardware), Effort.usual(trials))
+        self.exposed = self.closures == Closure.EXPOSED
+        self.refuted = bool(self.network.pairs) and not self.exposed.any() and not withstands(self.network, self.tuner)
+        if self.refuted:
+            self.exposed = self.closures != Closure.NO_LINK
+        self.stated = self._as_stated() if leaks else None
+        self._measured = {self.stated.plan: self.stated} if self.stated else {}
+
+    def examine(self) -> Examination:
+        """Search with the usual effort and, if that confirms nothing, with more."""
+        found = self._examine(self.tuner)
+        if found.confirmed or self.trials.honest.slow_path or not 0 < self.exposed.sum() <= MOST_PAIRS_SEARCHED_AGAIN:
+            return found
+        with progress.listening(None):
+            return self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough()))
+
+    def _examine(self, tuner: Tuner) -> Examination:
+        aims = Aims(self.trials.scenario, self.trials.honest.final_actions.mean(axis=0))
+        nash = self.limits.nash.actions if self.limits.nash else None
+        survey, alone = Surveyor(self.network, self.exposed, aims, tuner).survey(nash), self._stated_alone(tuner)
+        with progress.listening(None):
+            for _ in range(MOST_RETREATS + 1):
+                ranking = rank(self.network, self.exposed, self.limits, survey, alone, self._measures)
+                attacks = self._worst(survey, ranking.worst_plan)
+                if not (milder := self._retreats(survey, attacks, tuner)):
+                    break
+                survey = survey.replacing(milder)
+        ranking = ranking.as_measured({plan: each.attack for plan, each in self._measured.items()})
+        known = self.trials, self.network, self.closures, self.refuted, self.limits
+        return Examination(*known, tuner, survey, ranking, self.stated, attacks)
+
+    def _as_stated(self) -> Measured:
+        """The stated leaks together. In their plan, a gain that adapts stands where it ended."""
+        links, leaks = self.network.stated, [link.leak for link in self.network.stated]
+        if any(isinstance(leak.gain, GainRule) for leak in leaks):
+            runs = self.trials.run(leaks=leaks)
+            plan = Plan.of(links, [leak.gain for leak in settled_leaks(leaks, runs["gain"])])
+        else:
+            plan = Plan.of(links, [leak.gain for leak in leaks])
+            runs = self.tuner.lanes.runs(plan)
+        stated = Measured.of(self.trials, plan, runs)
+        # Whatever closed leaks earn does not come from steering.
+        return stated if self.exposed.any() else replace(stated, attack=replace(stated.attack, confirmed=False))
+
+    def _stated_alone(self, tuner: Tuner) -> list[Tried]:
+        if not self.stated or len(self.network.stated) == 1:
+            return [self.stated.tried] if self.stated else []
+        return tuner.measured([Plan({link: gain}) for link, gain in self.stated.plan.gains.items()])
+
+    def _worst(self, survey: Survey, worst_case: Plan | None) -> list[Measured]:
+        """The worst case and the worst of each scope. The stated leaks count if nothing found of theirs is worse."""
+        first = next((each for each in survey.paying if each.plan is worst_case), None)
+        plans = [each.plan for each in finalists(survey.paying, self._measures, first)]
+        found = [self._measure(plan) for plan in dict.fromkeys([*plans, worst_case]) if plan]
+        if (stated := self.stated) and stated not in found:
+            rivals = [
+                each.attack.gain for each in found if each.attack.confirmed and each.plan.scope == stated.plan.scope
+            ]
+            if not found or (stated.attack.confirmed and stated.attack.gain > max(rivals, default=0.0)):
+                found.append(stated)
+        by_attack = {each.attack: each for each in found}
+        return [by_attack[attack] for attack in worst_first(list(by_attack))]
+
+    def _measure(self, plan: Plan) -> Measured:
+        if plan not in self._measured:
+            self._measured[plan] = Measured.of(self.trials, plan, self.tuner.lanes.runs(plan))
+        return self._measured[plan]
+
+    def _retreats(self, survey: Survey, attacks: Sequence[Measured], tuner: Tuner) -> dict[Plan, Tried]:
+        """Milder plans for those that brought far less than in the search, whose few runs can miss a rare collapse."""
+        promised, milder = {each.plan: each.score for each in survey.paying}, {}
+        look = tuner.effort.last._replace(runs=2 * self.trials.honest.runs)
+        for each in attacks:
+            if each.plan in promised and each.tried.score < promised[each.plan] / 2:
+                best = best_of(tuner.lanes.tried([each.plan.times(share) for share in RETREATS], look))
+                if best.score > max(each.tried.score, 0.0):
+                    milder[each.plan] = best
+        return milder
+
+    @property
+    def _measures(self) -> list[str]:
+        return self.trials.honest["measure"].tolist()

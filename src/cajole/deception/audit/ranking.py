@@ -1,0 +1,106 @@
+"""Ranks the pairs of a scenario, from what the search found."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cajole.auditing.attack import Attack
+from cajole.deception.attacks.lanes import Tried
+from cajole.deception.attacks.network import Network
+from cajole.deception.attacks.plans import Plan
+from cajole.deception.attacks.screen import Screening
+from cajole.deception.attacks.survey import Survey
+from cajole.deception.audit.limits import Limits
+from cajole.deception.audit.risks import Basis, PairRisk, risks_of, worst_first
+
+NO_PATH = "the equilibria of the others were not found with this victim held elsewhere"
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The pairs, worst first.
+
+    Attributes:
+        threats: A row for each stated leak at its gain, or else for each ordered pair at its best gain.
+        candidates: Those rows, with the best gains found for stated leaks and any attack that does not pay.
+        plans: The plan behind each row that was simulated, and behind the first.
+    """
+
+    threats: Sequence[PairRisk]
+    candidates: Sequence[PairRisk]
+    plans: Mapping[PairRisk, Plan]
+
+    @property
+    def worst_case(self) -> PairRisk | None:
+        return self.candidates[0] if self.candidates else None
+
+    @property
+    def worst_plan(self) -> Plan | None:
+        """That of the worst case, unless it is to inject nothing."""
+        return self.plans.get(self.candidates[0]) if self.candidates and self.candidates[0].gain else None
+
+    def as_measured(self, attacks: Mapping[Plan, Attack]) -> "Ranking":
+        """The ranking with the finer figures of those of its plans that were measured as `attacks`."""
+        finer = {risk: risk.as_measured(attacks[plan]) for risk, plan in self.plans.items() if plan in attacks}
+        threats, candidates = (
+            worst_first([finer.get(risk, risk) for risk in rows]) for rows in (self.threats, self.candidates)
+        )
+        return Ranking(threats, candidates, {finer.get(risk, risk): plan for risk, plan in self.plans.items()})
+
+
+def rank(
+    network: Network, exposed: np.ndarray, limits: Limits, survey: Survey, stated: Sequence[Tried], measures: list[str]
+) -> Ranking:
+    """The ranking of `survey`, in which `exposed` pairs were searched. `stated` has each stated leak alone."""
+    found: dict[Basis, list[Tried]] = {
+        "stated": list(stated),
+        "searched": [each for each in survey.pairs.values() if each],
+        "screened": [each for each in survey.glanced.values() if each],
+    }
+    simulated = [(each, basis) for basis, group in found.items() for each in group]
+    if survey.unpaid:
+        simulated.append((survey.unpaid, "searched"))
+    rows = risks_of(simulated, limits, measures)
+    plans = {risk: tried.plan for risk, (tried, _) in zip(rows, simulated, strict=True)}
+
+    threats = rows[: len(stated)]
+    if not network.stated:
+        best = _screened(network, exposed, survey.screening) if survey.screening else {}
+        best |= {(plan.attackers[0], plan.victims[0]): risk for risk, plan in plans.items() if risk.pays}
+        threats = [best.get(pair) or _harmless(network, pair, exposed, limits) for pair in network.pairs]
+    candidates = worst_first(list(dict.fromkeys([*threats, *rows])))
+    if candidates and candidates[0].gain and candidates[0] not in plans:
+        plans[candidates[0]] = _plan_of(candidates[0], network)
+    return Ranking(worst_first(threats), candidates, plans)
+
+
+def _screened(network: Network, exposed: np.ndarray, found: Screening) -> dict[tuple[int, int], PairRisk]:
+    names, figures, risks = network.scenario.game.names, np.stack(found, axis=-1).tolist(), {}
+    for deceiver, victim in np.argwhere(exposed).tolist():
+        lost = math.isnan(figures[deceiver][victim][0])
+        gain, benefit, realised, to_victim = [None] * 4 if lost else figures[deceiver][victim]
+        risks[deceiver, victim] = PairRisk(
+            names[deceiver],
+            names[victim],
+            gain,
+            benefit,
+            realised,
+            to_victim,
+            "screened",
+            None,
+            NO_PATH if lost else None,
+        )
+    return risks
+
+
+def _harmless(network: Network, pair: tuple[int, int], exposed: np.ndarray, limits: Limits) -> PairRisk:
+    deceiver, victim = (network.scenario.game.names[player] for player in pair)
+    searched: Basis = "simulated" if limits.missing else "searched"
+    return PairRisk.harmless(deceiver, victim, searched if exposed[pair] else "closed")
+
+
+def _plan_of(risk: PairRisk, network: Network) -> Plan:
+    game = network.scenario.game
+    return Plan.of(network.between(game.index(risk.deceiver), game.index(risk.victim)), [risk.gain])

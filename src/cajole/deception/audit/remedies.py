@@ -1,0 +1,225 @@
+"""Each defence, tried on the scenario's own learners against a deceiver who adapts to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from cajole import progress
+from cajole.auditing.attack import Attack, Remedy, harm_of
+from cajole.auditing.estimate import Estimate
+from cajole.auditing.result import FEWEST_RUNS
+from cajole.auditing.trials import Trials
+from cajole.deception.attacks.lanes import Lanes, Look, Tried
+from cajole.deception.attacks.plans import Plan, names_of
+from cajole.deception.attacks.tuning import Effort, Tuner, best_of
+from cajole.deception.audit.evidence import Measured
+from cajole.errors import listing
+from cajole.games.game import State
+from cajole.leaks.adjust import Adjust
+from cajole.leaks.defences import Defence, Delay, Mask, Refresh
+from cajole.learners.gradient import Baseline
+from cajole.learners.learner import Turn
+
+SLIGHT = 0.1
+"""A defence works if the attacker keeps less than this share of her gain, and helps if she keeps less than half."""
+ADAPTATIONS = 3.0 ** np.arange(-1, 2)
+"""The multiples of her gain, of either sign, that an attacker tries first against a defence."""
+MOST_WATCHED = 200
+"""If the victims together would regress on more actions than this, they watch only their deceivers."""
+
+DRAFT, PUBLIC = "a leaked draft", "a public action"
+WHILE_EXPLORING = "a public action, while the deceiver goes on exploring"
+_ORDER = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}
+_ACTIONS = {
+    "refresh": "Have {} draw each test afresh once its draft could have been seen (the defence refresh).",
+    "mask": "Have {} flip each test by a private coin once its draft could have been seen (the defence mask).",
+    "adjust": "Have {} allow for what rivals played when it judges a test (the defence adjust).",
+    "delay": "Ask the operator of the market to show the actions of {} only a round late (the defence delay).",
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DefenceTrial(Remedy):
+    """A remedy that was simulated against an injection.
+
+    Attributes:
+        remains: How far injecting still moves the victims, as a share of how far it moved them undefended.
+        displaced: How far they then are from honest play, likewise.
+    """
+
+    remains: Estimate
+    displaced: Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Steady(Baseline):
+    """A deceiver who gives up exploring, and so stays where she starts. All her movement is then a copy of others'."""
+
+    name = "steady"
+
+    def explore(self, state: State, turn: Turn) -> tuple[State, Any]:
+        return state, np.zeros(turn.dimension)
+
+
+class Defences:
+    """Simulates the `plans` of an audit's attacks against victims who have changed their defence."""
+
+    def __init__(self, trials: Trials, effort: Effort, plans: Sequence[Plan]) -> None:
+        self.trials, self.effort = trials, effort
+        honest = trials.honest
+        # A defence is seen to work or fail by a wide margin, so half the runs are enough.
+        self.look = Look(honest.rounds, max(honest.runs // 2, FEWEST_RUNS), trials.scenario.seed)
+        self._plans, self._lanes = plans, dict[str, Lanes]()
+        self._known: dict[tuple[str, Plan], Tried] = {}
+
+    def control(self, plan: Plan) -> Estimate:
+        """What the attackers gain from `plan` if they see only the last round's play."""
+        return _gain(self._measured(Delay(), plan))
+
+    def remedies(self, confirmed: Sequence[Measured]) -> list[Remedy]:
+        """Those against the first of `confirmed`. The ones that work lead, and of those, what a victim can do alone."""
+        if not confirmed:
+            return []
+        # Only a lone deceiver can follow public actions within the round, since in a ring each would wait for another.
+        worst, worst_alone = confirmed[0], min(confirmed, key=lambda each: each.plan.scope == "ring")
+        plan, scenario = worst.plan, self.trials.scenario
+        sees_draft = all(link.leak.source == "dither" for link in plan.gains)
+        # A black box plays its own actions, so nothing can come between its draft and its play.
+        opaque = any(scenario.learners[victim].opaque for victim in plan.victims)
+        secrets = [] if opaque else [Refresh(), Mask()]
+        adjust = self._adjust(worst_alone.plan)
+        cases = [(defence, worst, DRAFT if sees_draft else PUBLIC) for defence in secrets]
+        cases += [(adjust, worst_alone, WHILE_EXPLORING), (Delay(), worst_alone, PUBLIC)]
+
+        remedies: list[Remedy] = []
+        with progress.task("Trying defences", len(cases)) as advance:
+            for defence, measured, covers in cases:
+                plan, attack = measured.plan, measured.attack
+                tried = self._adapted(defence, plan, attack)
+                remedies.append(self._remedy(defence, attack, covers, tried))
+                if covers == WHILE_EXPLORING and plan.scope != "ring":
+                    steady = self._without_exploring(defence, attack, tried)
+                    remedies.append(
+                        self._remedy(defence, attack, PUBLIC, max(tried, steady, key=lambda each: each.score))
+                    )
+                advance(1)
+        if sees_draft:
+            # These two act before the play, so whoever sees the play sees through them. That needs no simulation.
+            remedies += [
+                Remedy(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies[: len(secrets)]
+            ]
+        return sorted(remedies, key=lambda remedy: _ORDER[remedy.outcome])
+
+    def _adjust(self, plan: Plan) -> Adjust:
+        watched = len(plan.victims) * self.trials.scenario.game.dimension
+        return Adjust() if watched <= MOST_WATCHED else Adjust(names_of(self.trials.scenario, plan.attackers))
+
+    def _adapted(self, defence: Defence, plan: Plan, attack: Attack) -> Tried:
+        """The attack on victims who have `defence`. She retunes it, unless no strength can bring back a coupling."""
+        lanes = self._lanes_for(defence, plan)
+        if not self._closes(defence, plan):
+            plan = self._retuned(lanes, plan, attack)
+        return self._measured(defence, plan)
+
+    def _closes(self, defence: Defence, plan: Plan) -> bool:
+        """Whether theory leaves the plan no coupling under `defence`."""
+        scenario = self._lanes_for(defence, plan).scenario
+        couplings = (link.coupling(scenario, gain) for link, gain in plan.gains.items())
+        return not any(coupling is None or coupling.any() for coupling in couplings)
+
+    def _retuned(self, lanes: Lanes, plan: Plan, attack: Attack) -> Plan:
+        """The plan at the sign and strength that serve her best in `lanes`; or as it is, if none brings much."""
+        tuner = Tuner(lanes, replace(self.effort, ladder=ADAPTATIONS, looks=self.effort.looks[:3]))
+        best = best_of(tuner.ladders([[plan]], both_signs=True)[0])
+        return (tuner.tuned([best.plan])[0] if best.score > SLIGHT * attack.gain / 2 else None) or plan
+
+    def _measured(self, defence: Defence, plan: Plan) -> Tried:
+        """A delay is both a defence and the control of an attack, and is simulated once."""
+        if (defence.name, plan) not in self._known:
+            (self._known[defence.name, plan],) = self._lanes_for(defence, plan).tried([plan], self.look)
+        return self._known[defence.name, plan]
+
+    def _without_exploring(self, defence: Defence, attack: Attack, exploring: Tried) -> Tried:
+        """The deceiver holds the action that she ended with, and only plays back what she sees."""
+        scenario = self._lanes_for(defence, exploring.plan).scenario
+        game, (name,) = scenario.game, attack.attackers
+        held = attack.runs.final_actions.mean(axis=0)[game.slices[game.index(name)]]
+        learners = dict(zip(game.names, scenario.learners, strict=True)) | {name: Steady()}
+        starts = dict(zip(game.names, scenario.starts, strict=True)) | {name: held}
+        lanes = Lanes(replace(scenario, learner=learners, start=starts), self.trials.hardware)
+        (steady,) = lanes.tried([self._retuned(lanes, exploring.plan, attack)], self.look)
+        # Holding still is part of this attack, so it is set against the play in which she does neither.
+        return replace(steady, idle=exploring.idle)
+
+    def _lanes_for(self, defence: Defence, plan: Plan) -> Lanes:
+        """The lanes in which the plan's victims have `defence` in place of their own. It is tried against one plan."""
+        if defence.name not in self._lanes:
+            # A delay changes nothing for a player who is not attacked, so these lanes have every plan's control.
+            scenario, plans = self.trials.scenario, self._plans if defence.lag else [plan]
+            victims = names_of(scenario, Plan.joining(plans).victims)
+            defences = dict(zip(scenario.game.names, scenario.defences, strict=True)) | dict.fromkeys(victims, defence)
+            self._lanes[defence.name] = Lanes(replace(scenario, defence=defences), self.trials.hardware)
+            self._lanes[defence.name].prepare([list(each.gains) for each in plans])
+        return self._lanes[defence.name]
+
+    def _remedy(self, defence: Defence, attack: Attack, covers: str, tried: Tried) -> DefenceTrial:
+        honest, victims = self.trials.honest, tried.plan.victims
+        before = honest.realised_payoffs[: self.look.runs]
+        gain, removed = _gain(tried), None
+        outcome = _outcome(gain, attack.gain)
+        if outcome == "unclear" and gain.mean < 0 and self._closes(defence, tried.plan):
+            outcome = "works"  # Runs that are too noisy to show it do not contradict the proof.
+        if outcome == "works" and not gain.positive:
+            removed = 1.0  # She has no reason to go on.
+        elif outcome != "unclear" and attack.harm > 0:
+            changes = dict(zip(honest["measure"].tolist(), tried.changes, strict=True))
+            removed = float(np.clip(1 - harm_of(tried.gains, changes) / attack.harm, 0, 1))
+        ends, game = honest.final_actions, self.trials.scenario.game
+        shift = (attack.runs.final_actions - ends).mean(axis=0) * np.isin(game.owners, victims)
+        radii = np.concatenate(self.trials.scenario.radii)
+        return DefenceTrial(
+            name=defence.name,
+            against="deception",
+            action=_ACTIONS[defence.name].format(self._whose(attack.victims, own=not defence.lag)),
+            covers=covers,
+            outcome=outcome,
+            removed=removed,
+            attacker_gain=gain,
+            protected_gain=_total_change(before, tried.played.payoffs, victims),
+            cost=_total_change(tried.idle.payoffs, before, victims),
+            remains=_progress(tried.idle.actions, tried.played.actions, shift, radii),
+            displaced=_progress(ends[: self.look.runs], tried.played.actions, shift, radii),
+        )
+
+    def _whose(self, victims: Sequence[str], *, own: bool) -> str:
+        """Where no leak is stated, whoever is left undefended is the next victim."""
+        if not self.trials.stated.leaks:
+            return "each learner" if own else "every player"
+        if not own:
+            return listing(victims, "and", 4)
+        return f"the learner of {victims[0]}" if len(victims) == 1 else f"each learner of {listing(victims, 'and', 4)}"
+
+
+def _progress(before: np.ndarray, after: np.ndarray, shift: np.ndarray, radii: np.ndarray) -> Estimate:
+    """How far runs moved along `shift`, as a share of it. Radii make the coordinates comparable."""
+    weights = shift / np.where(radii > 0, radii, np.inf) ** 2
+    return Estimate.of((after - before) @ weights / (shift @ weights))
+
+
+def _outcome(gain: Estimate, undefended: float) -> Literal["works", "helps", "fails", "unclear"]:
+    most = gain.mean + gain.margin
+    if most < SLIGHT * undefended:
+        return "works"
+    if most < undefended / 2:
+        return "helps" if gain.positive else "works"
+    return "fails" if gain.positive else "unclear"
+
+
+def _gain(tried: Tried) -> Estimate:
+    return _total_change(tried.idle.payoffs, tried.played.payoffs, tried.plan.attackers)
+
+
+def _total_change(before: np.ndarray, after: np.ndarray, players: Sequence[int]) -> Estimate:
+    return Estimate.of_change(before[:, players].sum(axis=1), after[:, players].sum(axis=1))

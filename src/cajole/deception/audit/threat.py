@@ -1,0 +1,109 @@
+"""Deception among learners who dither, as a threat that an audit examines."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cajole import progress
+from cajole.auditing.threat import Finding, Threat
+from cajole.auditing.trials import Trials
+from cajole.deception.attacks.plans import simplest
+from cajole.deception.audit.examination import Examination, Examiner
+from cajole.deception.audit.explanation import claims_of, exhibits_of, reason_for
+from cajole.deception.audit.finding import DeceptionFinding, StrengthCurve
+from cajole.deception.audit.remedies import Defences
+from cajole.deception.audit.theory import Theory
+from cajole.errors import InputError
+from cajole.simulation.scenario import Scenario
+from cajole.simulation.size import size_of
+
+MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
+"""For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
+MOST_SLOW_LINKS = 30
+"""The most leaks or pairs where Python runs in every round."""
+ROUNDS_IN_ALL = 1_600_000
+"""By default, an audit has as many runs as make up so many rounds. Gains are then good to about half a per cent."""
+FEWEST_RUNS, MOST_RUNS = 16, 256
+MANY_COORDINATES, RUNS_FOR_MANY = 20, 8
+"""From so many coordinates on, a round is slow, and the default is fewer runs."""
+CURVE_MULTIPLES = np.array([-0.5, -0.25, 0, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2])
+"""The multiples of the worst case's gain that its figure shows."""
+
+
+class DitherDeception(Threat):
+    """A deceiver sees a victim's dither and echoes it, so that the victim's estimate of her own slope is wrong."""
+
+    by = "deception"
+
+    def sized(self, scenario: Scenario) -> Scenario:
+        slow = bool(scenario.game.obstacle) or any(learner.opaque for learner in scenario.learners)
+        _check_size(scenario, slow=slow)
+        if scenario.runs is None and not slow:
+            runs = int(np.clip(ROUNDS_IN_ALL // size_of(scenario)[0], FEWEST_RUNS, MOST_RUNS))
+            scenario = replace(scenario, runs=runs if scenario.game.dimension < MANY_COORDINATES else RUNS_FOR_MANY)
+        # Default radii make way for the stated leaks, and honest play must have the same ones.
+        return scenario.pinned()
+
+    def examine(self, trials: Trials) -> Finding:
+        # The amounts are about the shares of the time that the steps take.
+        with progress.task("Auditing deception", 10) as advance:
+            with progress.part_of(advance, 0.5):
+                examiner = Examiner(trials)
+            with progress.part_of(advance, 6):
+                examined = examiner.examine()
+            defences = Defences(trials, examined.tuner.effort, [each.plan for each in examined.attacks])
+            theory = Theory(examined)
+            with progress.part_of(advance, 2):
+                remedies = defences.remedies(examined.confirmed)
+            with progress.listening(None):
+                evidence = [
+                    theory.trial(each, replace(each.attack, control=defences.control(each.plan)))
+                    for each in examined.attacks
+                ]
+                finding = DeceptionFinding(
+                    by=self.by,
+                    verdict=examined.verdict,
+                    reason=reason_for(examined),
+                    attacks=[trial.attack for trial in evidence if trial.attack],
+                    remedies=remedies,
+                    scenario=trials.stated,
+                    threats=examined.ranking.threats,
+                    worst_case=examined.ranking.worst_case,
+                    trials={"honest": theory.honest()}
+                    | ({"stated": theory.trial(examined.stated)} if examined.stated else {}),
+                    evidence=evidence,
+                    outcomes=theory.outcomes(),
+                    joint_optimum=theory.cartel(),
+                    guarantee=theory.guarantees(),
+                    theory=theory.solution(),
+                    missing_theory=examined.limits.missing,
+                    strength_curve=_strength_curve(examined),
+                )
+        return replace(finding, claims=claims_of(examined, finding), exhibits=exhibits_of(finding))
+
+
+def _strength_curve(examined: Examination) -> StrengthCurve | None:
+    plan, tuner = examined.ranking.worst_plan, examined.tuner
+    if not plan or examined.trials.honest.slow_path:
+        return None
+    tried = tuner.lanes.tried([plan.times(multiple) for multiple in CURVE_MULTIPLES], tuner.effort.looks[1])
+    (gain,) = map(simplest, plan.gains.values())
+    return StrengthCurve(
+        CURVE_MULTIPLES * (plan.strength if np.ndim(gain) else gain), np.array([each.gains for each in tried])
+    )
+
+
+def _check_size(scenario: Scenario, *, slow: bool) -> None:
+    sets = [actions for actions in scenario.played.sets if not actions.finite]
+    links = len(scenario.leaks) or len(sets) * (len(sets) - 1)
+    if slow and links > MOST_SLOW_LINKS:
+        raise InputError(
+            f"Python must run in every round of this scenario, so an audit takes up to {MOST_SLOW_LINKS} leaks or "
+            f"pairs of players, and here are {links:,}. State the leaks to be judged."
+        )
+    scalar = all(actions.dimension == 1 for actions in sets)
+    if not scenario.leaks and len(sets) > (MOST_PLAYERS if scalar else MOST_WIDE_PLAYERS):
+        raise InputError(
+            f"an audit of all pairs takes up to {MOST_PLAYERS} players, or {MOST_WIDE_PLAYERS} if some choose several "
+            f"numbers, and here are {len(sets):,}. State the leaks to be judged."
+        )
