@@ -204,3 +204,13 @@ def test_threads_and_forks_get_the_same_runs():
     child.start()
     np.testing.assert_array_equal(queue.get(timeout=60), expected)
     child.join()
+
+
+def test_a_long_round_is_neither_read_nor_lowered_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("CAJOLE_CACHE", str(tmp_path))
+    for module in ("program", "cpu"):
+        monkeypatch.setattr(f"cajole.engine.{module}.FEWEST_CACHED", 0)
+    expected = walk()
+    monkeypatch.setattr("cajole.engine.program._read", None)
+    monkeypatch.setattr(cpu, "object_files", None)
+    np.testing.assert_array_equal(walk(), expected)

@@ -110,6 +110,21 @@ def test_expected_feedback_is_the_payoff_against_the_rivals_mixed_strategies():
             assert np.all(np.abs(shares[: len(expected)] - expected) <= 4.5 * np.sqrt(expected / (30 * 1500)))
 
 
+def test_the_swap_learner_keeps_its_flows_right_and_its_swap_regret_small():
+    """The adversary sees its chances, and pays least where those are highest."""
+    agent, rounds, regrets = agent_for("swap-regret", seed=0), 4000, np.zeros((ACTIONS, ACTIONS))
+    for _ in range(rounds):
+        chances = agent._agent.progress.memory["seat"]["learner"]["chances"]
+        payoffs, action = 1.0 * (chances < np.median(chances)), agent.ask()
+        regrets[action] += payoffs - payoffs[action]
+        agent.tell(payoffs)
+    state, flows = agent.state()["memory"]["seat"]["learner"], np.maximum(regrets, 0)
+    assert state["regrets"] == regrets.tolist() and sum(state["chances"]) == pytest.approx(1)
+    assert state["inflows"] == pytest.approx(state["chances"] @ flows)
+    assert state["outflow_rates"] == pytest.approx(flows.sum(axis=1))
+    assert flows.max(axis=1).sum() < 2 * math.sqrt(ACTIONS * math.log(ACTIONS) * rounds)
+
+
 def test_only_the_swap_learner_reaches_a_correlated_equilibrium_of_shapleys_game():
     wins = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]])
 

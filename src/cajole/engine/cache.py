@@ -2,9 +2,13 @@
 
 import contextlib
 import hashlib
+import marshal
 import os
+import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -37,6 +41,20 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
             for old in sorted(files, key=lambda file: file.stat().st_mtime)[: MOST_FILES // 2]:
                 old.unlink()
     return code
+
+
+def cached_value(key: str, build: Callable[[], Any]) -> Any:
+    """The same for a value that the engine's own code works out, made of numbers, text, bytes and containers."""
+    whole_key = repr((key, sys.version, _engine_digest()))
+    return marshal.loads(cached(whole_key, lambda: marshal.dumps(build())))
+
+
+@cache
+def _engine_digest() -> str:
+    """A digest of the engine's source, so that what an earlier version of it built is never used."""
+    return hashlib.sha256(
+        b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    ).hexdigest()
 
 
 def _checksum(path: Path, code: bytes) -> bytes:

@@ -11,8 +11,9 @@ import numpy as np
 
 from cajole.engine import compiler
 from cajole.engine.batch import Batch
+from cajole.engine.cache import cached_value
 from cajole.engine.lower import ARGUMENTS, ATTRIBUTES, Lowering, is_short
-from cajole.engine.program import Program
+from cajole.engine.program import FEWEST_CACHED, Program
 from cajole.engine.threads import Hardware, run_jobs
 
 SLICE = 10**9
@@ -59,8 +60,14 @@ class Kernel:
     """A program as machine code in this process."""
 
     def __init__(self, lowering: Lowering, target: compiler.Target) -> None:
-        self.frame_bytes = lowering.frame_bytes
-        self._library = compiler.link(object_files(lowering, target))
+        def build() -> tuple[int, list[bytes]]:
+            return lowering.frame_bytes, object_files(lowering, target)
+
+        if len(lowering.program.instructions) < FEWEST_CACHED:
+            self.frame_bytes, code = build()
+        else:
+            self.frame_bytes, code = cached_value(repr((lowering.identity, target, llvm.llvm_version_info)), build)
+        self._library = compiler.link(code)
         self.run = _SIGNATURE(self._library["run"])
 
 

@@ -5,7 +5,7 @@ of the round lives in a slot of a frame. A short round is one piece, inlined, an
 long one is cut into pieces that compile apart, since compile time grows faster than the length of straight-line code.
 """
 
-import operator
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from typing import Any
 from cajole.engine import elementary
 from cajole.engine.access import LOADS, Load, Memory, paired_loads
 from cajole.engine.lanes import Lanes, Writer
+from cajole.engine.operations import operate
 from cajole.engine.program import LEAVES, Program, operands
 from cajole.engine.random import STREAM_WORDS
 
@@ -54,6 +55,14 @@ class Lowering:
     @property
     def inlined(self) -> bool:
         return is_short(self.program)
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """All that decides the IR. It is many times quicker to write down."""
+        program = self.program
+        results = program.state, program.observed, program.summed
+        sizes = program.numbers, program.draws, program.table_size
+        return program.instructions, program.guards, results, sizes, self.width, self.precision, self.inlined, PIECE
 
     @property
     def frame_bytes(self) -> int:
@@ -180,7 +189,7 @@ class Lowering:
             elif name == "log" and instructions[reads[0]][0] in ("uniform", "round"):
                 values[position] = writer.call("cajole_ordinary_log", value(reads[0]))
             elif name not in LEAVES:
-                values[position] = _operate(writer, name, [value(read) for read in reads])
+                values[position] = operate(writer, name, [value(read) for read in reads])
             if position in self._shared:
                 writer.store(values[position].as_real(), self._slot(writer, "shared", self._shared[position]))
             for part, index, source in self._results.get(position, ()):
@@ -219,6 +228,10 @@ class Lowering:
 
     def _elementary(self, name: str, function: Callable[[Lanes], Lanes], writer: Writer) -> str:
         argument = Lanes(writer, "%x", writer.real)
+        if name == "exp" and not self.inlined:
+            # Most weights of a softmax over many actions are 0, and have the exponent minus infinity in every lane.
+            writer.lines.append(f"br i1 {argument.differs(-math.inf).in_any_lane()}, label %needed, label %skipped")
+            writer.lines.append(f"skipped:\nret {writer.constant(0.0)}\nneeded:")
         return self._define(
             f"{writer.type(writer.real)} @cajole_{name}({argument})", writer, f"ret {function(argument)}"
         )
@@ -268,9 +281,21 @@ class Lowering:
         emit("br label %ready\nready:\nbr label %play\nplay:")
         emit("%before = phi i64 [%done, %ready], [%round, %played]\n%mark = phi i64 [0, %ready], [%marked, %played]")
         emit("%round = add i64 %before, 1")
+        slots = [self._slot(writer, "stream", word) for word in range(STREAM_WORDS)]
+        stream = [writer.load("i64", slot) for slot in slots]
         for index in each("word"):
-            stream = [self._slot(writer, "stream", word) for word in range(STREAM_WORDS)]
-            writer.store(_next_word(writer, stream), self._slot(writer, "word", index))
+            # The stream stays in registers from word to word, even where LLVM does not optimise.
+            loop, names = index.removesuffix(".at"), [f"%stream{word}" for word in range(STREAM_WORDS)]
+            phis = [
+                f"phi {writer.type('i64')} [{first.name}, {loop}.start], [{name}, {loop}]"
+                for first, name in zip(stream, names, strict=True)
+            ]
+            word, following = _next_word(*(writer.emit("i64", phi) for phi in phis))
+            writer.store(word, self._slot(writer, "word", index))
+            writer.lines += [f"{name} = freeze {value}" for name, value in zip(names, following, strict=True)]
+            stream = list(following)
+        for value, slot in zip(stream, slots, strict=True):
+            writer.store(value, slot)
         for number in range(len(self._pieces)):
             emit(f"call void @piece{number}({PIECE_ARGUMENTS})")
         emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
@@ -287,14 +312,10 @@ class Lowering:
         return "\n".join([head, *writer.lines, "ret void", "}"])
 
 
-def _next_word(writer: Writer, stream: list[str]) -> Lanes:
-    """One step of SFC64, as NumPy's generator of that name takes it."""
-    a, b, c, counter = (writer.load("i64", address) for address in stream)
+def _next_word(a: Lanes, b: Lanes, c: Lanes, counter: Lanes) -> tuple[Lanes, tuple[Lanes, ...]]:
+    """One step of SFC64, as NumPy's generator of that name takes it: the word, and the stream's next state."""
     word = a + b + counter
-    following = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1
-    for value, address in zip(following, stream, strict=True):
-        writer.store(value, address)
-    return word
+    return word, (b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1)
 
 
 def _uniform(word: Lanes, *, low_half: bool) -> Lanes:
@@ -306,51 +327,3 @@ def _uniform(word: Lanes, *, low_half: bool) -> Lanes:
         2**kept - 1
     ) << places - kept
     return (mantissa | writer.constant(1.0).bit_pattern()).from_bit_pattern() - (1 - 2.0 ** -(kept + 1))
-
-
-def _extreme(first: Lanes, second: Lanes, beats: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
-    # A NaN in the second operand survives, as in the processor's own instruction. So a constant goes first.
-    if second.known is not None:
-        first, second = second, first
-    return first.writer.select(beats(first, second), first, second)
-
-
-_ON_REALS: dict[str, Callable[..., Lanes]] = {
-    "copy": lambda x: x,
-    "below": lambda index, limit: index,
-    "rarely": lambda x, condition: x,
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
-    "fabs": operator.abs,
-    "lt": operator.lt,
-    "le": operator.le,
-    "eq": lambda x, y: x.equals(y),
-    "ne": lambda x, y: x.differs(y),
-    "pow": elementary.power,
-    "constpow": elementary.power,
-    "sq": lambda x: x * x,
-    "twice": lambda x: x + x,
-    "inv": lambda x: 1.0 / x,
-    "fmin": lambda x, y: _extreme(x, y, operator.lt),
-    "fmax": lambda x, y: _extreme(x, y, operator.gt),
-    "sign": lambda x: x.writer.select(x > 0.0, 1.0, x.writer.select(x < 0.0, -1.0, x)),
-    "multiply_add": lambda x, y, z: x.writer.multiply_add(x, y, z),
-    "multiply_subtract": lambda x, y, z: x.writer.multiply_add(x, y, -z),
-    "subtract_product": lambda x, y, z: x.writer.multiply_add(-x, y, z),
-}
-_ON_TRUTHS: dict[str, Callable[..., Lanes]] = {"and": operator.and_, "or": operator.or_, "not": lambda x: x ^ True}
-
-
-def _operate(writer: Writer, name: str, inputs: list[Lanes]) -> Lanes:
-    if name in _ON_TRUTHS:
-        return _ON_TRUTHS[name](*(value.as_truth() for value in inputs))
-    if name in ("select", "if_else_zero"):
-        chosen, otherwise, *_ = *(value.as_real() for value in inputs[1:]), 0.0
-        return writer.select(inputs[0].as_truth(), chosen, otherwise)
-    reals = [value.as_real() for value in inputs]
-    if name in _ON_REALS:
-        return _ON_REALS[name](*reals)
-    return writer.call(f"cajole_{name}" if name in elementary.FUNCTIONS else f"llvm.{name}", *reals)

@@ -10,6 +10,7 @@ import casadi
 import numpy as np
 
 from cajole.engine.branches import RARE, guarded_last, guards_of
+from cajole.engine.cache import cached_value
 from cajole.engine.random import Random, SymbolicRandom
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.engine.tables import BELOW, LOAD, LOAD_CONSTANT, Table, TracedTable, Write
@@ -19,6 +20,8 @@ from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 
 MOST_INSTRUCTIONS = 2_000_000
+FEWEST_CACHED = 1_000
+"""So many instructions take ten milliseconds to read or to lower, which is more than a file takes to write."""
 
 SOURCES = ("state", "number", "uniform", "round", "origin")
 LEAVES = ("constant", *SOURCES)
@@ -103,15 +106,9 @@ def trace(loop: Loop, numbers: Symbolic) -> Program:
     drawn = _joined(random.drawn)
     written = _joined([(write.address, write.values) for write in writes])
     results = [flatten(following, first), flatten(observed, observed), flatten(summed, summed), written]
-    function = casadi.Function(
-        "round",
-        [source.column for source in (state, inputs, drawn, round, tape.origin)],
-        [casadi.densify(lift(result).column) for result in results],
-        {"cse": True},
-    )
-    if (size := function.n_instructions()) > MOST_INSTRUCTIONS:
-        raise InputError(f"a round takes {size:,} operations, and the limit is {MOST_INSTRUCTIONS:,}.")
-    instructions, (state_at, observed_at, summed_at, written_at), guards = _branched(*_fuse(*_read(function)))
+    sources = [source.column for source in (state, inputs, drawn, round, tape.origin)]
+    columns = [casadi.densify(lift(result).column) for result in results]
+    instructions, (state_at, observed_at, summed_at, written_at), guards = _instructions_of(sources, columns)
     _append_stores(instructions, writes, written_at)
     return Program(
         instructions=instructions,
@@ -160,6 +157,23 @@ def _append_stores(instructions: list[Instruction], writes: Sequence[Write], pos
             neighbours = islice(remaining, min(2, write.values.size - offset))
             instructions.append(("constant", float(write.extent.start + offset)))
             instructions.append(("store", address, len(instructions) - 1, *neighbours))
+
+
+def _instructions_of(
+    sources: list[Any], results: list[Any]
+) -> tuple[list[Instruction], list[list[int]], dict[int, int]]:
+    """The instructions, the positions of the results, and the guards. A long round's are kept between processes."""
+
+    def read() -> tuple[list[Instruction], list[list[int]], dict[int, int]]:
+        function = casadi.Function("round", sources, results, {"cse": True})
+        if (size := function.n_instructions()) > MOST_INSTRUCTIONS:
+            raise InputError(f"a round takes {size:,} operations, and the limit is {MOST_INSTRUCTIONS:,}.")
+        return _branched(*_fuse(*_read(function)))
+
+    as_traced = casadi.Function("round", sources, results)
+    if not FEWEST_CACHED <= as_traced.n_instructions() <= MOST_INSTRUCTIONS:
+        return read()
+    return cached_value(casadi.__version__ + as_traced.serialize(), read)
 
 
 def _read(function: Any) -> tuple[list[Instruction], list[list[int]]]:

@@ -7,7 +7,7 @@ array at a time, and NumPy itself does everything else, on an array of scalar sy
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import casadi
@@ -223,11 +223,19 @@ def _reduce(ufunc: np.ufunc, values: Any, axis: Any = None, *, keepdims: bool = 
         return lift(np.full(kept, ufunc.identity))
     if len(axes) < array.ndim:
         array = array._rearranged(lambda positions: np.moveaxis(positions, axes, range(len(axes))))
-    rows, combine = casadi.vertsplit(array.column, math.prod(kept)), _ELEMENTWISE[ufunc.__name__]
+    # CasADi is column-major, so each term of the reduction is a column here.
+    terms, combine = array.column.reshape((math.prod(kept), -1)), _ELEMENTWISE[ufunc.__name__]
     # Pairwise, which rounds less than a chain and leaves the processor more to do at once.
-    while len(rows) > 1:
-        rows = [reduce(combine, rows[start : start + 2]) for start in range(0, len(rows), 2)]
-    return Symbolic(rows[0], kept)
+    while (count := terms.size2()) > 1:
+        paired = count // 2 * 2
+        terms = casadi.horzcat(combine(terms[:, 0:paired:2], terms[:, 1:paired:2]), terms[:, paired:])
+    return Symbolic(terms, kept)
+
+
+def _cumsum(values: Symbolic, axis: int | None = None) -> Symbolic:
+    if axis is not None and values.ndim > 1:
+        return lift(np.cumsum(values.scalars(), axis))
+    return Symbolic(casadi.cumsum(values.column, 0), (values.size,))
 
 
 def _argmax(values: Symbolic) -> Symbolic:
@@ -347,6 +355,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.any: partial(_reduce, np.logical_or),
     np.argmax: _argmax,
     np.argmin: lambda values: _argmax(-values),
+    np.cumsum: _cumsum,
     np.mean: _mean,
     np.where: partial(_elementwise, casadi.if_else),
     np.clip: _clip,

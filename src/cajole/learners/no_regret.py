@@ -16,6 +16,10 @@ LEAST_SPREAD = 1e-290
 """Any step suits payoffs that differ by less, and dividing by their spread would overflow."""
 ROUNDING = 1e-9
 """Scores that are closer than this share of the spread count as tied."""
+NEGLIGIBLE_EXPONENT = 40
+"""No random number could pick a weight of e^-40 times the largest. Counting it as 0 spares its exponential."""
+LEAST_WEIGHT = 1e-280
+"""A weight that is multiplied again and again is held here, above the slow subnormal numbers, so it can come back."""
 LEAST_RATE = 1e-3
 """In swap-regret, the share of the spread that is added to each rate of outflow."""
 MOST_SWAP_ACTIONS = 4001
@@ -101,7 +105,13 @@ def spread_of(turn: Turn) -> Any:
 
 def _softmax(scores: Any, step: Any, turn: Turn) -> Any:
     scores = turn.among_open(scores, -np.inf)
-    return np.exp(step * (scores - np.max(scores)))
+    exponents = step * (scores - np.max(scores))
+    return np.exp(np.where(exponents > -NEGLIGIBLE_EXPONENT, exponents, -np.inf))
+
+
+def _reciprocal(total: Any) -> Any:
+    """1 / `total`, which is positive. A trace would turn each product with a bare quotient into a slow division."""
+    return np.abs(1 / total)
 
 
 def _or_even(weights: Any, turn: Turn) -> Any:
@@ -126,7 +136,7 @@ class ExpectedHedge(Hedge):
 
     def chances(self, state: State, turn: Turn) -> Any:
         weights = turn.among_open(self.weights(state, turn), 0.0)
-        return weights * (1 / np.cumsum(weights)[-1])
+        return weights * _reciprocal(np.cumsum(weights)[-1])
 
 
 class OptimisticHedge(FiniteLearner):
@@ -152,16 +162,16 @@ class LinearWeights(FiniteLearner):
     schedules = ("fixed",)
 
     def begin(self, seat: Seat) -> State:
-        # As logarithms, so that no weight is lost to underflow.
-        return {"log_weights": np.zeros(seat.size)}
+        return {"weights": np.ones(seat.size)}
 
     def weights(self, state: State, turn: Turn) -> Any:
-        return _softmax(state["log_weights"], 1.0, turn)
+        return state["weights"]
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         step = np.minimum(self.step_in(turn), 0.5 / spread_of(turn))
-        shortfalls = turn.among_open(np.max(turn.among_open(feedback.payoffs, -np.inf)) - feedback.payoffs, 0.0)
-        return {"log_weights": state["log_weights"] + np.log(np.maximum(1 - step * shortfalls, 0.5))}
+        shortfalls = np.max(turn.among_open(feedback.payoffs, -np.inf)) - feedback.payoffs
+        weights = state["weights"] * turn.among_open(np.maximum(1 - step * shortfalls, 0.5), 0.0)
+        return {"weights": np.maximum(weights * _reciprocal(np.max(weights)), LEAST_WEIGHT)}
 
 
 class PerturbedLeader(FiniteLearner):
@@ -170,7 +180,9 @@ class PerturbedLeader(FiniteLearner):
     no_regret, mean_based = True, True
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        return state, turn.best(self.step_in(turn) * state["scores"] - np.log(turn.random.uniform(turn.seat.size)))
+        # Each sum's exponential is a weight over a uniform number. Most weights are negligible, and need no work.
+        weights = _softmax(state["scores"], self.step_in(turn), turn)
+        return state, turn.best(weights / turn.random.uniform(turn.seat.size))
 
 
 class Exp3(FiniteLearner):
@@ -228,10 +240,12 @@ class FictitiousPlay(FiniteLearner):
     no_regret, mean_based = False, True
     schedules = ()
 
-    def act(self, state: State, turn: Turn) -> tuple[State, Any]:
+    def begin(self, seat: Seat) -> State:
         # Each action starts a little behind the one before it, so that rounding breaks no tie.
-        handicaps = ROUNDING * spread_of(turn) / turn.seat.size * np.arange(turn.seat.size)
-        return state, as_index(np.where(turn.round == 1, turn.any(), turn.best(state["scores"] - handicaps)))
+        return {"scores": -ROUNDING * seat.scale["spread"] / seat.size * np.arange(seat.size)}
+
+    def act(self, state: State, turn: Turn) -> tuple[State, Any]:
+        return state, as_index(np.where(turn.round == 1, turn.any(), turn.best(state["scores"])))
 
 
 class SwapRegret(FiniteLearner):
@@ -255,34 +269,30 @@ class SwapRegret(FiniteLearner):
     def begin(self, seat: Seat) -> State:
         zeros = np.zeros(seat.size)
         regrets = Table(0.0, (seat.size, seat.size))
-        return {"regrets": regrets, "chances": zeros + 1 / seat.size, "net_inflows": zeros, "outflow_rates": zeros}
+        return {"regrets": regrets, "chances": zeros + 1 / seat.size, "inflows": zeros, "outflow_rates": zeros}
 
     def weights(self, state: State, turn: Turn) -> Any:
         return state["chances"]
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
-        actions, played, chances = np.arange(turn.seat.size), feedback.move, state["chances"]
-        before = state["regrets"][played]
+        actions, regrets, rates = np.arange(turn.seat.size), state["regrets"], state["outflow_rates"]
+        # An action that nothing flows out of would otherwise lack an infinite chance.
+        lacking = (state["inflows"] - state["chances"] * rates) / (rates + LEAST_RATE * spread_of(turn))
+        neediest, added = np.argmax(lacking), np.maximum(np.max(lacking), 0.0)
+        chances = state["chances"] + np.where(actions == neediest, added, 0.0)
+        inflows = state["inflows"] + added * np.maximum(regrets[neediest], 0.0)
+
+        played, before = feedback.move, regrets[feedback.move]
         after = before + turn.among_open(feedback.payoffs - lookup(feedback.payoffs, played), 0.0)
-        regrets = state["regrets"].set(played, after)
-        change = np.maximum(after, 0.0) - np.maximum(before, 0.0)
-        rates = np.where(actions == played, np.maximum(after, 0.0).sum(), state["outflow_rates"])
-        inflows = state["net_inflows"] + lookup(chances, played) * _net_flow(change, actions == played)
-
-        # An action that nothing flows out of would lack an infinite chance.
-        lacking = np.maximum(inflows, 0.0) / (rates + LEAST_RATE * spread_of(turn))
-        neediest, added = np.argmax(lacking), np.max(lacking)
-        inflows = inflows + added * _net_flow(np.maximum(regrets[neediest], 0.0), actions == neediest)
-        chances = chances + np.where(actions == neediest, added, 0.0)
-        share = 1 / turn.among_open(chances, 0.0).sum()
-        # Subnormal numbers are slow, and chances this small are never drawn.
-        chances = np.where(chances > 1e-100, share * chances, 0.0)
-        return {"regrets": regrets, "chances": chances, "net_inflows": share * inflows, "outflow_rates": rates}
-
-
-def _net_flow(rates: Any, is_source: Any) -> Any:
-    """What each action gains when a unit of probability flows out of one of them at `rates`."""
-    return np.where(is_source, -rates.sum(), rates)
+        outflow = np.maximum(after, 0.0)
+        inflows = inflows + lookup(chances, played) * (outflow - np.maximum(before, 0.0))
+        share = _reciprocal(1 + added)
+        return {
+            "regrets": regrets.set(played, after),
+            "chances": np.maximum(share * chances, LEAST_WEIGHT),
+            "inflows": share * inflows,
+            "outflow_rates": np.where(actions == played, outflow.sum(), rates),
+        }
 
 
 RULES: dict[str, type[Any]] = {

@@ -12,7 +12,7 @@ import numpy as np
 
 from cajole.engine.tables import Table
 from cajole.games.game import State
-from cajole.learners.no_regret import FiniteLearner
+from cajole.learners.no_regret import LEAST_WEIGHT, FiniteLearner
 from cajole.simulation.agent_state import Progress
 
 _INTEGERS = "width actions key rounds action horizon expiry patience points_left spares_left live"
@@ -21,7 +21,8 @@ _HEADER = np.dtype([(name, "<i8") for name in _INTEGERS.split()] + [(name, "<f8"
 _HEADER_ENTRIES = 144
 _PADDED_TO = 8
 # Hedge had the rows up to `_OWN`, the other rules that one too, and swap-regret all, with a row of regrets an action.
-_SCORES, _FIXED, _SLOPE, _FINE, _COARSE, _PLAYED, _, _WEIGHTS, _OWN, _CHANCES, _OUTFLOWS, _INFLOWS, _REGRETS = range(13)
+_SCORES, _FIXED, _SLOPE, _FINE, _COARSE, _PLAYED, _, _WEIGHTS, _OWN = range(9)
+_CHANCES, _OUTFLOWS, _NET_INFLOWS, _REGRETS = range(9, 13)
 
 
 class Learned(NamedTuple):
@@ -125,7 +126,7 @@ def _state(name: str, header: Any, rows: np.ndarray, scores: np.ndarray, earned:
         case "optimistic-hedge":
             return {"scores": scores, "forecast": rows[_OWN]}
         case "linear-weights":
-            return {"log_weights": rows[_OWN]}
+            return {"weights": np.maximum(np.exp(rows[_OWN] - rows[_OWN].max()), LEAST_WEIGHT)}
         case "exp3":
             # The weights were kept as running sums. The chance matters only if an action is waiting for its payoff.
             weight = np.diff(rows[_WEIGHTS], prepend=0.0)[header["action"]]
@@ -137,6 +138,6 @@ def _state(name: str, header: Any, rows: np.ndarray, scores: np.ndarray, earned:
             return {"regrets": rows[_OWN]}
         case "swap-regret":
             chances = rows[_CHANCES] if rows[_CHANCES].any() else np.full(len(scores), 1 / len(scores))
-            flows = {"net_inflows": rows[_INFLOWS], "outflow_rates": rows[_OUTFLOWS]}
+            flows = {"inflows": rows[_NET_INFLOWS] + chances * rows[_OUTFLOWS], "outflow_rates": rows[_OUTFLOWS]}
             return {"regrets": Table(rows[_REGRETS:]), "chances": chances, **flows}
     return {"scores": scores}

@@ -77,7 +77,7 @@ def _for_engine(
                     held["round"] = learned.rounds
                 state["seats"][player] = bot.store(state["seats"][player], held, View(context))
             tally["played"][player] = Table(sum(_widened(np.zeros(size), learned.played) for learned in own))
-            scores = np.array([_widened(np.zeros(size), learned.regrets) for learned in own])
+            scores = np.array([[*_widened(np.zeros(size), learned.regrets), learned.regrets.max()] for learned in own])
             tally["scores"][player] = Table(scores) if len(own) > 1 else scores[0]
             tally["regret"][player] = sum(learned.regrets.max() for learned in own)
         if "joint" in tally and run == 0:

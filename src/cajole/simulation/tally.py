@@ -37,8 +37,9 @@ class Tally:
             state["joint"] = Table(0.0, game.shape)
         if self.regret:
             state["regret"] = np.zeros(len(game.shape))
+            # What each action would have earned so far, and last the most of those.
             state["scores"] = [
-                Table(0.0, (len(chances), size)) if len(chances) > 1 else np.zeros(size)
+                Table(0.0, (len(chances), size + 1)) if len(chances) > 1 else np.zeros(size + 1)
                 for chances, size in zip(game.contexts, game.shape, strict=True)
             ]
         return state
@@ -56,9 +57,9 @@ class Tally:
 
 
 def _scored(scores: Any, feedback: Feedback, turn: Turn) -> tuple[Any, Any]:
-    """What each action would have earned so far, and by how much this round raised the best of those."""
+    """Her scores after the round, and by how much it raised the best of them."""
     by_context = isinstance(scores, Table)
     before = scores[turn.view.context] if by_context else scores
-    after = before + feedback.payoffs
-    rise = np.max(turn.among_open(after, -np.inf)) - np.max(turn.among_open(before, -np.inf))
-    return scores.set(turn.view.context, after) if by_context else after, rise
+    earned = before[:-1] + feedback.payoffs
+    after = np.concatenate([earned, np.max(turn.among_open(earned, -np.inf)).reshape(1)])
+    return scores.set(turn.view.context, after) if by_context else after, after[-1] - before[-1]
