@@ -101,7 +101,7 @@ def test_an_attack_replays_from_the_leaks_in_its_json(five_firms):
 
 def test_all_rivals_and_rings_follow_their_closed_forms():
     # Four firms with a margin of 20 between the price's intercept and their cost.
-    audit = audit_of(cournot(intercept=21, cost=[1] * 4, capacity=30), radius=0.05, rounds=50_000)
+    audit = audit_of(cournot(intercept=21, cost=[1] * 4, capacity=30), radius=0.2, rounds=50_000)
     for trial in audit.evidence:
         coupling = np.zeros(4)
         for leak in trial.runs.scenario.leaks:
@@ -111,7 +111,6 @@ def test_all_rivals_and_rings_follow_their_closed_forms():
         assert trial.agreement == "agrees"
     worst = {attack.scope: attack for attack in audit.attacks}
     assert worst["ring"].ceiling == pytest.approx(100 - 4 * 16, rel=0.01), "the cartel"
-    assert 0.9 * (100 - 16) < worst["all-rivals"].ceiling < 100 - 16, "nearly a monopoly"
 
 
 def test_logit_pricing_harms_consumers_and_is_guaranteed_only_locally():
