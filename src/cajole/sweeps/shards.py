@@ -154,7 +154,11 @@ def _finite(scenario: Any, hardware: Hardware) -> Variables:
     from cajole.payments.auctions import predict
 
     found: dict[str, tuple[tuple[str, ...], Any]] = {}
-    for name, (dims, values) in simulate_scenario(scenario, hardware).by_run().items():
+    runs = simulate_scenario(scenario, hardware)
+    # An auction's quantities, such as its revenue, are among the figures by run already.
+    measures = [] if scenario.game.auction else runs["measure"].tolist()
+    quantities = {"quantity": (("run", "measure"), runs.realised_quantities)} if measures else {}
+    for name, (dims, values) in (runs.by_run() | quantities).items():
         found |= {name: (dims[1:], values.mean(axis=0)), f"{name}_error": (dims[1:], standard_error(values))}
     if prediction := predict(scenario):
         found |= {
@@ -166,4 +170,6 @@ def _finite(scenario: Any, hardware: Hardware) -> Variables:
         found |= {"cce_lowest_payoffs": (("player",), lowest), "cce_highest_payoffs": (("player",), highest)}
     variables = {name: ((POINT, *dims), np.asarray(values)[None]) for name, (dims, values) in found.items()}
     labels = {name: ((name,), np.array(scenario.game.names)) for name in ("player", "payer", "payee")}
+    if measures:
+        labels["measure"] = ("measure",), np.array(measures)
     return {**labels, **variables, **_status([OK], [""])}

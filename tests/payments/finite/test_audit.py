@@ -108,7 +108,11 @@ def test_quantities_appear_in_every_result():
         {"consumer_surplus": [9, 9]},
         {"consumer_surplus": [9]},
     )
-    assert cajole.simulate(game, rounds=5000).to_json()["quantities"]["consumer_surplus"] == pytest.approx(9, abs=0.1)
+    runs = cajole.simulate(game, rounds=5000)
+    assert runs.to_json()["quantities"]["consumer_surplus"] == pytest.approx(9, abs=0.1)
+    assert "consumer surplus" in str(runs) and "Together the players get 2.0" in str(runs)
+    swept = cajole.sweep(game, vary={"simulation.seed": [1, 2]}, rounds=5000)
+    assert swept.data["quantity"].sel(measure="consumer_surplus").values == pytest.approx([9, 9], abs=0.1)
 
 
 @pytest.mark.parametrize(("error", "is_threat"), [(0.01, True), (0.15, False)])

@@ -17,6 +17,7 @@ USUAL_SHARE = 0.1
 # Were the attack to fail in a fifth of the extreme tables, this many would show it 99 times in 100. Where Python runs
 # in every round, each takes seconds.
 RANDOM_TABLES, SLOW_RANDOM_TABLES = 20, 2
+MOST_OUTCOMES = 3
 
 
 def survives_the_error(
@@ -24,9 +25,9 @@ def survives_the_error(
 ) -> bool:
     """Whether the policy also pays when it and honest play are simulated in other tables within the error.
 
-    It must pay clearly in two that suit it ill. In one, all payoffs are low where the attack leads and high elsewhere.
-    In the other they are high only at the payer's best equilibrium, which honest learners may then find for nothing.
-    Unless its gain is proved for every table, it must also pay in tables with each payoff at a random end of its range.
+    It must pay clearly where all payoffs are low at the profiles that it brings about, and high elsewhere. Unless its
+    gain is then proved for every table, it must also pay clearly in tables that draw honest learners to the payer's
+    best outcomes for nothing, and pay in tables with each payoff at a random end of its range.
     """
     payer = game.index(policy.payer)
 
@@ -37,14 +38,38 @@ def survives_the_error(
 
     under_attack, honest = _play(game, attacked), _play(game, trials.honest)
     is_brought_about = _is_usual(under_attack) & (under_attack > honest)
-    best = bounds.best.distribution if bounds else game.distribution(game.best_profile(game.payoffs[payer]))
-    if not (gain_in(~is_brought_about).positive and gain_in(_is_usual(best)).positive):
+    if not gain_in(~is_brought_about).positive:
         return False
     if no_regret and bounds and policy.guarantee and policy.guarantee.value > bounds.high + bounds.tolerance:
         return True
+    if not all(gain_in(_favouring(play)).positive for play in _best_outcomes(game, payer, bounds)):
+        return False
     generator = np.random.default_rng(trials.search_seed())
     count = SLOW_RANDOM_TABLES if attacked.slow_path else RANDOM_TABLES
     return all(gain_in(generator.random(game.payoffs.shape) < 0.5).mean > 0 for _ in range(count))
+
+
+def _best_outcomes(game: FiniteGame, payer: int, bounds: PayerBounds | None) -> list[np.ndarray]:
+    """The payer's best profiles that some table makes Nash equilibria, and her best equilibrium, as distributions."""
+    could_be_nash = np.all(
+        [
+            game.highest_payoffs[player] >= table.max(axis=player, keepdims=True)
+            for player, table in enumerate(game.lowest_payoffs)
+        ],
+        axis=0,
+    )
+    best_first = np.argsort(-game.highest_payoffs[payer][could_be_nash], kind="stable")[:MOST_OUTCOMES]
+    outcomes = [game.distribution(profile) for profile in np.argwhere(could_be_nash)[best_first].tolist()]
+    return [*outcomes, bounds.best.distribution] if bounds else outcomes
+
+
+def _favouring(play: np.ndarray) -> np.ndarray:
+    """For each player and profile, whether her action is usual in `play`. Raising those payoffs leads to it."""
+    favoured = []
+    for player in range(play.ndim):
+        others = tuple(axis for axis in range(play.ndim) if axis != player)
+        favoured.append(np.broadcast_to(_is_usual(play.sum(axis=others, keepdims=True)), play.shape))
+    return np.array(favoured)
 
 
 def _play(game: FiniteGame, runs: Runs) -> np.ndarray:

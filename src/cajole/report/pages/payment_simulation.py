@@ -9,6 +9,7 @@ from cajole.games.game import Game
 from cajole.payments.auctions import predict
 from cajole.report.page import Claim, Page, Section, Table, mean, number
 from cajole.report.pages.finite_solution import scenario_text
+from cajole.report.wording import label
 from cajole.simulation.runs import Runs
 
 MOST_PLAYS_LISTED = 3
@@ -40,7 +41,7 @@ def _outcome(result: Runs) -> Blocks:
     columns = {"player": list(result["player"]), "payoff": _each(result["payoffs"])}
     if result.scenario.payments:
         columns |= {"paid": _each(result["transfers"].sum(2)), "received": _each(result["transfers"].sum(1))}
-    total = f"Together the players get {mean(result['welfare'])} a round."
+    total = f"Together the players get {mean(result['payoffs'].sum(axis=1))} a round."
     if auction := result.scenario.game.auction:
         columns["share of rounds won"] = _each(result["win_rates"])
         if "allocation" in result.variables:
@@ -49,7 +50,11 @@ def _outcome(result: Runs) -> Blocks:
             columns["spent"] = _each(result["spending"])
         total = _money_in_auction(auction, result)
     rows = list(zip(*columns.values(), strict=True))
-    return [total, Table(list(columns), rows, "Means per round. Payoffs are net of payments.")]
+    blocks: Blocks = [total, Table(list(columns), rows, "Means per round. Payoffs are net of payments.")]
+    if result["measure"].size and not auction:
+        quantities = zip(map(label, result["measure"]), _each(result.realised_quantities), strict=True)
+        blocks.append(Table(["quantity", "a round"], list(quantities)))
+    return blocks
 
 
 def _money_in_auction(auction: Auction, result: Runs) -> str:
