@@ -68,8 +68,9 @@ SCENARIOS = {
         ),
         [Payment(1, 2, "0.11 * w1 * sqrt(v1 - b1) + 0.07 * (b2 == 0)")],
     ),
+    # Many offers earn the same here. Binary fractions keep those ties exact, however a product is rounded.
     "power": lambda: Scenario(
-        Auction(None, "uniform-price", 1, ties="random", costs=[1.3, 1.9], capacities=[4.1, 3.3], demand=5.2, ceiling=4)
+        Auction(None, "uniform-price", 1, ties="random", costs=[1.25, 1.75], capacities=[5, 3], demand=6.5, ceiling=4)
     ),
     "own-rule": lambda: Scenario(Auction([1.03, 0.71], shared_by_bids, tick=0.3)),
     "market": lambda: Scenario(market(), [Leak("firm1", "firm2", 0.5), Payment("firm1", "firm2", "0.01 * firm2")]),

@@ -55,6 +55,10 @@ def expected_payoffs(
             for each, axis in zip((*read, player), axes, strict=True):
                 actions[game.slices[each]] = [column[axis] for column in game.sets[each].points.T]
             amounts = transfer.amount_in(expecting_ties, actions, state) + 0 * sum(axes)
+            for rival, axis in zip(read if transfer.drawn else (), axes, strict=False):
+                # A closed bid has no chance, but an amount that is undefined there would still spoil the average.
+                if (open_bids := game.view(state, values, rival).open) is not None:
+                    amounts = np.where(open_bids[axis], amounts, 0.0)
             average = _average(amounts.reshape(-1, game.shape[player]), list(read.values()))
             payoffs = payoffs + (average if player == transfer.payee else -average)
     # A payment need not be defined at the actions that are closed to her.
