@@ -173,6 +173,7 @@ from .report.reproduction import Reproduction as Reproduction
 from .report.reproduction import reproduce_papers as reproduce_papers
 from .simulation.agent import Agent as Agent
 from .simulation.agent import GuardedAgent as GuardedAgent
+from .simulation.collusion import Collusion as Collusion
 from .simulation.finite_agent import FiniteAgent as FiniteAgent
 from .simulation.runs import Runs as Runs
 from .simulation.scenario import Scenario as Scenario

@@ -6,10 +6,13 @@ from typing import Any
 
 from cajole.auditing.attack import Attack, Remedy, worst_first
 from cajole.auditing.claims import Claim
+from cajole.auditing.honest import collusion_in, honest_claims
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
+from cajole.auditing.units import Units
 from cajole.engine.threads import Hardware
 from cajole.results import Result
+from cajole.simulation.collusion import Collusion
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import sized
@@ -29,12 +32,14 @@ class Audit(Result):
         honest: Its runs with no leak and no payment.
         findings: By "deception" and "payments", for each question that was asked. The leading one comes first.
         context: Claims about honest play, which a reader needs before any about attackers.
+        collusion: In a market, how far honest play gets from Nash towards a cartel. None where either is not known.
     """
 
     scenario: Scenario
     honest: Runs
     findings: Mapping[str, Finding]
     context: Sequence[Claim] = ()
+    collusion: Collusion | None = None
 
     kind = "audit"
 
@@ -71,7 +76,11 @@ class Audit(Result):
             "verdict": self.verdict,
             "verdicts": {by: finding.verdict for by, finding in self.findings.items()},
             "reasons": {by: finding.reason for by, finding in self.findings.items()},
-            "honest": {key: honest[key] for key in ("actions", "objectives", "quantities", "standard_errors")},
+            "honest": {
+                **{key: honest[key] for key in ("actions", "objectives", "quantities", "standard_errors")},
+                "collusion": self.collusion and self.collusion.summary(),
+                "convergence": honest["convergence"],
+            },
             "attacks": [attack.summary() for attack in self.attacks],
             "remedies": [remedy.summary() for remedy in self.remedies],
             "claims": [vars(claim) for claim in self.claims],
@@ -86,4 +95,7 @@ def run_audit(scenario: Scenario, threats: Sequence[Threat], hardware: Hardware)
         scenario = threat.sized(scenario)
     scenario = sized(scenario, hardware)
     trials = Trials(replace(scenario, runs=max(scenario.runs or 0, FEWEST_RUNS)), hardware)
-    return Audit(trials.stated, trials.honest, {threat.by: threat.examine(trials) for threat in threats})
+    findings: dict[str, Finding] = {threat.by: threat.examine(trials) for threat in threats}
+    collusion = collusion_in(trials.honest)
+    context = honest_claims(trials.honest, collusion, Units.of(scenario.units))
+    return Audit(trials.stated, trials.honest, findings, context, collusion)

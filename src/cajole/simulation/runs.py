@@ -11,6 +11,7 @@ from cajole.documents import storable, written
 from cajole.errors import InputError
 from cajole.games.game import OUTSIDERS
 from cajole.results import Recording, standard_error
+from cajole.simulation.collusion import Collusion, JointPayoffs
 from cajole.simulation.radii import radii_by_player
 from cajole.simulation.recording import STATE, TOTAL, first_scored, scored_mean
 from cajole.simulation.scenario import Scenario
@@ -116,6 +117,19 @@ class Runs(Recording):
                     cycle[f"{name}s"] = dict(zip(self[labels], self[f"cycle_{name}"].mean(axis=0), strict=True))
         return {"share": len(rounds) / self.runs, "round": rounds.mean() if len(rounds) else None, "cycle": cycle}
 
+    @property
+    def collusion(self) -> Collusion | None:
+        """For pricing bots in a market that is quickly solved, how far they get towards a cartel. Otherwise None."""
+        figures = (self.attributes.get(f"{name}_payoff", np.nan) for name in JointPayoffs._fields)
+        return self.collusion_against(JointPayoffs(*figures))
+
+    def collusion_against(self, references: JointPayoffs) -> Collusion | None:
+        """The same for any market, given its joint payoffs. None if those are not known."""
+        if np.isnan(references.nash):
+            return None
+        in_cycle = self["cycle_objective"] @ -self["sign"] if "cycle_objective" in self.variables else None
+        return Collusion(references, self.realised_payoffs.sum(axis=1), in_cycle)
+
     def by_run(self) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
         """The further figures that each run has, such as `payoffs` and `revenue`, with their dimensions."""
         figures = {name: self.variables[name] for name in BY_RUN if name in self.variables}
@@ -143,6 +157,7 @@ class Runs(Recording):
             **figures(lambda runs: runs.mean(axis=0)),
             "standard_errors": figures(standard_error),
             "convergence": self.convergence,
+            "collusion": self.collusion and self.collusion.summary(),
             "learners": self._learners(),
             "radii": self.radii,
             "rounds": self.rounds,

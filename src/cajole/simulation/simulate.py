@@ -1,7 +1,9 @@
 """Simulate a scenario: from its start, or on from an earlier result."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.results import LazyAttributes, check_recorded_bytes, recorded_rounds
+from cajole.simulation.collusion import JointPayoffs, has_pricing_bots, is_quickly_solved, joint_payoffs
 from cajole.simulation.family import Family
 from cajole.simulation.hedge.description import UnsuitedError
 from cajole.simulation.recording import variables_of
@@ -106,10 +109,22 @@ def simulate_scenario(
         "runs": runs,
         "burn_in": game.burn_in,
     }
+    if has_pricing_bots(scenario) and is_quickly_solved(scenario):
+        attributes |= _joint_payoff_attributes(scenario)
     if simulator.slow_path:
         attributes["slow_path"] = simulator.slow_path
     variables = variables_of(simulator, batch, marks, records)
     return Runs(variables, LazyAttributes(attributes), lambda: replace(scenario, rounds=rounds, runs=runs))
+
+
+def _joint_payoff_attributes(scenario: Scenario) -> dict[str, Callable[[], float]]:
+    """Each is worked out when first read, since most simulations of an audit are never asked."""
+    found = cache(partial(joint_payoffs, scenario))
+
+    def figure(name: str) -> float:
+        return float(getattr(found(), name))
+
+    return {f"{name}_payoff": partial(figure, name) for name in JointPayoffs._fields}
 
 
 def _joined(earlier: dict[str, np.ndarray], later: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ from cajole.deception.theory.error_law import ErrorLaw
 from cajole.deception.theory.rest_point import Rest
 from cajole.deception.theory.sensitivity import Sensitivity
 from cajole.equilibria.continuous.nash import ContinuousEquilibria, Equilibrium
+from cajole.equilibria.grid import GridEquilibria
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
 
@@ -60,6 +61,7 @@ class DeceptionSolution(Result):
         error_law: How the iterates scatter about the rest point.
         leaks: What each leak does alone.
         omitted: What was left out, and why.
+        on_grid: If all players have a grid that is not too large, its own pure equilibria.
     """
 
     scenario: Scenario
@@ -81,6 +83,7 @@ class DeceptionSolution(Result):
     error_law: ErrorLaw | None = None
     leaks: Sequence[LeakTheory] = ()
     omitted: Sequence[str] = ()
+    on_grid: GridEquilibria | None = None
 
     kind = "deception_solution"
 
@@ -114,7 +117,12 @@ class DeceptionSolution(Result):
             "error_law": law and {"mean_square_times_rounds": law.mean_square(1), "decay": law.decay},
             "derivatives": "exact" if self.traced else "finite differences",
             "omitted": list(self.omitted),
+            **(self._grid(self.on_grid) if self.on_grid else {}),
         }
+
+    def _grid(self, found: GridEquilibria) -> dict[str, Any]:
+        outcomes = list(map(self._outcome, found.actions, found.objectives))
+        return {"shape": self.scenario.played.shape, "pure_nash": found.moves, "grid_nash": outcomes}
 
     def _by_player(self, values: Any) -> dict[str, Any]:
         return dict(zip(self.theory.game.names, values, strict=True))

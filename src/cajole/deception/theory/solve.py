@@ -19,6 +19,7 @@ from cajole.equilibria.continuous.search import SAME
 from cajole.equilibria.continuous.stability import Stability, follow_flow, stability_of
 from cajole.equilibria.continuous.starts import starts_near_and_far
 from cajole.equilibria.continuous.variational import Inequality
+from cajole.equilibria.grid import equilibria_on_grid
 from cajole.errors import SolverError
 from cajole.leaks.gains import GainRule, Regulator
 from cajole.simulation.scenario import Scenario
@@ -48,6 +49,7 @@ def solve_deception(scenario: Scenario) -> DeceptionSolution:
             equilibria=equilibria,
             nash=nash,
             others={"nash": others},
+            on_grid=equilibria_on_grid(scenario.played),
             jumps=model.exact and model.discontinuous,
             accuracy=ACCURACY * float(np.linalg.norm(model.scale.lengths * model.region.free)),
         )

@@ -1,6 +1,7 @@
 """The profile that the players would choose as a cartel."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -37,6 +38,7 @@ class Outcome:
         return cls(actions, model.objectives(actions[None])[0], model.quantities(actions[None])[0])
 
 
+@lru_cache(maxsize=4)
 def joint_optimum(game: ContinuousGame) -> Outcome:
     """The profile with the greatest joint profit, or the least total cost, that a search of all the sets finds.
 

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from cajole.auditing.honest import colludes, collusion_in_words
+from cajole.auditing.units import Units
 from cajole.report.page import Claim, Page, Section, Table, mean, number
+from cajole.report.pages.convergence import convergence_blocks
 from cajole.simulation.runs import Runs
 
 
@@ -10,26 +13,32 @@ def page(result: Runs) -> Page:
     late = f"rounds {result.burn_in + 1:,} to {result.rounds:,}"
     kinds = np.where(result["sign"] > 0, "cost", "payoff")
     objectives = zip(result["player"], kinds, _estimates(result.realised_objectives), strict=True)
-    outcome = [Table(["player", "objective", "realised"], list(objectives), f"Means over {late}.")]
+    outcome: list[str | Table] = [Table(["player", "objective", "realised"], list(objectives), f"Means over {late}.")]
     if len(result["measure"]):
         quantities = zip(result["measure"], _estimates(result.realised_quantities), strict=True)
         outcome.append(Table(["quantity", "realised"], list(quantities)))
+    if collusion := result.collusion:
+        words = collusion_in_words(collusion, Units.of(result.known_scenario.units if result.known_scenario else {}))
+        outcome.insert(0, f"The learners collude. {words}" if colludes(collusion) else words)
     spreads = map(number, result.final_actions.std(axis=0), [2] * len(result["coordinate"]))
     actions = zip(result["owner"], result["coordinate"], _estimates(result.final_actions), spreads, strict=True)
-    settled = [Table(["player", "coordinate", "last iterate", "spread of runs"], list(actions))]
+    dithers = bool(result["radius"].any())
+    heading = "last iterate" if dithers else "mean action at the end"
+    settled = [Table(["player", "coordinate", heading, "spread of runs"], list(actions)), *convergence_blocks(result)]
     if len(result["leak"]):
         settled.append(
             Table(["leak", "last gain"], list(zip(result["leak"], _estimates(result["gain"][:, -1]), strict=True)))
         )
-    radii = map(radius_text, result.radii.values())
-    learners = zip(result["player"], result["learner"], radii, result["defence"], strict=True)
+    columns = {name: result[name].tolist() for name in ("player", "learner", "defence")}
+    if dithers:
+        columns["radius"] = list(map(radius_text, result.radii.values()))
     method: list[Claim | Table] = [
         Claim(
             "estimated",
             f"Figures are means ± standard errors over {result.runs:,} run(s) of {result.rounds:,} rounds, "
             f"seed {result.attributes['seed']}. They describe these rounds, which may end short of the rest point.",
         ),
-        Table(["player", "learner", "radius", "defence"], list(learners)),
+        Table(list(columns), list(zip(*columns.values(), strict=True))),
     ]
     if result.slow_path:
         method.append(Claim("estimated", f"This took the slow path, round by round, because {result.slow_path}."))

@@ -31,12 +31,27 @@ def page(result: DeceptionSolution) -> Page:
     scenario = result.scenario
     sections = [
         Section("outcome", "Where play ends", list(_outcome(result))),
+        Section("outcome", "On the grid", list(_on_grid(result))),
         Section("steering", "What each leak does, judged alone", list(_steering(result))),
         Section("evidence", "How close learners get", list(_accuracy(result))),
         Section("assumptions", "What is guaranteed", [*_guarantee(result), *_method(result)]),
     ]
     title = f"Equilibria: {scenario.title}" if scenario.title else "Equilibria"
     return Page(title, [section for section in sections if section.blocks], scenario=scenario.toml())
+
+
+def _on_grid(result: DeceptionSolution) -> Iterator[Block]:
+    if not (found := result.on_grid):
+        return
+    if not len(found.moves):
+        yield Claim("proved", "The grid has no equilibrium in pure actions.")
+        return
+    game = result.theory.game
+    headings = [*game.coordinates, *(f"{name} ({game.objective_name(i)})" for i, name in enumerate(game.names))]
+    rows = [[number(value, 6) for value in row] for row in np.hstack([found.actions, found.objectives])[:MOST_SHOWN]]
+    shown = f", of which these are the first {MOST_SHOWN}" if len(found.moves) > MOST_SHOWN else ""
+    count = "one pure equilibrium" if len(found.moves) == 1 else f"{len(found.moves):,} pure equilibria"
+    yield Table(headings, rows, f"The grid itself has {count}{shown}.")
 
 
 def _outcome(result: DeceptionSolution) -> Iterator[Block]:
@@ -300,7 +315,7 @@ def _method(result: DeceptionSolution) -> Iterator[Block]:
     if result.scenario.payments:
         sentences.append("Payoffs are net of the payments.")
     if any(actions.finite for actions in result.scenario.played.sets):
-        sentences.append("These are the equilibria over the whole sets, and not on the grid.")
+        sentences.append("Nash and the deceptive equilibrium are those over the whole sets, and not on the grid.")
     if not result.traced:
         obstacle = result.theory.game.obstacle
         sentences.append(f"Derivatives are finite differences, since the game cannot be traced: {obstacle}.")

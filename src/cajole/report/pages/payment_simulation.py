@@ -8,6 +8,7 @@ from cajole.games.auction import Auction
 from cajole.games.game import Game
 from cajole.payments.auctions import predict
 from cajole.report.page import Claim, Page, Section, Table, mean, number
+from cajole.report.pages.convergence import convergence_blocks
 from cajole.report.pages.finite_solution import scenario_text
 from cajole.report.wording import label
 from cajole.simulation.runs import Runs
@@ -26,7 +27,9 @@ def page(result: Runs) -> Page:
     if scenario.payments:
         sections.append(Section("steering", "Who pays whom", [_transfers(result)]))
     sections += [
-        Section("evidence", "What the learners played", _play(result) + _theory(result)),
+        Section(
+            "evidence", "What the learners played", [*_play(result), *convergence_blocks(result), *_theory(result)]
+        ),
         Section("assumptions", "How it was simulated", _method(result)),
     ]
     played = replace(scenario, rounds=int(result.attributes["planned_rounds"]), runs=int(result.attributes["runs"]))
