@@ -32,4 +32,4 @@ def rows() -> Iterator[Row]:
             yield Row(f"write a report: {job}", seconds(partial(write, compute()), 1), "s")
         command = [sys.executable, "-m", "cajole", "reproduce", "--out", str(Path(folder, "papers"))]
         run = partial(subprocess.run, command, check=True, capture_output=True)
-        yield Row("reproduce both papers, with figures, whole process", seconds(run, 1), "s")
+        yield Row("reproduce all four papers, with figures, whole process", seconds(run, 1), "s")

@@ -1,13 +1,14 @@
 import csv
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
 import cajole
 from cajole.cli import app
-from cajole.papers import deception, payments
+from cajole.papers import bidding, deception, payments, pricing
 from cajole.papers.findings import Comparison
 
 
@@ -15,8 +16,9 @@ from cajole.papers.findings import Comparison
 def reproduced(tmp_path_factory):
     """Short runs, which are enough to draw. Each paper is tested at its own size elsewhere."""
     with pytest.MonkeyPatch.context() as patch:
-        for paper in (deception, payments):
+        for paper in (deception, payments, pricing, bidding):
             patch.setattr(paper, "ROUNDS", 2000)
+        patch.setattr(pricing, "RUNS", 16)
         return cajole.reproduce_papers(out=tmp_path_factory.mktemp("papers") / "new" / "folder")
 
 
@@ -30,16 +32,19 @@ def test_every_figure_and_both_tables_are_written(reproduced):
     pictures = {file.stem: Image.open(file).size for file in reproduced.files if file.suffix == ".png"}
     panel = pictures["payments-figure-2-hedge"][0] / 2
     assert pictures["deception-figure-2"][0] == pictures["deception-figure-3"][0] == 3 * panel
-    assert {"payments-figure-2-perturbed-leader", "payments-figure-2-linear-weights"} < {*pictures}
+    assert {"payments-figure-2-perturbed-leader", "payments-figure-2-linear-weights", "pricing-collusion"} < {*pictures}
 
     numbers, claims = rows(reproduced, "numbers.csv"), rows(reproduced, "claims.csv")
     found = reproduced.findings.values()
-    assert [float(row["computed"]) for row in numbers] == [row.computed for each in found for row in each.comparisons]
+    computed = [row.computed for each in found for row in each.comparisons]
+    np.testing.assert_array_equal([float(row["computed"] or "nan") for row in numbers], computed)
     assert len(claims) == sum(len(each.corrections) for each in found)
     for row in numbers:
-        assert row["agrees"] == str(abs(float(row["stated"]) - float(row["computed"])) <= float(row["tolerance"]))
+        assert row["agrees"] == str(
+            abs(float(row["stated"]) - float(row["computed"] or "nan")) <= float(row["tolerance"])
+        )
     assert len([line for line in str(reproduced).splitlines() if line.endswith((" yes", " NO"))]) == len(numbers)
-    assert reproduced.files[0].read_text(encoding="utf-8").count("<tr>") == len(numbers) + len(claims) + 4
+    assert reproduced.files[0].read_text(encoding="utf-8").count("<tr>") == len(numbers) + len(claims) + 6
 
 
 @pytest.mark.parametrize(("computed", "status", "word"), [(2 / 3, 0, "REPRODUCED"), (0.7, 1, "DIFFERS")])

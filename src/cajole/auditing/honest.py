@@ -38,8 +38,8 @@ def honest_claims(honest: Runs, collusion: Collusion | None, units: Units) -> li
 
 def colludes(collusion: Collusion) -> bool:
     """Whether payoffs are well above Nash and, by more than noise, above all that an equilibrium of the grid gives."""
-    explained = np.fmax(collusion.index_of(collusion.references.grid_nash), 0.0)
-    return collusion.indices.mean() >= LEAST_COLLUSION and Estimate.of(collusion.indices - explained).positive
+    explained = np.full_like(collusion.payoffs, np.fmax(collusion.references.grid_nash, collusion.references.nash))
+    return collusion.indices.mean() >= LEAST_COLLUSION and Estimate.of_change(explained, collusion.payoffs).positive
 
 
 def collusion_in_words(collusion: Collusion, units: Units) -> str:

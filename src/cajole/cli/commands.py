@@ -229,7 +229,9 @@ def verify(
 @app.command()
 def reproduce(
     out: Annotated[Path, _option("DIR", "The folder for the figures and tables.")],
-    paper: Annotated[str | None, typer.Argument(metavar="[deception|payments]", help="Both by default.")] = None,
+    paper: Annotated[
+        str | None, typer.Argument(metavar="[deception|payments|pricing|bidding]", help="All by default.")
+    ] = None,
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,

@@ -1,6 +1,5 @@
-"""Both papers recomputed, drawn and tabulated."""
+"""The papers recomputed, drawn and tabulated."""
 
-import importlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -10,6 +9,7 @@ from typing import Any
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError, choose
 from cajole.files.tables import write_csv
+from cajole.papers import bidding, deception, payments, pricing
 from cajole.papers.findings import Comparison, Correction, Findings
 from cajole.report.figures.canvas import Canvas
 from cajole.report.figures.papers import panels
@@ -21,7 +21,10 @@ from cajole.results import Result, check_writable, writing
 _FIGURES = {
     "deception": ("figure-2", "figure-3", "rates"),
     "payments": ("figure-2-hedge", "figure-2-perturbed-leader", "figure-2-linear-weights"),
+    "pricing": ("collusion",),
+    "bidding": ("bids",),
 }
+_PAPERS = {"deception": deception, "payments": payments, "pricing": pricing, "bidding": bidding}
 _NUMBERS, _CLAIMS, _PAGE = "numbers.csv", "claims.csv", "report.html"
 
 
@@ -58,13 +61,24 @@ def reproduce_papers(
     threads: int | None = None,
     overwrite: bool = False,
 ) -> Reproduction:
-    """Recompute "deception", "payments" or both. The folder `out` gets the figures, two tables and a page of all."""
+    """Recompute the papers' figures and numbers, and set ours beside theirs.
+
+    Args:
+        paper: "deception", "payments", "pricing" (Calvano and others) or "bidding" (Banchio and Skrzypacz). By default
+            all four.
+        out: A folder for the figures, two tables and a page of all.
+        threads: How many cores to use, by default all. It changes no result.
+        overwrite: Whether to replace files that are there.
+
+    Returns:
+        What was found for each paper, and the files that were written.
+    """
     figures = _FIGURES if paper is None else {paper: choose("paper", paper, _FIGURES)}
     hardware, files = Hardware(threads), []
     if out is not None:
         pictures = [f"{name}-{figure}.png" for name in figures for figure in figures[name]]
         files = _cleared(Path(out), [_PAGE, _NUMBERS, _CLAIMS, *pictures], overwrite)
-    findings = {name: importlib.import_module(f"cajole.papers.{name}").reproduce(hardware) for name in figures}
+    findings = {name: _PAPERS[name].reproduce(hardware) for name in figures}
     result = Reproduction(findings, files)
     if out is not None:
         _write_tables(result, Path(out), overwrite)

@@ -54,6 +54,10 @@ def solve_deception(scenario: Scenario) -> DeceptionSolution:
             accuracy=ACCURACY * float(np.linalg.norm(model.scale.lengths * model.region.free)),
         )
         advance(1)
+        if nash and scenario.played.finite:
+            return replace(
+                solution, omitted=["where learners rest, since they pick from a grid; simulate or audit instead"]
+            )
         if nash is None or nash.stability == "unknown":
             cause = (
                 "there is no equilibrium to start from" if nash is None else "a jump in a cost holds the equilibrium"

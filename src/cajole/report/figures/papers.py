@@ -1,4 +1,4 @@
-"""The figures of the two papers, from the arrays that recomputing them gives."""
+"""The figures of the papers, from the arrays that recomputing them gives."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -29,7 +29,8 @@ def reproduction(result: "Reproduction") -> Iterator[Chart]:
 def panels(paper: str, findings: Findings) -> dict[str, list[Chart]]:
     """The panels of each of a paper's figures."""
     arrays = {name: {key: array for key, (_, array) in panel.items()} for name, panel in findings.figures.items()}
-    return dict(_deception(arrays) if paper == "deception" else _payments(arrays))
+    figures_of = {"deception": _deception, "payments": _payments, "pricing": _pricing, "bidding": _bidding}[paper]
+    return dict(figures_of(arrays))
 
 
 def _deception(arrays: Mapping[str, Panel]) -> Iterator[tuple[str, list[Chart]]]:
@@ -61,6 +62,41 @@ def _payments(arrays: Mapping[str, Panel]) -> Iterator[tuple[str, list[Chart]]]:
             "right": (f"Figure 2, right ({learner}): under the best payment.", partial(_wins, right, place)),
         }
         yield f"payments-figure-2-{learner}", [Chart(name, "outcome", *panel) for name, panel in drawn.items()]
+
+
+def _pricing(arrays: Mapping[str, Panel]) -> Iterator[tuple[str, list[Chart]]]:
+    prices = partial(_cycle_shares, arrays["prices"], "Where prices end", "firm {}'s price")
+    drawn = {
+        "learning": (
+            "Profits rise from those of random prices towards a cartel's.",
+            partial(_index, arrays["learning"]),
+        ),
+        "prices": ("The pairs of prices along the limit cycles. Nash is 1.47, and the cartel 1.92.", prices),
+    }
+    yield "pricing-collusion", [Chart(name, "outcome", *panel) for name, panel in drawn.items()]
+
+
+def _bidding(arrays: Mapping[str, Panel]) -> Iterator[tuple[str, list[Chart]]]:
+    charts = []
+    for rule, panel in arrays.items():
+        draw = partial(_cycle_shares, panel, f"Where bids end at {rule}", "bidder {}'s bid")
+        charts.append(Chart(rule.replace(" ", "-"), "outcome", f"Final bids at {rule}, for a value of 1.", draw))
+    yield "bidding-bids", charts
+
+
+def _index(panel: Panel, canvas: Canvas) -> None:
+    # Earlier records span too few rounds to show more than the luck of exploring.
+    late = panel["round"] >= panel["round"][-1] / 1000
+    canvas.line(panel["round"][late], Band.of_runs(panel["index"][:, late]), BLUE, "Q-learners")
+    canvas.levels(np.array([0.0, 1.0]), {0: INK, 1: INK}, "Nash (0) and cartel (1)", ":")
+    canvas.logarithmic("x")
+    canvas.finish("Learning to collude", "round", "collusion index Δ")
+
+
+def _cycle_shares(panel: Panel, title: str, axis: str, canvas: Canvas) -> None:
+    actions = panel["action"].round(2)
+    canvas.heat_map(panel["share"][::-1], actions[::-1].tolist(), actions.tolist(), "share of runs")
+    canvas.finish(title, axis.format(2), axis.format(1))
 
 
 def _spread(panel: Panel, name: str) -> Band:

@@ -124,7 +124,9 @@ def _headline(result: DeceptionSolution, nash: Equilibrium) -> str:
         subject = "The one shown first"
     if nash.extent is not None:
         sentences.append(f"{subject} is one of a continuum, along which nothing holds learners in place.")
-    if nash.stability != "stable" or not (result.deceptive or nash.extent is not None):
+    if result.scenario.played.finite:
+        sentences.append("Nash is that of the market without its grid. Learners on a grid need not end there.")
+    elif nash.stability != "stable" or not (result.deceptive or nash.extent is not None):
         sentences.append(f"{subject} {STABILITY[nash.stability]}.")
     return " ".join(sentences)
 
@@ -314,8 +316,8 @@ def _method(result: DeceptionSolution) -> Iterator[Block]:
         sentences.append(f"Equilibria are solved to a residual of {residual:.0e} of the game's own scale.")
     if result.scenario.payments:
         sentences.append("Payoffs are net of the payments.")
-    if any(actions.finite for actions in result.scenario.played.sets):
-        sentences.append("Nash and the deceptive equilibrium are those over the whole sets, and not on the grid.")
+    if any(result.scenario.played.shape) and not result.scenario.played.finite:
+        sentences.append("These are the equilibria over the whole sets, and not on the grid.")
     if not result.traced:
         obstacle = result.theory.game.obstacle
         sentences.append(f"Derivatives are finite differences, since the game cannot be traced: {obstacle}.")

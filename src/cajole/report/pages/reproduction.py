@@ -1,4 +1,4 @@
-"""The page of the two papers, recomputed."""
+"""The page of the papers, recomputed."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,9 @@ def page(result: Reproduction) -> Page:
     for name, found in papers.items():
         sections.append(Section("evidence", f"Numbers in the {name} paper", [*_numbers(found.comparisons)]))
     for name, found in papers.items():
-        sections.append(Section("evidence", f"Claims in the {name} paper that need care", [_claims(found.corrections)]))
+        if found.corrections:
+            heading = f"Claims in the {name} paper that need care"
+            sections.append(Section("evidence", heading, [_claims(found.corrections)]))
     if result.files:
         names = ", ".join(file.name for file in result.files)
         sections.append(Section("assumptions", "Files", [f"In {result.files[0].parent}: {names}."]))
@@ -23,10 +25,11 @@ def page(result: Reproduction) -> Page:
 def _verdict(result: Reproduction) -> Verdict:
     numbers = [row.agrees for found in result.findings.values() for row in found.comparisons]
     claims = [row.confirmed for found in result.findings.values() for row in found.corrections]
-    sentence = (
-        f"{sum(numbers)} of {len(numbers)} stated numbers agree with ours within their tolerances. "
-        f"For {len(claims)} claims or readings that need care, {sum(claims)} counterexamples were confirmed."
-    )
+    sentence = f"{sum(numbers)} of {len(numbers)} stated numbers agree with ours within their tolerances."
+    if claims:
+        sentence += (
+            f" For {len(claims)} claims or readings that need care, {sum(claims)} counterexamples were confirmed."
+        )
     return Verdict("reproduced", sentence, "safe") if result.as_expected else Verdict("differs", sentence, "danger")
 
 
