@@ -35,7 +35,7 @@ EXACT = 1e-9
 # The gains of Figure 2's right panel: nearly all that are feasible, from -1.9 to 5.
 GAINS = np.arange(-38, 101) / 20
 # The rate is fitted over the last decade and a half of rounds, where the start is forgotten.
-FIRST_ROUND_FITTED, RATE_TOLERANCE = ROUNDS / 30, 0.1
+UNFITTED_SHARE, RATE_TOLERANCE = 1 / 30, 0.1
 # A shift or a saving this large is real: it is twenty times the paper's rounding.
 CLEAR_EFFECT = 0.1
 SETTINGS = "the start (the centre of each box), the inner radius (2.5) and the number of rounds"
@@ -158,7 +158,7 @@ def _comparisons(solution: DeceptionSolution, runs: Mapping[str, Runs]) -> Itera
         tolerance = float(bias + 3 * np.linalg.norm(standard_error(final)))
         yield Comparison(source, f"{case}: distance of the mean action from {name}", 0, distance, tolerance, SETTINGS)
 
-    late = runs["deceived"]["round"] >= FIRST_ROUND_FITTED
+    late = runs["deceived"]["round"] >= UNFITTED_SHARE * ROUNDS
     errors = _square_distances(runs["deceived"], deceptive).mean(axis=0)
     slope = np.polyfit(np.log(runs["deceived"]["round"][late]), np.log(errors[late]), 1)[0]
     yield Comparison(
