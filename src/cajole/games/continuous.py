@@ -158,7 +158,7 @@ class ContinuousGame(Game):
     def with_objectives(self, objectives: Callable[[Any], Any]) -> "ContinuousGame":
         """The game in which `objectives(profile)` replaces the players' own, each keeping its sign."""
         changed = copy.copy(self)
-        for name in ("probed", "obstacle"):
+        for name in ("probed", "traced", "obstacle"):
             vars(changed).pop(name, None)
         settle(
             changed,
@@ -210,6 +210,12 @@ class ContinuousGame(Game):
         return points, np.array([self.check_defined(point) for point in points])
 
     @cached_property
+    def traced(self) -> tuple[Symbolic, Symbolic, Symbolic]:
+        """Symbols for a profile, and the objectives and the quantities in terms of them. See `obstacle` first."""
+        profile = symbols("x", self.dimension)
+        return profile, lift(self.objectives(profile)), lift(self.measure(profile))
+
+    @cached_property
     def obstacle(self) -> str | None:
         """Why the game cannot be compiled and differentiated, or None if it can.
 
@@ -224,10 +230,10 @@ class ContinuousGame(Game):
         ):
             return None
         points, expected = self.probed
-        profile = symbols("x", self.dimension)
         try:
+            profile, objectives, quantities = self.traced
             self.project(profile)
-            traced = np.concatenate([lift(self.objectives(profile)), lift(self.measure(profile))])
+            traced = np.concatenate([objectives, quantities])
         except Exception as error:  # Whatever stops a user's function here, it ran on plain numbers just above.
             return reason_untraceable(error)
         evaluate, more = (

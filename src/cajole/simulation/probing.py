@@ -30,7 +30,7 @@ NOISE_SAMPLES = 16
 
 
 class Probing(NamedTuple):
-    """Arrays by point and coordinate, in which one row may serve all points. On a menu both are 0.
+    """Arrays by point and coordinate, in which one row may serve all points. Neither is used on a menu.
 
     Attributes:
         radii: How far each coordinate is dithered.
@@ -63,9 +63,14 @@ def starts_at(scenario: "Scenario", symbols: Symbolic, values: np.ndarray) -> np
     """The starts alone. The default is the first equilibrium or, where there is none, the nearest miss."""
     stated: list[Any] = []
     for start, actions in zip(scenario.stated_starts, scenario.played.sets, strict=True):
-        stated.extend([0.0 if actions.finite else None] * actions.dimension if start is None else start)
+        stated.extend([None] * actions.dimension if start is None else start)
     starts, missing = _table(stated, symbols, values)
-    return np.where(missing, scaled_model(scenario, symbols, values).scale.actions, starts) if missing.any() else starts
+    if not missing.any():
+        return starts
+    # The solvers are loaded only when a default is asked for.
+    from cajole.equilibria.continuous.nash import search_family
+
+    return np.where(missing, search_family(scenario.convex_game, symbols, values).model.scale.actions, starts)
 
 
 def by_set_alone(scenario: "Scenario") -> "Scenario":
@@ -77,11 +82,11 @@ def by_set_alone(scenario: "Scenario") -> "Scenario":
 
 
 def scaled_model(scenario: "Scenario", symbols: Symbolic, values: np.ndarray) -> "Model":
-    """The game that defaults come from, with its scale."""
-    # The solvers are loaded only when a default is asked for.
-    from cajole.equilibria.continuous.nash import search_family
+    """The game that defaults come from, with its scale near where the learners go from their starts."""
+    from cajole.equilibria.continuous.nash import reached_from, search_family
 
-    return search_family(scenario.convex_game, symbols, values).model
+    model = search_family(scenario.convex_game, symbols, values).model
+    return reached_from(model, starts_at(scenario, symbols, values))
 
 
 def default_radii(model: "Model", noises: np.ndarray) -> np.ndarray:

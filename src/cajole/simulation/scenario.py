@@ -250,7 +250,10 @@ class Scenario(Generic[G]):
             return self
         dithering = [player for player, actions in enumerate(self.played.sets) if not actions.finite]
         radius, start = ({self.game.names[i]: each[i] for i in dithering} for each in (self.radii, self.starts))
-        return replace(self, radius=radius, start=start)
+        # The defaults need no checking, which in a large market takes longer than working them out.
+        other = copy.copy(self)
+        settle(other, radius=radius, start=start, stated_radii=list(map(list, self.radii)), stated_starts=self.starts)
+        return other
 
     def probing_with(self, radii: Any, starts: Any) -> Self:
         """A copy that plays with these vectors by coordinate, which may hold symbols. They are not checked."""

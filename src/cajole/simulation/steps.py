@@ -30,6 +30,8 @@ STRONGEST_COUPLING = 10.0
 """Steps must not overshoot under a coupling of this size, which adds up to as much to a victim's own curvature."""
 FORGETTING = 0.1
 """The rate at which a baseline forgets, for a learner that does not say."""
+LAG_MARGIN = 2.0
+"""A baseline's lag dies down in mean square at half the offset, but under strong couplings some runs blow up."""
 SCATTER = 0.25
 """How many lengths the noise may scatter an iterate over at first."""
 MOST_OFFSET = 10_000.0
@@ -49,8 +51,7 @@ def default_schedules(
     forgetting = tabulate(stack([getattr(learner, "rate", FORGETTING) for learner in learners]), symbols, values)
     # An average forgives long steps, and needs the iterates to forget faster than it does.
     eagerness = np.array([1.0 if learner.averaging is None else 2.0 for learner in learners])[model.owners]
-    on_menus = np.array([actions.finite for actions in scenario.played.sets])[model.owners]
-    settings = probing.radii, np.where(on_menus, model.scale.actions, probing.starts), noises, forgetting
+    settings = probing.radii, probing.starts, noises, forgetting
     count, parts = max(model.points, *map(len, settings)), []
     for rows in batches(count, len(model.owners) * len(learners)):
         size = len(range(count)[rows])
@@ -97,7 +98,7 @@ def _schedules(
     moves = jitter * surprises[:, owners]
     # Those moves change the costs, a baseline lags behind them, and its lag is more surprise. That must die down.
     echoes = (slopes**2 @ moves[..., None])[..., 0] / (surprises * 2 * np.clip(forgetting, 0.01, 0.5))
-    by_lag = np.sqrt(finite(echoes).max(axis=1))
+    by_lag = LAG_MARGIN * np.sqrt(finite(echoes).max(axis=1))
     # The moves add up to a variance of `moves / (2 speed k)`. A bound that holds an action confines it anyway.
     roaming = ~region.touches(home) & (region.room > lengths)
     by_scatter = finite(roaming * moves / (2 * speed[:, None] * (SCATTER * lengths) ** 2)).max(axis=1)

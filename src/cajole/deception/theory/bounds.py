@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cajole.checks import as_positive
-from cajole.deception.theory.constants import largest_cost, lipschitz_constant, own_lipschitz_constants
+from cajole.deception.theory.constants import has_corners, largest_cost, lipschitz_constant, own_lipschitz_constants
 from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import with_resting_gains
@@ -175,6 +175,8 @@ def outside_bounds(scenario: Scenario) -> str | None:
         return "a player who is fixed, or whose coordinates have different radii"
     if not all(np.isfinite(actions.room).all() for actions in scenario.game.sets):
         return "a set without a bound"
+    if has_corners(injection_of(scenario).model):
+        return "a cost with a kink or a jump"
     deceivers = {leak.deceiver for leak in scenario.leaks}
     if any(leak.source == "played" and leak.victim in deceivers for leak in scenario.leaks):
         return "a leak that passes through a deceiver's played action"

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cajole.equilibria.continuous.batch import finite
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.matrices import symmetric
 from cajole.equilibria.continuous.model import Model
@@ -28,6 +29,27 @@ def own_lipschitz_constants(model: Model) -> np.ndarray:
         return highest(norms, profiles, model.region, rounds)[0] if rounds else norms(profiles).max()
 
     return np.array(list(map(of_player, model.game.slices)))
+
+
+def has_corners(model: Model) -> bool:
+    """Whether a cost may jump, or a slope does, where the formulas compare. `max(x, 0) ** 2` compares and is smooth."""
+    if not (model.exact and (model.kinked or model.discontinuous)):
+        return False
+    home, units = model.scale.actions, model.region.units
+    found = model.breakpoints(home)
+    if model.discontinuous or not len(found.coordinates):
+        return True
+    axes = found.coordinates[:, None] == np.arange(len(model.owners))
+    at_breakpoints = np.where(axes, finite(found.values[0], home[0, found.coordinates])[:, None], home)
+
+    def change_across(width: float) -> np.ndarray:
+        before, after = (
+            model.gradients(model.region.project(at_breakpoints + side * width * units * axes)) for side in (-1, 1)
+        )
+        return finite(np.abs(after - before) * units).max(axis=(1, 2))
+
+    # A smooth slope changes a hundred times less over a hundredth of the way.
+    return bool((change_across(1e-5) > 0.5 * change_across(1e-3) + model.negligible.max()).any())
 
 
 def largest_cost(model: Model) -> float:

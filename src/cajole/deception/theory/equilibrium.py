@@ -69,7 +69,7 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
 def _honest_equilibria(injected: Injected) -> tuple[Solution, np.ndarray]:
     """`honest_equilibrium` at each point, and whether the slopes hold it there."""
     findings, model, points = injected.injection.findings, injected.model, np.arange(injected.points)
-    listed, rows = findings.equilibria, points if model.points > 1 else 0 * points
+    listed, rows = findings.equilibria, points if findings.model.points > 1 else 0 * points
     first, past = np.searchsorted(listed.rows, rows), np.searchsorted(listed.rows, rows, side="right")
     if not len(listed.rows):
         return Solution.failed(len(points), len(model.owners)), past > first

@@ -15,9 +15,8 @@ from cajole.engine.symbolic import stack, symbols
 from cajole.equilibria.continuous.batch import Batched, Rows, at_rows, finite, tabulate
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.model import Model
-from cajole.equilibria.continuous.nash import search_family
-from cajole.equilibria.continuous.search import SAME, Findings
-from cajole.equilibria.continuous.stability import follow_flow
+from cajole.equilibria.continuous.nash import reached_from, search_family
+from cajole.equilibria.continuous.search import Findings
 from cajole.errors import InputError
 from cajole.simulation.couplings import couplings_in_radii, offset_lengths_for
 from cajole.simulation.family import Family
@@ -36,7 +35,7 @@ class Injection:
     Attributes:
         scenario: The family's scenario as the theory sees it: on convex sets, and net of any payments.
         findings: The search for that game's equilibria.
-        model: That game, with its scale.
+        model: That game, with its scale near where honest learners go.
         radii: By point and coordinate. One row may serve all points, here and below.
         starts: The learners' first iterates.
     """
@@ -44,12 +43,12 @@ class Injection:
     def __init__(self, family: Family) -> None:
         self.family, self.scenario = family, family.scenario.on_convex_sets()
         self.findings: Findings = search_family(self.scenario.game, family.symbols, family.values)
-        self.model = self.findings.model
         # Defaults are those of the scenario as it is simulated, unless that has menus in place of dithers.
         on_menus = any(actions.finite for actions in family.scenario.played.sets)
         self.radii, self.starts = probing_at(
             self.scenario if on_menus else family.scenario, family.symbols, family.values
         )
+        self.model = reached_from(self.findings.model, self.starts)
         self._sizes = np.array([self.scenario.shape(leak)[0] for leak in self.scenario.leaks], int)
         self._firsts = np.cumsum([0, *self._sizes**2])
         self._gains = symbols("gain", self._firsts[-1])
@@ -91,29 +90,10 @@ class Injection:
         """Whether the couplings are known: a user's own defence need not say what survives it."""
         return self._couplings is not None
 
-    @cached_property
+    @property
     def honest_ends(self) -> np.ndarray:
         """By point, where slopes lead honest learners from their starts. By default they start there."""
-        model, starts = (
-            self.model,
-            np.broadcast_to(self.starts, np.broadcast_shapes(self.starts.shape, self.model.scale.actions.shape)),
-        )
-        ends = np.broadcast_to(model.scale.actions, starts.shape).copy()
-        if model.steady and (rows := np.flatnonzero((starts != ends).any(axis=1))).size:
-            problem = model.inequality()
-            found = problem.solve(follow_flow(model, problem, starts[rows], rows), rows, persistent=False).actions
-            # A start on a plateau leads nowhere, and then the equilibrium stands for honest play.
-            moved = (np.abs(found - ends[rows]) > SAME * at_rows(model.region.units, rows)).any(axis=1)
-            sloping = (
-                (
-                    np.abs(model.jacobians(finite(found, ends[rows]), rows=rows).diagonal())
-                    > 1e-6 * at_rows(model.stiffness, rows)
-                )
-                | model.region.take(rows).touches(finite(found, ends[rows]))
-                | ~model.region.free
-            )
-            ends[rows] = np.where((moved & sloping.all(axis=1))[:, None], found, ends[rows])
-        return ends
+        return self.model.scale.actions
 
     @cached_property
     def sampler(self) -> Sampler:

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from cajole.auditing.claims import Claim
 from cajole.deception.theory.bounds import Bounds, Constants
+from cajole.deception.theory.claims import (
+    accuracy_claims,
+    equilibrium_claims,
+    leak_claims,
+    monotonicity_claims,
+    omission_claims,
+)
 from cajole.deception.theory.error_law import ErrorLaw
 from cajole.deception.theory.rest_point import Rest
 from cajole.deception.theory.sensitivity import Sensitivity
@@ -95,6 +103,12 @@ class DeceptionSolution(Result):
             return "none"
         return "global" if self.constants.deceived.holds else "local"
 
+    @property
+    def claims(self) -> list[Claim]:
+        """All that it asserts, each marked as proved, estimated or unknown."""
+        topics = equilibrium_claims, leak_claims, accuracy_claims, monotonicity_claims, omission_claims
+        return [claim for topic in topics for claim in topic(self)]
+
     def summary(self) -> dict[str, Any]:
         law, constants = self.error_law, self.constants
         points = {"nash": self.nash, "deceptive": self.deceptive, "shrunken": self.shrunken}
@@ -116,6 +130,7 @@ class DeceptionSolution(Result):
             "sharp_bounds": self._bounds(self.sharp_bounds),
             "error_law": law and {"mean_square_times_rounds": law.mean_square(1), "decay": law.decay},
             "derivatives": "exact" if self.traced else "finite differences",
+            "claims": [{"basis": claim.basis, "text": claim.text} for claim in self.claims],
             "omitted": list(self.omitted),
             **(self._grid(self.on_grid) if self.on_grid else {}),
         }

@@ -16,7 +16,7 @@ from cajole.deception.theory.solution import DeceptionSolution, LeakTheory
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.nash import Equilibrium, nash_equilibria
 from cajole.equilibria.continuous.search import SAME
-from cajole.equilibria.continuous.stability import Stability, follow_flow, stability_of
+from cajole.equilibria.continuous.stability import Stability, feels_slopes, follow_flow, stability_of
 from cajole.equilibria.continuous.starts import starts_near_and_far
 from cajole.equilibria.continuous.variational import Inequality
 from cajole.equilibria.grid import equilibria_on_grid
@@ -112,10 +112,9 @@ def _is_small(model: Model) -> bool:
 
 def _with_fixed_gains(scenario: Scenario, omitted: list[str]) -> Scenario:
     """The scenario that theory can speak of, noting what that leaves out."""
-    honest = replace(scenario, leaks=(), defence=None)
     if not injection_of(scenario).known:
         omitted.append(f"the leaks, as {unknown_coupling(scenario)}; simulate or audit instead")
-        return honest
+        return replace(scenario, leaks=(), defence=None)
     for leak in scenario.leaks:
         if isinstance(leak.gain, GainRule) and not isinstance(leak.gain, Regulator):
             omitted.append(f"how {leak.label} adapts its gain, which is taken at its start (simulate, or audit)")
@@ -123,7 +122,7 @@ def _with_fixed_gains(scenario: Scenario, omitted: list[str]) -> Scenario:
         return with_resting_gains(scenario)
     except SolverError:
         omitted.append("the leaks, as no gain was found at which the regulators rest; simulate or audit instead")
-        return honest
+        return replace(scenario, leaks=(), defence=None)
 
 
 def _deceptive(injected: Injected, *, shrunk: bool) -> Equilibrium | None:
@@ -149,12 +148,7 @@ def _further_deceptive(injected: Injected, known: Equilibrium) -> list[Equilibri
     solution = problem.solve(starts, rows, persistent=False)
     found = solution.actions[solution.converged]
     verdicts = stability_of(model, problem, found, rows[: len(found)])
-    # Where nobody buys, every slope has all but vanished, and so has every curvature.
-    curvatures = (
-        np.abs(model.jacobians(found, injected.couplings).diagonal())
-        + np.abs(problem.field(found, rows[: len(found)])) / model.region.units
-    )
-    felt = ((curvatures > 1e-6 * model.stiffness) | ~model.region.free).all(axis=1)
+    felt = feels_slopes(model, problem, found, rows[: len(found)])
     distinct = [known]
     for place in np.argsort(-verdicts, kind="stable"):
         seen = any((np.abs(found[place] - each.actions) <= SAME * model.region.units[0]).all() for each in distinct)
@@ -186,6 +180,8 @@ def _bounds(scenario: Scenario, constants: Constants, omitted: list[str]) -> tup
 
 def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str]) -> list[LeakTheory]:
     model, honest, theories = injection_of(scenario).model, constants.honest, []
+    # A probe that reaches a jump can pay where slopes show nothing.
+    jumps = model.exact and model.discontinuous
     searched, monotone = _is_small(model), honest.holds and honest.modulus > 0
     if len(scenario.leaks) > MOST_LEAKS_STUDIED:
         omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")
@@ -202,7 +198,7 @@ def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str])
             sufficient=(honest.modulus / spill if spill else np.inf) if monotone else 0.0,
             monotone=monotone_gains(model, unit) if searched and monotone else None,
             guaranteed=monotone_gains(model, unit, honest.weights) if searched and honest.holds else None,
-            profitable=profitable_gains(scenario, number) if searched else None,
+            profitable=profitable_gains(scenario, number) if searched and not jumps else None,
         )
         theories.append(theory)
     return theories
@@ -213,6 +209,6 @@ def _law(scenario: Scenario, rests: Rest, omitted: list[str]) -> ErrorLaw | None
         omitted.append(f"the error law, which does not cover {reason}")
     elif scenario.game.dimension > MOST_SEARCHED:
         omitted.append("the error law, as the game is large (call error_law)")
-    elif rests.stable[0]:
+    elif rests.stable[0] and np.concatenate(scenario.radii).any():
         return error_law(scenario, rests.actions[0])
     return None

@@ -4,8 +4,9 @@ import numpy as np
 
 from cajole.equilibria.continuous.batch import ALL, finite
 from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.quadratic import is_convex
 from cajole.equilibria.continuous.replies import FARTHEST, on_jumps
-from cajole.equilibria.continuous.search import check, polished
+from cajole.equilibria.continuous.search import SAME, check, polished
 from cajole.equilibria.continuous.stability import STABILITY_RAMP, flow_matrices
 
 SHORTEST = 0.02
@@ -60,9 +61,10 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
 
     everything = np.concatenate(members)
     extent = np.stack([everything.min(axis=0), everything.max(axis=0)], axis=1)
-    # The tolerance on gains leaves the ends good to about a ten-thousandth of a length.
-    digits = 10.0 ** np.floor(np.log10(region.units[0, :, None] * 1e-3))
-    varies = np.ptp(extent, axis=1, keepdims=True) > digits
+    # A loss is of second order, so a search for gains places the ends less well than convexity and slopes do.
+    accuracy = 1e-5 if is_convex(model)[0] else 1e-3
+    digits = 10.0 ** np.floor(np.log10(region.units[0, :, None] * accuracy))
+    varies = np.ptp(extent, axis=1, keepdims=True) > SAME * region.units[0, :, None]
     extent = np.clip(np.round(extent / digits) * digits, region.lower[0, :, None], region.upper[0, :, None])
     extent = np.where(varies, extent, actions[:, None]) + 0.0
     endless = rays[good >= FARTHEST]

@@ -8,21 +8,22 @@ from typing import Literal, Self
 import numpy as np
 
 from cajole.engine.symbolic import Symbolic, is_symbolic, symbols
+from cajole.equilibria.continuous.batch import at_rows
 from cajole.equilibria.continuous.continuum import extent_of
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.quadratic import is_convex
 from cajole.equilibria.continuous.replies import FARTHEST, best_replies, on_jumps
 from cajole.equilibria.continuous.scale import near
 from cajole.equilibria.continuous.search import HELD, SAME, Findings, search
-from cajole.equilibria.continuous.stability import Stability
+from cajole.equilibria.continuous.stability import Stability, feels_slopes, follow_flow
 from cajole.equilibria.continuous.traced import build_model
 from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import SolverError
 from cajole.games.continuous import ContinuousGame
 
 MOST_COORDINATES_NAMED = 6
-MOST_CONTINUA = 8
-"""Of a game with more equilibria than this that may each lie on a continuum, the rest are listed as points."""
+MOST_TRACED = 6
+"""Whether an equilibrium lies on a continuum is worked out for so many. The rest are listed as points."""
 
 StabilityWord = Literal["stable", "unstable", "degenerate", "unknown"]
 
@@ -113,13 +114,12 @@ def nash_equilibria(game: ContinuousGame) -> ContinuousEquilibria:
         Those that were found, with their stability, or else the reason why none was.
     """
     findings = _findings_of(game)
-    model, found, continua = findings.model, list[Equilibrium](), 0
+    model, found = findings.model, list[Equilibrium]()
     for place, (actions, verdict) in enumerate(zip(findings.equilibria.actions, findings.verdicts, strict=True)):
         if any(_lies_in(actions, each.extent, model) for each in found):
             continue
-        local = near(model, actions[None]) if place else model
-        extent = extent_of(local, actions) if continua < MOST_CONTINUA else None
-        continua += extent is not None
+        local = model.with_scale(findings.equilibria.scale.take(slice(place, place + 1)))
+        extent = extent_of(local, actions) if len(found) < MOST_TRACED else None
         found.append(Equilibrium.at(local, local.inequality(), actions, verdict, extent))
     complete = bool(findings.complete[0])
     return ContinuousEquilibria(
@@ -153,6 +153,19 @@ def search_family(game: ContinuousGame, parameters: Symbolic, values: np.ndarray
     if not parameters.size:
         return _findings_of(game)
     return _findings_of_family(game, _Same(parameters), np.asarray(values, float).tobytes())
+
+
+def reached_from(model: Model, starts: np.ndarray) -> Model:
+    """The model with its scale near where honest learners go from `starts`, by point, if that is somewhere else."""
+    scale, problem = model.scale, model.inequality()
+    starts, ends = (each.copy() for each in np.broadcast_arrays(starts, scale.actions))
+    if not (model.steady and (rows := np.flatnonzero((starts != ends).any(axis=1))).size):
+        return model
+    found = problem.solve(follow_flow(model, problem, starts[rows], rows), rows, persistent=False).actions
+    moved = (np.abs(found - ends[rows]) > SAME * at_rows(scale.lengths, rows)).any(axis=1)
+    moved[moved] = feels_slopes(model, problem, found[moved], rows[moved])
+    ends[rows[moved]] = found[moved]
+    return near(model, ends) if moved.any() else model
 
 
 @lru_cache(maxsize=4)

@@ -17,8 +17,10 @@ from cajole.equilibria.continuous.region import Region
 if TYPE_CHECKING:
     from cajole.equilibria.continuous.variational import Inequality
 
-LEAST_DAMPING = 1e-11
+LEAST_DAMPING = 1e-9
 """Keeps a step defined where the Jacobian is singular, and is far enough above rounding not to magnify that."""
+LEAST_DAMPING_ON_RAMPS = 1e-11
+"""Along a kink, the curvature is a ten-millionth of that across its ramp, and must still outweigh the damping."""
 FIRST_DAMPING, MOST_DAMPING = 0.02, 1e12
 """The damping after a first failed step, and that at which steps are too short to matter."""
 IDLE_STEPS = 7
@@ -68,6 +70,7 @@ class Newton:
     def __init__(self, problem: "Inequality", starts: np.ndarray, rows: np.ndarray, tactics: Tactics) -> None:
         self.problem, self.tactics, self.region = problem, tactics, problem.region.take(rows)
         self.kinks = problem.kinks if tactics.active_set and problem.kinks and problem.kinks.distances else None
+        self.least_damping = LEAST_DAMPING_ON_RAMPS if problem.kinks else LEAST_DAMPING
         # Each of a player's coordinates may take a step to reach a bound, with nothing to show for it yet.
         sizes = np.bincount(self.region.owners)
         self.most_idle_steps = IDLE_STEPS + sizes.max() if tactics.active_set else problem.iterations
@@ -80,7 +83,7 @@ class Newton:
             actions=actions,
             field=field,
             normals=self._pressure(actions, field),
-            damping=np.full(count, LEAST_DAMPING),
+            damping=np.full(count, self.least_damping),
             allowed_error=np.zeros(count),
             starts=actions.copy(),
             idle_steps=np.zeros(count, int),
@@ -149,7 +152,7 @@ class Newton:
 
         now.actions[taken], now.field[taken], now.normals[taken] = actions[taken], field[taken], normals[taken]
         now.kink_distances[taken] = distances[taken]
-        eased = np.maximum(now.damping * np.fmin(0.4, after / before), LEAST_DAMPING)
+        eased = np.maximum(now.damping * np.fmin(0.4, after / before), self.least_damping)
         raised = np.where(retried, now.damping, np.maximum(4 * now.damping, FIRST_DAMPING))
         now.damping, now.allowed_error = np.where(taken, eased, raised), self.tactics.patience * allowed
 

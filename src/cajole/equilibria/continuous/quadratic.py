@@ -91,6 +91,9 @@ def stationary_profiles(model: Model) -> tuple[np.ndarray, bool]:
     steps = np.concatenate(found)
     profiles = np.tile(origin, (len(steps), 1))
     profiles[:, free] += steps * units
+    # Rounding must not leave an action a hair away from its bound or from zero, where it would look tiny.
+    for exact in (0.0, region.lower, region.upper):
+        profiles = np.where(np.abs(profiles - exact) <= 1e-3 * ROUNDING * region.units, exact, profiles)
     return region.project(profiles), whole
 
 

@@ -106,7 +106,7 @@ class _Judge:
 
 def _search(model: Model, actions: np.ndarray, refute_only: bool) -> tuple[np.ndarray, np.ndarray]:
     judge, owners = _Judge(model, actions), model.owners
-    best, notable = _along_coordinates(model, actions, judge)
+    best, notable = _along_coordinates(model, actions, judge, refute_only)
     movers = np.flatnonzero(np.bincount(owners, model.region.free) > 1)
     rows = np.flatnonzero((best.merits <= 0).all(axis=1)) if refute_only else np.arange(len(actions))
     if movers.size and rows.size:
@@ -125,14 +125,21 @@ def _search(model: Model, actions: np.ndarray, refute_only: bool) -> tuple[np.nd
     return np.where(tempted[:, owners], best.actions, actions), gains
 
 
-def _along_coordinates(model: Model, actions: np.ndarray, judge: _Judge) -> tuple[_Best, np.ndarray]:
+def _along_coordinates(model: Model, actions: np.ndarray, judge: _Judge, refute_only: bool) -> tuple[_Best, np.ndarray]:
     """Each player's best move of a single coordinate; and each coordinate's breakpoints and other valleys."""
     region, owners, size = model.region, model.owners, actions.shape[1]
     rungs = int(np.clip(OPERATIONS / (6 * size * model.effort), FEWEST_RUNGS, MOST_RUNGS))
     breakpoints, jumps = _breakpoints_by_coordinate(model, actions)
     values = _samples(model, actions, breakpoints, rungs)
-    values, costs = _with_valleys(model, actions, values, model.costs_along(actions, values))
-    merits = judge.merits(ALL, owners, costs, np.abs(values - actions[..., None]) / region.units[..., None])
+    costs = model.costs_along(actions, values)
+
+    def merits_of(values: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        return judge.merits(ALL, owners, costs, np.abs(values - actions[..., None]) / region.units[..., None])
+
+    # Where the formulas are known, breakpoints and Newton's method place a better reply more cheaply than zooming.
+    refuted = np.asarray((merits_of(values, costs) > 0).any(axis=(1, 2))) & (refute_only and model.exact)
+    values, costs = _with_valleys(model, actions, values, costs, ~refuted)
+    merits = merits_of(values, costs)
     places = merits.argmax(axis=2)[..., None]
     merits, chosen, costs = (np.take_along_axis(part, places, axis=2)[..., 0] for part in (merits, values, costs))
     limits = np.where(np.abs(jumps - chosen[..., None]) <= 1e3 * BESIDE * region.units[..., None], jumps, np.nan)
@@ -182,14 +189,15 @@ def _samples(model: Model, actions: np.ndarray, breakpoints: np.ndarray, rungs: 
 
 
 def _with_valleys(
-    model: Model, actions: np.ndarray, values: np.ndarray, costs: np.ndarray
+    model: Model, actions: np.ndarray, values: np.ndarray, costs: np.ndarray, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The samples and then `VALLEYS` more: the bottoms of the deepest valleys but the one that the action is in."""
+    """The samples and `VALLEYS` more: at the points `wanted`, the bottoms of the deepest valleys but the action's."""
     heights = np.where(np.isnan(costs), np.inf, costs)
     before = np.concatenate([heights[..., :1], heights[..., :-1]], axis=2)
     after = np.concatenate([heights[..., 1:], heights[..., -1:]], axis=2)
     after = np.where(np.isnan(np.roll(values, -1, axis=2)), heights, after)
     away = np.abs(values - actions[..., None]) > 1e-5 * model.region.units[..., None]
+    away &= wanted[:, None, None]
     valleys = (heights <= np.minimum(before, after)) & (heights < np.maximum(before, after)) & away
     deepest = np.argsort(np.where(valleys, heights, np.inf), axis=2)[..., :VALLEYS]
     rows, coordinates, ranks = np.nonzero(np.take_along_axis(valleys, deepest, axis=2))

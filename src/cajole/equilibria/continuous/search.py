@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 
 from cajole.equilibria.continuous.batch import finite
-from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.model import Model, Scale
 from cajole.equilibria.continuous.quadratic import can_enumerate, is_convex, is_monotone, stationary_profiles
-from cajole.equilibria.continuous.replies import Replies, best_replies, on_jumps
+from cajole.equilibria.continuous.replies import FARTHEST, Replies, best_replies, on_jumps
 from cajole.equilibria.continuous.scale import near
 from cajole.equilibria.continuous.stability import Stability, follow_flow, stability_of
 from cajole.equilibria.continuous.starts import breakpoint_starts, starts_at_many_scales, starts_near_and_far
@@ -42,24 +42,33 @@ class Found:
         rows: The point that each belongs to.
         actions: By profile and coordinate.
         regrets: The most that any player gains by leaving, in stakes: 0 at an equilibrium.
+        scale: The game's scale near each.
     """
 
     rows: np.ndarray
     actions: np.ndarray
     regrets: np.ndarray
+    scale: Scale
+
+    @classmethod
+    def nothing(cls, model: Model) -> Self:
+        """No profile at all."""
+        actions, by_player = np.zeros((0, len(model.owners))), np.zeros((0, len(model.game.players)))
+        return cls(
+            np.zeros(0, int), actions, np.zeros(0), Scale(actions, actions, actions, actions, by_player, by_player)
+        )
 
     def take(self, places: np.ndarray) -> Self:
         """Some of the profiles."""
-        return type(self)(self.rows[places], self.actions[places], self.regrets[places])
+        return type(self)(
+            self.rows[places], self.actions[places], self.regrets[places], Scale(*(part[places] for part in self.scale))
+        )
 
     def joined(self, other: "Found") -> Self:
         """These profiles, and then the others."""
-        return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
-
-    def least_regret(self, count: int) -> np.ndarray:
-        """The places of up to `count` profiles for each point, by point and then by regret."""
-        order = np.lexsort([self.regrets, self.rows])
-        return order[_ranks(self.rows[order]) < count]
+        ours, theirs = ((each.rows, each.actions, each.regrets, *each.scale) for each in (self, other))
+        rows, actions, regrets, *scale = map(np.concatenate, zip(ours, theirs, strict=True))
+        return type(self)(rows, actions, regrets, Scale(*scale))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +98,7 @@ def search(model: Model, seeds: np.ndarray | None = None) -> Findings:
     points, size = np.arange(model.points), len(model.owners)
     centre = np.broadcast_to(model.region.centre, (len(points), size))
     if not model.steady:
-        nothing = Found(points[:0], centre[:0], np.zeros(0))
-        return Findings(near(model, centre), nothing, points[:0], np.zeros(len(points), bool))
+        return Findings(near(model, centre), Found.nothing(model), points[:0], np.zeros(len(points), bool))
     trail = _Trail(model)
     trail.examine(points, _roots(model, model.inequality(), centre))
     if seeds is not None and len(seeds):
@@ -101,24 +109,24 @@ def search(model: Model, seeds: np.ndarray | None = None) -> Findings:
         trail.examine(rows, _roots(local, local.inequality(), starts))
     trail.follow_replies()
 
-    scaled = near(model, trail.best())
+    scaled = model.with_scale(trail.best().scale)
     complete = is_monotone(scaled) & np.isin(points, trail.equilibria.rows)
     if not complete.all() and can_enumerate(scaled):
         for row in np.flatnonzero(~complete):
             profiles, whole = stationary_profiles(scaled.take(slice(row, row + 1)))
-            complete[row] = whole and len(profiles) <= MOST_CANDIDATES
+            misses = len(trail.misses.rows)
             trail.examine(np.full(len(profiles), row)[:MOST_CANDIDATES], profiles[:MOST_CANDIDATES])
+            # Under convex costs every one of them is Nash, so a miss would show that rounding has spoilt the proof.
+            sound = len(trail.misses.rows) == misses or not is_convex(scaled.take(slice(row, row + 1)))[0]
+            complete[row] = whole and sound and len(profiles) <= MOST_CANDIDATES
     if (unproved := np.flatnonzero(~complete)).size:
         trail.examine(*_further_candidates(scaled, unproved, np.isin(points, trail.equilibria.rows)))
         trail.follow_replies(anyway=True)
 
     equilibria, verdicts = _listed(model, trail.equilibria)
-    first = equilibria.take(_ranks(equilibria.rows) == 0)
-    references = trail.best()
-    references[first.rows] = first.actions
-    if not np.array_equal(references, scaled.scale.actions):
-        scaled = near(model, references)
-    return Findings(scaled, equilibria, verdicts, complete)
+    everything = equilibria.joined(trail.misses)
+    first = everything.take(_least(everything.rows, everything.regrets, 1))
+    return Findings(model.with_scale(first.scale), equilibria, verdicts, complete)
 
 
 def check(model: Model, actions: np.ndarray) -> Replies:
@@ -154,15 +162,15 @@ class _Trail:
     """The candidates that have been checked, each once."""
 
     def __init__(self, model: Model) -> None:
-        self.model, size = model, len(model.owners)
-        self.equilibria = self.misses = Found(np.zeros(0, int), np.zeros((0, size)), np.zeros(0))
+        self.model = model
+        self.equilibria = self.misses = Found.nothing(model)
         self._confirmed: dict[bytes, bool] = {}
         self._unfollowed: list[tuple[np.ndarray, ...]] = []
 
-    def best(self) -> np.ndarray:
+    def best(self) -> Found:
         """By point: an equilibrium, or else the candidate that came nearest to one."""
         everything = self.equilibria.joined(self.misses)
-        return everything.actions[everything.least_regret(1)]
+        return everything.take(_least(everything.rows, everything.regrets, 1))
 
     def examine(self, rows: np.ndarray, candidates: np.ndarray) -> None:
         """Check those of the candidates for the points `rows` that are new."""
@@ -172,15 +180,18 @@ class _Trail:
         rows, candidates = rows[list(keys.values())], candidates[list(keys.values())]
         local = near(self.model.take(rows), candidates)
         actions = polished(local, candidates, on_jumps(local, candidates))
+        local = _near_again(local, actions)
         replies = check(local, actions)
         with np.errstate(all="ignore"):
             regrets = np.where(replies.gains == 0, 0.0, finite(replies.gains / local.scale.stakes, 1e300))
-        found, confirmed = Found(rows, actions, regrets.max(axis=1)), replies.confirmed
+        found, confirmed = Found(rows, actions, regrets.max(axis=1), local.scale), replies.confirmed
         for each in (keys, _keys(rows, actions)):
             self._confirmed.update(zip(each, confirmed.tolist(), strict=True))
         self.equilibria = self.equilibria.joined(found.take(confirmed))
         self.misses = self.misses.joined(found.take(~confirmed))
-        self._unfollowed.append(tuple(part[~confirmed] for part in (rows, actions, replies.actions, regrets)))
+        # A reply that runs off to infinity leads nowhere.
+        leading = ~confirmed & (np.abs(replies.actions - actions) < FARTHEST / 2 * local.region.units).all(axis=1)
+        self._unfollowed.append(tuple(part[leading] for part in (rows, actions, replies.actions, regrets)))
 
     def follow_replies(self, *, anyway: bool = False) -> None:
         """Follow the best replies from the candidates that failed, at the points that have no equilibrium yet.
@@ -196,7 +207,7 @@ class _Trail:
             wanted = np.flatnonzero(everywhere | ~np.isin(rows, self.equilibria.rows))
             if not wanted.size:
                 return
-            wanted = wanted[Found(rows, actions, regrets.max(axis=1)).take(wanted).least_regret(FOLLOWED)]
+            wanted = wanted[_least(rows[wanted], regrets[wanted].max(axis=1), FOLLOWED)]
             self.examine(*self._follow(rows[wanted], actions[wanted], replies[wanted], regrets[wanted]))
 
     def _follow(
@@ -228,6 +239,7 @@ def _further_candidates(model: Model, points: np.ndarray, solved: np.ndarray) ->
         parts = zip((rows, starts, held), breakpoint_starts(model, points), strict=True)
         rows, starts, held = map(np.concatenate, parts)
     local = model.take(rows)
+    held |= on_jumps(local, starts)
     problem = local.inequality().within(local.region.holding(starts, held))
     roots = _roots(local, problem, starts)
     kept = ~solved[rows] | (model.discontinuous and model.exact) | (problem.residuals(roots) <= 100 * STATIONARY)
@@ -256,11 +268,12 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
     """
     if not len(found.rows):
         return found, np.zeros(0, int)
-    local = near(model.take(found.rows), found.actions)
+    local = model.take(found.rows).with_scale(found.scale)
     actions, verdicts = found.actions, _verdicts(local, found.actions)
     if (flat := np.flatnonzero(verdicts == Stability.NEUTRAL)).size:
         actions = actions.copy()
         actions[flat] = _least_members(local.take(flat), actions[flat])
+        local = _near_again(local, actions)
         verdicts[flat] = _verdicts(local.take(flat), actions[flat])
     # Rounding must not decide between equilibria that mirror each other.
     firsts = np.unique(found.rows, return_index=True)[1][np.unique(found.rows, return_inverse=True)[1]]
@@ -274,7 +287,8 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
     for lag in range(1, _ranks(rows).max() + 1):
         same = (np.abs(actions[lag:] - actions[:-lag]) <= SAME * units[:-lag]).all(axis=1)
         distinct[lag:] &= ~(same & (rows[lag:] == rows[:-lag]))
-    return Found(rows[distinct], actions[distinct], np.zeros(distinct.sum())), verdicts[order][distinct]
+    kept = order[distinct]
+    return Found(found.rows, local.scale.actions, found.regrets, local.scale).take(kept), verdicts[kept]
 
 
 def _verdicts(model: Model, actions: np.ndarray) -> np.ndarray:
@@ -293,6 +307,22 @@ def _least_members(model: Model, actions: np.ndarray) -> np.ndarray:
     members = finite(problem.solve(actions).actions, actions)
     members = polished(model, members, np.zeros(actions.shape, bool), reach=0.1)
     return np.where(check(model, members).confirmed[:, None], members, actions)
+
+
+def _near_again(model: Model, actions: np.ndarray) -> Model:
+    """The model with its scale near `actions`. It is measured anew only where they are not where it was taken."""
+    moved = np.flatnonzero((np.abs(actions - model.scale.actions) > 1e-10 * model.scale.lengths).any(axis=1))
+    scale = Scale(actions.copy(), *(part.copy() for part in model.scale[1:]))
+    if moved.size:
+        for whole, part in zip(scale, near(model.take(moved), actions[moved]).scale, strict=True):
+            whole[moved] = part
+    return model.with_scale(scale)
+
+
+def _least(rows: np.ndarray, regrets: np.ndarray, count: int) -> np.ndarray:
+    """The places of up to `count` profiles for each point, by point and then by regret. Ties keep their order."""
+    order = np.lexsort([regrets, rows])
+    return order[_ranks(rows[order]) < count]
 
 
 def _keys(rows: np.ndarray, actions: np.ndarray) -> list[bytes]:

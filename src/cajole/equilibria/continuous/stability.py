@@ -138,6 +138,16 @@ def follow_flow(model: Model, problem: Inequality, starts: np.ndarray, rows: np.
     return actions
 
 
+def feels_slopes(model: Model, problem: Inequality, actions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """By solution, whether each coordinate feels a curvature or a push there.
+
+    Where nobody buys, every slope has all but vanished. Learners stay on such a plateau, but nothing leads them to it.
+    """
+    curvatures = np.abs(as_matrices(problem.jacobian(actions, rows)).diagonal())
+    pushes = np.abs(problem.field(actions, rows)) / at_rows(model.region.units, rows)
+    return np.asarray(((curvatures + pushes > 1e-6 * at_rows(model.stiffness, rows)) | ~model.region.free).all(axis=1))
+
+
 def flow_matrices(
     jacobians: Matrices, steps: np.ndarray, region: Region, actions: np.ndarray, field: np.ndarray
 ) -> Matrices:

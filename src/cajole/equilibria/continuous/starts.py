@@ -68,5 +68,13 @@ def breakpoint_starts(model: Model, points: np.ndarray) -> tuple[np.ndarray, np.
     mixed = values[:, draws.argmax(axis=2)]
     mixed = np.where(random.random((count, size)) < random.random((count, 1)), mixed, np.nan)
     targets = np.concatenate([alone, common, mixed], axis=1)
-    starts = region.project(finite(targets, here[:, None]))
+    bases = np.broadcast_to(here[:, None], targets.shape)
+    # Where a jump depends on several players, as at a threshold on their total, it is also met from elsewhere.
+    if (jumps := np.flatnonzero(found.jumps)).size:
+        elsewhere, picked = region.around(here, np.geomspace(0.3, 3, count)), np.resize(jumps, count)
+        there = local.take(np.repeat(np.arange(len(points)), count)).breakpoints(elsewhere.reshape(-1, size)).values
+        there = there.reshape(len(points), count, -1)[:, np.arange(count), picked, None]
+        targets = np.concatenate([targets, np.where(coordinates[picked, None] == np.arange(size), there, np.nan)], 1)
+        bases = np.concatenate([bases, elsewhere], axis=1)
+    starts = region.project(finite(targets, bases))
     return np.repeat(points, targets.shape[1]), starts.reshape(-1, size), np.isfinite(targets).reshape(-1, size)

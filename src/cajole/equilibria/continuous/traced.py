@@ -8,7 +8,7 @@ from typing import Self
 import casadi
 import numpy as np
 
-from cajole.engine.symbolic import Symbolic, lift, symbols
+from cajole.engine.symbolic import Symbolic, symbols
 from cajole.equilibria.continuous.batch import ALL, BATCH_ENTRIES, Batched, Rows, at_rows, nonzeros
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.derivatives import (
@@ -123,9 +123,9 @@ class _Trace:
     """A game's expressions, and the functions made of them, each when first needed. Copies of a model share it."""
 
     def __init__(self, game: ContinuousGame, parameters: Symbolic, owners: np.ndarray) -> None:
-        self.game, self.parameters, self.owners = game, parameters, owners
-        self.profile, widths = symbols("x", game.dimension), symbols("width", game.dimension)
-        objectives = Symbolic(merged(lift(game.objectives(self.profile)).column), (len(game.players),))
+        self.parameters, self.owners = parameters, owners
+        (self.profile, objectives, self._quantities), widths = game.traced, symbols("width", game.dimension)
+        objectives = Symbolic(merged(objectives.column), objectives.shape)
         self.objectives = Batched([self.profile, parameters], objectives)
         self.costs, x = (objectives * game.signs).column, self.profile.column
         self.graph = Graph(self.costs, x)
@@ -149,7 +149,7 @@ class _Trace:
 
     @cached_property
     def quantities(self) -> Batched:
-        return Batched([self.profile, self.parameters], self.game.measure(self.profile))
+        return Batched([self.profile, self.parameters], self._quantities)
 
     @cached_property
     def groups(self) -> tuple[list[int], list[Batched]]:

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from cajole.auditing.claims import Basis
-from cajole.deception.theory.bounds import Constants
-from cajole.deception.theory.solution import DeceptionSolution, LeakTheory
-from cajole.equilibria.continuous.monotone import Monotonicity
+from cajole.deception.theory.claims import (
+    accuracy_claims,
+    equilibrium_claims,
+    leak_claims,
+    monotonicity_claims,
+    omission_claims,
+)
+from cajole.deception.theory.solution import DeceptionSolution
 from cajole.equilibria.continuous.nash import Equilibrium
 from cajole.errors import listing
-from cajole.leaks.gains import Regulator
-from cajole.leaks.leak import Leak, operator_norm
+from cajole.leaks.leak import operator_norm
 from cajole.report.page import Claim, Page, Section, Table, number
 
 Block = str | Claim | Table
@@ -32,9 +35,9 @@ def page(result: DeceptionSolution) -> Page:
     sections = [
         Section("outcome", "Where play ends", list(_outcome(result))),
         Section("outcome", "On the grid", list(_on_grid(result))),
-        Section("steering", "What each leak does, judged alone", list(_steering(result))),
-        Section("evidence", "How close learners get", list(_accuracy(result))),
-        Section("assumptions", "What is guaranteed", [*_guarantee(result), *_method(result)]),
+        Section("steering", "What each leak does, judged alone", [*leak_claims(result), *_ranges_of_strengths(result)]),
+        Section("evidence", "How close learners get", [*accuracy_claims(result), *_bounds(result)]),
+        Section("assumptions", "What is guaranteed", list(_guarantee(result))),
     ]
     title = f"Equilibria: {scenario.title}" if scenario.title else "Equilibria"
     return Page(title, [section for section in sections if section.blocks], scenario=scenario.toml())
@@ -58,7 +61,7 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
     game, nash, deceptive, rests = result.theory.game, result.nash, result.deceptive, result.rests
     yield from game.notes
     if nash is None:
-        yield Claim("proved" if result.equilibria.complete else "estimated", str(result.equilibria.reason))
+        yield from equilibrium_claims(result)
         yield "Learners still do something in such a game. Simulate or audit it to see what."
         return
     yield _headline(result, nash)
@@ -176,14 +179,9 @@ def _others(heading: str, game: Any, others: Sequence[Equilibrium]) -> Table:
     return Table([heading, *game.coordinates[:MOST_SHOWN], *shown], rows)
 
 
-def _steering(result: DeceptionSolution) -> Iterator[Block]:
+def _ranges_of_strengths(result: DeceptionSolution) -> Iterator[Table]:
     rows = []
     for leak, gain, theory in zip(result.theory.leaks, result.gains, result.leaks, strict=False):
-        if isinstance(leak.gain, Regulator):
-            capped = min(abs(gain - leak.gain.lowest), abs(gain - leak.gain.highest)) < 1e-9
-            where = "a limit, short of its target" if capped else "where it meets its target"
-            yield Claim("estimated", f"The regulator of {leak.label} rests at the strength {number(gain)}, {where}.")
-        yield _first_order(result, leak, theory)
         ranges = [theory.profitable, (-theory.feasible, theory.feasible), (-theory.sufficient, theory.sufficient)]
         size = f"size {number(operator_norm(gain), 4)}" if np.ndim(gain) else number(gain, 4)
         rows.append([leak.label, size, *map(_range, [*ranges, theory.guaranteed])])
@@ -195,121 +193,28 @@ def _steering(result: DeceptionSolution) -> Iterator[Block]:
         yield Table(["leak", "strength", "profitable", "feasible", "condition (13)", "monotone"], rows, caption)
 
 
-def _first_order(result: DeceptionSolution, leak: Leak, theory: LeakTheory) -> Claim:
-    slopes, (deceiver, victim) = theory.sensitivity, result.theory.ends(leak)
-    basis: Basis = _basis(result.traced)
-    benefits = -result.theory.game.signs * slopes.objectives
-    if slopes.immune:
-        rest = "nor does a matrix" if slopes.immune_to_matrices else "though another leak or a matrix may"
-        text = f"With small probes, no strength makes Nash cease to be an equilibrium, {rest} (Theorem 2)."
-    elif slopes.immune is None:
-        basis = "unknown"
-        text = f"It changes no slope that {leak.victim} feels at Nash, but a probe may reach a kink or a jump."
-    elif np.isnan(benefits).any():
-        basis, text = "estimated", "Any strength makes the equilibrium leap along its continuum, so it has no slope."
-    elif not slopes.actions.any():
-        text = f"A limit or a kink holds {leak.victim} in place against a weak injection."
-    else:
-        worth = [number(benefits[player], 4, signed=True) for player in (deceiver, victim)]
-        text = f"Each unit of a small strength is worth {worth[0]} to {leak.deceiver} and {worth[1]} to {leak.victim}"
-        text += " (Theorem 3)."
-        if slopes.one_sided:
-            text += " A limit only just binds, so this may hold for one sign only."
-    return Claim(basis, f"{leak.label}: {text}")
-
-
-def _accuracy(result: DeceptionSolution) -> Iterator[Block]:
-    law, rests, target, accuracy = result.error_law, result.rests, result.deceptive or result.nash, result.accuracy
-    if not (rests and target):
-        return
-    if rests.converged[0]:
-        distance = float(np.linalg.norm(rests.actions[0] - target.actions))
-        where = f"{number(distance, 2)} from" if distance > 1e-5 * accuracy else "on"
-        yield Claim(
-            "estimated", f"The rest point lies {where} the {'deceptive' if result.deceptive else 'Nash'} equilibrium."
-        )
-    if law and law.decay > 0.5:
-        rounds = number(float(f"{max(law.rounds_for(accuracy), 10 * law.offset, 1):.1e}"))
-        yield Claim(
-            "estimated",
-            f"After k rounds, for large k, the mean squared distance from the rest point is "
-            f"{number(law.mean_square(1), 3)} / k. Coming within {number(accuracy, 2)} takes about {rounds} rounds.",
-        )
-    elif law and law.decay > 1e-6:
-        text = f"The steps are short for this game: the error falls only like k^-{law.decay:.2g} in k rounds."
-        yield Claim("estimated", text)
-    if result.constants:
-        yield from _bounds(result, result.constants, target)
-
-
-def _bounds(result: DeceptionSolution, constants: Constants, target: Equilibrium) -> Iterator[Block]:
-    if not (bounds := result.bounds or result.sharp_bounds):
-        return
-    text = (
-        f"Theorem 1 bounds the mean squared error of the paper's learner, in the limit, by {number(bounds.floor, 3)}."
-    )
-    if bounds.vacuous:
-        text += f" That is vacuous: no squared distance in the sets is above {number(bounds.diameter**2, 3)}."
-    yield Claim(_basis(constants.exact), text)
-    radius, rounds = bounds.budget(result.accuracy**2)
-    text = f"Corollary 1 asks for a radius of {radius:.2g} and {rounds:.2g} rounds"
-    yield Claim("estimated", f"To guarantee an error of {number(result.accuracy, 2)}, {text}.")
-    both = {"paper's bound": result.bounds, "with the true modulus": result.sharp_bounds if result.deceptive else None}
+def _bounds(result: DeceptionSolution) -> Iterator[Table]:
+    both = {"paper's bound": result.bounds, "with the true modulus": result.sharp_bounds}
+    if result.bounds and not result.deceptive:
+        del both["with the true modulus"]
     used = {name: each for name, each in both.items() if each}
+    if not (used and result.nash):
+        return
     rows = []
-    if result.deceptive and result.nash:
+    if result.deceptive:
         moved = _distance(result.deceptive, result.nash)
         rows.append(["deception (18)", moved, *(number(each.shift, 3) for each in used.values())])
     if result.shrunken:
-        moved = _distance(result.shrunken, target)
+        moved = _distance(result.shrunken, result.deceptive or result.nash)
         rows.append(["shrinking the sets (28)", moved, *(number(each.shrinkage, 3) for each in used.values())])
     rows.append(["smoothing bias of a gradient (29)", "-", *(number(each.biases.max(), 3) for each in used.values())])
     yield Table(["shift from", "actual", *used], rows)
 
 
 def _guarantee(result: DeceptionSolution) -> Iterator[Block]:
-    equilibria, constants = result.equilibria, result.constants
-    if result.nash is None:
-        return
-    if equilibria.proved:
-        yield Claim("proved", "Each cost is convex in its player's own action, so nobody gains by leaving Nash.")
-    else:
-        yield Claim(
-            "estimated", "A search of each player's whole set, bounds and jumps included, found no better reply."
-        )
-    if equilibria.complete:
-        yield Claim("proved", "The costs are quadratic, and the game has no Nash equilibrium apart from those shown.")
-    else:
-        text = "Starts at many scales and all over the sets led to no Nash equilibrium apart from those shown."
-        yield Claim("estimated", f"{text} A search cannot rule one out.")
-    if not constants:
-        return
-    yield _monotone("The game", constants.honest)
-    if result.deceptive:
-        yield _monotone("The deceived game", constants.deceived)
-        if constants.honest.holds and constants.honest.modulus > 0:
-            verdict = "holds" if constants.margin > 0 else "fails"
-            text = f"The paper's condition (13) {verdict}, with a margin of {number(constants.margin, 4)}."
-            if constants.margin <= 0 and constants.deceived.holds:
-                text += " It is only sufficient, and the answer stands."
-            yield Claim(_basis(constants.exact), text)
-
-
-def _monotone(subject: str, found: Monotonicity) -> Claim:
-    if found.holds:
-        how = f"(modulus {number(found.modulus, 4)})"
-        if found.modulus <= 0:
-            how = "once each player's cost has a suitable weight, which the paper's bounds do not allow"
-        where = "" if found.exact else " wherever the search looked"
-        text = f"is strongly monotone{where} {how}. Learners then approach one equilibrium from anywhere."
-    elif found.weak:
-        text = "is monotone but flat in some direction, as with plants that can stand in for each other."
-    else:
-        text = "was not found to be monotone over its sets, so any guarantee is local."
-    return Claim(_basis(found.exact and (found.holds or found.weak)), f"{subject} {text}")
-
-
-def _method(result: DeceptionSolution) -> Iterator[Block]:
+    if result.nash:
+        yield from equilibrium_claims(result)
+    yield from monotonicity_claims(result)
     sentences = []
     if points := [point for point in (result.nash, result.deceptive, result.shrunken) if point]:
         residual = max(1e-16, *(point.residual for point in points))
@@ -323,8 +228,7 @@ def _method(result: DeceptionSolution) -> Iterator[Block]:
         sentences.append(f"Derivatives are finite differences, since the game cannot be traced: {obstacle}.")
     if sentences:
         yield " ".join(sentences)
-    for omission in result.omitted:
-        yield Claim("unknown", f"Left out: {omission}.")
+    yield from omission_claims(result)
 
 
 def _table(heading: str, labels: Sequence[str], columns: dict[str, Any], order: Any, caption: str = "") -> Table:
@@ -349,7 +253,3 @@ def _range(ends: tuple[float, float] | None) -> str:
 def _distance(first: Equilibrium, second: Equilibrium) -> str:
     distance = float(np.linalg.norm(first.actions - second.actions))
     return number(distance if distance > 1e-10 * np.linalg.norm(first.actions) else 0.0, 3)
-
-
-def _basis(exact: bool) -> Basis:
-    return "proved" if exact else "estimated"
