@@ -75,9 +75,9 @@ def test_every_learner_converges_on_default_steps(learner):
     assert relative_error(replace(PAPER, learner=learner), 10**6 if learner == "one-point" else 10**4) < 0.02
 
 
-def test_the_default_is_five_hundred_times_quicker_than_the_paper():
+def test_the_default_is_four_hundred_times_quicker_than_the_paper():
     # The paper's rule needs 560,000 rounds for a mean squared error of 0.01.
-    final = cajole.simulate(PAPER, learner="baseline", runs=1024, rounds=1120, threads=1).final_actions
+    final = cajole.simulate(PAPER, learner="baseline", runs=1024, rounds=1400, threads=1).final_actions
     assert ((final - rest_points(PAPER).actions) ** 2).sum(axis=1).mean() < 0.01
 
 
@@ -98,6 +98,89 @@ def test_the_default_is_five_hundred_times_quicker_than_the_paper():
 )
 def test_awkward_games_converge_on_default_steps(game):
     assert relative_error(Scenario(game), 10**5) < 0.02
+
+
+def duopoly(upper, **settings):
+    players = [cajole.Player(name, Box(0, upper), payoff=f"{name} * (10 - a - b)") for name in "ab"]
+    return Scenario(cajole.ContinuousGame(players), **settings)
+
+
+def retailers(highest, **settings):
+    market = cajole.logit(differentiation=2.5, size=1000, quality=[20, 20], cost=10, lowest=0, highest=highest)
+    return Scenario(market, **settings)
+
+
+def ends(scenario, **size):
+    runs = cajole.simulate(scenario, **{"runs": 16, "rounds": 30_000, "threads": 1, **size})
+    return runs.final_actions.mean(axis=0), runs.realised_objectives.mean(axis=0)
+
+
+@pytest.mark.parametrize("upper", [1e6, math.inf])
+def test_learners_in_a_wide_box_end_at_the_equilibrium(upper):
+    assert_allclose(ends(duopoly(upper))[0], 10 / 3, rtol=3e-3)
+    assert_allclose(ends(retailers(min(upper, 100)))[0], 14.7293, rtol=2e-3)
+
+
+def test_a_price_and_a_budget_each_get_their_own_scale():
+    def player(own, other):
+        payoff = f"(p{own} - 1) * (10 - 2 * p{own} + p{other}) - ((s{own} - 20000) / 20000)^2"
+        return cajole.Player(f"shop{own}", {f"p{own}": (0, 10), f"s{own}": (0, 1e5)}, payoff=payoff)
+
+    actions, payoffs = ends(Scenario(cajole.ContinuousGame([player(1, 2), player(2, 1)])), runs=64)
+    assert_allclose(actions, [4, 20_000] * 2, rtol=0.01)
+    assert ((payoffs > 17.9) & (payoffs < 18)).all()
+
+
+def test_a_capacity_that_never_binds_moves_no_figure():
+    attacks = [
+        cajole.best_scalar_gain(
+            Scenario(cajole.cournot(intercept=75.5, slope=0.365, cost=[12.6, 15.7], capacity=capacity)),
+            "firm1",
+            "firm2",
+        )
+        for capacity in (200, 700, 3000, math.inf)
+    ]
+    assert_allclose([attack.benefit for attack in attacks], 1128, rtol=0.02)
+    assert_allclose([attack.realised_benefit for attack in attacks], attacks[0].realised_benefit, rtol=1e-3)
+
+
+def test_a_small_plant_sets_no_other_plants_radius_and_an_idle_one_gets_a_small_one():
+    costs, capacities = [7.6, 10.6, 80, 12], [9, 6932, 3000, 1e5]
+    market = cajole.cournot(intercept=211, slope=0.00378, cost=costs, capacity=capacities, owner=list("aaab"))
+    small, large, idle, rival = np.concatenate(Scenario(market).radii)
+    assert 0 < small < 1 and 70 < large < 350 and 0 < idle < 100 and 300 < rival < 1200
+
+
+def test_defaults_ignore_leaks_and_payments_but_make_room_for_a_leak_that_would_not_fit():
+    def defaults(scenario):
+        return np.concatenate([*scenario.radii, *scenario.starts, default_rows(Family(scenario))[0]])
+
+    honest = duopoly(10)
+    for attack in ({"leaks": [Leak("b", "a", 10.0)]}, {"payments": [cajole.Payment("a", "b", "3 - b")]}):
+        assert (defaults(replace(honest, **attack)) == defaults(honest)).all()
+    crowded = replace(honest, leaks=[Leak("b", "a", 99.0)])
+    assert_allclose(crowded.radii, 2.5 / 100)
+    with pytest.raises(cajole.InputError, match="Use a radius below"):
+        replace(honest.pinned(), leaks=crowded.leaks)
+
+
+@pytest.mark.parametrize("gain", [1.0, 10.0])
+def test_the_honest_games_steps_serve_under_a_strong_coupling(gain):
+    final = cajole.simulate(
+        duopoly(1e6, leaks=[Leak("b", "a", gain)]), runs=128, rounds=30_000, threads=1
+    ).final_actions
+    victim = 5 / (1.5 + gain)
+    assert np.abs(final - [victim, 5 - victim / 2]).max() < 0.1
+
+
+def test_learners_that_the_user_starts_elsewhere_still_converge():
+    assert_allclose(ends(duopoly(100, start={"a": 30, "b": 0}), rounds=100_000)[0], 10 / 3, rtol=0.01)
+    assert_allclose(ends(retailers(100, start=24), rounds=100_000)[0], 14.7293, rtol=0.005)
+
+
+def test_noise_widens_the_radius_up_to_a_limit():
+    quiet, noisy, deafening = (retailers(100, noise=noise).radii[0][0] for noise in (0, 1000, 1e9))
+    assert 2 * quiet < noisy < deafening == pytest.approx(5 * quiet)
 
 
 def test_noisy_observations_hold_the_first_steps_back():

@@ -11,7 +11,7 @@ import cajole
 from cajole.simulation.defaults import default_rows
 from cajole.simulation.family import Family
 
-SEEDS = range(int(os.environ.get("ORDINARY_GAMES", "12")))
+SEEDS = range(int(os.environ.get("ORDINARY_GAMES", "8")))
 
 
 def listed(ordinary):

@@ -9,6 +9,7 @@ from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.matrices import symmetric
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.monotone import corners, free_jacobian, highest, search_plan
+from cajole.equilibria.continuous.replies import has_jumps
 
 
 def lipschitz_constant(model: Model, player: int, mover: int) -> float:
@@ -32,12 +33,12 @@ def own_lipschitz_constants(model: Model) -> np.ndarray:
 
 
 def has_corners(model: Model) -> bool:
-    """Whether a cost may jump, or a slope does, where the formulas compare. `max(x, 0) ** 2` compares and is smooth."""
+    """Whether a cost or a slope jumps where the formulas compare. `max(x, 0) ** 2` compares and is smooth."""
     if not (model.exact and (model.kinked or model.discontinuous)):
         return False
     home, units = model.scale.actions, model.region.units
     found = model.breakpoints(home)
-    if model.discontinuous or not len(found.coordinates):
+    if has_jumps(model) or not len(found.coordinates):
         return True
     axes = found.coordinates[:, None] == np.arange(len(model.owners))
     at_breakpoints = np.where(axes, finite(found.values[0], home[0, found.coordinates])[:, None], home)

@@ -15,6 +15,7 @@ from cajole.deception.theory.sensitivity import feasible_gain, leak_sensitivity,
 from cajole.deception.theory.solution import DeceptionSolution, LeakTheory
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.nash import Equilibrium, nash_equilibria
+from cajole.equilibria.continuous.replies import has_jumps
 from cajole.equilibria.continuous.search import SAME
 from cajole.equilibria.continuous.stability import Stability, feels_slopes, follow_flow, stability_of
 from cajole.equilibria.continuous.starts import starts_near_and_far
@@ -50,7 +51,7 @@ def solve_deception(scenario: Scenario) -> DeceptionSolution:
             nash=nash,
             others={"nash": others},
             on_grid=equilibria_on_grid(scenario.played),
-            jumps=model.exact and model.discontinuous,
+            jumps=has_jumps(model),
             accuracy=ACCURACY * float(np.linalg.norm(model.scale.lengths * model.region.free)),
         )
         advance(1)
@@ -181,7 +182,7 @@ def _bounds(scenario: Scenario, constants: Constants, omitted: list[str]) -> tup
 def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str]) -> list[LeakTheory]:
     model, honest, theories = injection_of(scenario).model, constants.honest, []
     # A probe that reaches a jump can pay where slopes show nothing.
-    jumps = model.exact and model.discontinuous
+    jumps = has_jumps(model)
     searched, monotone = _is_small(model), honest.holds and honest.modulus > 0
     if len(scenario.leaks) > MOST_LEAKS_STUDIED:
         omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")

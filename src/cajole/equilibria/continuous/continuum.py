@@ -9,7 +9,7 @@ from cajole.equilibria.continuous.replies import FARTHEST, on_jumps
 from cajole.equilibria.continuous.search import SAME, check, polished
 from cajole.equilibria.continuous.stability import STABILITY_RAMP, flow_matrices
 
-SHORTEST = 0.02
+SHORTEST, SHORTEST_BY_VALUES = 0.02, 0.1
 """A continuum must extend so many lengths. Any nearer, an isolated equilibrium's losses are lost in the tolerance."""
 MOST_STUDIED = 12
 """The most coordinates whose range is worked out."""
@@ -47,12 +47,13 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
         members.append(found[np.logical_and.accumulate(good, axis=1).ravel()])
         return good
 
-    rays = np.flatnonzero(rooms > SHORTEST)
+    shortest = SHORTEST if model.exact else SHORTEST_BY_VALUES
+    rays = np.flatnonzero(rooms > shortest)
     if rays.size:
-        rays = rays[holds(rays, np.full((len(rays), 1), SHORTEST))[:, 0]]
+        rays = rays[holds(rays, np.full((len(rays), 1), shortest))[:, 0]]
     if not rays.size:
         return None
-    good, bad = np.full(len(rays), SHORTEST), np.minimum(rooms[rays], FARTHEST)
+    good, bad = np.full(len(rays), shortest), np.minimum(rooms[rays], FARTHEST)
     each = np.arange(len(rays))
     for zoom in range(ZOOMS + 1 if model.exact else 3):
         grid = np.geomspace(good, bad, GRID + 1 if zoom else 3 * GRID, axis=1)
@@ -76,18 +77,21 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
 def _may_vary(model: Model, actions: np.ndarray) -> np.ndarray:
     """The coordinates on a kink or a jump, or along which the field is flat. Only those can lead to a continuum."""
     region, here = model.region, actions[None]
-    if not model.exact:
-        return region.free
     problem, suspects = model.rounded(STABILITY_RAMP).inequality(), on_jumps(model, here)[0]
     if problem.kinks and problem.kinks.distances:
         suspects |= problem.kinks.supports[np.abs(problem.kinks.distances(here, ALL)[0]) <= 1].any(axis=0)
+    if not model.exact:
+        # Values show a kink as a slope on both sides, and a flat side as no curvature.
+        scale = model.scale
+        sloping = scale.slopes * scale.lengths > 1e-2 * scale.stakes[:, model.owners]
+        suspects |= ((sloping & ~region.touches(here)) | ((scale.curvatures == 0) & ~sloping))[0]
     steps = 1 / region.largest_by_set(model.stiffness)
     flow = flow_matrices(model.jacobians(here), steps, region, here, model.field(here))
     # One step of inverse iteration: all that a solve magnifies enormously is flat.
     ones, probe = np.ones(steps.shape), np.random.default_rng(0).normal(size=steps.shape)
     with np.errstate(all="ignore"):
         magnified = np.abs(finite(flow.scaled(ones, ones, 1e-10 * ones).solve(probe), 1e10))[0]
-    return (suspects | (magnified > 1e6)) & region.free
+    return (suspects | (magnified > (1e6 if model.exact else 1e3))) & region.free
 
 
 def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -102,4 +106,6 @@ def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values:
         # Along a jump, no slope leads the others back to it.
         profiles[rows] = np.where(model.region.largest_by_set(held), profiles, replies.actions)[rows]
         confirmed[rows] = check(local.take(rows), profiles[rows]).confirmed
-    return np.where(confirmed[:, None], profiles, np.nan)
+    # In a set that is no box, the projection may have led straight back.
+    moves = np.abs(profiles[held] - actions[coordinates])
+    return np.where((confirmed & (moves >= np.abs(values - actions[coordinates]) / 10))[:, None], profiles, np.nan)

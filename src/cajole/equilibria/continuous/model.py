@@ -1,7 +1,6 @@
 """A game's values and derivatives at many profiles at once, and from them the field that its learners descend."""
 
 import copy
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,7 +12,7 @@ from cajole.equilibria.continuous.batch import ALL, Rows, at_rows, batches
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.matrices import Dense, Matrices
 from cajole.equilibria.continuous.region import Region
-from cajole.equilibria.continuous.variational import Inequality, Kinks
+from cajole.equilibria.continuous.variational import POLISH, Inequality, Kinks
 from cajole.errors import InputError
 from cajole.games.continuous import ContinuousGame
 
@@ -82,7 +81,7 @@ class Model:
     Attributes:
         exact: Whether derivatives come from a trace.
         kinked: Whether a gradient may jump.
-        discontinuous: Whether a cost may jump.
+        discontinuous: Whether a cost may jump, as it may wherever a formula compares.
         quadratic: Whether every cost is known to have a constant Hessian.
         width: That of a difference, or of the ramp over a kink, in the region's units.
         tolerance: How far a solution may be from the true one, in those units.
@@ -200,9 +199,11 @@ class Model:
 
     def gradients(self, actions: np.ndarray, rows: Rows = ALL) -> np.ndarray:
         """The gradient of each cost, by point, player and coordinate."""
+        slopes = self._differences(actions, rows, self.width)
         # Near an edge, differences are centred a little way inside, and two of them extrapolate back to the profile.
-        near, far = (self._differences(self.costs, actions, rows, self.width * depth) for depth in (1, 2))
-        return (2 * near - far).swapaxes(1, 2)
+        if not np.array_equal(self.region.inside(actions, 1.01 * self.width, rows), actions):
+            slopes = 2 * slopes - self._differences(actions, rows, 2 * self.width)
+        return slopes
 
     def field(self, actions: np.ndarray, couplings: Couplings | None = None, rows: Rows = ALL) -> np.ndarray:
         """For each coordinate, the slope of its owner's cost that she feels: her own, plus what `couplings` add."""
@@ -229,6 +230,7 @@ class Model:
             lambda actions, rows: self.jacobians(actions, couplings, rows),
             self.region if reaches is None else self.region.shrunk(reaches),
             self.tolerance,
+            polish=POLISH if self.exact else self.tolerance,
             kinks=Kinks(self.width, lambda width: self.rounded(width).inequality(couplings, reaches)),
         )
 
@@ -263,19 +265,24 @@ class Model:
 
     def _hessians(self, actions: np.ndarray, rows: Rows) -> np.ndarray:
         """By point, coordinate, player and coordinate."""
-        width = max(self.width, min(self.width * self._second_ratio, WIDEST_DIFFERENCE))
+        width = 2 * max(self.width, min(self.width * self._second_ratio, WIDEST_DIFFERENCE))
+        size, (first, second) = len(self.owners), np.triu_indices(len(self.owners), 1)
+        axes, steps = np.diag(self.region.free * 1.0), width * at_rows(self.region.units, rows, 3)
+        inside, moves = (
+            self.region.inside(actions, 2.1 * width, rows),
+            steps * np.vstack([axes, axes[first] + axes[second]]),
+        )
+        ahead, behind = (self.costs(inside[:, None] + side * moves, rows) for side in (1, -1))
+        along = ahead + behind - 2 * self.costs(inside, rows)[:, None]
+        hessians = np.empty((len(actions), size, size, along.shape[2]))
+        hessians[:, np.arange(size), np.arange(size)] = along[:, :size]
+        hessians[:, first, second] = hessians[:, second, first] = (
+            along[:, size:] - along[:, first] - along[:, second]
+        ) / 2
+        return (hessians / (steps.mT * steps)[..., None]).swapaxes(2, 3)
 
-        def slopes(profiles: np.ndarray, rows: Rows) -> np.ndarray:
-            return self._differences(self.costs, profiles, rows, width)
-
-        return self._differences(slopes, self.region.inside(actions, 2.1 * width, rows), rows, width).swapaxes(2, 3)
-
-    def _differences(
-        self, function: Callable[..., np.ndarray], actions: np.ndarray, rows: Rows, width: float
-    ) -> np.ndarray:
-        """Central differences of `function` in each coordinate, along a new axis after those that count profiles."""
-        steps = width * at_rows(self.region.units, rows, actions.ndim)
-        inside = self.region.inside(actions, 1.01 * width, rows)[..., None, :]
-        moves = steps[..., None] * np.diag(self.region.free)
-        change = function(inside + moves, rows) - function(inside - moves, rows)
-        return change / (2 * steps.reshape(steps.shape + (1,) * (change.ndim - steps.ndim)))
+    def _differences(self, actions: np.ndarray, rows: Rows, width: float) -> np.ndarray:
+        """Central differences of the costs, by point, player and coordinate."""
+        steps = width * at_rows(self.region.units, rows, 3)
+        inside, moves = self.region.inside(actions, 1.01 * width, rows)[:, None], steps * np.diag(self.region.free)
+        return (self.costs(inside + moves, rows) - self.costs(inside - moves, rows)).mT / (2 * steps)

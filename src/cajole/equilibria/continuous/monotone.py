@@ -11,6 +11,7 @@ from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.matrices import interruptible, symmetric
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.region import Region
+from cajole.equilibria.continuous.replies import has_jumps
 
 MOST_CORNER_COORDINATES = 8
 SEARCH_ENTRIES = 100_000
@@ -66,8 +67,7 @@ def monotonicity(model: Model, couplings: Couplings | None = None) -> Monotonici
             weights, margin = np.ones(len(weights)), plain
         blur = 10 * model.tolerance ** (1 if model.exact else 0.7)
         # A cost that jumps has no field to speak of, whatever its slopes do elsewhere.
-        jumps = model.exact and model.discontinuous
-        unrefuted = not jumps and _monotone_between(model, couplings, weights[model.owners], profiles)
+        unrefuted = not has_jumps(model) and _monotone_between(model, couplings, weights[model.owners], profiles)
     weak = bool(abs(margin) <= blur and model.quadratic)
     modulus = 0.0 if weak and abs(least) <= blur * np.abs(sampled).max() else 0.0 - least
     return Monotonicity(modulus, bool(margin > blur and unrefuted), model.quadratic, weights / weights.max(), weak)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cajole.equilibria.continuous.batch import ALL, Rows, batches, finite
+from cajole.equilibria.continuous.batch import ALL, BATCH_ENTRIES, Rows, batches, finite
 from cajole.equilibria.continuous.model import COST_ROUNDING, Model
 
 LEAST_GAIN = 1e-9
@@ -76,6 +76,24 @@ def on_jumps(model: Model, actions: np.ndarray) -> np.ndarray:
     changes = np.abs(costs - model.costs(actions)[:, model.owners, None]).max(axis=2)
     steepest = 100 * (model.scale.stakes[:, model.owners] + model.scale.slopes * region.units)
     return changes > offset * steepest + COST_ROUNDING * model.scale.levels[:, model.owners]
+
+
+def has_jumps(model: Model) -> bool:
+    """Whether a single game's formulas show a cost that jumps inside the sets. Not every comparison makes one."""
+    if not (model.exact and model.discontinuous):
+        return False
+    region, home = model.region, model.scale.actions
+    profiles = np.vstack([home, region.around(home, np.geomspace(0.3, 3, 4))[0], region.scatter(4)[0]])
+    found = model.breakpoints(profiles)
+    if not found.jumps.any() or found.jumps.sum() * len(model.owners) > BATCH_ENTRIES // 16:
+        return True
+    axes = found.coordinates[found.jumps, None] == np.arange(len(model.owners))
+    on = np.where(axes, found.values[:, found.jumps, None], profiles[:, None])
+    beside = [region.project(on + side * BESIDE * region.units * axes) for side in (-1, 0, 1)]
+    before, at, after = (model.costs(each) for each in beside)
+    far = np.abs(model.costs(region.project(on + 1e3 * BESIDE * region.units * axes)) - after)
+    # A slope changes a cost a thousand times less over a thousandth of the way.
+    return bool((np.fmax(np.abs(at - before), np.abs(after - at)) > 0.1 * far + model.negligible).any())
 
 
 class _Best(NamedTuple):

@@ -128,7 +128,7 @@ def _shape(model: Model, actions: np.ndarray, lengths: np.ndarray) -> tuple[np.n
         slopes = np.abs(model.field(actions)) * region.touches(actions)
         return slopes, np.abs(model.jacobians(actions).diagonal()) * region.free
     probes = PROBE * lengths
-    bases = np.where(region.boxed, actions, region.shrunk(probes).project(actions))
+    bases = np.where(region.boxed, actions, region.shrunk(1.01 * probes).project(actions))
     # The first value is taken a hair away, on the probe's side of any jump.
     moves = probes[..., None, None] * np.outer([1, -1], [1e-6, 0.5 + 0.5e-6, 1])
     values = bases[..., None, None] + moves

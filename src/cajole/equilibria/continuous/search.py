@@ -250,7 +250,9 @@ def _roots(model: Model, problem: Inequality, starts: np.ndarray) -> np.ndarray:
     """Where Newton's method comes to from each start, be it a root or not."""
     rows = np.arange(len(starts))
     roots, residuals = problem.approach(starts, rows)
-    if (model.quadratic or not model.region.all_boxed) and (failed := rows[~(residuals <= problem.tolerance)]).size:
+    if (model.quadratic or (model.exact and not model.region.all_boxed)) and (
+        failed := rows[~(residuals <= problem.tolerance)]
+    ).size:
         roots[failed] = finite(problem.solve(roots[failed], failed).actions, roots[failed])
     # Towards a flat bottom at zero the method only creeps, and a tiny action would pass for the game's scale.
     tiny = (np.abs(roots) < 1e-4 * problem.region.units) & (roots != 0)

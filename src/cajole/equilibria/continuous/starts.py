@@ -16,7 +16,7 @@ DECADES = 8
 def start_count(model: Model) -> int:
     """How many starts each point of `model` gets."""
     size = len(model.owners)
-    affordable = 1000 // size if model.exact else 64 // size**2
+    affordable = 1000 // size if model.exact else 32 // size**2
     return int(np.clip(min(affordable, max(2048 // model.points, FAMILY_STARTS)), FEWEST_STARTS, MOST_STARTS))
 
 

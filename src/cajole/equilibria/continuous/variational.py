@@ -13,6 +13,7 @@ from cajole.equilibria.continuous.newton import Newton, Tactics, natural_steps, 
 from cajole.equilibria.continuous.region import Region
 
 TOLERANCE = 1e-10
+POLISH = 1e-14
 MOST_ITERATIONS = 150
 QUICK_ITERATIONS = 30
 """Newton's method needs about ten steps where it works at all, and two more for each kink or bound on its way."""
@@ -101,7 +102,7 @@ class Inequality:
     region: Region
     tolerance: float = TOLERANCE
     iterations: int = MOST_ITERATIONS
-    polish: float = 1e-14
+    polish: float = POLISH
     kinks: Kinks | None = None
     stride: float = np.inf
     reach: float = np.inf
