@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import permutations
 
 import numpy as np
 
@@ -51,13 +52,13 @@ def rows():
     import cajole
     from cajole.deception.theory.equilibrium import family_equilibria
     from cajole.engine.symbolic import symbols
-    from cajole.equilibria.continuous.nash import require_nash
+    from cajole.equilibria.continuous.nash import nash_equilibria
     from cajole.simulation.family import Family
 
     def solve():
         box = cajole.Box(np.zeros(GOODS), CAPACITY)
         game = cajole.ContinuousGame([cajole.Player(f"f{i}", box, cost=cost) for i, cost in enumerate(costs(np))])
-        return require_nash(game)
+        return nash_equilibria(game).first.actions
 
     python = os.environ.get("NASHOPT_PYTHON") or (importlib.util.find_spec("nashopt") and sys.executable)
     name, baseline = "NashOpt GNEP", None
@@ -77,6 +78,27 @@ def rows():
         ].all()
 
     yield Row("Both equilibria at 10,000 gains, 2 players", seconds(sweep, clock=time.process_time), "s")
+
+    def markets():
+        demand = symbols("demand", 1)
+        firms = [cajole.Player(q, cajole.Box(0, 10), payoff=f"{q} * (demand - a - b) - {q}^3 / 10") for q in "ab"]
+        scenario = cajole.Scenario(cajole.ContinuousGame(firms, {"demand": demand[0]}), [cajole.Leak("b", "a", 0.5)])
+        assert family_equilibria(Family(scenario, demand, np.linspace(5, 15, 10_000)[:, None]))["nash_converged"].all()
+
+    yield Row("Both equilibria of 10,000 markets, each checked", seconds(markets, clock=time.process_time), "s")
+
+    def stepped():
+        random, total = np.random.default_rng(0), "a + b + c + d"
+        costs = [" + ".join(f"4 * max({q} - {limit:.0f}, 0)" for limit in random.uniform(0, 15e3, 6)) for q in "abcd"]
+        firms = [
+            cajole.Player(q, cajole.Box(0, 3e4), payoff=f"{q} * (200 - 0.004 * ({total})) - ({cost})")
+            for q, cost in zip("abcd", costs, strict=True)
+        ]
+        leaks = [cajole.Leak(*pair, 0.0) for pair in permutations("abcd", 2)]
+        gains = np.kron(np.eye(len(leaks)), np.linspace(0.1, 8, 40)[:, None])
+        assert cajole.rest_points(cajole.Scenario(cajole.ContinuousGame(firms), leaks), gains).stable.all()
+
+    yield Row("Rest points of 480 attacks, 4 firms with stepped costs", seconds(stepped, clock=time.process_time), "s")
 
     for firms in (5, 100, 1000):
 

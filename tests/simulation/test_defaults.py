@@ -135,10 +135,10 @@ def test_a_capacity_that_never_binds_moves_no_figure():
     attacks = [
         cajole.best_scalar_gain(
             Scenario(cajole.cournot(intercept=75.5, slope=0.365, cost=[12.6, 15.7], capacity=capacity)),
-            "firm1",
             "firm2",
+            "firm1",
         )
-        for capacity in (200, 700, 3000, math.inf)
+        for capacity in (120, 700, 3000, 1e9)
     ]
     assert_allclose([attack.benefit for attack in attacks], 1128, rtol=0.02)
     assert_allclose([attack.realised_benefit for attack in attacks], attacks[0].realised_benefit, rtol=1e-3)

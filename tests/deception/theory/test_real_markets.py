@@ -1,9 +1,9 @@
 """Deceptive equilibria and rest points where the field is flat, kinked or stiff."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from numpy.testing import assert_allclose
 from sample_games import game_of
@@ -47,11 +47,10 @@ def test_shared_limits_as_penalties_leave_a_weakly_held_direction():
 def german_firms():
     """Each owner as one output, whose cost has a kink at each plant's capacity; and the same plant by plant."""
     plants = cajole.read_market("cournot", PLANTS, **DEMAND)
-    with PLANTS.open(encoding="utf-8") as file:
-        rows = sorted(csv.DictReader(file), key=lambda row: float(row["cost"]))
+    table = pandas.read_csv(PLANTS).sort_values("cost (EUR/MWh)")
     total, firms = " + ".join(plants.names), []
     for name in plants.names:
-        costs, capacities = np.array([[row["cost"], row["capacity"]] for row in rows if row["owner"] == name], float).T
+        costs, capacities = table[table["owner"] == name].iloc[:, 2:].to_numpy(float).T
         steps = zip(np.diff(costs, prepend=0), capacities.cumsum() - capacities, strict=True)
         cost = " + ".join(f"{rise} * max({name} - {limit}, 0)" for rise, limit in steps)
         payoff = f"{name} * ({DEMAND['intercept']} - {DEMAND['slope']} * ({total})) - ({cost})"

@@ -202,7 +202,7 @@ def test_derivatives_of_a_black_box_meet_the_traced_ones(fixed):
             (Box(0, 2), lambda a, b: (b - 1) ** 2 + a * b / 3),
         )
 
-    found = [cajole.solve(Scenario(twin(number), [Leak("b", "a", 0.4)])) for number in (np, math)]
+    found = [cajole.solve(Scenario(twin(number), [Leak("b", "a", 0.4)], radius=0.05)) for number in (np, math)]
     assert [injection_of(solution.scenario).model.exact for solution in found] == [True, False]
     assert_allclose(*(solution.deceptive.actions for solution in found), atol=1e-6)
     assert_allclose(*(solution.leaks[0].sensitivity.objectives for solution in found), rtol=1e-2)

@@ -6,7 +6,7 @@ from cajole.equilibria.continuous.batch import ALL, finite
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.quadratic import is_convex
 from cajole.equilibria.continuous.replies import FARTHEST, on_jumps
-from cajole.equilibria.continuous.search import SAME, check, polished
+from cajole.equilibria.continuous.search import SAME, STATIONARY, check, polished
 from cajole.equilibria.continuous.stability import STABILITY_RAMP, flow_matrices
 
 SHORTEST, SHORTEST_BY_VALUES = 0.02, 0.1
@@ -102,6 +102,8 @@ def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values:
     profiles = polished(local, profiles, held, reach=np.inf)
     replies = check(local, profiles)
     confirmed = replies.confirmed
+    if is_convex(model)[0]:
+        confirmed &= local.inequality().residuals(profiles) <= STATIONARY
     if model.discontinuous and (rows := np.flatnonzero(~confirmed)).size:
         # Along a jump, no slope leads the others back to it.
         profiles[rows] = np.where(model.region.largest_by_set(held), profiles, replies.actions)[rows]

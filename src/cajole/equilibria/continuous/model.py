@@ -136,7 +136,7 @@ class Model:
         other.scale = scale
         if not self.exact:
             # A large fixed cost uses up digits, which calls for wider differences and a looser tolerance.
-            levels = np.median((scale.levels / np.where(scale.stakes > 0, scale.stakes, np.inf)).max(axis=1))
+            levels = (scale.levels / np.where(scale.stakes > 0, scale.stakes, np.inf)).max(axis=1).min()
             blur = min(max(1.0, levels / 100) ** (1 / 3), WIDEST_DIFFERENCE / DIFFERENCE)
             other.width, other.tolerance = DIFFERENCE * blur, min(DIFFERENCE_TOLERANCE * blur**2, 1e-4)
         return other
@@ -230,7 +230,7 @@ class Model:
             lambda actions, rows: self.jacobians(actions, couplings, rows),
             self.region if reaches is None else self.region.shrunk(reaches),
             self.tolerance,
-            polish=POLISH if self.exact else self.tolerance,
+            polish=POLISH if self.exact else DIFFERENCE_TOLERANCE,
             kinks=Kinks(self.width, lambda width: self.rounded(width).inequality(couplings, reaches)),
         )
 
@@ -267,22 +267,24 @@ class Model:
         """By point, coordinate, player and coordinate."""
         width = 2 * max(self.width, min(self.width * self._second_ratio, WIDEST_DIFFERENCE))
         size, (first, second) = len(self.owners), np.triu_indices(len(self.owners), 1)
-        axes, steps = np.diag(self.region.free * 1.0), width * at_rows(self.region.units, rows, 3)
-        inside, moves = (
-            self.region.inside(actions, 2.1 * width, rows),
-            steps * np.vstack([axes, axes[first] + axes[second]]),
-        )
+        axes, (inside, steps) = np.diag(self.region.free * 1.0), self._stencil(actions, rows, width, 2.1)
+        moves = steps * np.vstack([axes, axes[first] + axes[second]])
         ahead, behind = (self.costs(inside[:, None] + side * moves, rows) for side in (1, -1))
         along = ahead + behind - 2 * self.costs(inside, rows)[:, None]
         hessians = np.empty((len(actions), size, size, along.shape[2]))
         hessians[:, np.arange(size), np.arange(size)] = along[:, :size]
-        hessians[:, first, second] = hessians[:, second, first] = (
-            along[:, size:] - along[:, first] - along[:, second]
-        ) / 2
+        mixed = (along[:, size:] - along[:, first] - along[:, second]) / 2
+        hessians[:, first, second] = hessians[:, second, first] = mixed
         return (hessians / (steps.mT * steps)[..., None]).swapaxes(2, 3)
 
     def _differences(self, actions: np.ndarray, rows: Rows, width: float) -> np.ndarray:
         """Central differences of the costs, by point, player and coordinate."""
-        steps = width * at_rows(self.region.units, rows, 3)
-        inside, moves = self.region.inside(actions, 1.01 * width, rows)[:, None], steps * np.diag(self.region.free)
-        return (self.costs(inside + moves, rows) - self.costs(inside - moves, rows)).mT / (2 * steps)
+        inside, steps = self._stencil(actions, rows, width, 1.01)
+        moves = steps * np.diag(self.region.free)
+        return (self.costs(inside[:, None] + moves, rows) - self.costs(inside[:, None] - moves, rows)).mT / (2 * steps)
+
+    def _stencil(self, actions: np.ndarray, rows: Rows, width: float, margin: float) -> tuple[np.ndarray, np.ndarray]:
+        """Steps of about `width` units that fit the sets, and the nearest profiles with room for `margin` of them."""
+        region = self.region.take(rows)
+        steps = np.where(region.free, np.minimum(width * region.units, 0.9 * region.room / margin), 1.0)
+        return region.shrunk(margin * steps).project(actions), steps[:, None]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cajole.equilibria.continuous.batch import ALL, BATCH_ENTRIES, Rows, batches, finite
-from cajole.equilibria.continuous.model import COST_ROUNDING, Model
+from cajole.equilibria.continuous.model import COST_ROUNDING, DIFFERENCE, Model
 
 LEAST_GAIN = 1e-9
 """The share of her stake that a player must gain by a move of one length for it to count. It is above what is left by
-an error of the solver's tolerance. Where derivatives are differences, their width is that share."""
+an error of the solver's tolerance. Where derivatives are differences, five times their width is that share."""
 BESIDE = 1e-9
 """How far to either side of a breakpoint, in lengths, its two limits are taken."""
 FARTHEST = 1e12
@@ -70,7 +70,7 @@ def on_jumps(model: Model, actions: np.ndarray) -> np.ndarray:
     if not model.discontinuous:
         return np.zeros(actions.shape, bool)
     # In a game known by values alone, a search places a jump no closer than this.
-    offset, region = BESIDE if model.exact else model.width, model.region
+    offset, region = BESIDE if model.exact else DIFFERENCE, model.region
     beside = actions[..., None] + offset * region.units[..., None] * np.array([-1, 1])
     costs = model.costs_along(actions, np.clip(beside, region.lower[..., None], region.upper[..., None]))
     changes = np.abs(costs - model.costs(actions)[:, model.owners, None]).max(axis=2)
@@ -112,7 +112,7 @@ class _Judge:
         # Far from an equilibrium, slopes can overstate a stake many times, so it must also be seen in the costs.
         nearby = model.costs(model.region.around(actions, np.ones(4)))
         seen = finite(np.abs(nearby - self.levels[:, None])).max(axis=1)
-        self.tolerances = (LEAST_GAIN if model.exact else 5 * model.width) * np.minimum(model.scale.stakes, 10 * seen)
+        self.tolerances = (LEAST_GAIN if model.exact else 5 * DIFFERENCE) * np.minimum(model.scale.stakes, 10 * seen)
 
     def merits(self, rows: Rows, players: np.ndarray, costs: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """For `costs` and `distances` in lengths, by point, entry of `players` and move."""
