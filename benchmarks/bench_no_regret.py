@@ -138,8 +138,18 @@ def hedge_rows():
     tracemalloc.stop()
 
 
+def set_up_rows():
+    """What an audit pays for each of its hundreds of policies, before the first round."""
+    sloped = first_price(amount="(b2 == 0) * (0.15 + 0.5 * max(0, 0.3 - b1))")
+    value = cajole.RandomValue(np.arange(1.0, 301.0))
+    drawn = Scenario(Auction([value] * 3, tick=5, bins=300), [Payment(1, 2, "(b2 <= 40) * 0.2 * max(0, v1 - b1)")])
+    for name, scenario in {"101 bids": sloped, "3 bidders with 300 values each": drawn}.items():
+        yield Row(f"Hedge, {name}: one run of one round", 1e-6 * simulated(scenario, 1, 1, repeats=9), "ms")
+
+
 def rows():
     yield from hedge_rows()
+    yield from set_up_rows()
     tables = first_price().table().payoffs
     for learner, package, name, prepare in PEERS:
         theirs = per_round(prepare(*tables), PEER_ROUNDS) if importlib.util.find_spec(package) else None

@@ -125,12 +125,15 @@ class HedgeRunner:
 
     def counts(self, state: State) -> np.ndarray:
         """How often each player has played each tick, shape (runs, players, ticks)."""
-        counts = np.zeros((len(state.played), len(self.game.players), max(self.game.shape)))
-        for index, player in enumerate(self.layout.players):
-            for learner in self.layout.learners[player["first_learner"] : player["stop_learner"]]:
-                played = state.played[:, learner["first_cell"] : learner["stop_cell"]]
-                counts[:, index, learner["first_tick"] : learner["first_tick"] + played.shape[1]] += played
-        return counts
+        learners, players, width = self.layout.learners, len(self.game.players), max(self.game.shape) + 1
+        owners = np.repeat(np.arange(players), [player.types for player in self.game.players])
+        # Each learner has one cell past her ticks, which is never played.
+        shifts = owners * width + learners["first_tick"] - learners["first_cell"]
+        places = np.arange(len(self.layout.fixed)) + np.repeat(
+            shifts, learners["stop_cell"] - learners["first_cell"] + 1
+        )
+        counts = [np.bincount(places, played, players * width) for played in state.played]
+        return np.reshape(counts, (-1, players, width))[..., :-1]
 
     @property
     def _slice(self) -> int:

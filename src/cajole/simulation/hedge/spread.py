@@ -51,11 +51,11 @@ def find_spreads(game: Description, layout: Layout, reads: list[set[int]]) -> np
         named = {entry % players if entry >= 2 * players else entry for entry in read} - {player, players + player}
         entries = np.array(sorted(named | _stand_ins(game, player, named)), np.int64)
         profiles = math.prod(counts[entries].tolist())
-        visited = profiles if named and profiles <= MOST_PROFILES_VISITED else 0
         by_value = np.argsort(game.players[player].values)
         searched = by_value[
             np.linspace(0, types[player] - 1, min(types[player], MOST_TYPES_SEARCHED)).round().astype(int)
         ]
+        visited = profiles if named and profiles * len(searched) <= MOST_PROFILES_VISITED else 0
         found = np.zeros((len(searched), 2 if len(named) > 1 and not visited else 1, len(entries)), np.uint32)
         search = _Search(player, entries, lowest, counts, lowest.copy(), payoffs, searched, found)
         call(_write_spreads, layout, search, visited, spreads)
