@@ -12,6 +12,7 @@ from cajole.games.game import Game, State
 from cajole.learners.learner import Feedback, Turn
 
 MOST_JOINT_PROFILES, MOST_JOINT_PLAYERS = 250_000, 32
+"""The counts of so many profiles take 2 MB, and an array has room for an axis for each of so many players."""
 MOST_JOINT_ENTRIES = 1 << 25
 """Each run counts its own profiles, so many runs of a large game do without."""
 
@@ -19,6 +20,11 @@ MOST_JOINT_ENTRIES = 1 << 25
 def is_tallied(game: Game) -> bool:
     """A market on a grid is reported as a market, by its mean actions."""
     return game.finite and game.continuous is None
+
+
+def has_joint(shape: Sequence[int]) -> bool:
+    """Whether a game of this shape is small enough for its profiles to be counted."""
+    return math.prod(shape) <= MOST_JOINT_PROFILES and len(shape) <= MOST_JOINT_PLAYERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +38,7 @@ class Tally:
     def init(self) -> State:
         game, profiles = self.game, math.prod(self.game.shape)
         state: State = {"played": [Table(0.0, (size,)) for size in game.shape]}
-        small = profiles <= min(MOST_JOINT_PROFILES, MOST_JOINT_ENTRIES // self.runs)
-        if small and len(game.shape) <= MOST_JOINT_PLAYERS:
+        if has_joint(game.shape) and profiles * self.runs <= MOST_JOINT_ENTRIES:
             state["joint"] = Table(0.0, game.shape)
         if self.regret:
             state["regret"] = np.zeros(len(game.shape))

@@ -8,10 +8,7 @@ import numpy as np
 from cajole.simulation.hedge.description import Description, JointTypes, Sale
 from cajole.simulation.hedge.sampling import LEARNER
 from cajole.simulation.hedge.terms import Tabulator, Terms
-
-# The counts of so many profiles take 2 MB, and NumPy's arrays have room for an axis for each of so many players.
-MOST_JOINT_PROFILES = 250_000
-MOST_JOINT_PLAYERS = 32
+from cajole.simulation.tally import has_joint
 
 PLAYER = np.dtype(
     [
@@ -89,11 +86,6 @@ class Layout(NamedTuple):
     best_from: np.ndarray
 
 
-def has_joint(game: Description) -> bool:
-    """Whether the game is small enough for its profiles to be counted."""
-    return math.prod(game.shape) <= MOST_JOINT_PROFILES and len(game.shape) <= MOST_JOINT_PLAYERS
-
-
 def lay_out(game: Description) -> tuple[Layout, list[set[int]]]:
     """The layout, with no steps set yet, and for each player the entries of the situation that her terms read.
 
@@ -113,7 +105,7 @@ def lay_out(game: Description) -> tuple[Layout, list[set[int]]]:
         reads.append(set().union(*(read for _, read in own)))
     players["stop_learner"] = np.cumsum([player.types for player in game.players])
     players["first_learner"][1:] = players["stop_learner"][:-1]
-    if has_joint(game):
+    if has_joint(game.shape):
         players["joint_stride"] = [math.prod(game.shape[index + 1 :]) for index in range(len(players))]
     draws = _draws(game, players)
     layout = Layout(players, _learners(game), rules, tabulator.arrays(), amounts, reads_wins, *draws, *np.hstack(cells))

@@ -11,10 +11,11 @@ from cajole.learners.no_regret import LEAST_SPREAD
 from cajole.results import check_recorded_bytes
 from cajole.simulation.hedge.compiler import call
 from cajole.simulation.hedge.description import Description, OutOfBoundsError, Step
-from cajole.simulation.hedge.layout import has_joint, lay_out
+from cajole.simulation.hedge.layout import lay_out
 from cajole.simulation.hedge.rounds import IN_BOUNDS, Records, Run, State, aligned_zeros, empty_room, play
 from cajole.simulation.hedge.sampling import BLOCK, CANDIDATES, LEARNER, LEARNER_SETTINGS, LEARNER_STATE
 from cajole.simulation.hedge.spread import find_spreads
+from cajole.simulation.tally import has_joint
 
 # Cells touched in one call of the kernel: some tens of milliseconds.
 SLICE = 10**8
@@ -42,7 +43,7 @@ class HedgeRunner:
 
     def __init__(self, game: Description, steps: Sequence[Step], workers: int = 1) -> None:
         self.game, self.workers = game, workers
-        self.profiles = math.prod(game.shape) if has_joint(game) else 1
+        self.profiles = math.prod(game.shape) if has_joint(game.shape) else 1
         check_recorded_bytes(8.0 * CELL_ARRAYS * sum(player.types * player.ticks for player in game.players))
         self.layout, reads = lay_out(game)
         self.spreads = find_spreads(game, self.layout, reads)
