@@ -48,6 +48,12 @@ def on_balls():
     )
 
 
+def on_totals():
+    sets = {"a": cajole.Simplex(3, 1.0, caps=[0.7, 0.6, 0.5]), "b": cajole.Budget(3, 1.0, caps=[0.6, 0, 0.9])}
+    players = [cajole.Player(name, actions) for name, actions in sets.items()]
+    return cajole.ContinuousGame(players, costs=lambda a, b: [a @ (a + b), b @ (a + b - 1)])
+
+
 def shared_by_bids(bids):
     return (bids + 0.13) / (bids + 0.13).sum(), 0.37 * bids
 
@@ -75,6 +81,8 @@ SCENARIOS = {
     "own-rule": lambda: Scenario(Auction([1.03, 0.71], shared_by_bids, tick=0.3)),
     "market": lambda: Scenario(market(), [Leak("firm1", "firm2", 0.5), Payment("firm1", "firm2", "0.01 * firm2")]),
     "balls": lambda: Scenario(on_balls(), noise=0.1),
+    "totals": lambda: Scenario(on_totals(), [Leak("a", "b", 0.3)]),
+    "shared-limit": lambda: Scenario(cajole.Priced(market(), [cajole.Constraint("cap", "firm1 + firm2 <= 2.6")])),
     "grid": lambda: Scenario(market(), [Payment("firm2", "firm1", "0.02 * firm1")], grid=4, noise=0.01),
     "own-menus": lambda: Scenario(Loyalty(Menu([0.7, 1.0, 1.6]))),
     "own-boxes": lambda: Scenario(Loyalty(cajole.Box(0.5, 2))),

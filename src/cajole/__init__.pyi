@@ -21,6 +21,7 @@ from .deception.detection.detector import Detector as Detector
 from .deception.detection.result import Detection as Detection
 from .deception.theory.bounds import error_bounds as error_bounds
 from .deception.theory.bounds import game_constants as game_constants
+from .deception.theory.constrained import ConstrainedSolution as ConstrainedSolution
 from .deception.theory.equilibrium import deceptive_equilibria as deceptive_equilibria
 from .deception.theory.error_law import error_law as error_law
 from .deception.theory.rest_point import rest_points as rest_points
@@ -37,6 +38,8 @@ from .equilibria.continuous.cartel import joint_optimum as joint_optimum
 from .equilibria.continuous.nash import ContinuousEquilibria as ContinuousEquilibria
 from .equilibria.continuous.nash import Equilibrium as Equilibrium
 from .equilibria.continuous.nash import nash_equilibria as nash_equilibria
+from .equilibria.continuous.priced import Constraint as Constraint
+from .equilibria.continuous.priced import Priced as Priced
 from .equilibria.finite.correlated import CoarseCorrelated as CoarseCorrelated
 from .equilibria.finite.correlated import Correlated as Correlated
 from .equilibria.finite.dominance import dominant_order as dominant_order
@@ -86,8 +89,9 @@ from .games.payment import Payment as Payment
 from .games.payment import paid as paid
 from .games.sets import Ball as Ball
 from .games.sets import Box as Box
-from .games.sets import Budget as Budget
 from .games.sets import ConvexSet as ConvexSet
+from .games.totals import Budget as Budget
+from .games.totals import Simplex as Simplex
 from .leaks.adjust import Adjust as Adjust
 from .leaks.defences import Defence as Defence
 from .leaks.defences import Delay as Delay

@@ -19,6 +19,7 @@ from cajole.simulation.simulate import runs_to_fill_gpu, simulate_scenario, size
 if TYPE_CHECKING:
     from cajole.auditing.result import Audit
     from cajole.auditing.threat import Threat
+    from cajole.deception.theory.constrained import ConstrainedSolution
     from cajole.deception.theory.solution import DeceptionSolution
     from cajole.payments.solve import FiniteSolution
 
@@ -73,7 +74,7 @@ def solve(
     runs: int | None = None,
     seed: int | None = None,
     record: int | None = None,
-) -> "DeceptionSolution | FiniteSolution":
+) -> "DeceptionSolution | ConstrainedSolution | FiniteSolution":
     """The equilibria and bounds of a game, net of its payments and without simulation.
 
     Args:
@@ -83,6 +84,10 @@ def solve(
         For a market, its Nash and deceptive equilibria. For a table or an auction, its pure and correlated equilibria.
     """
     scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
+    if scenario.game.constraints:
+        from cajole.deception.theory.constrained import solve_constrained
+
+        return solve_constrained(scenario)
     if scenario.played.continuous:
         from cajole.deception.theory.solve import solve_deception
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from cajole.documents import build
-from cajole.errors import InputError, at
+from cajole.errors import InputError, at, unknown
 from cajole.files.auction import AuctionTable, auction_of
 from cajole.files.schema import Number, Section, validate
 from cajole.games.continuous import ContinuousGame, Player
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import is_name
 from cajole.games.game import Game
-from cajole.games.sets import ActionSet, Ball, Budget
+from cajole.games.sets import ActionSet, Ball
+from cajole.games.totals import Budget, Simplex
 
 
 class PlayerTable(Section):
@@ -22,6 +23,8 @@ class PlayerTable(Section):
     actions: Any = None
     ball: dict[str, Any] | None = None
     budget: Number = None
+    total: Number = None
+    caps: Any = None
     set: ActionSet | None = None
     cost: Any = None
     payoff: Any = None
@@ -48,11 +51,30 @@ class GameTables(Section):
     quantities: dict[str, Any] | None = None
     costs: Any = None
     payoffs: Any = None
+    constraints: list[Any] | None = None
+
+    @property
+    def whole(self) -> list[str]:
+        """The tables that each define a whole game. Without one, the players' tables do."""
+        return [key for key in ("market", "auction", "game") if getattr(self, key) is not None]
 
 
 def game_of(file: GameTables, players: Mapping[str, PlayerTable], folder: Path) -> Game:
     """The one game that a file describes. Files that it names are looked for in `folder`."""
-    whole = [key for key in ("market", "auction", "game") if getattr(file, key) is not None]
+    game = _unconstrained_game(file, players, folder)
+    if not file.constraints:
+        return game
+    from cajole.equilibria.continuous.priced import Constraint, Priced
+
+    constraints = []
+    for number, table in enumerate(file.constraints):
+        with at(f"constraints.{number}"):
+            constraints.append(build(Constraint, table))
+    return Priced(game, constraints, file.parameters or {})
+
+
+def _unconstrained_game(file: GameTables, players: Mapping[str, PlayerTable], folder: Path) -> Game:
+    whole = file.whole
     if not whole:
         return _typed_game(file, players)
     extra = [*whole[1:], *(key for key in ("quantities", "costs", "payoffs") if getattr(file, key))]
@@ -84,17 +106,34 @@ def _typed_game(file: GameTables, players: Mapping[str, PlayerTable]) -> Continu
 
 
 def _player(name: str, table: PlayerTable) -> Player:
-    shapes = [key for key in ("ball", "budget", "set") if getattr(table, key) is not None]
+    shapes = [key for key in ("ball", "budget", "total", "set") if getattr(table, key) is not None]
     listed = isinstance(table.actions, list) and all(isinstance(item, str) for item in table.actions)
     if len(shapes) != listed or not (listed or isinstance(table.actions, Mapping)):
-        raise InputError('write actions = { name = [lower, upper] }, or actions = ["a", "b"] with a ball or a budget.')
+        raise InputError(
+            'write actions = { name = [lower, upper] }, or actions = ["a", "b"] with a ball, a budget or a total.'
+        )
+    if table.caps is not None and table.budget is None and table.total is None:
+        raise InputError("caps limit the parts of a budget or a total. Add one of those, or remove the caps.")
     for coordinate in table.actions:
         if isinstance(table.cost or table.payoff, str) and not is_name(coordinate):
             raise InputError(f"a formula cannot refer to {coordinate!r}. Use letters, digits and _, a letter first.")
     if not listed:
         return Player(name, table.actions, table.cost, table.payoff)
-    actions = table.set or (Budget(len(table.actions), table.budget) if table.ball is None else build(Ball, table.ball))
-    return Player(name, actions, table.cost, table.payoff, table.actions)
+    return Player(name, _action_set(table), table.cost, table.payoff, table.actions)
+
+
+def _action_set(table: PlayerTable) -> ActionSet:
+    if table.set:
+        return table.set
+    if table.ball is not None:
+        return build(Ball, table.ball)
+    size, caps = len(table.actions), table.caps
+    if isinstance(caps, Mapping):
+        for name in caps.keys() - set(table.actions):
+            with at("caps"):
+                raise unknown("action", name, table.actions)
+        caps = [caps.get(name, table.budget if table.total is None else table.total) for name in table.actions]
+    return Budget(size, table.budget, caps) if table.total is None else Simplex(size, table.total, caps)
 
 
 def _table(section: _Table, folder: Path) -> FiniteGame:

@@ -61,17 +61,11 @@ def from_document(document: Mapping[str, Any], folder: Path) -> Scenario:
         **_stated(file.simulation),
         title=file.title,
         payments=payments,
-        parameters=_left_over(file, game),
+        parameters=(file.parameters or {}) if file.whole else {},
         cap=file.cap,
         payers=file.payers,
         units=file.units or {},
     )
-
-
-def _left_over(file: _File, game: Game) -> dict[str, Any]:
-    """The parameters that the game has not taken as its own, which serve the payments."""
-    typed = game.continuous is not None and file.market is None
-    return {} if typed else file.parameters or {}
 
 
 def _stated(section: Section | None) -> dict[str, Any]:

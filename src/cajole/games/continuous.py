@@ -18,7 +18,8 @@ from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError, at, unknown
 from cajole.games.formula import Formula
 from cajole.games.game import Game, State, coordinate_names
-from cajole.games.sets import MOST_COORDINATES, ActionSet, Ball, Box, Budget
+from cajole.games.sets import MOST_COORDINATES, ActionSet, Ball, Box
+from cajole.games.totals import Budget, Simplex
 
 Expression = str | Callable[..., Any]
 """A formula, or a function with arguments named after coordinates, players, parameters or `x`, the whole profile."""
@@ -67,8 +68,8 @@ class Player:
             table = {"actions": {name: [actions.lower[at], actions.upper[at]] for at, name in enumerate(names)}}
         elif type(actions) is Ball:
             table = {"actions": names, "ball": settings(actions)}
-        elif type(actions) is Budget:
-            table = {"actions": names, "budget": actions.total}
+        elif type(actions) in (Budget, Simplex):
+            table = {"actions": names, "total" if actions.flat else "budget": actions.total, "caps": actions.caps}
         else:
             table = {"actions": names, "set": actions}
         return table | ({"cost": self.cost} if self.payoff is None else {"payoff": self.payoff})

@@ -73,6 +73,7 @@ class Game(ABC):
         sets: Each player's actions: a `Menu`, or a convex set such as a `Box`.
         parameters: Named numbers that payments' formulas may read.
         notes: What a reader should know of how the game was read from a file.
+        constraints: The limits that players share, each with a price. See `Priced`.
         burn_in: The share of a run that its headline figures leave out, so that they describe what was learned.
         is_table: Whether it is written as a payoff table, so that `table()` costs nothing.
     """
@@ -82,6 +83,7 @@ class Game(ABC):
     sets: Any
     parameters: Any = MappingProxyType({})
     notes: Sequence[str] = ()
+    constraints: Sequence[Any] = ()
     burn_in: float = 0.5
     is_table: ClassVar[bool] = False
 
@@ -106,6 +108,10 @@ class Game(ABC):
             The next state; each player's objective, which is a payoff unless `signs` says otherwise; and named
             quantities, each one number or a number for each player.
         """
+
+    def earned(self, state: State, objectives: Any, quantities: Mapping[str, Any]) -> Any:
+        """The objectives of a step from `state` as results report them, without any charge that guides learners."""
+        return objectives
 
     def view(self, state: State, values: State, player: int) -> View:
         """What the player at that position knows before she acts."""
@@ -265,6 +271,9 @@ class Transform(Game):
 
     def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
         return self.game.step(state, values, profile)
+
+    def earned(self, state: State, objectives: Any, quantities: Mapping[str, Any]) -> Any:
+        return self.game.earned(state, objectives, quantities)
 
     def view(self, state: State, values: State, player: int) -> View:
         return self.game.view(state, values, player)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cajole.checks import as_array, as_count, as_positive, require, settle
+from cajole.checks import as_array, as_positive, require, settle
 from cajole.engine.symbolic import Symbolic, is_symbolic, lift, stack
 from cajole.errors import InputError
 
@@ -27,6 +27,7 @@ class ActionSet(ABC):
         lower: For each coordinate, a bound that no action is below.
         upper: For each coordinate, a bound that no action is above.
         separable: Whether each coordinate has its own bounds and no other limit, so that each may have its own units.
+        flat: Whether it lies in a plane, such as that of an exact total. Its inner ball then lies in that plane.
     """
 
     centre: Any
@@ -34,6 +35,7 @@ class ActionSet(ABC):
     lower: Any
     upper: Any
     separable: ClassVar[bool] = False
+    flat: ClassVar[bool] = False
 
     finite = False
 
@@ -65,6 +67,10 @@ class ActionSet(ABC):
     @abstractmethod
     def project(self, point: Any) -> Any:
         """The point of the set nearest to `point`."""
+
+    def along(self, offset: Any) -> Any:
+        """The part of `offset` that stays in the plane of a `flat` set. In any other set that is all of it."""
+        return offset
 
     def shrunk(self, reach: Any, rounding: float = 0.0) -> Callable[[Any], Any]:
         """The projection onto the part of the set that leaves room for probes.
@@ -111,7 +117,7 @@ class Box(ActionSet):
         both = no_floor & no_ceiling
         low = _filled(_filled(lower, no_floor, upper - 2 * np.maximum(abs(upper), 1)), both, -1.0)
         high = _filled(_filled(upper, no_ceiling, lower + 2 * np.maximum(abs(lower), 1)), both, 1.0)
-        free = _known_values(high - low) != 0
+        free = known_values(high - low) != 0
 
         def reversed_bounds() -> str:
             index = np.argmax(low > high)
@@ -170,31 +176,6 @@ class Ball(ActionSet):
 
 
 @dataclass(frozen=True, eq=False)
-class Budget(ActionSet):
-    """`size` amounts, none negative, that add up to at most `total`."""
-
-    size: int
-    total: Any
-
-    def __post_init__(self) -> None:
-        size = as_count(self.size, "the number of amounts", 1, MOST_COORDINATES)
-        total = as_positive(self.total, "the budget")
-        inner, ones = total / (size + math.sqrt(size)), np.ones(size)
-        settle(
-            self, size=size, total=total, inner_radius=inner, centre=inner * ones, lower=0 * ones, upper=total * ones
-        )
-
-    @property
-    def diameter(self) -> Any:
-        return self.total * math.sqrt(min(self.size, 2))
-
-    def project(self, point: Any) -> Any:
-        # All amounts drop by one level: the highest that any set of the largest amounts needs to fit the budget.
-        levels = (np.cumsum(np.sort(point)[::-1]) - self.total) / np.arange(1, self.size + 1)
-        return np.maximum(point - np.maximum(np.max(levels), 0.0), 0.0)
-
-
-@dataclass(frozen=True, eq=False)
 class ConvexSet(ActionSet):
     """Your own set, given by its Euclidean `projection`.
 
@@ -229,7 +210,7 @@ def _as_bounds(values: Any, side: str) -> tuple[Any, np.ndarray]:
     what = f"the {side} bound"
     if is_symbolic(values):
         bounds = lift(values)
-        unbounded = _known_values(bounds) == open_end
+        unbounded = known_values(bounds) == open_end
         return _filled(bounds, unbounded, 0.0), unbounded
     entries = np.array(values, dtype=object)
     unbounded = np.array([isinstance(entry, float) and entry == open_end for entry in entries.flat], bool)
@@ -237,7 +218,7 @@ def _as_bounds(values: Any, side: str) -> tuple[Any, np.ndarray]:
     return as_array(np.where(unbounded, 0.0, entries).tolist(), what), unbounded
 
 
-def _known_values(values: Any) -> np.ndarray:
+def known_values(values: Any) -> np.ndarray:
     """The values as numbers, with NaN for those that a sweep varies."""
     if not isinstance(values, Symbolic):
         return values

@@ -165,7 +165,7 @@ class DitheringBot(Bot):
         return self.seat.actions.shrunk(reach, float(np.finfo(self.precision).eps))
 
     def play(self, state: State, move: Any) -> Any:
-        action = self.iterate(state) + self.radius * move
+        action = self.iterate(state) + self.radius * self.seat.actions.along(move)
         # Only a black box leaves no room for that in her set.
         return self.seat.actions.project(action) if self.learner.opaque else action
 

@@ -14,6 +14,7 @@ from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import Leak, amplify, is_present, operator_norm
 
 if TYPE_CHECKING:
+    from cajole.games.sets import ActionSet
     from cajole.simulation.scenario import Scenario
 
 
@@ -86,8 +87,14 @@ def couplings_in_radii(scenario: "Scenario") -> dict[tuple[int, int], Any] | Non
                 return None
             if of_played:
                 surviving = 1.0 if lag == 0 else surviving**2
-            couplings[mover, learner] = couplings.get((mover, learner), 0.0) + surviving * remembered * matrix
+            played = as_played(matrix, scenario.played.sets[mover])
+            couplings[mover, learner] = couplings.get((mover, learner), 0.0) + surviving * remembered * played
     return couplings
+
+
+def as_played(coupling: Any, actions: "ActionSet") -> Any:
+    """A coupling whose offsets, which are its columns, keep to the plane of the mover's `actions`."""
+    return np.array(list(map(actions.along, np.eye(actions.dimension)))) @ coupling if actions.flat else coupling
 
 
 def _followed(scenario: "Scenario") -> dict[int, dict[tuple[int, int, bool], Any]]:

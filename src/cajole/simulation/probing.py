@@ -100,7 +100,7 @@ def default_radii(model: "Model", noises: np.ndarray) -> np.ndarray:
     sizes = np.bincount(model.owners)[model.owners]
     for_noise = np.sqrt(sizes * noises[:, model.owners] / (model.stiffness * np.sqrt(NOISY_HORIZON)))
     for_noise = np.minimum(for_noise, np.minimum(NOISY_SHARE * lengths, NOISY_ROOM * region.room))
-    return np.maximum(radii, -region.largest_by_set(-for_noise))
+    return np.maximum(radii, region.least_by_set(for_noise)) * region.free
 
 
 def noise_levels(scenario: "Scenario", model: "Model", symbols: Symbolic, values: np.ndarray) -> np.ndarray:

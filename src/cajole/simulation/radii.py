@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_number, as_positive
+from cajole.checks import as_array, as_number, as_positive, require
+from cajole.engine.symbolic import stack
 from cajole.errors import at, unknown
 from cajole.games.game import Game
 
@@ -37,6 +38,8 @@ def stated_radii(game: Game, setting: Any) -> list[list[Any]]:
             by_coordinate |= _by_coordinate(coordinates, given.get(player))
             pairs = zip(coordinates, [False] * len(coordinates) if actions.finite else actions.free, strict=True)
             radii.append([_checked(by_coordinate.get(name), free=free) for name, free in pairs])
+            if not actions.finite and actions.flat:
+                _check_alike([radius for radius, free in zip(radii[-1], actions.free, strict=True) if free])
     return radii
 
 
@@ -75,6 +78,12 @@ def _by_coordinate(coordinates: Sequence[str], given: Any) -> Mapping[str, Any]:
         with at("radius"):
             raise unknown("coordinate", name, coordinates)
     return given
+
+
+def _check_alike(radii: Sequence[Any]) -> None:
+    message = "amounts with an exact total share one radius. Give one number for all of them."
+    if any(radius is not None for radius in radii):
+        require(all(radius is not None for radius in radii) and stack(radii) == radii[0], lambda: message)
 
 
 def _checked(radius: Any, *, free: bool) -> Any:

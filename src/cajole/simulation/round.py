@@ -207,7 +207,7 @@ class Round:
         pairs = zip(self.game.sets, choices.moves, strict=True)
         chosen = [actions.roughly_at(move) for actions, move in pairs if actions.finite]
         return {
-            "objective": objectives,
+            "objective": self.game.earned(state, objectives, quantities),
             "quantity": stack([arrays[name] for name in self.measures]),
             "transfer": stack(self.game.amounts(values, choices.profile, state)),
             "chosen": np.concatenate([np.zeros(0), *chosen]),

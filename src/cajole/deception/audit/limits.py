@@ -83,6 +83,8 @@ class Limits:
 def _why_missing(network: Network) -> str | None:
     scenario = network.scenario
     game, names = scenario.game, scenario.game.names
+    if game.constraints:
+        return "the paper's theory does not cover constraints that players share"
     if not game.continuous:
         return "the game has a state or random values, so that its payoffs are no function of the actions alone"
     if game.obstacle:

@@ -146,7 +146,7 @@ class Sampler:
                 if count + 1 < rounds:
                     memories[player] = bot.learn(memories[player], Feedback(move, 0.0), turn)
             links, played = deceive(scenario, links, gains, dithers, moves, random)
-            offsets.append(np.concatenate([played[player] for player in bots]))
+            offsets.append(np.concatenate([bot.seat.actions.along(played[player]) for player, bot in bots.items()]))
             directions.append(np.concatenate([moves[player] for player in bots]))
         return [offsets[-length:], directions[-length:]]
 

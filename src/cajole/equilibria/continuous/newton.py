@@ -215,7 +215,7 @@ class Newton:
             kinks = again.any(axis=0)
             reach = np.where(again, now.kink_distances / (now.kink_distances - distances), 1.0)[:, kinks]
             shares = np.where(self.kinks.supports[kinks], reach[..., None], 1.0).min(axis=1)
-            shares = -self.region.largest_by_set(-shares)
+            shares = self.region.least_by_set(shares)
             outside = np.where(shares < 1, now.actions + shares * (actions - now.actions), outside)
             actions = self.region.project(outside)
             distances = self._kink_distances(actions, now.rows)

@@ -124,6 +124,10 @@ class Region:
         """`values` made equal within each set that is no box: only in a box may coordinates be scaled apart."""
         return values if self.all_boxed else np.where(self.boxed, values, self.by_player(values)[..., self.owners])
 
+    def least_by_set(self, values: np.ndarray) -> np.ndarray:
+        """The same with the least value, among the coordinates that are not fixed."""
+        return -self.largest_by_set(-np.where(self.free | self.boxed, values, np.inf))
+
     def by_player(self, values: np.ndarray) -> np.ndarray:
         """The largest of each player's entries in `values`, whose last axis is by coordinate."""
         return np.maximum.reduceat(values, self.firsts, axis=-1)

@@ -113,7 +113,7 @@ def _balance(
         if (region.free & (lengths == 0)).any():
             alone = settled(np.where(lengths > 0, lengths, by_box), 3 * BALANCING_ROUNDS)
             lengths = np.where(lengths > 0, lengths, np.where(alone > 0, alone, by_box))
-    lengths = -region.largest_by_set(-lengths)
+    lengths = region.least_by_set(lengths)
     stakes = stakes_of(lengths)
     return lengths, np.where(stakes > 0, stakes, region.by_player(slopes * lengths))
 

@@ -88,6 +88,7 @@ class Findings:
     complete: np.ndarray
 
 
+@np.errstate(all="ignore")
 def search(model: Model, seeds: np.ndarray | None = None) -> Findings:
     """Search for all the Nash equilibria of a game.
 
