@@ -10,6 +10,7 @@ from cajole import Auction, Ball, ContinuousGame, FiniteGame, JointValues, Leak,
 from cajole.engine import cuda
 from cajole.engine.runners import Interpreted
 from cajole.engine.threads import Hardware
+from cajole.leaks.defences import Delay, Refresh
 from cajole.learners.catalogue import LEARNERS
 from cajole.simulation.family import Family
 from cajole.simulation.simulate import simulate_scenario
@@ -84,6 +85,20 @@ SCENARIOS = {
     "totals": lambda: Scenario(on_totals(), [Leak("a", "b", 0.3)]),
     "shared-limit": lambda: Scenario(cajole.Priced(market(), [cajole.Constraint("cap", "firm1 + firm2 <= 2.6")])),
     "grid": lambda: Scenario(market(), [Payment("firm2", "firm1", "0.02 * firm1")], grid=4, noise=0.01),
+    "replies": lambda: Scenario(
+        market(),
+        [
+            Leak("firm2", "firm1", probability=0.7, reply=[0, 0, 1, 2]),
+            Leak("firm1", "firm2", reply={3: 1}, source="previous"),
+        ],
+        grid=4,
+        defence={"firm1": Refresh(0.5), "firm2": Delay(2)},
+        noise=0.01,
+    ),
+    "replies-to-bids": lambda: Scenario(
+        Auction([{0.43: 0.3, 1.07: 0.7}, {0.61: 0.5, 0.83: 0.5}, 0.47], tick=0.2, names=["a", "b", "c"]),
+        [Leak("b", "a", reply=[1, 2, 3, 4, 4, 4], otherwise=1), Leak("b", "c", reply=[1, 2, 3], source="played")],
+    ),
     "own-menus": lambda: Scenario(Loyalty(Menu([0.7, 1.0, 1.6]))),
     "own-boxes": lambda: Scenario(Loyalty(cajole.Box(0.5, 2))),
 }

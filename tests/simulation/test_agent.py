@@ -15,7 +15,7 @@ from cajole.engine.random import Stream, stream_starts
 from cajole.engine.tables import Table
 from cajole.learners.copies import reseeded_copy
 from cajole.learners.gradient import GRADIENT_RULES
-from cajole.simulation.links import deceive, first_links
+from cajole.simulation.links import first_links, inject
 from cajole.simulation.simulate import simulate_scenario
 
 NASH, DECEIVED = np.array([2 / 3, 2, 8 / 3, 1]), np.array([0.4781256902, 1.4380933792, 2.7568732055, 1.2609572141])
@@ -52,7 +52,7 @@ def test_agents_fed_the_engines_random_numbers_retrace_its_run(learner, defence)
     links = first_links(scenario)
     for round in range(150):
         asked = [agent.ask() for agent in agents]
-        links, injected = deceive(scenario, links, scenario.gains, [agent.dither for agent in agents], [0, 0], stream)
+        links, injected = inject(scenario, links, scenario.gains, [agent.dither for agent in agents], [0, 0], stream)
         played = np.concatenate([own + 0.25 * more for own, more in zip(asked, injected, strict=True)])
         for agent, cost in zip(agents, game.objectives(played), strict=True):
             agent.tell(cost)

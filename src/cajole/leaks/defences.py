@@ -22,11 +22,15 @@ class Defence:
     name: ClassVar[str] = "none"
     reads_profile: ClassVar[bool] = False
     """Whether `adjusted` reads `feedback.profile`, which is then averaged over any block of rounds like the payoff."""
+    redraws: ClassVar[bool] = False
+    """Whether it serves a player on a menu by having her learner choose again, in the rounds that `redrawn` picks."""
 
     def __init_subclass__(cls) -> None:
         """What is known of a defence does not pass to a subclass that does something else."""
         if vars(cls).keys() & {"step", "adjusted"} and "surviving" not in vars(cls):
             cls.surviving = None  # type: ignore[assignment, method-assign]
+        if "step" in vars(cls):
+            cls.redraws = vars(cls).get("redraws", False)
 
     def begin(self, seat: Seat) -> State:
         """The state before the first round. Override it in place of `init` to know more than her dimension."""
@@ -39,6 +43,10 @@ class Defence:
     def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
         """The direction to play, chosen after `dither` has leaked."""
         return state, dither
+
+    def redrawn(self, state: State, random: Random) -> tuple[State, Any]:
+        """On a menu, whether she plays a fresh choice in place of the one that leaked. Asked only if it `redraws`."""
+        raise NotImplementedError
 
     def watch(self, state: State, cost: Any, learner: Learner, turn: Turn) -> State:
         """Take note of the cost that the round brought."""
@@ -54,7 +62,7 @@ class Defence:
             return
         if learner.opaque:
             raise InputError("a black-box agent plays its own actions. Build the defence into it, or use a delay.")
-        if seat.actions.finite:
+        if seat.actions.finite and not self.redraws:
             raise InputError(f"the defence {self.name} changes a dither, and she picks from a list. Choose another.")
 
     @property
@@ -70,11 +78,15 @@ class Defence:
 
 @dataclass(frozen=True, eq=False)
 class Refresh(Defence):
-    """Draw the dither again, with this `probability`. The discarded one is a decoy for whoever saw it."""
+    """Draw the dither again, with this `probability`. The discarded one is a decoy for whoever saw it.
+
+    On a menu her learner chooses again, on fresh random numbers. One that draws none, such as UCB, chooses the same.
+    """
 
     probability: Any = 1.0
 
     name = "refresh"
+    redraws = True
 
     def __post_init__(self) -> None:
         settle(self, probability=as_number(self.probability, "probability", 0, 1))
@@ -83,8 +95,12 @@ class Refresh(Defence):
         return {"refreshed": 0.0}
 
     def step(self, state: State, dither: Any, random: Random) -> tuple[State, Any]:
+        state, refreshed = self.redrawn(state, random)
+        return state, np.where(refreshed, random.sphere(len(dither)), dither)
+
+    def redrawn(self, state: State, random: Random) -> tuple[State, Any]:
         refreshed = random.bernoulli(self.probability)
-        return {"refreshed": refreshed}, np.where(refreshed, random.sphere(len(dither)), dither)
+        return {"refreshed": refreshed}, refreshed
 
     @property
     def surviving(self) -> Any:

@@ -2,40 +2,58 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_number, settle
+from cajole.checks import as_array, as_flag, as_number, settle
 from cajole.engine.random import TRUNCATION, Random
 from cajole.engine.symbolic import is_symbolic
 from cajole.errors import InputError, unknown
 from cajole.games.game import State
 from cajole.leaks.gains import GainRule
 
-SOURCES = ("dither", "played")
+SOURCES = ("dither", "played", "previous")
+DITHER_KEYS = ("gain", "matrix", "distortion", "noise", "bias", "echo")
+MENU_KEYS = ("reply", "otherwise", "trials_only")
 
 
 @dataclass(frozen=True, eq=False)
 class Leak:
-    """The `deceiver` adds `her radius * gain * signal` to her action, where the signal (the paper's Theta) is
+    """The `deceiver` sees what the `victim` is about to try, and answers it within the round.
+
+    Between players who dither, she adds `her radius * gain * signal` to her action. The signal (the paper's Theta) is
 
         (matrix + distortion * U) @ dither + echo * (matrix @ last dither) + bias + noise * Z
 
-    in a round that she intercepts, with `probability`, and zero in the others. The entries of U are uniform on [-1, 1],
-    and those of Z standard normal, cut off at 3. `matrix` is her dimension by the victim's, the identity by default.
+    in a round that she intercepts, and zero in the others. The entries of U are uniform on [-1, 1], and those of Z
+    standard normal, cut off at 3. To model another channel, override `init` and `step`, and `bound` and `mean` where
+    they no longer hold.
 
-    `gain` (c) is a number, a square matrix of her dimension, or a rule that adapts it. With `source="played"` she sees
-    the victim's played offset, over the victim's radius, in place of the dither. Leaks from one victim that are
-    `shared` are intercepted in the same rounds.
+    Between players who pick from menus, she plays her `reply` to the action that she sees. An action is given by its
+    label, its value, or its position from 0. One that is closed to her, as a bid above her value is, gives way to the
+    nearest open one. Of her replies to several leaks, she plays the farthest on her menu from her usual action.
 
-    To model another channel, override `init` and `step`, and `bound` and `mean` where they no longer hold.
+    Attributes:
+        deceiver: Her name.
+        victim: The same.
+        gain: The paper's c: a number, a square matrix of her dimension, or a rule that adapts it.
+        probability: Of intercepting a round.
+        matrix: Her dimension by the victim's, the identity by default.
+        distortion: As in the formula, like `noise`, `bias` and `echo`.
+        source: She sees the victim's draft ("dither"), or what the victim "played". In place of a dither that is the
+            played offset over the victim's radius. On menus, "previous" is what was played a round ago: no leak at all.
+        shared: Leaks from one victim that are shared are intercepted in the same rounds.
+        reply: A list with her action for each of the victim's, or a dictionary for some of them. If it is left out, an
+            audit finds the best.
+        otherwise: Her action when she does not reply. By default her learner chooses it.
+        trials_only: Whether she replies only to drafts that the victim's learner means as trials.
     """
 
     deceiver: str
     victim: str
-    gain: Any
+    gain: Any = None
     probability: Any = 1.0
     matrix: Any = None
     distortion: Any = 0.0
@@ -44,17 +62,21 @@ class Leak:
     echo: Any = 0.0
     source: str = "dither"
     shared: bool = False
+    _: KW_ONLY
+    reply: Any = None
+    otherwise: Any = None
+    trials_only: bool = False
 
     def __post_init__(self) -> None:
         if self.deceiver == self.victim:
             raise InputError(f"{self.deceiver} is both deceiver and victim. Name two different players.")
-        if not isinstance(self.shared, bool | np.bool_):
-            raise InputError(f"shared must be true or false, got {self.shared!r:.60}.")
         if self.source not in SOURCES:
             raise unknown("source", self.source, SOURCES)
         settle(
             self,
-            gain=self.gain if isinstance(self.gain, GainRule) else as_array(self.gain, "gain")[()],
+            shared=as_flag(self.shared, "shared"),
+            trials_only=self.trials_only if is_symbolic(self.trials_only) else as_flag(self.trials_only, "trials_only"),
+            gain=self.gain if isinstance(self.gain, GainRule | None) else as_array(self.gain, "gain")[()],
             probability=as_number(self.probability, "probability", 0, 1),
             matrix=None if self.matrix is None else as_array(self.matrix, "matrix"),
             distortion=as_number(self.distortion, "distortion", 0),
@@ -103,8 +125,32 @@ class Leak:
 
     def check(self, deceiver: Any, victim: Any) -> None:
         """Raise an `InputError` if it does not suit these two action sets."""
-        if deceiver.finite or victim.finite:
-            raise InputError("a gain couples two dithers, and one of these players picks from a list.")
+        if deceiver.finite != victim.finite:
+            listed, free = (self.deceiver, self.victim) if deceiver.finite else (self.victim, self.deceiver)
+            raise InputError(f"{listed} picks from a list and {free} dithers. Give both a `grid`, or neither.")
+        if victim.finite:
+            self._check_on_menus()
+        else:
+            self._check_on_dithers(deceiver, victim)
+
+    def _check_on_menus(self) -> None:
+        if stated := [key for key in DITHER_KEYS if not np.array_equal(getattr(self, key), getattr(Leak, key))]:
+            raise InputError(
+                f"`{stated[0]}` couples two dithers, and these players pick from lists. Give a `reply` in its place, "
+                "or none for an audit to find the best."
+            )
+        if self.reply is None and self.otherwise is not None:
+            raise InputError("`otherwise` goes with a `reply`. Give both, or neither for an audit to find the best.")
+        if self.source != "dither" and is_present(self.trials_only):
+            raise InputError("only a draft shows whether it is a trial. Leave out `source` or `trials_only`.")
+
+    def _check_on_dithers(self, deceiver: Any, victim: Any) -> None:
+        if stated := [key for key in MENU_KEYS if getattr(self, key) is not getattr(Leak, key)]:
+            raise InputError(f"`{stated[0]}` is for players who pick from lists. Give them a `grid`, or give a `gain`.")
+        if self.source == "previous":
+            raise InputError('the source "previous" is for players who pick from lists. Use the defence "delay".')
+        if self.gain is None:
+            raise InputError("the key 'gain' is missing. Add it.")
         rows, shape = deceiver.dimension, (deceiver.dimension, victim.dimension)
         if self.matrix is not None and self.matrix.shape != shape:
             raise InputError(f"matrix must be {rows} by {shape[1]} (deceiver by victim), got {self.matrix.shape}.")

@@ -27,8 +27,15 @@ LEAST_PLANNED_EPSILON = 0.001
 NO_TRIAL = -1.0
 
 
+class _MeansLearner(Learner):
+    """Keeps the mean payoff of every action. Any but the one with the best mean is a trial."""
+
+    def is_trial(self, state: State, move: Any, turn: Turn) -> Any:
+        return move != turn.best(state["means"][:])
+
+
 @dataclass(frozen=True, eq=False)
-class EpsilonGreedy(Learner):
+class EpsilonGreedy(_MeansLearner):
     """Plays the action with the best mean payoff so far or, with chance `epsilon`, any action.
 
     Attributes:
@@ -40,7 +47,7 @@ class EpsilonGreedy(Learner):
     explore_only: bool = False
 
     name = "epsilon-greedy"
-    no_regret = False
+    no_regret, explores = False, True
 
     def __post_init__(self) -> None:
         epsilon = as_number(self.epsilon, "epsilon", 0, 1)
@@ -60,6 +67,9 @@ class EpsilonGreedy(Learner):
             state = {**state, "trial": np.where(explores | (state["counts"][move] == 0), move, NO_TRIAL)}
         return state, move
 
+    def is_trial(self, state: State, move: Any, turn: Turn) -> Any:
+        return state["trial"] != NO_TRIAL if self.explore_only else super().is_trial(state, move, turn)
+
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         if not self.explore_only:
             return _with_sample(state, feedback)
@@ -67,7 +77,7 @@ class EpsilonGreedy(Learner):
 
 
 @dataclass(frozen=True, eq=False)
-class UCB(Learner):
+class UCB(_MeansLearner):
     """Plays the action with the highest upper confidence bound, `mean + c * sqrt(2 ln(round) / count)`.
 
     Attributes:
@@ -78,7 +88,7 @@ class UCB(Learner):
     c: float | None = None
 
     name = "ucb"
-    no_regret = False
+    no_regret, explores = False, True
 
     def __post_init__(self) -> None:
         if self.c is not None:
@@ -97,7 +107,7 @@ class UCB(Learner):
 
 
 @dataclass(frozen=True, eq=False)
-class Thompson(Learner):
+class Thompson(_MeansLearner):
     """Draws a value `mean + sigma * Z / sqrt(count)` for each action, with Z standard normal, and plays the highest.
 
     Attributes:
@@ -108,7 +118,7 @@ class Thompson(Learner):
 
     name = "thompson"
     horizon = 50_000
-    no_regret = False
+    no_regret, explores = False, True
 
     def __post_init__(self) -> None:
         if self.sigma is not None:
@@ -133,7 +143,8 @@ def _no_samples(seat: Seat) -> State:
 def _untried_or(move: Any, state: State, turn: Turn) -> Any:
     """Any open action that she has not tried or, once there is none, `move`."""
     untried = turn.among_open(1.0 * (state["counts"][:] == 0), 0.0)
-    return rarely(state["tried"] < turn.seat.size, np.where(untried.any(), turn.draw(untried), move), move)
+    opening = np.where(untried.any(), turn.next_in_order(untried), move)
+    return rarely(state["tried"] < turn.seat.size, opening, move)
 
 
 def _with_sample(state: State, feedback: Feedback) -> State:

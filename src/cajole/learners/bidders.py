@@ -18,6 +18,7 @@ class Truthful(Learner):
 
     name = "truthful"
     by_value = False
+    explores = False
 
     def check(self, seat: Seat) -> None:
         if not seat.has_value:
@@ -50,6 +51,7 @@ class Pacing(Truthful):
 
     name = "pacing"
     plans_ahead = True
+    explores = False
 
     def __post_init__(self) -> None:
         settle(self, step=as_positive(self.step, "the step"))

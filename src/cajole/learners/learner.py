@@ -6,6 +6,7 @@ Traced, the steps become part of the compiled round on a CPU or a GPU. Called on
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -86,9 +87,25 @@ class Turn:
         """An open action, drawn in proportion to `weights`, of which some open one must be above zero."""
         return self._at_share(weights, self.random.uniform())
 
+    def next_in_order(self, waiting: Any) -> Any:
+        """The next in a random order of the actions marked as `waiting`. If she chooses again, the order stands."""
+        return self._at_share(waiting, self._order_luck)
+
+    @cached_property
+    def _order_luck(self) -> Any:
+        return self.random.uniform()
+
     def any(self) -> Any:
         """An open action, each as likely as another."""
         return self._open_at_share(self.random.uniform())
+
+    def nearest(self, move: Any) -> Any:
+        """`move` if it is open, and otherwise the open action that is nearest to it on her menu."""
+        if self.view.open is None:
+            return move
+        if self.view.open_count is not None:
+            return np.minimum(move, self.view.open_count - 1)
+        return self.best(-abs(np.arange(self.seat.size) - move))
 
     def explore(self, chance: Any) -> tuple[Any, Any]:
         """Whether she explores, which she does with this `chance`; and if so, an open action drawn as by `any`."""
@@ -194,6 +211,8 @@ class Learner(ABC):
         by_value: Whether it learns apart for each private value. If not, it has one state, and reads `turn.view`.
         no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
+        explores: On a menu, whether it learns what an action pays only by playing it. None if that is not known.
+        explore_only: Whether it learns only from the rounds that `is_trial` marks.
         opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.
         tuned: Whether it is plain Hedge, for which `simulation/hedge/` has a quicker way.
     """
@@ -209,6 +228,8 @@ class Learner(ABC):
     by_value: ClassVar[bool] = True
     no_regret: bool | None = None
     mean_based: bool | None = None
+    explores: ClassVar[bool | None] = None
+    explore_only: bool = False
     opaque: ClassVar[bool] = False
     tuned: ClassVar[bool] = False
 
@@ -227,7 +248,7 @@ class Learner(ABC):
     def __init_subclass__(cls) -> None:
         """What is proved of a rule does not pass to a subclass that changes the rule."""
         if vars(cls).keys() & {"act", "learn"}:
-            for trait in {"no_regret", "mean_based"} - vars(cls).keys():
+            for trait in {"no_regret", "mean_based", "explores"} - vars(cls).keys():
                 setattr(cls, trait, None)
             cls.tuned = vars(cls).get("tuned", False)
 
@@ -246,6 +267,10 @@ class Learner(ABC):
     @abstractmethod
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         """The state after a round."""
+
+    def is_trial(self, state: State, move: Any, turn: Turn) -> Any:
+        """On a menu, whether the `move` that `act` gave with this `state` is a trial. None if she does not say."""
+        return None
 
     def chances(self, state: State, turn: Turn) -> Any:
         """Her chance of playing each action in this round. Asked only if her feedback is "expected"."""

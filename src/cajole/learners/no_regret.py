@@ -123,6 +123,7 @@ class Hedge(FiniteLearner):
     """Plays in proportion to exp(step * score)."""
 
     no_regret, mean_based, tuned = True, True, True
+    explores = False
 
     def weights(self, state: State, turn: Turn) -> Any:
         return _softmax(state["scores"], self.step_in(turn), turn)
@@ -132,6 +133,7 @@ class ExpectedHedge(Hedge):
     """Hedge on the payoffs that she expects from the mixed strategies of rivals who learn so too."""
 
     no_regret, mean_based, tuned = True, True, False
+    explores = False
     feedback = "expected"  # type: ignore[assignment]
 
     def chances(self, state: State, turn: Turn) -> Any:
@@ -143,6 +145,7 @@ class OptimisticHedge(FiniteLearner):
     """Hedge with the last round counted twice, as a forecast of the next."""
 
     no_regret, mean_based = True, True
+    explores = False
 
     def begin(self, seat: Seat) -> State:
         return {"scores": np.zeros(seat.size), "forecast": np.zeros(seat.size)}
@@ -159,6 +162,7 @@ class LinearWeights(FiniteLearner):
     """Multiplies each weight by 1 - step * (best payoff - payoff), with a step that at most halves one."""
 
     no_regret, mean_based = True, True
+    explores = False
     schedules = ("fixed",)
 
     def begin(self, seat: Seat) -> State:
@@ -178,6 +182,7 @@ class PerturbedLeader(FiniteLearner):
     """Plays the best of step * score plus fresh exponential noise."""
 
     no_regret, mean_based = True, True
+    explores = False
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
         # Each sum's exponential is a weight over a uniform number. Most weights are negligible, and need no work.
@@ -189,6 +194,7 @@ class Exp3(FiniteLearner):
     """Hedge for a bandit. The action played loses its shortfall from the highest payoff, divided by its chance."""
 
     no_regret, mean_based = True, True
+    explores = True
     feedback = "bandit"  # type: ignore[assignment]
     scales = ("lowest", "highest")  # type: ignore[assignment]
 
@@ -202,6 +208,9 @@ class Exp3(FiniteLearner):
         move = turn.draw(weights)
         return {**state, "chance": lookup(weights, move) / np.cumsum(weights)[-1]}, move
 
+    def is_trial(self, state: State, move: Any, turn: Turn) -> Any:
+        return move != turn.best(state["scores"])
+
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         highest = np.maximum(state["highest"], feedback.payoff)
         loss = (highest - feedback.payoff) / state["chance"]
@@ -213,6 +222,7 @@ class RegretMatching(FiniteLearner):
     """Plays in proportion to positive regret: what an action would have earned beyond her own play."""
 
     no_regret, mean_based = True, False
+    explores = False
     schedules = ()
 
     def begin(self, seat: Seat) -> State:
@@ -229,6 +239,7 @@ class RegretMatchingPlus(RegretMatching):
     """The same, with regrets floored at 0 after each round."""
 
     no_regret, mean_based = True, False
+    explores = False
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         return {"regrets": np.maximum(super().learn(state, feedback, turn)["regrets"], 0.0)}
@@ -238,6 +249,7 @@ class FictitiousPlay(FiniteLearner):
     """Makes a random first move, and then the first of the best replies to the past."""
 
     no_regret, mean_based = False, True
+    explores = False
     schedules = ()
 
     def begin(self, seat: Seat) -> State:
@@ -258,6 +270,7 @@ class SwapRegret(FiniteLearner):
     """
 
     no_regret, mean_based = True, False
+    explores = False
     schedules = ()
 
     def check(self, seat: Seat) -> None:

@@ -48,7 +48,7 @@ class QLearning(Learner):
     patience: int = 100_000
 
     name = "q-learning"
-    no_regret = False
+    no_regret, explores = False, True
 
     def __post_init__(self) -> None:
         settle(
@@ -92,6 +92,9 @@ class QLearning(Learner):
         _, greedy = _open_top(state, state["situation"], turn)
         explores, trial = turn.explore(state["exploration"])
         return state, np.where(explores, trial, greedy)
+
+    def is_trial(self, state: State, move: Any, turn: Turn) -> Any:
+        return move != _open_top(state, state["situation"], turn)[1]
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         here, values = state["situation"], state["values"]

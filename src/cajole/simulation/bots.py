@@ -12,6 +12,7 @@ from cajole.engine.random import Random
 from cajole.engine.symbolic import stack
 from cajole.engine.tables import Table
 from cajole.engine.tree import map_leaves
+from cajole.errors import InputError
 from cajole.games.game import State, View
 from cajole.leaks.defences import Defence
 from cajole.learners.learner import Feedback, Learner, Seat, Turn, as_index
@@ -112,20 +113,14 @@ class Bot(ABC):
         """The action that results report."""
 
     @abstractmethod
-    def _defend(self, state: State, draft: Any, turn: Turn) -> tuple[State, Any]:
-        """The defence's state, and what it makes of the draft."""
+    def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
+        """As `choose`, in a round in which she acts anew."""
 
     def _begin(self, seat: Seat) -> State:
         state = {"learner": self.learner.begin(seat), "defence": self.defence.begin(seat)}
         if self.every > 1:
             state["block"] = self._blocks.init(seat, self.learner, self.defence)
         return state
-
-    def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
-        learner, draft = self.learner.act(state["learner"], turn)
-        draft = self._as_move(draft)
-        defence, move = self._defend(state, draft, turn)
-        return {**state, "learner": learner, "defence": defence}, draft, self.learner.aim(learner, move, turn)
 
     def _learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         defence = self.defence.watch(state["defence"], -feedback.payoff, self.learner, turn)
@@ -141,8 +136,11 @@ class Bot(ABC):
         return Blocks(self.every)
 
 
+@dataclass(frozen=True, eq=False)
 class MenuBot(Bot):
-    """Her move is the index of an action on her menu."""
+    """Her move is the index of an action on her menu. If she `marks_trials`, her state tells of each draft's kind."""
+
+    marks_trials: bool = False
 
     def play(self, state: State, move: Any) -> Any:
         return self.seat.actions.at(move)
@@ -150,8 +148,32 @@ class MenuBot(Bot):
     def estimate(self, state: State, move: Any) -> Any:
         return self.play(state, move)
 
-    def _defend(self, state: State, draft: Any, turn: Turn) -> tuple[State, Any]:
-        return state["defence"], draft
+    def _begin(self, seat: Seat) -> State:
+        return super()._begin(seat) | ({"trial": 0.0} if self.marks_trials else {})
+
+    def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
+        chosen, move = self._act(state, turn)
+        draft = move
+        if self.defence.redraws:
+            # A second choice from the same state is as likely as the first, so either may be the one that is discarded.
+            chosen["defence"], redrawn = self.defence.redrawn(state["defence"], turn.random)
+            discarded, decoy = self._act(state, turn)
+            draft = as_index(np.where(redrawn, decoy, move))
+            if self.marks_trials:
+                chosen["trial"] = np.where(redrawn, discarded["trial"], chosen["trial"])
+        return chosen, draft, self.learner.aim(chosen["learner"], move, turn)
+
+    def _act(self, state: State, turn: Turn) -> tuple[State, Any]:
+        learner, move = self.learner.act(state["learner"], turn)
+        state, move = {**state, "learner": learner}, as_index(move)
+        if self.marks_trials:
+            if (is_trial := self.learner.is_trial(learner, move, turn)) is None:
+                raise InputError(
+                    f"the learner {self.learner.name} does not say which of its actions are trials. "
+                    "Leave out `trials_only`."
+                )
+            state["trial"] = 1.0 * is_trial
+        return state, move
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,8 +208,10 @@ class DitheringBot(Bot):
     def estimate(self, state: State, move: Any) -> Any:
         return state.get("average", self.iterate(state))
 
-    def _defend(self, state: State, draft: Any, turn: Turn) -> tuple[State, Any]:
-        return self.defence.step(state["defence"], draft, turn.random)
+    def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
+        learner, draft = self.learner.act(state["learner"], turn)
+        defence, move = self.defence.step(state["defence"], draft, turn.random)
+        return {**state, "learner": learner, "defence": defence}, draft, self.learner.aim(learner, move, turn)
 
     def _begin(self, seat: Seat) -> State:
         state = super()._begin(seat)

@@ -17,7 +17,7 @@ from cajole.learners.learner import Feedback, Turn
 from cajole.simulation.bots import Bot, Projection
 from cajole.simulation.convergence import Convergence
 from cajole.simulation.expectation import expected_payoffs
-from cajole.simulation.links import deceive, first_links
+from cajole.simulation.links import first_links, inject, reply
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.tally import Tally
 
@@ -103,7 +103,8 @@ class Round:
         """The players' states, those of the leaks, and what is played."""
         bots, players = self.bots, range(len(self.bots))
         memories, drafts, meant = zip(*(bots[i].choose(memories[i], turns[i]) for i in players), strict=True)
-        links, moves = deceive(self.scenario, links, gains, drafts, meant, random)
+        links, moves = inject(self.scenario, links, gains, drafts, meant, random)
+        links, moves = reply(self.scenario, links, memories, turns, drafts, moves, random)
         memories, played = zip(*(bots[i].commit(memories[i], moves[i]) for i in players), strict=True)
         profile = np.concatenate([bots[i].play(memories[i], played[i]) for i in players])
         return list(memories), links, Choices(drafts, meant, played, profile)

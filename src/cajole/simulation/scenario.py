@@ -22,6 +22,7 @@ from cajole.leaks.catalogue import as_defence
 from cajole.leaks.defences import Defence
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import Leak
+from cajole.leaks.replies import ReplyTable, checked_leaks
 from cajole.learners.catalogue import as_learner
 from cajole.learners.learner import Learner, Seat
 from cajole.results import plain
@@ -94,6 +95,10 @@ class Scenario(Generic[G]):
     noises: Sequence[Any] = field(init=False, repr=False)
     block_lengths: Sequence[int] = field(init=False, repr=False)
     """For each player, her `every`."""
+    replies: Mapping[int, ReplyTable] = field(init=False, repr=False)
+    """By number, the table of each leak that states a `reply`."""
+    held_moves: Mapping[int, Any] = field(init=False, repr=False)
+    """By the position of each deceiver who has an `otherwise`, its position on her menu."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.game, Game):
@@ -110,9 +115,8 @@ class Scenario(Generic[G]):
                 self.every, lambda given, _: 1 if given is None else as_count(given, "every", 1, MOST_ROUNDS)
             ),
         )
-        for number, leak in enumerate(self.leaks):
-            with at(f"leaks.{number}"):
-                leak.check(*(sets[player] for player in self.ends(leak)))
+        replies, held_moves = checked_leaks(self.leaks, self.played.game)
+        settle(self, replies=replies, held_moves=held_moves)
         self._check_players()
 
     def __eq__(self, other: object) -> bool:
@@ -174,6 +178,10 @@ class Scenario(Generic[G]):
         deceiver, victim = self.ends(leak)
         return self.game.sets[deceiver].dimension, self.game.sets[victim].dimension
 
+    def lag(self, leak: Leak) -> int:
+        """How many rounds late a leak arrives."""
+        return max(self.defences[self.game.index(leak.victim)].lag, int(leak.source == "previous"))
+
     @cached_property
     def order(self) -> tuple[int, ...]:
         """The leaks' numbers, each after those that shape the played action that it reads."""
@@ -181,13 +189,15 @@ class Scenario(Generic[G]):
 
     @cached_property
     def gains(self) -> list[Any]:
-        """Each leak's gain; for one that adapts, its first."""
-        return [leak.gain.start if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
+        """Each leak's gain; for one that adapts, its first. One between menus has 0."""
+        gains = [0.0 if leak.gain is None else leak.gain for leak in self.leaks]
+        return [gain.start if isinstance(gain, GainRule) else gain for gain in gains]
 
     @cached_property
     def largest_gains(self) -> list[Any]:
         """Each leak's gain; for one that adapts, the greatest size that it may play."""
-        return [leak.gain.largest if isinstance(leak.gain, GainRule) else leak.gain for leak in self.leaks]
+        pairs = zip(self.leaks, self.gains, strict=True)
+        return [leak.gain.largest if isinstance(leak.gain, GainRule) else gain for leak, gain in pairs]
 
     @cached_property
     def convex_game(self) -> Any:

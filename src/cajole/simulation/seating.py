@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from cajole.leaks.defences import Defence
+from cajole.leaks.leak import is_present
+from cajole.leaks.replies import Holding
 from cajole.learners.learner import Seat
 from cajole.learners.schedules import Schedule
 from cajole.simulation.bots import Bot, DitheringBot, MenuBot
@@ -25,8 +28,13 @@ def seated_bots(scenario: Scenario, defaults: Mapping[str, Any], rounds: int, pr
 
 
 def _menu_bot(scenario: Scenario, player: int, defaults: Mapping[str, Any], rounds: int) -> Bot:
-    seats = _seats(scenario, scenario.bare_seat(player), defaults, rounds)
-    return MenuBot(scenario.learners[player], scenario.defences[player], seats, every=scenario.block_lengths[player])
+    name, seat, every = scenario.game.names[player], scenario.bare_seat(player), scenario.block_lengths[player]
+    marks_trials = any(leak.victim == name and is_present(leak.trials_only) for leak in scenario.leaks)
+    if player in scenario.held_moves:
+        # Her learner would never be heeded, so a round is spared its work.
+        return MenuBot(Holding(scenario.held_moves[player]), Defence(), [seat], marks_trials, every=every)
+    seats = _seats(scenario, seat, defaults, rounds)
+    return MenuBot(scenario.learners[player], scenario.defences[player], seats, marks_trials, every=every)
 
 
 def _dithering_bot(

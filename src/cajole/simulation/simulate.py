@@ -38,7 +38,9 @@ def sized(scenario: Scenario, hardware: Hardware) -> Scenario:
     """The scenario with its rounds and runs filled in."""
     rounds, runs = size_of(scenario)
     if has_custom_parts(scenario) and not (scenario.rounds and scenario.runs):
-        simulator = simulator_for(Family(scenario), hardware)
+        # A leak that leaves its reply to an audit cannot be played.
+        stated = [leak for leak in scenario.leaks if leak.gain is not None or leak.reply is not None]
+        simulator = simulator_for(Family(replace(scenario, leaks=stated)), hardware)
         rounds, runs = simulator.rounds, simulator.runs
     return (
         scenario if (rounds, runs) == (scenario.rounds, scenario.runs) else replace(scenario, rounds=rounds, runs=runs)

@@ -172,7 +172,7 @@ class EngineSimulator(Simulator):
         return counts | ({"joint": named["tally.joint"].sum(axis=0).reshape(shape)} if "tally.joint" in named else {})
 
     def convergence(self, batch: Batch) -> Variables:
-        if not any(learner.patience for learner in self.scenario.learners):
+        if not self.runner.layout.state["convergence"]:
             return {}
         return convergence_variables(self.scenario, (batch.held(run, self.like)[0] for run in range(batch.runs)))
 

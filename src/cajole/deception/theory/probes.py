@@ -15,7 +15,7 @@ from cajole.equilibria.continuous.batch import Batched, nonzeros, places_of
 from cajole.leaks.leak import is_present
 from cajole.learners.learner import Feedback, Turn
 from cajole.simulation.bots import DitheringBot
-from cajole.simulation.links import deceive, first_links
+from cajole.simulation.links import first_links, inject
 from cajole.simulation.scenario import Scenario
 
 MOST_SAMPLED = 64
@@ -145,7 +145,7 @@ class Sampler:
                 dithers[player], moves[player] = random.sign_flip * dither, random.sign_flip * move
                 if count + 1 < rounds:
                     memories[player] = bot.learn(memories[player], Feedback(move, 0.0), turn)
-            links, played = deceive(scenario, links, gains, dithers, moves, random)
+            links, played = inject(scenario, links, gains, dithers, moves, random)
             offsets.append(np.concatenate([bot.seat.actions.along(played[player]) for player, bot in bots.items()]))
             directions.append(np.concatenate([moves[player] for player in bots]))
         return [offsets[-length:], directions[-length:]]
