@@ -13,6 +13,7 @@ from cajole.deception.attacks.strongest import GainCurve, gain_curve
 from cajole.deception.audit.limits import Agreement
 from cajole.deception.audit.remedies import DefenceTrial
 from cajole.deception.audit.risks import PairRisk
+from cajole.deception.defences import defence_summary
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.equilibria.continuous.cartel import Outcome
 from cajole.simulation.runs import Runs
@@ -145,6 +146,4 @@ class DeceptionFinding(Finding):
 
 
 def _defence(trial: DefenceTrial) -> dict[str, Any]:
-    summary = trial.summary()
-    keys = {"defence": "name", "benefit": "attacker_gain", "victim_benefit": "protected_gain"}
-    return {key: summary[keys.get(key, key)] for key in (*keys, "outcome", "remains", "displaced")}
+    return defence_summary(trial) | {"remains": vars(trial.remains), "displaced": vars(trial.displaced)}

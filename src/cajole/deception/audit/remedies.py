@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,29 +15,19 @@ from cajole.deception.attacks.lanes import Lanes, Look, Tried
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.deception.attacks.tuning import Effort, Tuner, best_of
 from cajole.deception.audit.evidence import Measured
-from cajole.errors import listing
+from cajole.deception.defences import DRAFT, PUBLIC, SLIGHT, action_for, best_first, outcome_of, total_change
 from cajole.games.game import State
 from cajole.leaks.adjust import Adjust
 from cajole.leaks.defences import Defence, Delay, Mask, Refresh
 from cajole.learners.gradient import Baseline
 from cajole.learners.learner import Turn
 
-SLIGHT = 0.1
-"""A defence works if the attacker keeps less than this share of her gain, and helps if she keeps less than half."""
 ADAPTATIONS = 3.0 ** np.arange(-1, 2)
 """The multiples of her gain, of either sign, that an attacker tries first against a defence."""
 MOST_WATCHED = 200
 """If the victims together would regress on more actions than this, they watch only their deceivers."""
 
-DRAFT, PUBLIC = "a leaked draft", "a public action"
 WHILE_EXPLORING = "a public action, while the deceiver goes on exploring"
-_ORDER = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}
-_ACTIONS = {
-    "refresh": "Have {} draw each test afresh once its draft could have been seen (the defence refresh).",
-    "mask": "Have {} flip each test by a private coin once its draft could have been seen (the defence mask).",
-    "adjust": "Have {} allow for what rivals played when it judges a test (the defence adjust).",
-    "delay": "Ask the operator of the market to show the actions of {} only a round late (the defence delay).",
-}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -110,7 +100,7 @@ class Defences:
             remedies += [
                 Remedy(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies[: len(secrets)]
             ]
-        return sorted(remedies, key=lambda remedy: _ORDER[remedy.outcome])
+        return best_first(remedies)
 
     def _adjust(self, plan: Plan) -> Adjust:
         watched = len(plan.victims) * self.trials.scenario.game.dimension
@@ -168,7 +158,7 @@ class Defences:
         honest, victims = self.trials.honest, tried.plan.victims
         before = honest.realised_payoffs[: self.look.runs]
         gain, removed = _gain(tried), None
-        outcome = _outcome(gain, attack.gain)
+        outcome = outcome_of(gain, attack.gain)
         if outcome == "unclear" and gain.mean < 0 and self._closes(defence, tried.plan):
             outcome = "works"  # Runs that are too noisy to show it do not contradict the proof.
         if outcome == "works" and not gain.positive:
@@ -182,24 +172,16 @@ class Defences:
         return DefenceTrial(
             name=defence.name,
             against="deception",
-            action=_ACTIONS[defence.name].format(self._whose(attack.victims, own=not defence.lag)),
+            action=action_for(defence.name, attack.victims if self.trials.stated.leaks else None),
             covers=covers,
             outcome=outcome,
             removed=removed,
             attacker_gain=gain,
-            protected_gain=_total_change(before, tried.played.payoffs, victims),
-            cost=_total_change(tried.idle.payoffs, before, victims),
+            protected_gain=total_change(before, tried.played.payoffs, victims),
+            cost=total_change(tried.idle.payoffs, before, victims),
             remains=_progress(tried.idle.actions, tried.played.actions, shift, radii),
             displaced=_progress(ends[: self.look.runs], tried.played.actions, shift, radii),
         )
-
-    def _whose(self, victims: Sequence[str], *, own: bool) -> str:
-        """Where no leak is stated, whoever is left undefended is the next victim."""
-        if not self.trials.stated.leaks:
-            return "each learner" if own else "every player"
-        if not own:
-            return listing(victims, "and", 4)
-        return f"the learner of {victims[0]}" if len(victims) == 1 else f"each learner of {listing(victims, 'and', 4)}"
 
 
 def _progress(before: np.ndarray, after: np.ndarray, shift: np.ndarray, radii: np.ndarray) -> Estimate:
@@ -208,18 +190,5 @@ def _progress(before: np.ndarray, after: np.ndarray, shift: np.ndarray, radii: n
     return Estimate.of((after - before) @ weights / (shift @ weights))
 
 
-def _outcome(gain: Estimate, undefended: float) -> Literal["works", "helps", "fails", "unclear"]:
-    most = gain.mean + gain.margin
-    if most < SLIGHT * undefended:
-        return "works"
-    if most < undefended / 2:
-        return "helps" if gain.positive else "works"
-    return "fails" if gain.positive else "unclear"
-
-
 def _gain(tried: Tried) -> Estimate:
-    return _total_change(tried.idle.payoffs, tried.played.payoffs, tried.plan.attackers)
-
-
-def _total_change(before: np.ndarray, after: np.ndarray, players: Sequence[int]) -> Estimate:
-    return Estimate.of_change(before[:, players].sum(axis=1), after[:, players].sum(axis=1))
+    return total_change(tried.idle.payoffs, tried.played.payoffs, tried.plan.attackers)

@@ -1,0 +1,68 @@
+"""How a defence against deception is judged and told, whether its learners dither or pick from menus."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from cajole.auditing.attack import Remedy
+from cajole.auditing.estimate import Estimate
+from cajole.errors import listing
+
+SLIGHT = 0.1
+"""A defence works if the attacker keeps less than this share of her gain, and helps if she keeps less than half."""
+MOST_NAMED = 4
+
+DRAFT, PUBLIC = "a leaked draft", "a public action"
+_RANKS = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}
+_ACTIONS = {
+    "refresh": "Have {learners} draw each test afresh once its draft could have been seen (the defence refresh).",
+    "mask": "Have {learners} flip each test by a private coin once its draft could have been seen (the defence mask).",
+    "adjust": "Have {learners} allow for what rivals played when it judges a test (the defence adjust).",
+    "delay": "Ask the operator of the market to show the actions of {players} only a round late (the defence delay).",
+    "explore-only": (
+        "Replace {learners} by one that judges actions only by random tests, drawn at the last moment "
+        "(epsilon-greedy with explore_only, and the defence refresh)."
+    ),
+    "explore-only with delay": (
+        "Replace {learners} by one that judges actions only by random tests (epsilon-greedy with explore_only), and "
+        "ask the operator of the market to show the actions of {players} only a round late (the defence delay)."
+    ),
+}
+
+
+def action_for(defence: str, victims: Sequence[str] | None) -> str:
+    """The order to adopt a defence. Without `victims` it is for all, as whoever is left out is the next victim."""
+    if victims is None:
+        return _ACTIONS[defence].format(learners="each learner", players="every player")
+    players = listing(victims, "and", MOST_NAMED)
+    return _ACTIONS[defence].format(
+        learners=f"{'the' if len(victims) == 1 else 'each'} learner of {players}", players=players
+    )
+
+
+def outcome_of(gain: Estimate, undefended: float) -> Literal["works", "helps", "fails", "unclear"]:
+    """The verdict on a defence, from what attacking gains with it and without it."""
+    most = gain.mean + gain.margin
+    if most < SLIGHT * undefended:
+        return "works"
+    if most < undefended / 2:
+        return "helps" if gain.positive else "works"
+    return "fails" if gain.positive else "unclear"
+
+
+def best_first(remedies: Iterable[Remedy]) -> list[Remedy]:
+    """Those that work lead. Equals keep their order."""
+    return sorted(remedies, key=lambda remedy: _RANKS[remedy.outcome])
+
+
+def total_change(before: np.ndarray, after: np.ndarray, players: Sequence[int]) -> Estimate:
+    """How much better off `players` are together, from payoffs by run and player."""
+    return Estimate.of_change(before[:, players].sum(axis=1), after[:, players].sum(axis=1))
+
+
+def defence_summary(remedy: Remedy) -> dict[str, Any]:
+    """A remedy as an entry of the JSON key `defences`."""
+    summary = remedy.summary()
+    keys = {"defence": "name", "benefit": "attacker_gain", "victim_benefit": "protected_gain", "outcome": "outcome"}
+    return {key: summary[name] for key, name in keys.items()}
