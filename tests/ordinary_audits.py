@@ -74,7 +74,10 @@ def best_pair(ordinary, scenario):
 
 def replays(ordinary, audit):
     """Whether the attack that gains most also pays in the plain loop: soon, or else at the audit's horizon."""
-    game, attack = audit.scenario.game, max((each for each in audit.attacks if each.confirmed), key=lambda each: each.gain)
+    game, attack = (
+        audit.scenario.game,
+        max((each for each in audit.attacks if each.confirmed), key=lambda each: each.gain),
+    )
     echoes = np.array([echo_of(game, []), echo_of(game, attack.runs.scenario.leaks)])
     for rounds in (min(SHORT, audit.honest.rounds), audit.honest.rounds):
         honest, attacked = played(ordinary, audit.scenario, echoes, rounds)[0]

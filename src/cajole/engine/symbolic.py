@@ -73,6 +73,8 @@ class Symbolic(NDArrayOperatorsMixin):
         if self.ndim == 1 and type(key) is int:
             position = range(self.size)[key]
             return type(self)(self.column.get_nz(False, casadi.Slice(position, position + 1)), ())
+        if self.ndim == 1 and type(key) is slice and (span := range(self.size)[key]).step == 1 and span:
+            return type(self)(self.column.get_nz(False, casadi.Slice(span.start, span.stop)), (len(span),))
         if _is_index(key):
             return _reduce(np.add, np.where(self._is_row(key), self, 0.0), 0)
         return self._rearranged(lambda positions: positions[_concrete(key)])
@@ -166,6 +168,8 @@ def lift(value: Any) -> Symbolic:
         array = np.asarray(value)
         if array.dtype.kind not in "biuf":
             raise Untraceable(f"it holds {value!r:.40}, which is not a number")
+        if array.size == 1:
+            return Symbolic(casadi.SX(float(array.item())), array.shape)
         return Symbolic(casadi.SX(casadi.DM(array.astype(float).reshape(-1, 1))), array.shape)
     if isinstance(value, np.ndarray):
         return lift(list(value.flat)).reshape(value.shape)

@@ -121,6 +121,11 @@ class EngineSimulator(Simulator):
             self._latest = values, np.column_stack([values, default_rows(replace(self.family, values=values))])
         return self._latest[1]
 
+    @property
+    def is_traced(self) -> bool:
+        """Whether the round was traced, and plays as the code that it was traced from."""
+        return isinstance(self.runner, Compiled)
+
     def at(self, values: np.ndarray, scenario: Scenario) -> "EngineSimulator":
         """This kernel at one point of its family, standing for a `scenario` that plays as that point does."""
         other = copy.copy(self)

@@ -20,7 +20,7 @@ from cajole.simulation.recording import first_scored, scored_mean
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario, simulator_for
-from cajole.simulation.simulator import EngineSimulator, Simulator
+from cajole.simulation.simulator import EngineSimulator, Simulator, has_custom_parts
 from cajole.simulation.tuned import has_tuned_path
 
 
@@ -92,7 +92,11 @@ class Variants:
         with progress.listening(None):
             if self._shared:
                 simulator, feasible = self._shared
-                if (rows := np.flatnonzero(feasible(values) == 1)).size:
+                usable = np.flatnonzero(feasible(values) == 1)
+                # A black box knows its run by its random numbers, which all variants share, so they play in turn.
+                opaque = any(learner.opaque for learner in self.example.learners)
+                batches = list(usable[:, None]) if opaque else [usable]
+                for rows in filter(len, batches):
                     parts.append((rows, outcomes_of(simulator, range(runs), rounds, values[rows], seed, burn_in)))
             else:
                 for row, numbers in enumerate(values):
@@ -120,7 +124,9 @@ class Variants:
     @cached_property
     def _shared(self) -> tuple[EngineSimulator, Callable[[np.ndarray], np.ndarray]] | None:
         """The kernel of all variants, and a function that gives 1 for each feasible row of values."""
-        if has_tuned_path(self.example) or any(learner.opaque for learner in self.example.learners):
+        if has_tuned_path(self.example):
+            return None
+        if has_custom_parts(self.example) and not EngineSimulator(Family(self.example), self.hardware).is_traced:
             return None
         unknowns = symbols("varied", self._size)
         try:

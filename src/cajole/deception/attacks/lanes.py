@@ -11,7 +11,9 @@ from cajole.auditing.estimate import Estimate
 from cajole.deception.attacks.plans import Link, Plan
 from cajole.engine.threads import Hardware
 from cajole.equilibria.continuous.nash import model_of
-from cajole.leaks.leak import Leak
+from cajole.leaks.leak import Leak, operator_norm
+from cajole.engine.random import Random
+from cajole.games.game import State
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
@@ -122,12 +124,13 @@ class Lanes:
 
 
 class _Kernel:
-    """The scenario with a leak on each of `links`, whose gains lie one after another in a vector."""
+    """The scenario with a leak on each of `links`. Its inputs are their gains, and then the swings of perfect ones."""
 
     def __init__(self, scenario: Scenario, links: Sequence[Link], hardware: Hardware) -> None:
-        self.scenario, self.size = scenario, _entries(links)
-        ends = np.cumsum([_entries([link]) for link in links]).tolist()
-        self.places = {link: slice(end - _entries([link]), end) for link, end in zip(links, ends, strict=True)}
+        self.scenario, self.size = scenario, 0
+        self.places = {link: self._take(_entries([link])) for link in links}
+        deceivers = {link.deceiver: link.shape[0] for link in links if not link.stated}
+        self._swings = {deceiver: self._take(size) for deceiver, size in deceivers.items()}
         self.variants = Variants(self._build, np.zeros(self.size), hardware, same_defaults=True)
         self._idle: dict[Look, Play] = {}
 
@@ -140,33 +143,44 @@ class _Kernel:
         return [Tried(plan, played, idle) for plan, played in zip(plans, plays, strict=False)]
 
     def row(self, plan: Plan) -> np.ndarray:
-        row = np.zeros(self.size)
+        row, scenario = np.zeros(self.size), self.scenario
         for link, gain in plan.gains.items():
-            row[self.places[link]] = np.concatenate([part.ravel() for part in link.factors(gain)])
+            row[self.places[link]] = gain.ravel()
+            if not link.stated:
+                by_rows = scenario.game.sets[link.deceiver].separable
+                size = np.sqrt((gain**2).sum(axis=1)) if by_rows else operator_norm(gain)
+                row[self._swings[link.deceiver]] += size * scenario.learners[link.victim].dither_bound
         return row
 
-    def _build(self, gains: Any) -> Scenario:
-        return replace(self.scenario, leaks=[_leak(link, gains[place]) for link, place in self.places.items()])
+    def _take(self, count: int) -> slice:
+        self.size += count
+        return slice(self.size - count, self.size)
+
+    def _build(self, inputs: Any) -> Scenario:
+        leaks, swings = [], dict(self._swings)
+        for link, place in self.places.items():
+            gain = inputs[place].reshape(link.shape)
+            if link.stated:
+                leaks.append(replace(link.leak, gain=gain))
+            else:
+                # Her first leak stands for all of them in the room that she needs.
+                swing = inputs[swings.pop(link.deceiver)] if link.deceiver in swings else 0.0
+                leaks.append(_PerfectLeak(link.leak.deceiver, link.leak.victim, 1.0, matrix=gain, swing=swing))
+        return replace(self.scenario, leaks=leaks)
 
 
-class _OrthonormalLeak(Leak):
-    """A leak whose matrix has orthonormal rows, which cannot be told from its symbols."""
+@dataclass(frozen=True, eq=False)
+class _PerfectLeak(Leak):
+    """A leak whose `matrix` is the whole gain, and whose `swing` is given, which spares working it out in each round."""
 
-    def matrix_bound(self, shape: tuple[int, int]) -> float:
-        return 1.0
+    swing: Any = 0.0
 
+    def step(self, state: State, dither: Any, shape: tuple[int, int], random: Random) -> tuple[State, Any]:
+        return state, self.matrix.ravel() * dither if shape == (1, 1) else self.matrix @ dither
 
-def _leak(link: Link, entries: Any) -> Leak:
-    """The leak whose `factors` are these entries, which may be symbols."""
-    rows, columns = link.shape
-    gain = entries[0] if rows == 1 else entries[: rows**2].reshape(rows, rows)
-    if rows >= columns:
-        return replace(link.leak, gain=gain)
-    return _OrthonormalLeak(
-        link.leak.deceiver, link.leak.victim, gain, matrix=entries[rows**2 :].reshape(rows, columns)
-    )
+    def bound(self, shape: tuple[int, int], length: Any = 1.0) -> Any:
+        return self.swing
 
 
 def _entries(links: Sequence[Link]) -> int:
-    """How many numbers their `factors` have."""
-    return sum(rows**2 + (rows * columns if rows < columns else 0) for rows, columns in (link.shape for link in links))
+    return sum(link.shape[0] * link.shape[1] for link in links)

@@ -10,7 +10,7 @@ import numpy as np
 
 from cajole.auditing.attack import Scope
 from cajole.checks import settle
-from cajole.leaks.leak import Leak
+from cajole.leaks.leak import Leak, operator_norm
 from cajole.simulation.scenario import Scenario
 
 
@@ -51,16 +51,14 @@ class Link:
 
     def at(self, gain: np.ndarray) -> Leak:
         """The leak under a matrix `gain` of this link's shape."""
-        square, watched = self.factors(gain)
-        return replace(self.leak, gain=simplest(square), matrix=watched if watched.size else self.leak.matrix)
-
-    def factors(self, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`gain` as a square one, which a leak needs, times orthonormal rows. Only a wider victim needs any rows."""
         rows, columns = self.shape
         if rows >= columns:
-            return np.pad(gain, [(0, 0), (0, rows - columns)]) if rows > columns else gain, np.zeros((0, columns))
+            return replace(
+                self.leak, gain=simplest(gain if self.square else np.pad(gain, [(0, 0), (0, rows - columns)]))
+            )
+        # A leak's own gain is square, so of a wider victim it is shown a few orthonormal combinations.
         watched, square = np.linalg.qr(gain.T)
-        return square.T, watched.T
+        return replace(self.leak, gain=simplest(square.T), matrix=watched.T)
 
     def view(self, scenario: Scenario) -> np.ndarray:
         """The mean map from the victim's draft to the signal that a gain multiplies."""
@@ -109,7 +107,7 @@ class Plan:
     @property
     def strength(self) -> float:
         """The size of its largest gain."""
-        return max(float(np.linalg.norm(gain, 2)) for gain in self.gains.values())
+        return max(float(operator_norm(gain)) for gain in self.gains.values())
 
     @property
     def leaks(self) -> list[Leak]:
@@ -125,7 +123,9 @@ class Plan:
 def simplest(gain: np.ndarray) -> float | np.ndarray:
     """A matrix, or its one number if it is a multiple of the identity."""
     is_square = gain.shape[0] == gain.shape[1]
-    return float(gain[0, 0]) if is_square and (gain == gain[0, 0] * np.eye(len(gain))).all() else gain
+    if gain.size == 1 or (is_square and (gain == gain[0, 0] * np.eye(len(gain))).all()):
+        return float(gain[0, 0])
+    return gain
 
 
 def dithering_players(scenario: Scenario) -> list[int]:

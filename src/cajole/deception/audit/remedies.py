@@ -24,6 +24,8 @@ from cajole.learners.learner import Turn
 
 ADAPTATIONS = 3.0 ** np.arange(-1, 2)
 """The multiples of her gain, of either sign, that an attacker tries first against a defence."""
+MOST_MASKED = 50
+"""In a game of more coordinates, mask is not simulated beside refresh, which does the same."""
 MOST_WATCHED = 200
 """If the victims together would regress on more actions than this, they watch only their deceivers."""
 
@@ -78,7 +80,7 @@ class Defences:
         sees_draft = all(link.leak.source == "dither" for link in plan.gains)
         # A black box plays its own actions, so nothing can come between its draft and its play.
         opaque = any(scenario.learners[victim].opaque for victim in plan.victims)
-        secrets = [] if opaque else [Refresh(), Mask()]
+        secrets = [] if opaque else [Refresh(), Mask()][: 1 if scenario.game.dimension > MOST_MASKED else 2]
         adjust = self._adjust(worst_alone.plan)
         cases = [(defence, worst, DRAFT if sees_draft else PUBLIC) for defence in secrets]
         cases += [(adjust, worst_alone, WHILE_EXPLORING), (Delay(), worst_alone, PUBLIC)]
@@ -116,7 +118,9 @@ class Defences:
     def _closes(self, defence: Defence, plan: Plan) -> bool:
         """Whether theory leaves the plan no coupling under `defence`."""
         scenario = self._lanes_for(defence, plan).scenario
-        couplings = (link.coupling(scenario, gain) for link, gain in plan.gains.items())
+        # What survives of a perfect leak depends on its victim alone.
+        samples = {link if link.stated else link.victim: (link, gain) for link, gain in plan.gains.items()}
+        couplings = (link.coupling(scenario, gain) for link, gain in samples.values())
         return not any(coupling is None or coupling.any() for coupling in couplings)
 
     def _retuned(self, lanes: Lanes, plan: Plan, attack: Attack) -> Plan:
