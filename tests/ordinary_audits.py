@@ -1,4 +1,4 @@
-"""Checks an audit of an ordinary game against brute force, in a plain NumPy loop that shares no code with the engine."""
+"""Checks an audit of an ordinary game by brute force, in a NumPy loop that shares no code with the engine."""
 
 from itertools import permutations
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from cajole.auditing.estimate import Estimate
 from cajole.deception.attacks.plans import Link, Plan
+from cajole.engine.random import Random
 from cajole.engine.threads import Hardware
 from cajole.equilibria.continuous.nash import model_of
-from cajole.leaks.leak import Leak, operator_norm
-from cajole.engine.random import Random
 from cajole.games.game import State
+from cajole.leaks.leak import Leak, operator_norm
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
@@ -171,7 +171,7 @@ class _Kernel:
 
 @dataclass(frozen=True, eq=False)
 class _PerfectLeak(Leak):
-    """A leak whose `matrix` is the whole gain, and whose `swing` is given, which spares working it out in each round."""
+    """A leak whose `matrix` is the whole gain, and whose `swing` is given and not worked out in each round."""
 
     swing: Any = 0.0
 

@@ -53,14 +53,15 @@ class Theory:
 
     def guarantees(self) -> dict[str, str]:
         """For each equilibrium, "global" if the game is monotone under its leaks, and otherwise "local"."""
-        limits, slices = self.examined.limits, self.examined.trials.scenario.game.slices
-        if limits.missing or self.is_large:
+        if not (self.solution and self.solution.constants):
             return {}
-        cases = {name: self._couplings(each) for name, each in self._cases.items() if self._limits[each]}
-        couplings = {"nash": None} | {name: Couplings.between(slices, case or {}) for name, case in cases.items()}
-        return {
-            name: "global" if monotonicity(limits.model, each).holds else "local" for name, each in couplings.items()
-        }
+        constants, slices = self.solution.constants, self.examined.trials.scenario.game.slices
+        found = dict(zip(["nash", *self._cases], [constants.honest, constants.deceived], strict=False))
+        for name, measured in self._cases.items():
+            if name not in found:
+                couplings = Couplings.between(slices, self._couplings(measured) or {})
+                found[name] = monotonicity(self.examined.limits.model, couplings)
+        return {name: "global" if found[name].holds else "local" for name in self.outcomes()}
 
     def cartel(self) -> Outcome | None:
         game = self.examined.trials.scenario.convex_game
@@ -69,12 +70,14 @@ class Theory:
                 return joint_optimum(game)
         return None
 
+    @cached_property
     def solution(self) -> DeceptionSolution | None:
         """The paper's constants and bounds for the stated leaks or, if there are none, for the worst case."""
         plans = [each.plan for each in self._cases.values()]
         if not (self.examined.limits.missing or self.is_large):
             with suppress(SolverError):
-                return solve_deception(replace(self.examined.trials.scenario, leaks=plans[0].leaks if plans else ()))
+                leaks = plans[0].leaks if plans else ()
+                return solve_deception(replace(self.examined.trials.scenario, leaks=leaks), brief=True)
         return None
 
     @cached_property

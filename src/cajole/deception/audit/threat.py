@@ -75,7 +75,7 @@ class DitherDeception(Threat):
                     outcomes=theory.outcomes(),
                     joint_optimum=theory.cartel(),
                     guarantee=theory.guarantees(),
-                    theory=theory.solution(),
+                    theory=theory.solution,
                     missing_theory=examined.limits.missing,
                     strength_curve=_strength_curve(examined),
                 )

@@ -36,8 +36,11 @@ MOST_FINELY_SAMPLED = 12
 """Up to this many coordinates, the rest point gets four times the usual quadrature nodes."""
 
 
-def solve_deception(scenario: Scenario) -> DeceptionSolution:
-    """The equilibria, the rest point and the paper's guarantees, for a scenario whose game has convex sets."""
+def solve_deception(scenario: Scenario, *, brief: bool = False) -> DeceptionSolution:
+    """The equilibria, the rest point and the paper's guarantees, for a scenario whose game has convex sets.
+
+    If `brief`, the ranges of gains and the error law are left out, which take the longest.
+    """
     with progress.task("Solving", 5) as advance:
         convex = scenario.pinned().on_convex_sets().pinned()
         equilibria, nash = nash_equilibria(convex.game), honest_equilibrium(convex)
@@ -87,8 +90,8 @@ def solve_deception(scenario: Scenario) -> DeceptionSolution:
         bounds, sharp_bounds = _bounds(settled, constants, omitted) if deceptive or not settled.leaks else (None, None)
         advance(1)
 
-        leaks = _leak_theories(settled, constants, omitted)
-        law = _law(solution.theory, rests, omitted)
+        leaks = _leak_theories(settled, constants, omitted, brief=brief)
+        law = None if brief else _law(solution.theory, rests, omitted)
         advance(1)
     return replace(
         solution,
@@ -179,14 +182,14 @@ def _bounds(scenario: Scenario, constants: Constants, omitted: list[str]) -> tup
     )
 
 
-def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str]) -> list[LeakTheory]:
+def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str], *, brief: bool) -> list[LeakTheory]:
     model, honest, theories = injection_of(scenario).model, constants.honest, []
     # A probe that reaches a jump can pay where slopes show nothing.
     jumps = has_jumps(model)
-    searched, monotone = _is_small(model), honest.holds and honest.modulus > 0
+    searched, monotone = _is_small(model) and not brief, honest.holds and honest.modulus > 0
     if len(scenario.leaks) > MOST_LEAKS_STUDIED:
         omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")
-    if scenario.leaks and not searched:
+    if scenario.leaks and not _is_small(model):
         omitted.append("the profitable and the monotone gains, as the game is large (call profitable_gains)")
     for number, leak in enumerate(scenario.leaks[:MOST_LEAKS_STUDIED]):
         unit, (deceiver, victim) = unit_couplings(scenario, number), scenario.ends(leak)
