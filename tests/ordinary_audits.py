@@ -23,7 +23,7 @@ def played(ordinary, scenario, echoes, rounds):
     mine = owners[:, None] == np.arange(owners[-1] + 1)
     radii, counts = np.concatenate(scenario.radii), np.bincount(owners)[owners]
     steps, offset = np.split(default_rows(Family(scenario))[0], [size])
-    reach = radii * (1 + np.sqrt(echoes**2 @ mine).sum(axis=2))[:, None]
+    reach = radii * (1 + 1e-9 + np.sqrt(echoes**2 @ mine).sum(axis=2))[:, None]
     lower, upper = ordinary.lower * ordinary.units + reach, ordinary.upper * ordinary.units - reach
     iterates = np.clip(np.concatenate(scenario.starts), lower, upper) * np.ones((RUNS, 1))
     iterates[(lower > upper).any(axis=(1, 2))] = np.nan

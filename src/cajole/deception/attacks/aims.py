@@ -12,6 +12,9 @@ from cajole.deception.attacks.plans import Link, Plan
 from cajole.equilibria.continuous.nash import model_of
 from cajole.simulation.scenario import Scenario
 
+USUAL_SPREAD = 6.0
+"""A ladder of strengths around 1 also serves those within this factor of it."""
+
 
 class Aims:
     """The directions in which gains are worth trying, for the learners of `scenario` near the profile `actions`."""
@@ -21,12 +24,27 @@ class Aims:
         self._differences: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def alone(self, link: Link) -> list[Plan]:
-        """Plans of strength 1 for one link: a plain number where that makes sense, and gains of rank one."""
+        """Plans for one link: a plain number where that makes sense, and gains of rank one.
+
+        Each has a strength of 1, and comes again at the strength that the victim needs if that is far from 1.
+        """
         gains = [np.eye(*link.shape)] if link.square else []
         if link.shape != (1, 1):
             aimed = [self._gain(link, cheapest=False), self._gain(link, cheapest=True)]
             gains += aimed[:1] if np.allclose(_unit(aimed[0]), _unit(aimed[1])) else aimed
-        return [Plan({link: _unit(gain)}) for gain in gains if gain.any()] or [Plan({link: _unit(np.ones(link.shape))})]
+        gains = [gain for gain in gains if gain.any()] or [np.ones(link.shape)]
+        return [Plan({link: size * _unit(gain)}) for gain in gains for size in dict.fromkeys([1.0, self.needed(link)])]
+
+    def needed(self, link: Link) -> float:
+        """The strength that moves the victim about half a length of the game; or 1, if that is within a factor of it.
+
+        It is far from 1 for a deceiver whose own radius is tiny, as that of a firm which is out of the market.
+        """
+        model, radii = model_of(self.scenario.convex_game), self.scenario.radii[link.victim]
+        forces = (model.stiffness * model.scale.lengths)[0, self.scenario.game.slices[link.victim]] * radii
+        leverage = np.linalg.norm(self._around(link.deceiver)[0][:, link.victim])
+        strength = np.linalg.norm(forces) / 2 / leverage if leverage else 1.0
+        return 1.0 if 1 / USUAL_SPREAD < strength < USUAL_SPREAD else float(strength)
 
     def together(self, links: Sequence[Link]) -> Plan:
         """The plan under which victims weigh their deceivers' costs like their own. In a ring, that is a cartel."""

@@ -67,11 +67,12 @@ class Surveyor:
             with progress.part_of(advance, 1):
                 pairs, glanced, first_look = (self._leaders(screening), {}, []) if screening else self._pairs()
             best = {link: tried for link, tried in {**pairs, **glanced}.items() if tried}
-            ranked = self._ranked(screening, best)
+            # After a screen, the few pairs that were simulated say little of how a whole group does best.
+            ranked, simulated = self._ranked(screening, best), {} if screening else best
             with progress.part_of(advance, 0.75):
-                groups = self._best(self._ladders(self._on_all_rivals(ranked), best))
+                groups = self._best(self._ladders(self._on_all_rivals(ranked), simulated))
             with progress.part_of(advance, 0.75):
-                groups += self._best(self._rings(ranked, best))
+                groups += self._best(self._rings(ranked, simulated))
         survey = Survey(pairs, glanced, groups, screening)
         scenario = self.network.scenario
         if not scenario.game.continuous or any(gain_at_iterates(scenario, each).mean > 0 for each in survey.paying):
@@ -104,7 +105,7 @@ class Surveyor:
 
         tuned = [plan for plan in self.tuner.tuned([starts[link].plan for link in chosen]) if plan]
         count = affordable(PAIRS_RESHAPED, self.dimension)
-        measured = self.tuner.measured([*self.tuner.reshaped(tuned[:count]), *tuned[count:]])
+        measured = self.tuner.settled([*self.tuner.reshaped(tuned[:count]), *tuned[count:]])
         pairs = dict.fromkeys(chosen) | {_link_of(each): each for each in measured if each.pays}
         glanced = {link: each if each.pays else None for link, each in starts.items() if link not in pairs}
         return pairs, glanced, [each for ladder in ladders for each in ladder]
@@ -160,23 +161,24 @@ class Surveyor:
         return self.tuner.ladders([self._shapes(links, pairs) for links in groups])
 
     def _shapes(self, links: Sequence[Link], pairs: Mapping[Link, Tried]) -> list[Plan]:
-        """Links that are all as strong, links that weigh costs alike, and links as they do best alone."""
+        """Links that weigh costs alike, that are all as strong, that are as strong as needed, and that do best alone."""
         weighted = self.aims.together(links)
-        aimed = {link: Plan({link: gain}).at_unit_strength() for link, gain in weighted.gains.items()}
-        alone = [pairs[link].plan if link in pairs else aimed[link] for link in links]
-        shapes = [Plan.joining(plan.at_unit_strength() for plan in alone), weighted]
-        if all(link in pairs for link in links):
-            shapes.append(Plan.joining(alone))
+        best = {link: pairs[link].plan for link in links if link in pairs}
+        even = {link: best.get(link, Plan({link: gain})).at_unit_strength() for link, gain in weighted.gains.items()}
+        shapes = [weighted.at_unit_strength(), Plan.joining(even.values())]
+        if any(self.aims.needed(link) != 1 for link in links):
+            shapes.append(Plan.joining(plan.times(self.aims.needed(link)) for link, plan in even.items()))
+        if best and (paying := Plan.joining(best.values())).scope == weighted.scope:
+            shapes.append(paying)
         # The ladder is of each deceiver's whole swing, however many links she has.
-        per_deceiver = len(links) / len(weighted.attackers)
-        return [shape.at_unit_strength().times(1 / per_deceiver) for shape in shapes]
+        return [shape.times(len(shape.attackers) / len(shape.gains)) for shape in shapes]
 
     def _best(self, ladders: Sequence[Sequence[Tried]]) -> list[Tried]:
         """The leaders of `ladders` tuned, the first of them reshaped, and all measured."""
         leaders = sorted(map(best_of, ladders), key=lambda each: -each.score)
         starts = [each.plan for each in leaders[: affordable(LEADERS_TUNED, self.dimension)]]
         tuned = [plan for plan in self.tuner.tuned(starts) if plan]
-        return self.tuner.measured([*self.tuner.reshaped(tuned[:1]), *tuned[1:]])
+        return self.tuner.settled([*self.tuner.reshaped(tuned[:1]), *tuned[1:]])
 
 
 def _link_of(tried: Tried) -> Link:

@@ -28,6 +28,8 @@ LEAST_WORK = 800_000
 """Those shares are of at least so many rounds, unless Python runs in each."""
 SHORTEST = 1_000
 """A look has at least so many rounds, or else the scenario's own, since learners take hundreds to respond."""
+RETREATS = (0.6, 0.35, 0.2, 0.1)
+"""The shares of its strength at which a plan that disappoints is tried again."""
 NUDGE = 0.3
 """How far a part of a plan is varied, as a share of its size."""
 MOST_PARTS = 32
@@ -108,6 +110,15 @@ class Tuner:
     def measured(self, plans: Sequence[Plan]) -> list[Tried]:
         """What each of `plans` does, free of the luck that chose it."""
         return self.lanes.tried(plans, self.effort.last)
+
+    def settled(self, plans: Sequence[Plan]) -> list[Tried]:
+        """The same, with a milder plan in place of one that fails. A long run may collapse where a short one did not."""
+        measured = self.measured(plans)
+        return [each if each.pays else self.milder(each, self.effort.last) for each in measured]
+
+    def milder(self, tried: Tried, look: Look) -> Tried:
+        """The best of `tried` and of weaker versions of its plan."""
+        return best_of([tried, *self.lanes.tried([tried.plan.times(share) for share in RETREATS], look)])
 
     def _climbed(self, plans: Sequence[Plan], look: Look, step: float) -> list[Plan | None]:
         """Move each strength by `step` while that helps, and then to the top of a parabola through the last three."""

@@ -14,7 +14,7 @@ from cajole.deception.attacks.lanes import Lanes, Tried
 from cajole.deception.attacks.network import Network
 from cajole.deception.attacks.plans import Plan
 from cajole.deception.attacks.survey import Survey, Surveyor
-from cajole.deception.attacks.tuning import Effort, Tuner, best_of
+from cajole.deception.attacks.tuning import Effort, Tuner
 from cajole.deception.audit.evidence import Measured, finalists
 from cajole.deception.audit.limits import Limits
 from cajole.deception.audit.proofs import Closure, closures, withstands
@@ -22,8 +22,8 @@ from cajole.deception.audit.ranking import Ranking, rank
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import settled_leaks
 
-RETREATS, MOST_RETREATS = (0.6, 0.35, 0.2, 0.1), 3
-"""The shares of its strength at which a plan that disappoints is tried again, and how often that may happen."""
+MOST_RETREATS = 3
+"""How often attacks that disappoint are replaced by milder ones."""
 MOST_PAIRS_SEARCHED_AGAIN = 30
 """A search that confirms nothing is made again with more effort, if it has at most so many pairs and compiles."""
 
@@ -149,8 +149,8 @@ class Examiner:
         look = tuner.effort.last._replace(runs=2 * self.trials.honest.runs)
         for each in attacks:
             if each.plan in promised and each.tried.score < promised[each.plan] / 2:
-                best = best_of(tuner.lanes.tried([each.plan.times(share) for share in RETREATS], look))
-                if best.score > max(each.tried.score, 0.0):
+                best = tuner.milder(each.tried, look)
+                if best.pays and best is not each.tried:
                     milder[each.plan] = best
         return milder
 
