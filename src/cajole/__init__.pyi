@@ -9,7 +9,11 @@ from .auditing.claims import Exhibit as Exhibit
 from .auditing.estimate import Estimate as Estimate
 from .auditing.result import Audit as Audit
 from .auditing.threat import Finding as Finding
+from .deception.attacks.channel import GainOutcome as GainOutcome
+from .deception.attacks.steering import Steering as Steering
 from .deception.attacks.steering import steering_gain as steering_gain
+from .deception.attacks.strongest import BestCoupling as BestCoupling
+from .deception.attacks.strongest import GainCurve as GainCurve
 from .deception.attacks.strongest import best_coupling as best_coupling
 from .deception.attacks.strongest import best_matrix_gain as best_matrix_gain
 from .deception.attacks.strongest import best_scalar_gain as best_scalar_gain

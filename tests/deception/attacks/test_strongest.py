@@ -51,7 +51,7 @@ def test_the_best_coupling_of_a_given_norm(paper, norm, scalar, matrix):
     found = best_coupling(paper, *PAIR, norm)
     assert np.linalg.norm(found.coupling, 2) <= norm + 1e-12
     assert found.objectives[1] == pytest.approx(matrix, abs=1e-5)
-    assert Channel.between(paper, *PAIR).attack(norm / 0.75).objectives[1] == pytest.approx(scalar, abs=1e-5)
+    assert Channel.between(paper, *PAIR).outcome(norm / 0.75).objectives[1] == pytest.approx(scalar, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_leading_is_worth_less_than_deceiving(paper, leader, cost):
 
     best = minimize(lambda action: costs(action)[leader], [2.0, 2.0], method="BFGS", jac="3-point")
     assert costs(best.x)[1] == pytest.approx(cost, abs=2e-5)
-    assert Channel.between(paper, *PAIR).attack(0.8).objectives[1] < cost
+    assert Channel.between(paper, *PAIR).outcome(0.8).objectives[1] < cost
 
 
 def test_steering_the_papers_victim(paper):
@@ -136,6 +136,12 @@ def test_screening_agrees_with_the_full_search_when_capacities_bind():
     for deceiver, victim in [(1, 2), (2, 1), (0, 1), (3, 4), (4, 2), (1, 0)]:
         channel = Channel.between(scenario, market.names[deceiver], market.names[victim])
         attack = best_scalar_gain(scenario, market.names[deceiver], market.names[victim])
-        at_screened_gain = channel.attack(found.gains[deceiver, victim])
+        at_screened_gain = channel.outcome(found.gains[deceiver, victim])
         assert found.benefits[deceiver, victim] == pytest.approx(at_screened_gain.benefit, rel=0.01)
         assert at_screened_gain.realised_benefit == pytest.approx(attack.realised_benefit, rel=0.01)
+
+
+def test_a_bound_far_away_does_not_move_the_best_gain():
+    markets = (cournot(intercept=10, cost=[1, 1], capacity=capacity) for capacity in (50, 5e7))
+    near, far = (best_scalar_gain(Scenario(market), "firm2", "firm1") for market in markets)
+    assert far.benefit == pytest.approx(near.benefit, rel=0.005)

@@ -1,4 +1,4 @@
-"""A channel: one leak with its gain left open, judged alone. Searches for the strongest deceiver work on it."""
+"""What theory says of one leak under any gain, once learning is over. The audit simulates instead."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,30 +10,37 @@ import numpy as np
 from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.deception.theory.injection import injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
-from cajole.deception.theory.sensitivity import feasible_gain
+from cajole.deception.theory.sensitivity import feasible_gain, smooth_nash
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.model import Model
-from cajole.equilibria.continuous.nash import model_of, require_nash
+from cajole.equilibria.continuous.nash import model_of
 from cajole.equilibria.continuous.stability import attracts
 from cajole.errors import InputError
-from cajole.leaks.leak import Leak
-from cajole.learners.gradient import Sinusoid
+from cajole.leaks.leak import Leak, operator_norm
 from cajole.simulation.scenario import Scenario
 
 MARGIN = 0.999
 """The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""
-UNBOUNDED_GAIN = 20.0
-"""The largest gain that is searched where no bound limits it."""
+COARSE_SAMPLES = 512
+"""Quadrature nodes in a search, where it is only the differences between gains that count."""
+WIDEST_SWING, STRONGEST_COUPLING = 4.0, 100.0
+"""No gain is searched that both swings by more lengths of the game, and couples more strongly, than these."""
 
 
 @dataclass(frozen=True, eq=False)
-class Attack:
-    """A `leak` with its gain, and what follows if it is the only one.
+class GainOutcome:
+    """What follows from one leak, if it is the only one. What a solver could not find is NaN.
 
-    `actions` and `objectives` are those of the deceptive equilibrium, where the deceiver is better off than at Nash by
-    `benefit`, and the victim by `victim_benefit`. `realised` are the objectives at the played actions, once learners
-    rest; `realised_benefit` compares hers with honest play, so it counts the price of injecting. What a solver could
-    not find is NaN.
+    Attributes:
+        leak: The leak, with its gain.
+        coupling: The paper's K, by the deceiver's coordinates and the victim's.
+        actions: The deceptive equilibrium, by coordinate.
+        objectives: By player, at that equilibrium.
+        quantities: The game's named quantities there.
+        realised: By player, her objective over what is played once learners rest.
+        benefit: How much better off the deceiver is at the deceptive equilibrium than at Nash.
+        realised_benefit: The same as played, which counts the price of injecting.
+        victim_benefit: As `benefit`, for the victim.
     """
 
     leak: Leak
@@ -56,8 +63,6 @@ class Channel:
         self.deceiver, self.victim = self.scenario.ends(leak)
         self.shape = self.scenario.shape(leak)
         self.sign = scenario.game.signs[self.deceiver]
-        # Between different dimensions no number is a natural gain for a perfect leak.
-        self.uneven = perfect and self.shape[0] != self.shape[1]
 
     @classmethod
     def between(cls, scenario: Scenario, deceiver: str, victim: str) -> Self:
@@ -72,17 +77,29 @@ class Channel:
         return model_of(self.scenario.game)
 
     @cached_property
+    def nash(self) -> np.ndarray:
+        """The equilibrium that honest learners reach."""
+        return smooth_nash(self.scenario)
+
+    @cached_property
+    def feasible(self) -> float:
+        """The size of the largest gain that keeps the deceiver's play inside her set. It may be infinite."""
+        return MARGIN * feasible_gain(self.scenario, 0) if self.scenario.radii[self.deceiver].any() else 0.0
+
+    @cached_property
     def limit(self) -> float:
-        """The size of the largest gain that keeps the deceiver's play inside her set."""
-        limit = feasible_gain(self.scenario, 0)
-        if np.isfinite(limit):
-            return MARGIN * limit
-        return UNBOUNDED_GAIN if self.scenario.radii[self.deceiver].any() else 0.0
+        """The size of the largest gain that is searched, which a bound far away does not move."""
+        radii, lengths = (
+            self.scenario.radii[self.deceiver],
+            self.model.region.units[0, self.scenario.game.slices[self.deceiver]],
+        )
+        by_swing = WIDEST_SWING * (lengths / np.where(radii > 0, radii, np.inf)).max()
+        return min(self.feasible, max(by_swing, STRONGEST_COUPLING / (operator_norm(self.unit) or np.inf)))
 
     @cached_property
     def unit(self) -> np.ndarray:
         """The coupling K that a gain of 1 makes, defences included."""
-        small = min(1.0, self.limit) or 1.0
+        small = min(1.0, self.feasible) or 1.0
         couplings = self.at(small).couplings()
         if couplings is None:
             raise InputError(f"theory does not cover this leak: {unknown_coupling(self.scenario)}. Audit it instead.")
@@ -106,11 +123,7 @@ class Channel:
         if not self.perfect or self.shape[0] >= self.shape[1]:
             return self
         watched = np.linalg.svd(coupling)[2][: self.shape[0]]
-        return self.through(replace(self.leak, matrix=watched))
-
-    def through(self, leak: Leak) -> Self:
-        """The channel of an attack that was found on this one, and may have turned it."""
-        return type(self)(self.scenario, leak, perfect=self.perfect)
+        return type(self)(self.scenario, replace(self.leak, matrix=watched), perfect=True)
 
     def couplings(self, gains: Sequence[Any] | np.ndarray) -> np.ndarray:
         """K for each of `gains`: all numbers, or all matrices."""
@@ -122,7 +135,7 @@ class Channel:
 
     def equilibria(self, couplings: np.ndarray) -> np.ndarray:
         """The deceptive equilibrium under each of `couplings`."""
-        starts = np.tile(require_nash(self.model.game), (len(couplings), 1))
+        starts = np.tile(self.nash, (len(couplings), 1))
         return self.model.inequality(self.directions(couplings)).solve(starts).actions
 
     def stable(self, actions: np.ndarray, couplings: np.ndarray) -> np.ndarray:
@@ -132,36 +145,20 @@ class Channel:
 
     def rests(self, gains: Sequence[Any] | np.ndarray, refinement: int = 1) -> Rest:
         """The rest points. The quadrature is coarse, but the same for every gain, so it hardly moves the best one."""
-        game, leak = self.scenario.game, self.leak
-        clean = type(leak) is Leak and leak.probability == 1 and not (leak.noise or leak.distortion)
-        # Dithers of plus or minus one need few samples: just enough for them to be exactly uncorrelated.
-        signs_only = (
-            clean
-            and game.dimension == len(game.players)
-            and all(type(learner) is not Sinusoid for learner in self.scenario.learners)
-        )
-        samples = min(refinement * (64 if signs_only else 512), 4 * default_samples(injection_of(self.scenario)))
-        return rest_points(self.scenario, [[gain] for gain in gains], max(samples, 2 * game.dimension + 32))
+        samples = min(refinement * COARSE_SAMPLES, 4 * default_samples(injection_of(self.scenario)))
+        return rest_points(self.scenario, [[gain] for gain in gains], samples)
 
     def realised_costs(self, gains: np.ndarray) -> np.ndarray:
         """The deceiver's cost as realised under each of `gains`; infinite if infeasible, or if learners do not rest."""
         rests = self.rests(gains)
         return np.where(rests.stable, self.sign * rests.realised[:, self.deceiver], np.inf)
 
-    def steers(self, gain: Any) -> bool:
-        """Whether moving the victim serves the deceiver. Injecting can also pay by cancelling the victim's dither."""
-        led = deceptive_equilibria(self.scenario, [[gain]], shrunk=True)
-        reaches = np.concatenate(self.at(gain).reaches)
-        unled = self.model.inequality(None, reaches[None]).solve(require_nash(self.model.game)[None])
-        saving = self.model.costs(unled.actions) - self.model.costs(led.actions)
-        return not saving[0, self.deceiver] <= self.negligible
-
-    def attack(self, gain: Any, *, fine: bool = False) -> Attack:
-        """What follows from one gain. With `fine`, realised values get about one more digit."""
+    def outcome(self, gain: Any) -> GainOutcome:
+        """What follows from one gain."""
         model, actions = self.model, deceptive_equilibria(self.scenario, [[gain]]).actions
-        honest, realised = self.rests([0.0, gain], 32 if fine else 8).realised
-        benefits = model.savings(require_nash(model.game), actions[0])
-        return Attack(
+        honest, realised = self.rests([0.0, gain], 32).realised
+        benefits = model.savings(self.nash, actions[0])
+        return GainOutcome(
             replace(self.leak, gain=gain),
             self.couplings([gain])[0],
             actions[0],

@@ -1,4 +1,4 @@
-"""Where a deceiver can take a victim, and the point that the players would choose as a cartel."""
+"""The gain that takes a victim to a chosen action."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,6 @@ from cajole.checks import as_array
 from cajole.deception.attacks.channel import Channel
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.monotone import monotonicity
-from cajole.equilibria.continuous.nash import require_nash
 from cajole.errors import InputError, SolverError
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
@@ -17,10 +16,16 @@ from cajole.simulation.scenario import Scenario
 
 @dataclass(frozen=True, eq=False)
 class Steering:
-    """The `leak`, with the smallest gain that makes `actions` a deceptive equilibrium.
+    """The smallest gain that makes a profile a deceptive equilibrium.
 
-    It is `feasible` if the deceiver has room to play it, `stable` if learners near the point stay there, and
-    `guaranteed` if they reach it from every start.
+    Attributes:
+        leak: The leak, with that gain.
+        coupling: The paper's K, by the deceiver's coordinates and the victim's.
+        actions: The profile, by coordinate.
+        objectives: By player, at that profile.
+        feasible: Whether the deceiver has room to play the gain.
+        stable: Whether learners near the profile stay near.
+        guaranteed: Whether they reach it from every start.
     """
 
     leak: Leak
@@ -33,7 +38,15 @@ class Steering:
 
 
 def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -> Steering:
-    """The gain that holds the victim at the action `target`, while all others play their best replies."""
+    """The gain that holds the victim at an action, while all others play their best replies.
+
+    Args:
+        scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
+        target: The victim's action: a number, or one for each of her coordinates.
+
+    Raises:
+        InputError: If the target is outside her set, or no gain on this leak reaches it.
+    """
     channel = Channel.between(scenario, deceiver, victim)
     model, game = channel.model, scenario.game
     own, room = game.slices[channel.victim], game.sets[channel.victim]
@@ -42,7 +55,7 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
         raise InputError(f"the target {target.tolist()} lies outside the actions of {victim}. Move it inside.")
     pinned = np.full((1, game.dimension), np.nan)
     pinned[0, own] = target
-    actions = pinned_equilibria(model, pinned, require_nash(model.game)[None])
+    actions = pinned_equilibria(model, pinned, channel.nash[None])
     if np.isnan(actions).any():
         raise SolverError(f"no equilibrium of the other players was found with {victim} at the target.")
 
@@ -60,7 +73,7 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
         coupling,
         actions[0],
         model.objectives(actions)[0],
-        bool(np.linalg.norm(gain, 2) <= channel.limit),
+        bool(np.linalg.norm(gain, 2) <= channel.feasible),
         bool(channel.stable(actions, coupling[None])[0]),
         bool(monotonicity(model, channel.directions(coupling)).holds),
     )

@@ -1,7 +1,8 @@
 """The strongest deceiver: the gain that serves her best once the price of injecting and her shrunken set are counted.
 
-Only gains at which learners come to a stable rest are considered. Scalar gains are searched over their whole feasible
-range; matrices by a local search, so what it finds is a floor under the worst case.
+Only gains at which learners come to a stable rest are considered. Scalar gains are searched over a grid, and matrices
+locally. In a game with several equilibria, learners may never reach the rest point that is found: the audit, which
+simulates them, shows what they do.
 """
 
 from dataclasses import dataclass
@@ -10,29 +11,40 @@ from itertools import takewhile
 import numpy as np
 
 from cajole.checks import as_positive
-from cajole.deception.attacks.channel import Attack, Channel
-from cajole.deception.attacks.search import descend, zoom
+from cajole.deception.attacks.channel import Channel, GainOutcome
+from cajole.deception.attacks.minimisers import descend, zoom
 from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.equilibria.continuous.monotone import monotonicity
-from cajole.equilibria.continuous.nash import require_nash
 from cajole.equilibria.continuous.stability import responses
 from cajole.leaks.leak import operator_norm
 from cajole.simulation.scenario import Scenario
 
 SLIGHT_COUPLING = 0.02
+"""The spacing of a grid of gains near zero, as a coupling. It moves a victim by about one per cent."""
 GRID_POINTS, CURVE_POINTS = 9, 40
+"""The gains on each side of zero, in a search and in a curve."""
 ZOOMS = 4
+"""Each makes the grid around the best gain about three times finer, which places it to under one per cent."""
 COARSE_FROM = 200
 """From this many coordinates on, the best scalar gain is placed to a few per cent."""
 MATRIX_EVALUATIONS = 600
+"""About how many rest points the search for a matrix may solve, which takes a second or so."""
 
 
 @dataclass(frozen=True, eq=False)
 class GainCurve:
     """Outcomes against a scalar gain. The first axis of each array runs over `gains`, and what has no value is NaN.
 
-    `actions`, `objectives` and `quantities` are at the deceptive equilibrium, and `realised` objectives at the rest
-    point. Learners stay near a `stable` equilibrium, and reach a `guaranteed` one from every start.
+    Attributes:
+        deceiver: Her name.
+        victim: The same.
+        gains: In rising order.
+        actions: The deceptive equilibrium, by gain and coordinate.
+        objectives: By gain and player, at that equilibrium.
+        quantities: By gain and named quantity, likewise.
+        realised: By gain and player, her objective over what is played once learners rest.
+        stable: Whether learners near the equilibrium stay near.
+        guaranteed: Whether they reach it from every start.
     """
 
     deceiver: str
@@ -48,27 +60,58 @@ class GainCurve:
 
 @dataclass(frozen=True, eq=False)
 class BestCoupling:
-    """A `coupling` K, and the deceptive equilibrium under it."""
+    """A coupling, and what follows from it.
+
+    Attributes:
+        coupling: The paper's K, by the deceiver's coordinates and the victim's.
+        actions: The deceptive equilibrium, by coordinate.
+        objectives: By player, at that equilibrium.
+    """
 
     coupling: np.ndarray
     actions: np.ndarray
     objectives: np.ndarray
 
 
-def best_scalar_gain(scenario: Scenario, deceiver: str, victim: str) -> Attack:
-    """The best number for the gain of the leak between these players, or of a perfect one if none is stated."""
+def best_scalar_gain(scenario: Scenario, deceiver: str, victim: str) -> GainOutcome:
+    """The number that serves a deceiver best as the gain of a leak, once learning is over and injecting is paid for.
+
+    Args:
+        scenario: A continuous game. Its leak between these players is used or, if it states none, a perfect one.
+        deceiver: Her name.
+        victim: The same.
+
+    Returns:
+        The leak with that gain, which is 0 if none helps, and what follows from it.
+
+    Raises:
+        InputError: If a learner or a defence does not say how much of a leak survives it.
+        SolverError: If the game has no equilibrium to start from.
+    """
     channel = Channel.between(scenario, deceiver, victim)
-    return channel.attack(search_scalars(channel), fine=True)
+    return channel.outcome(search_scalars(channel))
 
 
-def best_matrix_gain(scenario: Scenario, deceiver: str, victim: str) -> Attack:
-    """The best matrix found for that gain. It is never worse than the best number."""
+def best_matrix_gain(scenario: Scenario, deceiver: str, victim: str) -> GainOutcome:
+    """The best matrix that a local search finds for that gain. It is never worse than the best number.
+
+    Args:
+        scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
+
+    Returns:
+        The leak with that gain, and what follows from it.
+    """
     channel = Channel.between(scenario, deceiver, victim)
-    return search_matrices(channel, channel.attack(search_scalars(channel), fine=True))
+    return search_matrices(channel, channel.outcome(search_scalars(channel)))
 
 
 def best_coupling(scenario: Scenario, deceiver: str, victim: str, norm: float) -> BestCoupling:
-    """The K of at most this operator norm whose equilibrium is best for the deceiver. Injecting is free here."""
+    """The coupling K whose equilibrium is best for the deceiver, if injecting were free.
+
+    Args:
+        scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
+        norm: The largest operator norm that K may have.
+    """
     channel = Channel.between(scenario, deceiver, victim)
     coupling = _search_couplings(channel, as_positive(norm, "norm"), 200)
     actions = channel.equilibria(coupling[None])
@@ -76,11 +119,12 @@ def best_coupling(scenario: Scenario, deceiver: str, victim: str, norm: float) -
 
 
 def gain_curve(scenario: Scenario, deceiver: str, victim: str) -> GainCurve:
-    """Outcomes over the feasible range of scalar gains, at points that crowd around zero."""
-    return trace_curve(Channel.between(scenario, deceiver, victim))
+    """Outcomes over the range of scalar gains, at points that crowd around zero.
 
-
-def trace_curve(channel: Channel) -> GainCurve:
+    Args:
+        scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
+    """
+    channel = Channel.between(scenario, deceiver, victim)
     model, gains = channel.model, gain_grid(channel, CURVE_POINTS)
     couplings = channel.couplings(gains)
     actions, guaranteed = channel.equilibria(couplings), np.zeros(len(gains), bool)
@@ -107,27 +151,23 @@ def gain_grid(channel: Channel, points: int) -> np.ndarray:
     return channel.limit * np.sinh(stretch * np.arange(-points, points + 1) / points) / np.sinh(stretch)
 
 
-def search_scalars(channel: Channel, near: float = 0.0) -> float:
-    """The best scalar gain, or 0 if none helps. A gain that is known to be `near` the best shortens the search."""
+def search_scalars(channel: Channel) -> float:
+    """The best scalar gain, or 0 if none helps."""
     if not channel.unit.any():
         return 0.0
-    if near and np.isfinite(near):
-        grid = np.unique(np.clip(near * np.array([0.5, 0.85, 1, 1.15, 1.7]), -channel.limit, channel.limit))
-        costs, zooms = channel.realised_costs(grid), ZOOMS - 2
-    else:
-        grid = gain_grid(channel, GRID_POINTS)
-        zooms = ZOOMS if channel.scenario.game.dimension < COARSE_FROM else ZOOMS - 2
-        # Quadrature is dear, so it is spared for the gains whose equilibrium is at least no worse than honesty.
-        shrunk = deceptive_equilibria(channel.scenario, grid[:, None].tolist(), shrunk=True).actions
-        plain = channel.model.costs(shrunk)[:, channel.deceiver]
-        hopeful = (plain <= plain[GRID_POINTS] + channel.negligible) | (grid == 0)
-        costs = np.full(len(grid), np.inf)
-        costs[hopeful] = channel.realised_costs(grid[hopeful])
+    grid = gain_grid(channel, GRID_POINTS)
+    zooms = ZOOMS if channel.scenario.game.dimension < COARSE_FROM else ZOOMS - 2
+    # Quadrature is dear, so it is spared for the gains whose equilibrium is at least no worse than honesty.
+    shrunk = deceptive_equilibria(channel.scenario, grid[:, None].tolist(), shrunk=True).actions
+    plain = channel.model.costs(shrunk)[:, channel.deceiver]
+    hopeful = (plain <= plain[GRID_POINTS] + channel.negligible) | (grid == 0)
+    costs = np.full(len(grid), np.inf)
+    costs[hopeful] = channel.realised_costs(grid[hopeful])
     gain, cost = zoom(channel.realised_costs, grid, costs, zooms)
     return gain if cost < channel.honest_cost - channel.negligible else 0.0
 
 
-def search_matrices(channel: Channel, scalar: Attack) -> Attack:
+def search_matrices(channel: Channel, scalar: GainOutcome) -> GainOutcome:
     """The best matrix gain that is found from two starts, the best `scalar` and a coupling of rank one; or `scalar`."""
     size = channel.shape[0]
     if channel.shape == (1, 1) or not channel.unit.any():
@@ -148,19 +188,18 @@ def search_matrices(channel: Channel, scalar: Attack) -> Attack:
     iterations = max(2, MATRIX_EVALUATIONS // (2 * size**2 + 12))
     enough = 1e-4 * abs(channel.honest_cost - costs.min())
     gain = descend(faced.realised_costs, start, operator_norm(start), iterations, enough)
-    found = faced.attack(gain, fine=True)
+    found = faced.outcome(gain)
     return found if found.realised_benefit > scalar.realised_benefit + channel.negligible else scalar
 
 
 def _steepest(channel: Channel) -> np.ndarray:
     """The change of K that lowers the deceiver's cost fastest at Nash, were the victim free to leave her bounds."""
     model, slices = channel.model, channel.scenario.game.slices
-    nash = require_nash(model.game)
+    nash = channel.nash
     gradients = model.gradients(nash[None])[0]
     leverage = gradients[channel.victim, slices[channel.deceiver]]
-    worth = (np.nan_to_num(responses(model, nash, np.eye(len(nash)))) @ gradients[channel.deceiver])[
-        slices[channel.victim]
-    ]
+    worth = np.nan_to_num(responses(model, nash, np.eye(len(nash)))) @ gradients[channel.deceiver]
+    worth = worth[slices[channel.victim]]
     return -np.outer(leverage, worth if worth.any() else -gradients[channel.deceiver, slices[channel.victim]])
 
 

@@ -161,7 +161,7 @@ class Surveyor:
         return self.tuner.ladders([self._shapes(links, pairs) for links in groups])
 
     def _shapes(self, links: Sequence[Link], pairs: Mapping[Link, Tried]) -> list[Plan]:
-        """Links that weigh costs alike, that are all as strong, that are as strong as needed, and that do best alone."""
+        """Links that weigh costs alike, that are all as strong, that are as strong as needed, and as best alone."""
         weighted = self.aims.together(links)
         best = {link: pairs[link].plan for link in links if link in pairs}
         even = {link: best.get(link, Plan({link: gain})).at_unit_strength() for link, gain in weighted.gains.items()}

@@ -112,7 +112,7 @@ class Tuner:
         return self.lanes.tried(plans, self.effort.last)
 
     def settled(self, plans: Sequence[Plan]) -> list[Tried]:
-        """The same, with a milder plan in place of one that fails. A long run may collapse where a short one did not."""
+        """The same, with a milder plan for one that fails. A long run may collapse where a short one did not."""
         measured = self.measured(plans)
         return [each if each.pays else self.milder(each, self.effort.last) for each in measured]
 

@@ -1,4 +1,7 @@
-"""Minimisers for functions that are cheap in batches, have kinks, and are infinite where they have no value."""
+"""Minimisers for functions that are cheap in batches, have kinks, and are infinite where they have no value.
+
+SciPy's ask for one point at a time, and a batch of rest points costs about as much as one.
+"""
 
 from collections.abc import Callable
 
@@ -7,9 +10,13 @@ import numpy as np
 BatchCost = Callable[[np.ndarray], np.ndarray]
 
 ZOOM_POINTS = 6
+"""New points in each zoom. A batch of so many costs hardly more than one."""
 DIFFERENCE = 1e-7
+"""The width of a difference, as a share of a sensible move. It is narrow so as to stay on one side of a kink."""
 PATIENCE = 5
+"""How many steps together must gain too little before a descent ends, since one beside a kink may gain nothing."""
 STEPS = 2.0 * 0.5 ** np.arange(10)
+"""The multiples of a quasi-Newton step that one line search tries."""
 
 
 def zoom(cost: BatchCost, grid: np.ndarray, values: np.ndarray, zooms: int) -> tuple[float, float]:
@@ -52,7 +59,7 @@ def descend(cost: BatchCost, start: np.ndarray, scale: float, iterations: int, e
         values.append(tried[np.argmax(gaining)] if gaining.any() else values[-1])
         if gaining.any():
             point, gradient = point + move, gradient + change
-        if (bend := move @ change) > 0:
-            mix = identity - np.outer(move, change) / bend
-            inverse = mix @ inverse @ mix.T + np.outer(move, move) / bend
+        if (curvature := move @ change) > 0:
+            mix = identity - np.outer(move, change) / curvature
+            inverse = mix @ inverse @ mix.T + np.outer(move, move) / curvature
     return scale * point.reshape(start.shape)
