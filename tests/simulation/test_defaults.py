@@ -178,6 +178,13 @@ def test_learners_that_the_user_starts_elsewhere_still_converge():
     assert_allclose(ends(retailers(100, start=24), rounds=100_000)[0], 14.7293, rtol=0.005)
 
 
+def test_a_price_far_above_its_margin_is_probed_within_the_margin():
+    for rivals in (1, 2):
+        market = cajole.logit(differentiation=1, quality=[1003] * rivals, cost=1000, lowest=0, highest=5000)
+        solution = cajole.solve(market)
+        assert_allclose(solution.rests.realised[0], solution.nash.objectives, rtol=0.03)
+
+
 def test_noise_widens_the_radius_up_to_a_limit():
     quiet, noisy, deafening = (retailers(100, noise=noise).radii[0][0] for noise in (0, 1000, 1e9))
     assert 2 * quiet < noisy < deafening == pytest.approx(5 * quiet)

@@ -92,6 +92,10 @@ CASES = {
         duel("(x - 1000) / (1 + exp(x - y))", "(y - 1000) / (1 + exp(y - x))", "0, 1e5", "0, 1e5"),
         [(1002, 1002, "stable")],
     ),
+    "economies of scale": (
+        duel(f"{COURNOT[0]} - 4 * sqrt(x)", f"{COURNOT[1]} - 9 * sqrt(y)"),
+        [(4.530168, 0, "stable")],
+    ),
     "a flat bottom": (duel("-x^4", "-(y - x - 1)^2", "-3, 5"), [(0, 1, "degenerate")]),
     "a rotation": (duel("-x * y", "x * y", "-1, 2", "-1, 2"), [(0, 0, "degenerate")]),
     "a logarithm": (duel("log(x) - x - x * y", "2 * sqrt(y) - y", "0, 1e4"), [(0.5, 1, "stable")]),
@@ -113,15 +117,22 @@ def test_every_equilibrium_is_listed_with_its_stability_and_no_other(case, solve
         (duel("x * (min(12 - x - y, 4) - 1)", "y * (min(12 - x - y, 4) - 1)"), [4, 4], {"x": [3, 5], "y": [3, 5]}),
         (duel("-(x - y)^2", "-(x - y)^2", "1, 4", "2, 1e6"), [2, 2], {"x": [2, 4], "y": [2, 4]}),
         (duel("7", "-(y - 3)^2", "1, inf"), [1, 3], {"x": [1, None]}),
+        (duel("2 * min(x, y) - x", "2 * min(x, y) - y", "1, 7", "1, 7"), None, {"x": [1, 7], "y": [1, 7]}),
         (duel("min(x, 5)", "-(y - 3)^2"), [5, 3], {"x": [5, 10]}),
     ],
-    ids=["a price cap", "coordination", "indifference", "saturation"],
+    ids=["a price cap", "coordination", "indifference", "the weakest link", "saturation"],
 )
 def test_a_continuum_is_listed_once_with_its_extent(text, member, ranges, solved):
     found = solved(text)
-    assert list(found["nash"]["actions"].values()) == pytest.approx(member, abs=1e-5)
+    assert member is None or list(found["nash"]["actions"].values()) == pytest.approx(member, abs=1e-5)
     assert found["continuum"] == {name: pytest.approx(ends, abs=5e-3) for name, ends in ranges.items()}
     assert not found["other_equilibria"]["nash"]
+
+
+def test_a_glut_that_nobody_can_undo_is_listed_last_and_not_as_stable(solved):
+    market, glut = listed(solved(duel("x * max(10 - x - y, 0)", "y * max(10 - x - y, 0)", "0, 100", "0, 100")))
+    assert list(market["actions"].values()) == pytest.approx([10 / 3] * 2) and glut["stability"] != "stable"
+    assert glut["continuum"] == dict.fromkeys("xy", pytest.approx([10, 100], abs=0.1))
 
 
 def test_a_threshold_on_the_total_makes_a_continuum_beside_doing_nothing(solved):
@@ -170,6 +181,17 @@ def test_as_many_firms_enter_as_can_pay_the_fee(firms):
     assert found and {int((each.actions > 0).sum()) for each in found} <= {2, 3}
     for each in found:
         assert_allclose(each.actions[each.actions > 0], 12 / (1 + (each.actions > 0).sum()))
+
+
+@pytest.mark.parametrize(("firms", "cost"), [(3, 3.3), (6, 17.1)])
+def test_undercutting_ends_at_cost_among_many(firms, cost):
+    def firm(place):
+        cheapest = f"min({', '.join(f'p{other}' for other in range(firms) if other != place)})"
+        share = f"(p{place} < {cheapest}) + 0.4 * (p{place} == {cheapest})"
+        return cajole.Player(f"firm{place}", {f"p{place}": (0, 50)}, payoff=f"(p{place} - {cost}) * 100 * ({share})")
+
+    found = cajole.nash_equilibria(cajole.ContinuousGame(list(map(firm, range(firms))))).found
+    assert found and all(np.sort(each.actions)[:2].tolist() == [cost, cost] for each in found)
 
 
 def test_games_that_cannot_be_traced_are_checked_too():

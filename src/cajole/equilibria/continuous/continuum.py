@@ -48,12 +48,12 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
         return good
 
     shortest = SHORTEST if model.exact else SHORTEST_BY_VALUES
-    rays = np.flatnonzero(rooms > shortest)
-    if rays.size:
-        rays = rays[holds(rays, np.full((len(rays), 1), shortest))[:, 0]]
-    if not rays.size:
+    rays, first = np.flatnonzero(rooms > 0), np.minimum(shortest, rooms)
+    if (rooms >= shortest).any():
+        rays = rays[holds(rays, first[rays, None])[:, 0]]
+    if not (rooms[rays] >= shortest).any():
         return None
-    good, bad = np.full(len(rays), shortest), np.minimum(rooms[rays], FARTHEST)
+    good, bad = first[rays], np.minimum(rooms[rays], FARTHEST)
     each = np.arange(len(rays))
     for zoom in range(ZOOMS + 1 if model.exact else 3):
         grid = np.geomspace(good, bad, GRID + 1 if zoom else 3 * GRID, axis=1)
@@ -98,16 +98,17 @@ def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values:
     """An equilibrium near `actions` with each of `coordinates` at its one of `values`, or NaN."""
     held = coordinates[:, None] == np.arange(len(actions))
     local = model.take(np.zeros(len(values), int))
-    profiles = local.region.project(np.where(held, values[:, None], actions))
-    profiles = polished(local, profiles, held, reach=np.inf)
+    moved = local.region.project(np.where(held, values[:, None], actions))
+    profiles = polished(local, moved, held, reach=np.inf)
     replies = check(local, profiles)
     confirmed = replies.confirmed
     if is_convex(model)[0]:
         confirmed &= local.inequality().residuals(profiles) <= STATIONARY
-    if model.discontinuous and (rows := np.flatnonzero(~confirmed)).size:
-        # Along a jump, no slope leads the others back to it.
-        profiles[rows] = np.where(model.region.largest_by_set(held), profiles, replies.actions)[rows]
-        confirmed[rows] = check(local.take(rows), profiles[rows]).confirmed
+    # Along a jump, slopes mislead the others: they may have to stay, as at a tie, or to follow by their best replies.
+    for others in (moved, replies.actions) if model.discontinuous else ():
+        if (rows := np.flatnonzero(~confirmed)).size:
+            profiles[rows] = np.where(model.region.largest_by_set(held), moved, others)[rows]
+            confirmed[rows] = check(local.take(rows), profiles[rows]).confirmed
     # In a set that is no box, the projection may have led straight back.
     moves = np.abs(profiles[held] - actions[coordinates])
     return np.where((confirmed & (moves >= np.abs(values - actions[coordinates]) / 10))[:, None], profiles, np.nan)

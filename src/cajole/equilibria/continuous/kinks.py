@@ -22,6 +22,7 @@ POWERS = (casadi.OP_SQ, casadi.OP_POW, casadi.OP_CONSTPOW)
 
 MOST_STUDIED = 64
 """In a game of more coordinates, only the breakpoints of comparisons are looked for."""
+MOST_REFINED = 256
 BREAKPOINTS_EACH = 32
 """The most breakpoints for each coordinate, on average, that are worth their time."""
 
@@ -102,18 +103,21 @@ class BreakpointFinder:
         slopes = casadi.jacobian(column, profile.column)
         owners, self._coordinates = places_of(slopes)
         self._jumps = owners < jumping
+        self._exact = self._jumps | (jumping > 0 and len(owners) <= MOST_REFINED)
         misses = Symbolic(column[owners.tolist(), 0], owners.shape) / nonzeros(slopes)
         self._misses = Batched([profile, parameters], misses)
 
     def __call__(self, actions: np.ndarray, values: np.ndarray) -> Breakpoints:
         """The breakpoints by Newton's method from `actions`. One step is exact for a linear formula."""
         roots = actions[:, self._coordinates] - self._misses(actions, values)
-        jumps = np.flatnonzero(self._jumps)
-        # A jump must be placed to the last digit, or `x == 2.7` would never hold.
-        for _ in range(2 if len(jumps) <= 4 * MOST_STUDIED else 0):
-            profiles = np.repeat(actions[:, None], len(jumps), axis=1)
-            profiles[:, np.arange(len(jumps)), self._coordinates[jumps]] = roots[:, jumps]
-            roots[:, jumps] -= self._misses(profiles, values[:, None])[:, np.arange(len(jumps)), jumps]
+        # Where costs jump, a breakpoint must be right to the last digit, or `x == 2.7` would never hold.
+        places = np.flatnonzero(self._exact)
+        each = np.arange(len(places))
+        for _ in range(2 if 0 < len(places) <= MOST_REFINED else 0):
+            profiles = np.repeat(actions[:, None], len(places), axis=1)
+            profiles[:, each, self._coordinates[places]] = roots[:, places]
+            refined = roots[:, places] - self._misses(profiles, values[:, None])[:, each, places]
+            roots[:, places] = np.where(np.isfinite(refined), refined, roots[:, places])
         return Breakpoints(self._coordinates, np.where(np.isfinite(roots), roots, np.nan), self._jumps)
 
 

@@ -61,7 +61,7 @@ class Equilibrium:
         words: dict[int, StabilityWord] = {
             HELD: "unknown",
             Stability.UNSTABLE: "unstable",
-            Stability.CIRCLING: "degenerate",
+            Stability.UNDAMPED: "degenerate",
             Stability.NEUTRAL: "degenerate" if extent is None else "stable",
             Stability.STABLE: "stable",
         }
@@ -116,10 +116,14 @@ def nash_equilibria(game: ContinuousGame) -> ContinuousEquilibria:
     findings = _findings_of(game)
     model, found = findings.model, list[Equilibrium]()
     for place, (actions, verdict) in enumerate(zip(findings.equilibria.actions, findings.verdicts, strict=True)):
-        if any(_lies_in(actions, each.extent, model) for each in found):
+        covered = any(_lies_in(actions, each.extent, model) for each in found)
+        if covered and verdict != Stability.STABLE:
             continue
         local = model.with_scale(findings.equilibria.scale.take(slice(place, place + 1)))
         extent = extent_of(local, actions) if len(found) < MOST_TRACED else None
+        # An isolated equilibrium may lie within the ranges of a continuum that bends around it.
+        if covered and extent is not None:
+            continue
         found.append(Equilibrium.at(local, local.inequality(), actions, verdict, extent))
     complete = bool(findings.complete[0])
     return ContinuousEquilibria(

@@ -16,7 +16,7 @@ BESIDE = 1e-9
 """How far to either side of a breakpoint, in lengths, its two limits are taken."""
 FARTHEST = 1e12
 """How many lengths the search goes where there is no bound."""
-OPERATIONS = 3e7
+OPERATIONS = 2e7
 """What the search may spend on one profile, about a tenth of a second. It decides how dense the samples are."""
 MOST_RUNGS, FEWEST_RUNGS = 36, 2
 """Samples to each side of an action, between a hundredth of a length and a hundred. The most are 30% apart."""

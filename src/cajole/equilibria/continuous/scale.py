@@ -21,7 +21,10 @@ MOST_OF_WIDTH = 2.0
 """A length is at most this many times the width of its range, so that probes fit into a small plant's."""
 BALANCING_ROUNDS = 12
 """Each round halves the error in the logarithm of a length."""
-MOST_PASSES = 6
+AGREEMENT = 0.95
+"""A probe is still on a peak while it shows this share of the curvature at the top."""
+BESIDE = 1e-5
+MOST_PASSES, MOST_HALVINGS = 6, 16
 REPEATS = 16
 """How often a random cost is worked out, to average it."""
 
@@ -37,12 +40,15 @@ def _measure(model: Model, actions: np.ndarray) -> Scale:
     longest = np.where(region.free, MOST_OF_WIDTH * 2 * region.room, 0.0)
     sizes = np.minimum(region.largest_by_set(np.abs(actions)), longest)
     by_box = np.broadcast_to(np.where(region.boxed, region.spans / 2, region.room), actions.shape)
-    probed = np.where(sizes > 0, sizes, by_box)
     levels = np.abs(finite(model.costs(actions)))
 
     if not model.steady:
         return _across_sets(model, actions, by_box, levels)
+    probed = np.where(sizes > 0, sizes, by_box)
     slopes, curvatures = _shape(model, actions, probed)
+    if not model.quadratic and (shorter := _within_peak(model, actions, probed, curvatures)) is not probed:
+        probed, sizes = shorter, np.minimum(sizes, shorter)
+        slopes, curvatures = _shape(model, actions, probed)
     if not model.quadratic and (unseen := (curvatures == 0) & (probed < by_box)).any():
         # An action that happens to be tiny is too short a probe to show a curvature.
         curvatures = np.where(unseen, _shape(model, actions, by_box)[1], curvatures)
@@ -58,6 +64,27 @@ def _measure(model: Model, actions: np.ndarray) -> Scale:
         slopes, curvatures = _shape(model, actions, probed)
     lengths = np.where(region.free, lengths, 1.0)
     return Scale(actions, lengths, slopes, curvatures, stakes, levels)
+
+
+def _within_peak(model: Model, actions: np.ndarray, lengths: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+    """`lengths`, halved until a probe stays on the peak of a payoff. A price may be far larger than its margin.
+
+    `curvatures` are those measured at `lengths`. The same array comes back if nothing needs to change.
+    """
+    region = model.region
+    local = model.with_units(np.where(region.free, lengths, 1.0))
+    # Just beside the profile, no kink's ramp is taken for a curvature.
+    beside = (region.project(actions + side * BESIDE * lengths) for side in (-1, 1))
+    at_peak = np.fmin(*(np.abs(local.jacobians(each).diagonal()) for each in beside)) * region.free
+    tried, found = lengths, np.full(lengths.shape, np.nan)
+    falling = curvatures < AGREEMENT * finite(at_peak)
+    for _ in range(MOST_HALVINGS):
+        if not falling.any():
+            break
+        tried = np.where(falling, tried / 2, np.nan)
+        agrees = _shape(model, actions, tried)[1] >= AGREEMENT * at_peak
+        found, falling = np.where(falling & agrees, tried, found), falling & ~agrees
+    return lengths if np.isnan(found).all() else -region.largest_by_set(-finite(found, lengths))
 
 
 def _across_sets(model: Model, actions: np.ndarray, lengths: np.ndarray, levels: np.ndarray) -> Scale:
@@ -121,14 +148,15 @@ def _balance(
 def _shape(model: Model, actions: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The size of each cost's slope and curvature in its owner's coordinates, on the gentler side of `actions`.
 
-    Each side gets a parabola through three values, which serves at a kink, a jump or a bound as well.
+    Each side gets a parabola through three values, which serves at a kink, a jump or a bound as well. A coordinate
+    whose length is NaN is left out.
     """
     region = model.region
     if model.quadratic:
         slopes = np.abs(model.field(actions)) * region.touches(actions)
         return slopes, np.abs(model.jacobians(actions).diagonal()) * region.free
     probes = PROBE * lengths
-    bases = np.where(region.boxed, actions, region.shrunk(1.01 * probes).project(actions))
+    bases = np.where(region.boxed, actions, region.shrunk(1.01 * finite(probes)).project(actions))
     # The first value is taken a hair away, on the probe's side of any jump.
     moves = probes[..., None, None] * np.outer([1, -1], [1e-6, 0.5 + 0.5e-6, 1])
     values = bases[..., None, None] + moves

@@ -273,7 +273,7 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
         return found, np.zeros(0, int)
     local = model.take(found.rows).with_scale(found.scale)
     actions, verdicts = found.actions, _verdicts(local, found.actions)
-    if (flat := np.flatnonzero(verdicts == Stability.NEUTRAL)).size:
+    if (flat := np.flatnonzero(np.isin(verdicts, [Stability.NEUTRAL, Stability.UNDAMPED]))).size:
         actions = actions.copy()
         actions[flat] = _least_members(local.take(flat), actions[flat])
         local = _near_again(local, actions)
@@ -297,7 +297,10 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
 def _verdicts(model: Model, actions: np.ndarray) -> np.ndarray:
     problem = model.inequality()
     resting = (problem.residuals(actions) <= max(STATIONARY, 100 * model.tolerance)) & ~on_jumps(model, actions).any(1)
-    return np.where(resting, stability_of(model, problem, actions), HELD)
+    # On a plateau, as where a glut has brought the price to zero, nothing draws learners back.
+    level = ~(model.jacobians(actions).diagonal() * model.region.free).any(axis=1) & ~model.field(actions).any(axis=1)
+    verdicts = stability_of(model, problem, actions)
+    return np.where(resting, np.where(level & (verdicts == Stability.NEUTRAL), Stability.UNDAMPED, verdicts), HELD)
 
 
 def _least_members(model: Model, actions: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from cajole.equilibria.continuous.variational import Inequality, Solution
 
 MOST_EIGENVALUES = 64
 """Past this many coordinates, only the extreme eigenvalues are worked out."""
+DENSE_OPERATIONS = 1e7
+"""But all are for a few matrices, which takes less time than loading SciPy's solver."""
 STABILITY_RAMP = 1e-4
 """Kinks are rounded over so many units here, so that rates along a kink are not lost beside the rate across it."""
 FLOW_STEPS = 40
@@ -26,8 +28,8 @@ class Stability(IntEnum):
 
     UNSTABLE = 0
     """Some error grows."""
-    CIRCLING = 1
-    """Some error turns, and neither grows nor decays."""
+    UNDAMPED = 1
+    """Some error turns, and neither grows nor decays; or no error decays at all."""
     NEUTRAL = 2
     """All errors decay but those along a flat direction, such as a shift between plants of equal cost."""
     STABLE = 3
@@ -52,7 +54,11 @@ def stability_of(model: Model, problem: Inequality, actions: np.ndarray, rows: R
         jacobians = as_matrices(rounded.jacobian(here, rows[part]))
         stiffness = np.fmax(at_rows(model.stiffness, rows[part]), np.abs(jacobians.diagonal()))
         steps = 1 / local.largest_by_set(stiffness)
-        rates = decay_rates(flow_matrices(jacobians, steps, local, here, problem.field(here, rows[part])))
+        # Whether a bound binds is judged on the game's scale, since the curvature may be infinite on the bound.
+        field = problem.field(here, rows[part]) * np.where(
+            local.boxed, stiffness / at_rows(model.stiffness, rows[part]), 1
+        )
+        rates = decay_rates(flow_matrices(jacobians, steps, local, here, field))
         blur = negligible * np.maximum(np.abs(rates).max(axis=1, keepdims=True), 1)
         growing, undamped = rates.real < -blur, np.abs(rates.real) <= blur
         cases = [growing, undamped & (np.abs(rates) > np.sqrt(blur)), undamped]
@@ -107,7 +113,8 @@ def responses(model: Model, actions: np.ndarray, pushes: np.ndarray, couplings: 
     jacobians = model.jacobians(here, couplings)
     steps = 1 / region.largest_by_set(np.fmax(model.stiffness, np.abs(jacobians.diagonal())))
     roots, identity = np.sqrt(steps), np.eye(len(actions))
-    slope = region.times_slope(identity[None], _outside(region, here, steps * model.field(here, couplings)))[0]
+    pressing = np.where(region.boxed, 1 / model.stiffness, steps)
+    slope = region.times_slope(identity[None], _outside(region, here, pressing * model.field(here, couplings)))[0]
     matrix = finite(jacobians.scaled(roots, roots, -np.ones(steps.shape)).dense()[0]) @ slope + identity
     targets = -(roots * pushes).T
     moves = solve_linear(matrix, np.hstack([targets, np.random.default_rng(0).normal(size=(len(actions), 1))]))
@@ -164,7 +171,7 @@ def flow_matrices(
 def decay_rates(matrices: Matrices) -> np.ndarray:
     """By point, the eigenvalues; or for large matrices, just the one of least real part and the largest."""
     count, size = matrices.diagonal().shape
-    if size <= MOST_EIGENVALUES:
+    if size <= MOST_EIGENVALUES or count * size**3 <= DENSE_OPERATIONS:
         return np.linalg.eigvals(finite(matrices.dense()))
     return np.array([_extreme_eigenvalues(matrices.take(slice(row, row + 1))) for row in range(count)], complex)
 

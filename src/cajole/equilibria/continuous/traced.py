@@ -99,7 +99,8 @@ class TracedModel(Model):
         return problem
 
     def breakpoints(self, actions: np.ndarray) -> Breakpoints:
-        return self._trace.breakpoints(actions, self.values)
+        with np.errstate(all="ignore"):
+            return self._trace.breakpoints(actions, self.values)
 
     def _inputs(self, actions: np.ndarray, rows: Rows) -> tuple[np.ndarray, ...]:
         inputs = actions, at_rows(self.values, rows, actions.ndim)
