@@ -57,7 +57,7 @@ def joint_optimum(game: ContinuousGame) -> Outcome:
     members = [Player(f"member{place}", actions) for place, actions in enumerate(sets)]
     cartel = ContinuousGame(members, costs=lambda x: (game.signs @ game.objectives(x)) * np.ones(len(members)))
     honest = np.reshape([each.actions for each in nash_equilibria(game).found], (-1, game.dimension))
-    findings = search(build_model(cartel, symbols("none", 0), np.zeros((1, 0))), honest)
+    findings = search(build_model(cartel, symbols("none", 0), np.zeros((1, 0))), honest, team=True)
     if not len(findings.verdicts):
         raise SolverError("no joint optimum was found: the total may grow without limit, or up to a jump.")
     model, candidates = model_of(game), np.concatenate([findings.equilibria.actions, honest])

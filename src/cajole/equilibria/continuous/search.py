@@ -23,7 +23,7 @@ REPLY_ROUNDS = 10
 """How often best replies are followed from a candidate that failed."""
 FOLLOWED = 6
 """How many failed candidates of each point are followed in a round: those that are nearest to an equilibrium."""
-MOST_CANDIDATES = 512
+MOST_CANDIDATES, TEAM_CANDIDATES = 512, 2
 POLISHING_MOVE = 0.01
 """A solve that moves a candidate by more lengths than this has left it for another, and is undone."""
 SAME = 1e-3
@@ -89,18 +89,19 @@ class Findings:
 
 
 @np.errstate(all="ignore")
-def search(model: Model, seeds: np.ndarray | None = None) -> Findings:
+def search(model: Model, seeds: np.ndarray | None = None, *, team: bool = False) -> Findings:
     """Search for all the Nash equilibria of a game.
 
     Args:
         model: The game at each point of a family.
         seeds: Further profiles to try at the first point.
+        team: Whether all players share one cost, and only the equilibria at which it is least are wanted.
     """
     points, size = np.arange(model.points), len(model.owners)
     centre = np.broadcast_to(model.region.centre, (len(points), size))
     if not model.steady:
         return Findings(near(model, centre), Found.nothing(model), points[:0], np.zeros(len(points), bool))
-    trail = _Trail(model)
+    trail = _Trail(model, team)
     trail.examine(points, _roots(model, model.inequality(), centre))
     if seeds is not None and len(seeds):
         trail.examine(np.zeros(len(seeds), int), seeds)
@@ -162,8 +163,8 @@ def polished(model: Model, actions: np.ndarray, held: np.ndarray, reach: float =
 class _Trail:
     """The candidates that have been checked, each once."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, team: bool) -> None:
+        self.model, self._team = model, team
         self.equilibria = self.misses = Found.nothing(model)
         self._confirmed: dict[bytes, bool] = {}
         self._unfollowed: list[tuple[np.ndarray, ...]] = []
@@ -179,6 +180,9 @@ class _Trail:
         if not keys:
             return
         rows, candidates = rows[list(keys.values())], candidates[list(keys.values())]
+        if self._team:
+            cheapest = _least(rows, finite(self.model.costs(candidates, rows)[:, 0], np.inf), TEAM_CANDIDATES)
+            rows, candidates = rows[cheapest], candidates[cheapest]
         local = near(self.model.take(rows), candidates)
         actions = polished(local, candidates, on_jumps(local, candidates))
         local = _near_again(local, actions)
@@ -186,7 +190,7 @@ class _Trail:
         with np.errstate(all="ignore"):
             regrets = np.where(replies.gains == 0, 0.0, finite(replies.gains / local.scale.stakes, 1e300))
         found, confirmed = Found(rows, actions, regrets.max(axis=1), local.scale), replies.confirmed
-        for each in (keys, _keys(rows, actions)):
+        for each in (_keys(rows, candidates), _keys(rows, actions)):
             self._confirmed.update(zip(each, confirmed.tolist(), strict=True))
         self.equilibria = self.equilibria.joined(found.take(confirmed))
         self.misses = self.misses.joined(found.take(~confirmed))
@@ -308,9 +312,11 @@ def _least_members(model: Model, actions: np.ndarray) -> np.ndarray:
 
     A slight cost on every action picks it out (Tikhonov's method). It splits output evenly among equal plants.
     """
-    slight = (1e-6 if model.exact else 1e-2) * model.stiffness
-    problem = model.inequality().pushed(np.zeros((1, actions.shape[1])), slight)
-    members = finite(problem.solve(actions).actions, actions)
+    members = actions
+    # A larger cost first settles which bounds bind, which is slow to do where all is nearly flat.
+    for share in (1e-2, 1e-4, 1e-6) if model.exact else (1e-2,):
+        problem = model.inequality().pushed(np.zeros((1, actions.shape[1])), share * model.stiffness)
+        members = finite(problem.solve(members).actions, members)
     members = polished(model, members, np.zeros(actions.shape, bool), reach=0.1)
     return np.where(check(model, members).confirmed[:, None], members, actions)
 
