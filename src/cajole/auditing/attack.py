@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from cajole.auditing.estimate import Estimate
+from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
 from cajole.simulation.runs import Runs
 
 Means = Literal["deception", "payments"]
 Scope = Literal["pair", "all-rivals", "ring"]
+
+MOST_NAMED = 4
+"""A sentence names so many attackers, and counts the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,21 @@ class Attack:
         """What is lost in a round by the players, consumers and sellers who lose."""
         changes = {name: change.mean for name, change in self.changes.items()}
         return harm_of([gain.mean for gain in self.gains.values()], changes)
+
+    @property
+    def harm_error(self) -> float:
+        """A bound on the standard error of `harm`. Losses go together, so their errors add."""
+        losses = [gain for gain in self.gains.values() if gain.mean < 0]
+        losses += [change for name, change in self.changes.items() if OUTSIDERS.get(name, 0) * change.mean < 0]
+        return sum(loss.error for loss in losses)
+
+    @property
+    def who(self) -> str:
+        """Who attacks whom, in words."""
+        attackers = listing(self.attackers, "and", MOST_NAMED)
+        if self.scope == "ring":
+            return f"a ring of {attackers}"
+        return f"{attackers} on {'all rivals' if len(self.victims) > 1 else listing(self.victims)}"
 
     def summary(self) -> dict[str, Any]:
         estimates = {"gains": self.gains, "changes": self.changes}

@@ -53,6 +53,14 @@ class Audit(Result):
         """The best found of each kind, worst first."""
         return worst_first([attack for finding in self.findings.values() for attack in finding.attacks])
 
+    def worst(self, by: str | None = None) -> Attack | None:
+        """The worst confirmed attack, or None if there is none.
+
+        Args:
+            by: "deception" or "payments", to look only at those.
+        """
+        return next((each for each in self.attacks if each.confirmed and by in (None, each.by)), None)
+
     @property
     def remedies(self) -> list[Remedy]:
         return [remedy for finding in self.findings.values() for remedy in finding.remedies]

@@ -42,6 +42,20 @@ class Finding:
         """The words that a page shows for the verdict. They must say so if it is not about the user's own learners."""
         return self.verdict
 
+    @property
+    def safe(self) -> bool:
+        """Whether the threat is ruled out for the scenario's own learners."""
+        return self.headline in ("immune", "stable")
+
+    def best_remedy(self, covers: str | None = None) -> Remedy | None:
+        """The best remedy that works or helps, or None if none does.
+
+        Args:
+            covers: The form of attack that it must have been tried against.
+        """
+        useful = [each for each in self.remedies if each.outcome in ("works", "helps")]
+        return next((each for each in useful if covers in (None, each.covers)), None)
+
     def summary(self) -> dict[str, Any]:
         """The JSON keys that this threat adds to those of every audit."""
         return {}

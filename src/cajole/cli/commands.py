@@ -144,6 +144,8 @@ def sweep(
     vary: Annotated[
         list[str], _option("PATH=START:STOP:COUNT", "A key of the scenario and its values, or PATH=a,b,c.")
     ],
+    audit: Annotated[bool, typer.Option("--audit", help="Audit each point, and chart the risk.")] = False,
+    threat: Annotated[str | None, _option("deception|payments", "With --audit: ask one question.")] = None,
     out: Annotated[Path | None, _option("FILE.nc", "Save the result. The same command goes on after a crash.")] = None,
     csv: Annotated[Path | None, _option("FILE.csv", "Also write a row for each point.")] = None,
     rounds: options.Rounds = None,
@@ -158,11 +160,21 @@ def sweep(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Theory and simulation over a grid of settings."""
+    """Theory and simulation, or an audit, over a grid of settings."""
     with command(csv, report, overwrite=overwrite, resumed=out):
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
-        hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
-        result = cajole.sweep(scenario, options.axes(vary), out=out, overwrite=overwrite, cluster=scheduler, **hardware)
+        result = cajole.sweep(
+            scenario,
+            options.axes(vary),
+            audit=audit,
+            threat=threat,
+            out=out,
+            overwrite=overwrite,
+            threads=threads,
+            device=device,
+            precision=precision,
+            cluster=scheduler,
+        )
         if csv:
             result.save_csv(csv, overwrite=overwrite)
         present(result, as_json=json, report=report, overwrite=overwrite)

@@ -16,7 +16,8 @@ class Sweep(Recording):
 
     A simulated figure is a mean over runs, with its standard error under its name plus `_error`. Theory stands beside
     it: `nash_*` and `deceptive_*` for continuous games, `predicted_*` and `cce_*` for finite games and auctions.
-    `status` is `ok`, `infeasible` or `failed`, and `reason` says why.
+    A sweep of audits has `verdict`, `harm`, `attacker_gain` and `remedy` by threat, and each `objective` and `quantity`
+    also as `attacked_*`. `status` is `ok`, `infeasible` or `failed`, and `reason` says why.
     """
 
     kind = "sweep"
@@ -24,6 +25,11 @@ class Sweep(Recording):
     @property
     def paths(self) -> tuple[str, ...]:
         return self.variables["status"][0]
+
+    @property
+    def audited(self) -> bool:
+        """Whether each point is an audit."""
+        return "verdict" in self.variables
 
     def columns(self) -> dict[str, np.ndarray]:
         """The result as a table with a row for each point, and a column for each path and each entry of a figure."""

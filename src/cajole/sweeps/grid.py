@@ -46,7 +46,7 @@ def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
 
 def _names_its_players(document: Mapping[str, Any]) -> bool:
     """Whether the game has players who need no table of their own."""
-    return "market" in document or "auction" in document
+    return not document.keys().isdisjoint({"market", "auction", "game"})
 
 
 def _inheriting(document: Any, keys: list[str]) -> Any:

@@ -23,6 +23,7 @@ from cajole.simulation.simulator import EngineSimulator
 from cajole.simulation.size import size_of
 from cajole.simulation.tally import is_tallied
 from cajole.sweeps.grid import edited
+from cajole.version import __version__
 
 SHARD_FORMAT = 1
 SHARD_WORK = 2 * 10**9
@@ -41,6 +42,7 @@ class Plan:
     The paths in `inputs` become inputs of one kernel, with their points side by side in its lanes. Each combination of
     the other paths is a group with a kernel of its own; without inputs, every point is run by itself. Points are
     counted with the inputs changing fastest, and a shard is `shard_size` of them in a row, within one group.
+    With `questions`, each point is audited for those of them that make sense there.
     """
 
     document: Mapping[str, Any]
@@ -48,6 +50,7 @@ class Plan:
     inputs: tuple[str, ...]
     shard_size: int
     digest: str
+    questions: tuple[str, ...] = ()
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
@@ -108,9 +111,25 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
         size = (GPU_LANES if hardware.device == "cuda" else int(lanes)) // simulator.runs if inputs else 1
     document = scenario.document()
     _check_names(document, axes)
+    return Plan(document, axes, inputs, max(size, 1), _digest(identity, axes, inputs, size, hardware))
+
+
+def plan_audits(
+    scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware, questions: tuple[str, ...]
+) -> Plan:
+    """An audit takes seconds, so each is a shard. Another release may search otherwise, and so has other shards."""
+    document = scenario.document()
+    _check_names(document, axes)
+    code = [sample.fingerprint() for sample in _samples(scenario, axes, hardware)]
+    identity = (__version__, questions, meaning(scenario.toml()), code)
+    return Plan(document, axes, (), 1, _digest(identity, axes, (), 1, hardware), questions)
+
+
+def _digest(
+    identity: Any, axes: Mapping[str, np.ndarray], inputs: tuple[str, ...], size: int, hardware: Hardware
+) -> str:
     grid = [(path, values.tolist()) for path, values in axes.items()]
-    digest = hashlib.sha256(repr((SHARD_FORMAT, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
-    return Plan(document, axes, inputs, max(size, 1), digest)
+    return hashlib.sha256(repr((SHARD_FORMAT, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
 
 
 def _samples(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Iterator[EngineSimulator]:

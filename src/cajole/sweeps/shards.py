@@ -1,4 +1,4 @@
-"""Computes one shard of a sweep: simulation and theory at each of its points."""
+"""Computes one shard of a sweep: simulation and theory, or an audit, at each of its points."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from cajole import progress
+from cajole.api import audit
 from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
 from cajole.errors import CajoleError, InputError
 from cajole.results import Variables, standard_error
 from cajole.simulation.family import Family
+from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
 from cajole.simulation.simulator import EngineSimulator, Simulator
 from cajole.simulation.tally import is_tallied
 from cajole.simulation.variants import outcomes_of
+from cajole.sweeps.audits import audit_figures, audit_labels
 from cajole.sweeps.plan import GPU_LANES, MOST_LANES, Plan
 
 OK, INFEASIBLE, FAILED = "ok", "infeasible", "failed"
@@ -78,6 +82,8 @@ def _alone(plan: Plan, point: int, hardware: Hardware) -> Variables:
     except InputError as error:
         return _status([INFEASIBLE], [str(error)])
     try:
+        if plan.questions:
+            return _audited(scenario, plan.questions, hardware)
         if is_tallied(scenario.played):
             return _finite(scenario, hardware)
         family = Family(scenario)
@@ -86,6 +92,14 @@ def _alone(plan: Plan, point: int, hardware: Hardware) -> Variables:
         if hardware.device != "cpu" and not isinstance(error, InputError):
             raise
         return _status([FAILED], [str(error)])
+
+
+def _audited(scenario: Scenario, questions: tuple[str, ...], hardware: Hardware) -> Variables:
+    threat = questions[0] if len(questions) == 1 else None
+    with progress.listening(None):
+        found = audit(scenario, threat=threat, threads=hardware.threads, device=hardware.device)
+    figures = {name: ((POINT, *dims), values[None]) for name, (dims, values) in audit_figures(found).items()}
+    return {**audit_labels(found), **figures, **_status([OK], [""])}
 
 
 @lru_cache(maxsize=2)
@@ -149,7 +163,7 @@ def _moments(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, tuple[np.
         return {name: (mean, np.sqrt(squares / count / (count - 1))) for name, (count, mean, squares) in totals.items()}
 
 
-def _finite(scenario: Any, hardware: Hardware) -> Variables:
+def _finite(scenario: Scenario, hardware: Hardware) -> Variables:
     from cajole.equilibria.finite.correlated import CoarseCorrelated
     from cajole.payments.auctions import predict
 

@@ -18,6 +18,8 @@ MOST_FEATURED = 6
 
 # Each simulated figure, and what it is called if its entries do not say.
 _FIGURES = {
+    "harm": "what others lose",
+    "attacker_gain": "what attackers gain",
     "revenue": "revenue",
     "bill": "bill",
     "payoffs": "payoff",
@@ -32,6 +34,7 @@ _THEORIES = {
     "nash_{}": ("Nash equilibrium", ":"),
     "deceptive_{}": ("deceptive equilibrium", "--"),
     "predicted_{}": ("theory", "--"),
+    "attacked_{}": ("under the worst attack", "--"),
 }
 
 
@@ -112,6 +115,8 @@ class Grid:
     def lines(self, figure: str, entries: slice, canvas: Canvas) -> None:
         names = [entry or "simulated" for entry in self.entries(figure)[entries]]
         self._draw(canvas, figure, np.s_[:, entries], names)
+        if figure in ("harm", "attacker_gain"):
+            canvas.ax.set_ylim(bottom=0)
         self._finish(canvas, self._called(figure, entries), self._called(figure, entries))
 
     def surface(self, figure: str, entry: int, canvas: Canvas) -> None:
@@ -165,7 +170,7 @@ class Grid:
         word = _FIGURES[figure]
         if figure == "objective":
             word = " or ".join(dict.fromkeys(np.where(self.result["sign"][entries] > 0, "cost", "payoff")))
-        joint = " " if figure == "action" else " of "
+        joint = {"action": " ", "harm": " by ", "attacker_gain": " by "}.get(figure, " of ")
         return f"{word}{joint}{short(names[0])}" if len(names) == 1 and names[0] else word
 
     def _finish(self, canvas: Canvas, called: str, y: str) -> None:

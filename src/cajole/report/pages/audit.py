@@ -9,7 +9,7 @@ from cajole.auditing.result import Audit
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.report.page import Block, Page, Section, Table
-from cajole.report.pages.first_screen import FirstScreen, scope_of
+from cajole.report.pages.first_screen import FirstScreen
 from cajole.report.wording import cell, label, per_cent, table_of
 
 
@@ -88,7 +88,7 @@ def _attacks(audit: Audit) -> Iterator[Block]:
         return
     columns = {
         "by": [attack.by for attack in attacks],
-        "who": list(map(scope_of, attacks)),
+        "who": [attack.who for attack in attacks],
         "attackers gain": [cell(attack.total_gain) for attack in attacks],
         "others lose": [cell(float(f"{attack.harm:.3g}")) for attack in attacks],
         "confirmed": ["yes" if attack.confirmed else "no" for attack in attacks],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cajole.auditing.attack import Attack, Remedy
+from cajole.auditing.attack import MOST_NAMED, Attack, Remedy
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import Audit
 from cajole.auditing.threat import Finding
@@ -15,7 +15,6 @@ from cajole.games.game import OUTSIDERS
 from cajole.report.page import Block, Verdict
 from cajole.report.wording import per_cent
 
-MOST_NAMED = 4
 WHOLE_SHARE = 0.95
 """A remedy that removes this share of the harm is said to remove it."""
 
@@ -45,9 +44,9 @@ class FirstScreen:
     def verdict(self) -> Verdict:
         """The worst that either question found, with the remedy to recommend."""
         findings = self.audit.findings
-        if worst := self._worst():
+        if worst := self.audit.worst():
             finding = findings[worst.by]
-            remedy = _recommended(finding)
+            remedy = finding.best_remedy()
             advice = f"{remedy.action} {self._effect(remedy)}" if remedy else "No remedy that was tried stops that."
             return Verdict(finding.headline, f"{self._harm(worst)} {advice}", "danger")
         gravest = min(findings.values(), key=lambda each: ["danger", "caution", "safe"].index(_tone(each)))
@@ -55,7 +54,7 @@ class FirstScreen:
 
     def dangers(self) -> list[Block]:
         """A paragraph for each question, the one behind the verdict first."""
-        worst, findings = self._worst(), list(self.audit.findings.values())
+        worst, findings = self.audit.worst(), list(self.audit.findings.values())
         findings.sort(key=lambda finding: worst is None or finding.by != worst.by)
         if not worst and len(findings) == 1:
             return []
@@ -65,26 +64,23 @@ class FirstScreen:
         """For each confirmed threat, the best remedy against each form of attack that was tried."""
         lines: list[Block] = []
         for finding in self.audit.findings.values():
-            if not self._worst(finding.by):
+            if not self.audit.worst(finding.by):
                 continue
             for covers in dict.fromkeys(remedy.covers for remedy in finding.remedies):
-                remedy = _recommended(finding, covers)
+                remedy = finding.best_remedy(covers)
                 told = (
                     f"{remedy.action} {self._effect(remedy)}" if remedy else "No remedy that was tried is seen to help."
                 )
                 lines.append(f"Against {covers}: {told}")
         return lines
 
-    def _worst(self, by: str | None = None) -> Attack | None:
-        return next((each for each in self.audit.attacks if each.confirmed and by in (None, each.by)), None)
-
     def _danger(self, finding: Finding) -> str:
-        if not (attack := self._worst(finding.by)):
+        if not (attack := self.audit.worst(finding.by)):
             return finding.reason
         gain, who = attack.total_gain, listing(attack.attackers, "and", MOST_NAMED)
         verb = "gains" if len(attack.attackers) == 1 else "together gain"
         words = [attack.rule, f"{who} {verb} {self._amount(gain, self._level(attack.attackers))}."]
-        if attack is not self._worst():
+        if attack is not self.audit.worst():
             words.append(self._harm(attack))
         words.append(f"It takes {attack.needs}")
         words[-1] += f", and pays within {self.units.span(attack.payback)}." if attack.payback else "."
@@ -131,18 +127,5 @@ class FirstScreen:
         return f"{effect}, and costs {cost} if nobody attacks."
 
 
-def scope_of(attack: Attack) -> str:
-    """Who attacks whom."""
-    attackers = listing(attack.attackers, "and", MOST_NAMED)
-    if attack.scope == "ring":
-        return f"a ring of {attackers}"
-    return f"{attackers} on {'all rivals' if len(attack.victims) > 1 else listing(attack.victims)}"
-
-
 def _tone(finding: Finding) -> Literal["danger", "caution", "safe"]:
     return TONES.get(finding.headline, "caution")
-
-
-def _recommended(finding: Finding, covers: str | None = None) -> Remedy | None:
-    useful = [each for each in finding.remedies if each.outcome in ("works", "helps")]
-    return next((each for each in useful if covers in (None, each.covers)), None)

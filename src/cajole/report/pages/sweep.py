@@ -29,10 +29,11 @@ def page(result: Sweep) -> Page:
         ),
         Table(["varied", "values", "from"], axes, f"{len(columns['status']):,} points: {tally}."),
     ]
-    sections = [
-        Section("outcome", "The extremes over the grid", [_extremes(result, columns)]),
-        Section("evidence", "The grid", evidence),
-    ]
+    if result.audited:
+        outcome = Section("outcome", "The risk at each point", _risks(result, columns))
+    else:
+        outcome = Section("outcome", "The extremes over the grid", [_extremes(result, columns)])
+    sections = [outcome, Section("evidence", "The grid", evidence)]
     examples = [np.argmax(columns["status"] == status) for status in statuses if status != "ok"]
     if examples:
         rows = [
@@ -44,6 +45,27 @@ def page(result: Sweep) -> Page:
     return Page(
         f"Sweep: {result.attributes['title'] or 'a scenario'}", sections, scenario=result.attributes["scenario"]
     )
+
+
+def _risks(result: Sweep, columns: dict[str, np.ndarray]) -> list[str | Table]:
+    """A table for each question that was asked, and the remedies in one of their own."""
+    blocks: list[str | Table] = []
+    for threat in result["threat"].tolist():
+        own = {name.partition(".")[0]: values for name, values in columns.items() if name.endswith(f".{threat}")}
+        risks, remedies = [], []
+        for point in np.flatnonzero(own["verdict"] != ""):
+            place = [_shown(columns[path][point]) for path in result.paths]
+            figures = [estimate(own[name][point], own[f"{name}_error"][point]) for name in ("harm", "attacker_gain")]
+            risks.append([*place, own["verdict"][point], own["attack"][point] or "-", *figures])
+            if own["remedy"][point]:
+                removed = own["removed"][point]
+                remedies.append([*place, own["remedy"][point], "-" if np.isnan(removed) else f"{min(removed, 1):.0%}"])
+        if risks:
+            caption = f"By {threat}, in a round, under the worst attack that was confirmed. A dash is not known."
+            blocks.append(Table([*result.paths, "verdict", "who", "others lose", "attackers gain"], risks, caption))
+        if remedies:
+            blocks.append(Table([*result.paths, f"what to do against {threat}", "risk removed"], remedies))
+    return blocks
 
 
 def _extremes(result: Sweep, columns: dict[str, np.ndarray]) -> Table:
