@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cajole import progress
 from cajole.engine.threads import hardware_for
 from cajole.errors import InputError, unknown
 from cajole.files.scenario import read_scenario
@@ -66,6 +67,7 @@ def load(
     return replace(scenario, **changes) if changes else scenario
 
 
+@progress.shown("Solving")
 def solve(
     game: Source,
     *,
@@ -97,6 +99,7 @@ def solve(
     return solve_payments(scenario)
 
 
+@progress.shown("Auditing")
 def audit(
     game: Source,
     *,
@@ -161,6 +164,7 @@ def _earlier_audit(scenario: Scenario) -> Callable[..., Any]:
     raise InputError("that threat cannot be audited in this kind of game. Leave out --threat.")
 
 
+@progress.shown("Simulating")
 def simulate(
     game: Source,
     *,

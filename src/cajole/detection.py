@@ -29,6 +29,7 @@ Columns = str | Sequence[str]
 """Names of columns, in a list or separated by commas."""
 
 
+@progress.shown("Detecting")
 def detect(
     log: TableSource,
     *,

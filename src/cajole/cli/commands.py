@@ -50,7 +50,7 @@ def audit(
 ) -> None:
     """Who can steer the learners, what it gains them, who pays, and what stops it."""
     settings: dict[str, Any] = {"rounds": rounds, "runs": runs, "seed": seed, "learner": learner}
-    with command(certificate, paid_game, report, overwrite=overwrite):
+    with command("Auditing", certificate, paid_game, report, overwrite=overwrite):
         if len(games) > 1:
             if certificate or paid_game:
                 raise InputError("--certificate and --paid-game are about one game. Audit it alone.")
@@ -72,7 +72,7 @@ def audit(
 def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: Path | None, overwrite: bool) -> None:
     """A bad game does not stop the rest, and shows in the exit status."""
     outcomes: list[Any] = []
-    with progress.task("Auditing", len(games)) as advance:
+    with progress.task("Games", len(games)) as advance:
         for game in games:
             try:
                 outcomes.append(cajole.audit(game, **settings))
@@ -88,6 +88,7 @@ def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: 
     else:
         from cajole.report.terminal import show_verdicts
 
+        progress.finish()
         show_verdicts(pairs)
     for refusal in errors:
         complain(refusal)
@@ -103,7 +104,7 @@ def solve(
     json: options.Json = False,
 ) -> None:
     """The equilibria and bounds, without simulation."""
-    with command(report, overwrite=overwrite):
+    with command("Solving", report, overwrite=overwrite):
         present(cajole.solve(game, learner=learner), as_json=json, report=report, overwrite=overwrite)
 
 
@@ -125,7 +126,9 @@ def simulate(
     json: options.Json = False,
 ) -> None:
     """What the learners do in the scenario as written."""
-    with command(None if extend else out, log, report, overwrite=overwrite, resumed=out if extend else None):
+    with command(
+        "Simulating", None if extend else out, log, report, overwrite=overwrite, resumed=out if extend else None
+    ):
         if extend and not out:
             raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
@@ -161,7 +164,7 @@ def sweep(
     json: options.Json = False,
 ) -> None:
     """Theory and simulation, or an audit, over a grid of settings."""
-    with command(csv, report, overwrite=overwrite, resumed=out):
+    with command("Sweeping", csv, report, overwrite=overwrite, resumed=out):
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
         result = cajole.sweep(
             scenario,
@@ -204,7 +207,7 @@ def detect(
     json: options.Json = False,
 ) -> None:
     """Whether a suspect's played actions follow a victim's dither."""
-    with command(report, overwrite=overwrite):
+    with command("Detecting", report, overwrite=overwrite):
         scenario = cajole.load(game) if game else None
         if scenario and not scenario.game.continuous:
             raise InputError(f"--game {game} is no continuous game, so nobody dithers in it. Leave it out.")
@@ -232,7 +235,7 @@ def verify(
     json: options.Json = False,
 ) -> None:
     """Check a certificate in exact arithmetic, without a solver. The exit status is 1 if it does not hold."""
-    with command():
+    with command("Verifying"):
         result = cajole.verify(cajole.read_certificate(certificate))
         present(result, as_json=json)
     raise typer.Exit(0 if result.valid else 1)
@@ -249,7 +252,7 @@ def reproduce(
     json: options.Json = False,
 ) -> None:
     """Every figure and number of the papers, stated beside computed. The exit status is 1 if one disagrees."""
-    with command():
+    with command("Reproducing"):
         result = cajole.reproduce_papers(paper, out=out, threads=threads, overwrite=overwrite)
         present(result, as_json=json)
     raise typer.Exit(0 if result.as_expected else 1)
@@ -258,7 +261,7 @@ def reproduce(
 @app.command()
 def examples(name: options.Example = None, json: options.Json = False) -> None:
     """List the built-in examples, or print one as a scenario to edit."""
-    with command():
+    with command("Reading the examples"):
         texts = cajole.example_scenarios()
         descriptions = {example: text.partition("\n")[0].lstrip("# ") for example, text in texts.items()}
         if json:

@@ -3,8 +3,7 @@
 import json
 import shlex
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,19 +17,10 @@ from cajole.errors import CajoleError, InputError
 if TYPE_CHECKING:
     from cajole.results import Result
 
-QUIET_SECONDS = 0.5
-"""Work shorter than this shows no progress."""
-
-REDRAW_SECONDS = 0.1
-BAR_WIDTH = 24
-
-LOGGED_SECONDS = 10.0
-"""How often progress is reported where standard error is not a terminal."""
-
 
 @contextmanager
-def command(*outputs: Path | None, overwrite: bool = False, resumed: Path | None = None) -> Iterator[None]:
-    """Run a command's body. The files that it will write are checked first, so that no work is lost.
+def command(job: str, *outputs: Path | None, overwrite: bool = False, resumed: Path | None = None) -> Iterator[None]:
+    """Run a command's body, shown as `job`. The files that it will write are checked first, so that no work is lost.
 
     `resumed` is an output that may exist, and that the job itself judges.
     """
@@ -44,7 +34,7 @@ def command(*outputs: Path | None, overwrite: bool = False, resumed: Path | None
                 raise InputError("two outputs have the same file name. Give each its own.")
             for path in paths:
                 check_writable(path, overwrite=overwrite)
-        with progress.listening(_shown):
+        with progress.shown(job):
             yield
     except BrokenPipeError:
         raise
@@ -75,6 +65,7 @@ def present(
     else:
         from cajole.report.terminal import console_for_output, show
 
+        progress.finish()
         show(result, console_for_output(), details=details)
 
 
@@ -85,31 +76,5 @@ def write_report(results: list["Result"], path: Path, overwrite: bool) -> None:
 
 
 def print_json(document: Any) -> None:
+    progress.finish()
     print(json.dumps(document, allow_nan=False, indent=2 if sys.stdout.isatty() else None))
-
-
-@contextmanager
-def _shown(label: str, total: float) -> Iterator[Callable[[float], None]]:
-    """The outermost task's progress on standard error, as one line that rewrites itself on a terminal."""
-    live, started = sys.stderr.isatty(), time.monotonic()
-    done, shown = 0.0, False
-    due = started + (QUIET_SECONDS if live else LOGGED_SECONDS)
-
-    def advance(amount: float) -> None:
-        nonlocal done, due, shown
-        done += amount
-        now = time.monotonic()
-        if now < due or not (done and total):
-            return
-        due, shown = now + (REDRAW_SECONDS if live else LOGGED_SECONDS), True
-        share = min(done / total, 1.0)
-        bar = ("#" * round(BAR_WIDTH * share)).ljust(BAR_WIDTH, ".")
-        line = f"{label} {bar} {share:4.0%}, {(now - started) * (1 / share - 1):,.0f} s left"
-        print(f"\r\x1b[K{line}" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
-
-    try:
-        with progress.listening(None):
-            yield advance
-    finally:
-        if live and shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from cajole import progress
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError, choose
 from cajole.files.tables import write_csv
@@ -54,6 +55,7 @@ class Reproduction(Result):
         return {"as_expected": self.as_expected, "papers": papers, "files": list(map(str, self.files))}
 
 
+@progress.shown("Reproducing")
 def reproduce_papers(
     paper: str | None = None,
     *,

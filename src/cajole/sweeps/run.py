@@ -24,6 +24,7 @@ from cajole.sweeps.shards import INFEASIBLE, POINT, compute_shard, gather
 from cajole.sweeps.store import ShardStore
 
 
+@progress.shown("Sweeping")
 def sweep(
     game: Source,
     vary: Mapping[str, Any],
