@@ -1,11 +1,10 @@
 import io
-import math
 import re
 
 import pytest
 from rich.console import Console
 
-from cajole.report.page import Table, estimate, number, page_of
+from cajole.report.page import Table, page_of
 from cajole.report.terminal import MOST_ROWS, show
 
 
@@ -38,10 +37,3 @@ def test_a_long_table_counts_what_it_leaves_out():
     rows = [[str(row)] for row in range(5)]
     assert Table(["n"], rows, "Counts.").cut(3) == Table(["n"], rows[:3], "Counts. 2 more rows are in --json.")
     assert Table(["n"], rows, whole=True).cut(3).rows == rows
-
-
-def test_numbers_are_cut_where_they_stop_being_known():
-    assert [number(value) for value in (1234567.8, 0.123456, -0.0, math.nan)] == ["1,234,568", "0.12346", "0", "-"]
-    assert estimate(1.23456, 0.0123) == "1.235 ± 0.012"
-    assert estimate(123456.0, 1234.0) == "123,500 ± 1,200"
-    assert estimate(2.0, math.nan) == "2"

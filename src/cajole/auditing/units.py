@@ -1,4 +1,4 @@
-"""Sums of money and spans of time in a scenario's own units, for the sentences of findings and pages."""
+"""How figures are written: with the digits that their errors allow, and in a scenario's own money and time."""
 
 import math
 from collections.abc import Mapping
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from cajole.auditing.estimate import Estimate
 
-SPOKEN_DIGITS = 3
-"""The most digits of a figure in a sentence. Tables have the rest."""
+SPOKEN_DIGITS, TABLE_DIGITS = 3, 5
+"""The most digits of a figure in a sentence, and in a table. `--json` has the rest."""
+PLAIN_EXPONENTS = range(-6, 15)
+"""Any other figure would be too long without a power of ten."""
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,57 @@ class Units:
 
 
 def spoken(value: float, error: float = 0.0) -> str:
-    """`value` cut at the first digit that its standard `error` touches."""
+    """`value` for a sentence, cut at the first digit that its standard `error` touches."""
     if not value or not math.isfinite(value):
         return f"{value + 0.0:g}"
-    leading = math.floor(math.log10(abs(value)))
-    digits = SPOKEN_DIGITS
-    if error > 0:
-        digits = max(1, min(digits, leading - math.floor(math.log10(error)) + 1))
-    if not -6 <= leading < 15:
-        return f"{value:.{digits}g}"
-    text = f"{round(value, digits - 1 - leading):,.{max(digits - 1 - leading, 0)}f}"
-    # A zero at the end tells of an estimate's precision, and says nothing of an exact figure.
-    return text.rstrip("0").rstrip(".") if "." in text and not error else text
+    place = _place(value, SPOKEN_DIGITS)
+    if not 0 < error < math.inf:
+        return _trimmed(value, place)
+    return _written(value, min(max(place, _place(error, 1)), _place(value, 1)))
+
+
+def number(value: float, digits: int = TABLE_DIGITS, *, signed: bool = False) -> str:
+    """An exact `value` for a table: its whole units, and up to so many `digits` in all. A dash if there is none."""
+    if math.isnan(value):
+        return "-"
+    sign = "+" if signed and value > 0 else ""
+    if not value or math.isinf(value):
+        return f"{sign}{value + 0.0:g}"
+    return sign + _trimmed(value, _finest_place(value, digits))
+
+
+def with_error(mean: float, error: float) -> str:
+    """A mean and its standard error for a table. An error that does not reach the last digit is left out."""
+    if not (math.isfinite(mean) and 0 < error < math.inf):
+        return number(mean)
+    # An error that begins with 1 would be off by up to a half without a second digit.
+    place = _place(error, 2 if f"{error:.1e}".startswith("1") else 1)
+    size = max(abs(mean), error)
+    place = max(place, _finest_place(size, TABLE_DIGITS))
+    if not round(error, -place):
+        return _written(mean, place)
+    return f"{_written(mean, place, size)} ± {_written(error, place, size)}"
+
+
+def _place(value: float, digit: int) -> int:
+    """The power of ten that a significant `digit` of `value` stands for, once it is rounded there."""
+    return int(f"{value:.{digit - 1}e}".partition("e")[2]) - digit + 1
+
+
+def _finest_place(value: float, digits: int) -> int:
+    place = _place(value, digits)
+    return min(place, 0) if _place(value, 1) in PLAIN_EXPONENTS else place
+
+
+def _written(value: float, place: int, beside: float | None = None) -> str:
+    """`value` rounded at a power of ten, in the notation of the figure that it stands `beside`."""
+    exponent = _place(beside or value, TABLE_DIGITS) + TABLE_DIGITS - 1
+    if exponent in PLAIN_EXPONENTS:
+        return f"{round(value, -place) + 0.0:,.{max(-place, 0)}f}"
+    return f"{value / 10.0**exponent:.{max(exponent - place, 0)}f}e{exponent:+03d}"
+
+
+def _trimmed(value: float, place: int) -> str:
+    """A zero at the end tells of an estimate's precision, and says nothing of an exact figure."""
+    digits, mark, exponent = _written(value, place).partition("e")
+    return (digits.rstrip("0").rstrip(".") if "." in digits else digits) + mark + exponent

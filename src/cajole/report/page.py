@@ -4,17 +4,14 @@ Every string here is plain text. Renderers escape it, so names from users' files
 """
 
 import importlib
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from cajole.auditing.claims import Claim as Claim
-from cajole.results import Result, standard_error
+from cajole.results import Result
 
 Topic = Literal["outcome", "advice", "steering", "evidence", "defences", "assumptions", "appendix"]
 
@@ -110,26 +107,3 @@ def page_of(result: Result) -> Page:
 def printable(words: str) -> str:
     """`words` with a space for each character that would do something other than be read."""
     return _UNPRINTABLE.sub(" ", words)
-
-
-def number(value: float, digits: int = 5, *, signed: bool = False) -> str:
-    """`value` to `digits` significant digits, with thousands in full; a dash if there is none."""
-    if math.isnan(value):
-        return "-"
-    sign = "+" if signed and value else ""
-    return f"{value:{sign},.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:{sign}.{digits}g}"
-
-
-def mean(runs: np.ndarray) -> str:
-    """The mean over runs, with its standard error."""
-    return estimate(float(runs.mean()), float(standard_error(runs)))
-
-
-def estimate(mean: float, error: float) -> str:
-    """A mean and its standard error, both cut at the error's second digit."""
-    if not (math.isfinite(mean) and math.isfinite(error)) or error <= 1e-9 * abs(mean):
-        return number(mean)
-    decimals = 1 - math.floor(math.log10(error))
-    if not -9 <= decimals <= 8:
-        return f"{number(mean)} ± {error:.1e}"
-    return f"{round(mean, decimals) + 0.0:,.{max(decimals, 0)}f} ± {round(error, decimals):,.{max(decimals, 0)}f}"

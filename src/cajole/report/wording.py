@@ -1,8 +1,12 @@
 """Shares and the cells of tables, with the digits that their errors allow."""
 
+import numpy as np
+
 from cajole.auditing.claims import Cell, Exhibit
 from cajole.auditing.estimate import Estimate
-from cajole.report.page import Table, estimate, number
+from cajole.auditing.units import number, with_error
+from cajole.report.page import Table
+from cajole.results import standard_error
 
 NOT_JUDGED = "-"
 
@@ -20,11 +24,16 @@ def label(quantity: str) -> str:
     return quantity.replace("_", " ")
 
 
+def mean(runs: np.ndarray) -> str:
+    """The mean over runs, with its standard error."""
+    return with_error(float(runs.mean()), float(standard_error(runs)))
+
+
 def cell(value: Cell) -> str:
     if value is None:
         return NOT_JUDGED
     if isinstance(value, Estimate):
-        return estimate(value.mean, value.error)
+        return with_error(value.mean, value.error)
     return value if isinstance(value, str) else number(value, 4)
 
 

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from cajole.auditing.units import number
 from cajole.errors import choose
 from cajole.report.figures.style import (
     BLUE,
@@ -29,7 +30,7 @@ from cajole.report.figures.style import (
     short,
     tick,
 )
-from cajole.report.page import Topic, number
+from cajole.report.page import Topic
 from cajole.results import standard_error
 
 MOST_NAMED = 4

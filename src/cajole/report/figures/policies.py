@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cajole.auditing.units import number
 from cajole.games.payment import Profiles, profiles_of
 from cajole.report.figures.canvas import MOST_NAMED, Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, short
-from cajole.report.page import number
 from cajole.simulation.scenario import Scenario
 
 MOST_COLUMNS = 64

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from cajole.auditing.units import number
 from cajole.errors import InputError, choose
 from cajole.files.sweep import Sweep
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, literal, short
-from cajole.report.page import number
 from cajole.results import Result
 
 MOST_FEATURED = 6

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cajole.auditing.units import number, with_error
 from cajole.payments.auctions.audit import AuctionAudit
 from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.risk import Risk
 from cajole.payments.auctions.rivalry import NoClosedForm
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.tuning import PolicyTrial
-from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, mean, number
+from cajole.report.page import Claim, Page, Section, Table, Verdict
 from cajole.report.pages.policy_trial import effort, money_table, payments_table
+from cajole.report.wording import mean
 from cajole.simulation.runs import Runs
 
 POLICIES_A_TABLE = 2
@@ -182,8 +184,8 @@ def _risks(audit: AuctionAudit) -> Iterator[Table | Claim]:
     rows = []
     for risk in audit.risks:
         yours = (risk.format, risk.reserve) == (audit.auction.format, audit.auction.reserve)
-        money = [estimate(*risk.paid), estimate(*risk.at_risk)] if risk.payer else ["-", "-"]
-        rows.append([risk.format + " *" * yours, number(risk.reserve), estimate(*risk.unpaid), *money])
+        money = [with_error(*risk.paid), with_error(*risk.at_risk)] if risk.payer else ["-", "-"]
+        rows.append([risk.format + " *" * yours, number(risk.reserve), with_error(*risk.unpaid), *money])
     caption = (
         "Under the policy found that profits its payer and leaves the seller least; a dash if none was found. "
         "* is this auction. The search is short in the other rows, so more may be at risk there."

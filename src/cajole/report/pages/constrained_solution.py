@@ -1,7 +1,8 @@
 """The page of a market's equilibria under shared constraints."""
 
+from cajole.auditing.units import number
 from cajole.deception.theory.constrained import ConstrainedSolution
-from cajole.report.page import Page, Section, Table, number
+from cajole.report.page import Page, Section, Table
 
 _TABLES = {
     "actions": "action",

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cajole.report.page import Table, mean, number
+from cajole.auditing.units import number
+from cajole.report.page import Table
+from cajole.report.wording import mean
 from cajole.simulation.runs import Runs
 
 MOST_CYCLES_LISTED, MOST_STEPS_LISTED = 5, 4

@@ -3,9 +3,10 @@
 import numpy as np
 
 from cajole.auditing.honest import colludes, collusion_in_words
-from cajole.auditing.units import Units
-from cajole.report.page import Claim, Page, Section, Table, mean, number
+from cajole.auditing.units import Units, number
+from cajole.report.page import Claim, Page, Section, Table
 from cajole.report.pages.convergence import convergence_blocks
+from cajole.report.wording import mean
 from cajole.simulation.runs import Runs
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.auditing.units import number
 from cajole.deception.theory.claims import (
     accuracy_claims,
     equilibrium_claims,
@@ -17,7 +18,7 @@ from cajole.deception.theory.solution import DeceptionSolution
 from cajole.equilibria.continuous.nash import Equilibrium
 from cajole.errors import listing
 from cajole.leaks.leak import operator_norm
-from cajole.report.page import Claim, Page, Section, Table, number
+from cajole.report.page import Claim, Page, Section, Table
 
 Block = str | Claim | Table
 

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from cajole.auditing.units import number, with_error
 from cajole.deception.detection.estimates import POWER
 from cajole.deception.detection.result import Detection, Finding
-from cajole.report.page import Claim, Page, Section, Table, Verdict, estimate, number
+from cajole.report.page import Claim, Page, Section, Table, Verdict
 
 NAMES_IN_VERDICT = 3
 
@@ -99,7 +100,7 @@ def _price(result: Detection) -> Blocks:
     lead = "If it lasts undefended" if result.alarm else "Were the estimate real, and no alarm says that it is"
     text = (
         f"{lead}, {price.victim} ends up {'worse' if price.loss >= 0 else 'better'} off by "
-        f"{estimate(abs(price.loss), price.standard_error)} a round than at Nash ({number(price.nash)})."
+        f"{with_error(abs(price.loss), price.standard_error)} a round than at Nash ({number(price.nash)})."
     )
     gains = sorted(price.gains.items(), key=lambda item: -item[1])
     rows = [[name, number(gain, 3, signed=True)] for name, gain in gains]
@@ -113,7 +114,7 @@ def _steering(result: Detection) -> Blocks:
         for (row, column), slope in np.ndenumerate(found.slopes):
             ends = " to ".join(number(end, 3) for end in intervals[row, column]) if np.isfinite(slope) else "-"
             rows.append(
-                [found.responses[row], result.dithers[column], estimate(float(slope), errors.item(row, column)), ends]
+                [found.responses[row], result.dithers[column], with_error(float(slope), errors.item(row, column)), ends]
             )
     meaning = f"How far each action moves within the {result.round_word}, for each unit that the victim probes."
     if result.method == "decoys":
@@ -127,7 +128,7 @@ def _steering(result: Detection) -> Blocks:
             found.responses[row],
             result.dithers[column],
             str(lag.rounds),
-            estimate(slope, lag.standard_errors.item(row, column)),
+            with_error(slope, lag.standard_errors.item(row, column)),
         ]
         for found, lag in result.lagged
         for (row, column), slope in np.ndenumerate(lag.slopes)

@@ -6,10 +6,11 @@ from fractions import Fraction
 import numpy as np
 
 from cajole.auditing.claims import Claim
+from cajole.auditing.units import number
 from cajole.equilibria.finite.nash import NashEquilibria
 from cajole.payments.finite.statements import bounds_exhibit
 from cajole.payments.solve import FiniteSolution
-from cajole.report.page import Block, Page, Section, Table, number
+from cajole.report.page import Block, Page, Section, Table
 from cajole.report.wording import cell, label, table_of
 from cajole.simulation.scenario import Scenario
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from cajole.auditing.units import number, with_error
 from cajole.payments.payers.game import PayersGame
-from cajole.report.page import Page, Section, Table, estimate, number
+from cajole.report.page import Page, Section, Table
 from cajole.report.pages.finite_solution import interval, scenario_text
 
 MEASURES = {
@@ -37,4 +38,4 @@ def page(result: PayersGame) -> Page:
 def payoff_range(ends: np.ndarray, by: str) -> str:
     """A payoff that is known to lie between two ends."""
     low, high = ends
-    return estimate((low + high) / 2, (high - low) / 2) if by == "simulation" else interval(low, high, digits=4)
+    return with_error((low + high) / 2, (high - low) / 2) if by == "simulation" else interval(low, high, digits=4)

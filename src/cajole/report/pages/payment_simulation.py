@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from cajole.auditing.units import number
 from cajole.games.auction import Auction
 from cajole.games.game import Game
 from cajole.payments.auctions import predict
-from cajole.report.page import Claim, Page, Section, Table, mean, number
+from cajole.report.page import Claim, Page, Section, Table
 from cajole.report.pages.convergence import convergence_blocks
 from cajole.report.pages.finite_solution import scenario_text
-from cajole.report.wording import label
+from cajole.report.wording import label, mean
 from cajole.simulation.runs import Runs
 
 MOST_PLAYS_LISTED = 3

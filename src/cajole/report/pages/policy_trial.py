@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from cajole.payments.tuning import PolicyTrial
-from cajole.report.page import Page, Section, Table, Verdict, mean
+from cajole.report.page import Page, Section, Table, Verdict
+from cajole.report.wording import mean
 from cajole.simulation.runs import Runs
 
 # Bidders who never win would otherwise fill the table with the small change of their first rounds.

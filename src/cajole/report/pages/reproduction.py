@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from cajole.auditing.units import number
 from cajole.papers.findings import Comparison, Correction
-from cajole.report.page import Page, Section, Table, Verdict, number
+from cajole.report.page import Page, Section, Table, Verdict
 from cajole.report.reproduction import Reproduction
 
 

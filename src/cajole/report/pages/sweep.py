@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from cajole.auditing.units import number, with_error
 from cajole.files.sweep import Sweep
-from cajole.report.page import Claim, Page, Section, Table, estimate, number
+from cajole.report.page import Claim, Page, Section, Table
 
 # Each simulated figure, and the theory that may stand beside it.
 _FIGURES = {
@@ -55,7 +56,7 @@ def _risks(result: Sweep, columns: dict[str, np.ndarray]) -> list[str | Table]:
         risks, remedies = [], []
         for point in np.flatnonzero(own["verdict"] != ""):
             place = [_shown(columns[path][point]) for path in result.paths]
-            figures = [estimate(own[name][point], own[f"{name}_error"][point]) for name in ("harm", "attacker_gain")]
+            figures = [with_error(own[name][point], own[f"{name}_error"][point]) for name in ("harm", "attacker_gain")]
             risks.append([*place, own["verdict"][point], own["attack"][point] or "-", *figures])
             if own["remedy"][point]:
                 removed = own["removed"][point]
@@ -78,7 +79,7 @@ def _extremes(result: Sweep, columns: dict[str, np.ndarray]) -> Table:
         errors = columns[f"{figure}_error{dot}{entry}"]
         for word, point in (("lowest", np.nanargmin(values)), ("highest", np.nanargmax(values))):
             theory = number(theories[0][point]) if theories else "-"
-            found = estimate(values[point], errors[point])
+            found = with_error(values[point], errors[point])
             rows.append([_title(result, figure, entry), word, found, theory, _place(result, columns, point)])
     return Table(["figure", "", "simulated", "equilibrium", "at"], rows)
 

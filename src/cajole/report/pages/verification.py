@@ -1,8 +1,9 @@
 """The page of a certificate's check."""
 
+from cajole.auditing.units import number
 from cajole.payments.finite.certificates import UNKNOWN, Certificate
 from cajole.payments.finite.verification import Check, Verification
-from cajole.report.page import Page, Section, Table, Verdict, number
+from cajole.report.page import Page, Section, Table, Verdict
 
 DIGITS = 8
 
