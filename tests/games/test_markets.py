@@ -161,3 +161,11 @@ def test_every_number_of_a_market_can_be_swept(name, tmp_path):
 def test_a_market_that_makes_no_sense_is_refused(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_a_firm_may_have_no_upper_bound():
+    outputs = cajole.solve(cajole.cournot(intercept=10, cost=[1, 1], capacity=[np.inf, 2])).nash.actions
+    assert outputs == pytest.approx([3.5, 2])
+    keys = {"differentiation": 0.25, "quality": [2, 2], "cost": 1}
+    prices = cajole.solve(cajole.logit(**keys, highest=np.inf)).nash.actions
+    assert prices == pytest.approx([1.472927, 1.472927], abs=1e-6)

@@ -107,7 +107,7 @@ class Box(ActionSet):
     separable = True
 
     def __post_init__(self) -> None:
-        (lower, no_floor), (upper, no_ceiling) = _as_bounds(self.lower, "lower"), _as_bounds(self.upper, "upper")
+        (lower, no_floor), (upper, no_ceiling) = as_bounds(self.lower, "lower"), as_bounds(self.upper, "upper")
         if not (lower.size and upper.size):
             raise InputError("the bounds are empty. Give a lower and an upper bound for each coordinate.")
         shape = (max(lower.size, upper.size),)
@@ -115,8 +115,8 @@ class Box(ActionSet):
         no_floor, no_ceiling = np.broadcast_to(no_floor, shape), np.broadcast_to(no_ceiling, shape)
         # An open end gets a stand-in, two units or twice the other bound's size away, which only a first look uses.
         both = no_floor & no_ceiling
-        low = _filled(_filled(lower, no_floor, upper - 2 * np.maximum(abs(upper), 1)), both, -1.0)
-        high = _filled(_filled(upper, no_ceiling, lower + 2 * np.maximum(abs(lower), 1)), both, 1.0)
+        low = filled(filled(lower, no_floor, upper - 2 * np.maximum(abs(upper), 1)), both, -1.0)
+        high = filled(filled(upper, no_ceiling, lower + 2 * np.maximum(abs(lower), 1)), both, 1.0)
         free = known_values(high - low) != 0
 
         def reversed_bounds() -> str:
@@ -124,7 +124,7 @@ class Box(ActionSet):
             return f"the bounds [{low[index]:g}, {high[index]:g}] leave no room. Put the lower bound first."
 
         require((low < high)[free], reversed_bounds)
-        settle(self, lower=_filled(lower, no_floor, -math.inf), upper=_filled(upper, no_ceiling, math.inf))
+        settle(self, lower=filled(lower, no_floor, -math.inf), upper=filled(upper, no_ceiling, math.inf))
         settle(self, centre=(low + high) / 2, _free=free, _stand_ins=(low, high))
         settle(self, inner_radius=np.min(self.span[free]) / 2 if free.any() else 0.0)
 
@@ -204,14 +204,14 @@ class ConvexSet(ActionSet):
         return self.projection(point)
 
 
-def _as_bounds(values: Any, side: str) -> tuple[Any, np.ndarray]:
+def as_bounds(values: Any, side: str, what: str = "") -> tuple[Any, np.ndarray]:
     """The "lower" or "upper" bounds with 0 in place of each open end, and where those are."""
     open_end = -math.inf if side == "lower" else math.inf
-    what = f"the {side} bound"
+    what = what or f"the {side} bound"
     if is_symbolic(values):
         bounds = lift(values)
         unbounded = known_values(bounds) == open_end
-        return _filled(bounds, unbounded, 0.0), unbounded
+        return filled(bounds, unbounded, 0.0), unbounded
     entries = np.array(values, dtype=object)
     unbounded = np.array([isinstance(entry, float) and entry == open_end for entry in entries.flat], bool)
     unbounded = unbounded.reshape(entries.shape)
@@ -226,7 +226,7 @@ def known_values(values: Any) -> np.ndarray:
     return np.reshape(known, values.shape)
 
 
-def _filled(values: Any, places: np.ndarray, others: Any) -> Any:
+def filled(values: Any, places: np.ndarray, others: Any) -> Any:
     """`values`, with `others` at `places`."""
     return stack(np.where(places, others, values)) if places.any() else values
 

@@ -28,7 +28,7 @@ def kelly(
     reserve = as_number(reserve, "reserve", 0)
     firms = Firms(names, value=value, lowest=lowest, highest=highest)
     value, lowest = firms.numbers("value"), firms.numbers("lowest")
-    highest = firms.numbers("highest", value)
+    highest = firms.ceilings("highest", value)
     firms.require(lowest >= 0, "the lowest bid is negative. Give 0 or more.")
     firms.require(lowest < highest, "there is no bid between her lowest and her highest (by default her value).")
     require(

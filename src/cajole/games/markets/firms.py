@@ -10,7 +10,7 @@ from cajole.checks import as_array, require
 from cajole.engine.symbolic import Symbolic, stack
 from cajole.errors import InputError, at
 from cajole.games.continuous import PROFILE, ContinuousGame, Player
-from cajole.games.sets import MOST_COORDINATES, Box
+from cajole.games.sets import MOST_COORDINATES, Box, as_bounds, filled
 
 PerFirm = Annotated[Any, "one value for all firms, or a list with an entry for each"]
 """Marks the arguments that are columns of a table of firms."""
@@ -47,6 +47,11 @@ class Firms:
     def numbers(self, key: str, default: Any = None) -> Any:
         """A column with one number for each firm."""
         return as_array(self.columns.get(key, default), key, (self.count,))
+
+    def ceilings(self, key: str, default: Any = None) -> Any:
+        """The same for an upper bound, where `inf` is none."""
+        bounds, unbounded = as_bounds(self.columns.get(key, default), "upper", key)
+        return filled(as_array(bounds, key, (self.count,)), np.broadcast_to(unbounded, self.count), np.inf)
 
     def entries(self, key: str) -> list[Any]:
         """Each firm's entry in a column, as it was given."""

@@ -207,7 +207,7 @@ def _market(
     surplus: Callable[[Any], Any],
 ) -> ContinuousGame:
     cost, fixed_cost = firms.numbers("cost"), firms.numbers("fixed_cost")
-    lowest, highest = firms.numbers("lowest", cost), firms.numbers("highest", ceiling)
+    lowest, highest = firms.numbers("lowest", cost), firms.ceilings("highest", ceiling)
     firms.require(lowest <= highest, "there is no price between its lowest (by default its cost) and its highest.")
 
     def profits(x: Any) -> Any:

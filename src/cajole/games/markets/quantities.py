@@ -121,9 +121,10 @@ def cournot_isoelastic(
 def _market(
     name: str, settings: Mapping[str, Any], firms: Firms, price: Callable[[Any], Any], surplus: Callable[[Any], Any]
 ) -> ContinuousGame:
-    cost, capacity, minimum, fixed_cost, rise, scale, elasticity = map(
-        firms.numbers, ["cost", "capacity", "minimum", "fixed_cost", "rise", "scale", "supply_elasticity"]
+    cost, minimum, fixed_cost, rise, scale, elasticity = map(
+        firms.numbers, ["cost", "minimum", "fixed_cost", "rise", "scale", "supply_elasticity"]
     )
+    capacity = firms.ceilings("capacity")
     firms.require(minimum >= 0, "the minimum output is negative. Give 0 or more.")
     firms.require(capacity >= minimum, "the capacity is below the minimum output. Raise it, or lower the minimum.")
     firms.require((scale > 0) & (elasticity > 0), "scale and supply_elasticity must be above 0.")
