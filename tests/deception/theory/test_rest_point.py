@@ -132,6 +132,8 @@ def test_steps_that_the_law_does_not_serve():
     assert short.decay < 0.5 and short.rounds_for(0.1) == np.inf
     with pytest.raises(InputError, match="1 / round"):
         error_law(replace(PAPER, learner=Baseline(0.005)))
+    with pytest.raises(InputError, match="hold an action"):
+        error_law(replace(PAPER, leaks=(), every=5))
 
 
 def duopoly(*leaks):

@@ -1,7 +1,9 @@
+import casadi
 import numpy as np
 import pytest
 
 import cajole
+from cajole.equilibria.continuous.derivatives import differentiate
 from cajole.equilibria.continuous.matrices import LONG_CALL, Dense, solve_linear
 from cajole.equilibria.continuous.stability import decay_rates
 
@@ -13,6 +15,19 @@ def test_the_factored_field_of_a_large_market_gives_the_closed_form():
     for gain, found in zip(gains, cajole.deceptive_equilibria(scenario, [[g] for g in gains]).actions, strict=True):
         slopes = 1 + np.diag([1 + gain] + [1] * 79)
         assert found == pytest.approx(np.linalg.solve(slopes, 100 - cost), abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_factored_jacobian_is_the_plain_one_where_aggregates_read_each_other(seed):
+    random, size = np.random.default_rng(seed), 80
+    owners = [f"owner{row % 8}" for row in range(size)]
+    qualities, nests = random.uniform(1, 3, size), random.integers(4, size=size)
+    market = cajole.nested_logit(differentiation=0.8, quality=qualities, cost=1, nesting=0.5, nest=nests, owner=owners)
+    prices, payoffs = (each.column for each in market.traced[:2])
+    direct, left, right = differentiate(payoffs, prices)
+    both = casadi.Function("both", [prices], [direct + left @ right, casadi.jacobian(payoffs, prices)])
+    factored, plain = both(random.uniform(1.5, 2.5, size))
+    assert left.size2() and factored.full() == pytest.approx(plain.full(), abs=1e-12)
 
 
 @pytest.mark.parametrize("least", [0.3, -1e-4])

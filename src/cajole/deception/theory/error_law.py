@@ -86,6 +86,8 @@ def outside_law(scenario: Scenario) -> str | None:
         return "a gain that adapts"
     if not injection_of(scenario).known:
         return "a black box, or a defence of unknown strength"
+    if max(scenario.block_lengths) > 1:
+        return "learners that hold an action for several rounds"
     for learner in scenario.learners:
         if learner.estimator is None:
             return f"the {learner.name} learner"

@@ -5,6 +5,7 @@ but by the chain rule it is a sparse part plus a product through those aggregate
 """
 
 import math
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import casadi
@@ -125,18 +126,28 @@ def _through_aggregates(
     (outer,), names, definitions = casadi.shared([expressions], "shared", "")
     if not names:
         return [], [], expressions
-    everything = casadi.vcat([*definitions, outer])
-    readers = np.diff(casadi.jacobian_sparsity(everything, casadi.vcat(names)).colind())
+    reading = casadi.jacobian_sparsity(casadi.vcat([*definitions, outer]), casadi.vcat(names))
     # The square root parts what a whole market or nest reads from what one player's own formula reads twice.
-    popular = readers >= math.sqrt(expressions.numel())
+    popular = np.diff(reading.colind()) >= math.sqrt(expressions.numel())
     if not 0 < popular.sum() <= size // 4:
         return [], [], expressions
-    kept, others = np.flatnonzero(popular).tolist(), np.flatnonzero(~popular).tolist()
+    order = _each_after_what_it_reads(reading)
+    kept, others = order[popular[order]].tolist(), order[~popular[order]].tolist()
     parts = [*(definitions[place] for place in kept), outer]
     if others:
         inlined = [names[place] for place in others], [definitions[place] for place in others]
         parts = casadi.substitute_inplace(*inlined, parts, False)[1]
     return [names[place] for place in kept], parts[:-1], parts[-1]
+
+
+def _each_after_what_it_reads(reading: casadi.Sparsity) -> np.ndarray:
+    """The order that substitution needs and `casadi.shared` lacks. The first rows of `reading` are definitions."""
+    count = reading.size2()
+    sorter = TopologicalSorter[int](dict.fromkeys(range(count), ()))
+    for reader, read in zip(*reading.get_triplet(), strict=True):
+        if reader < count:
+            sorter.add(reader, read)
+    return np.array(list(sorter.static_order()))
 
 
 def _in_chunks(expressions: casadi.SX, variables: casadi.SX) -> casadi.SX:
