@@ -101,6 +101,8 @@ def trace(loop: Loop, numbers: Symbolic) -> Program:
         following, observed, summed = loop.step(unflatten(state, first, traced), round, random)
     if tape.callbacks:
         observed = {**observed, QUESTIONS: [callback.question for callback in tape.callbacks]}
+    if not all(isinstance(table, TracedTable) for table in tables_of(following, first)):
+        raise InputError("a round made a new Table. Make it once, with the first state, and change it with set().")
     writes = [write for table in tables_of(following, first) for write in table.writes]
     inputs = _joined([numbers, *(callback.answer for callback in tape.callbacks)])
     drawn = _joined(random.drawn)

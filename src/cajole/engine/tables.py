@@ -6,11 +6,13 @@ loads like any arithmetic. Every load sees the table as the round began, and the
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
 import casadi
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from cajole.engine.symbolic import Symbolic, is_symbolic, lift, stack
 from cajole.engine.tape import current_tape
@@ -21,7 +23,7 @@ LOAD, LOAD_CONSTANT, BELOW = casadi.OP_ATAN2, casadi.OP_COPYSIGN, casadi.OP_HYPO
 which includes where its array starts. An address is an index that is kept `BELOW` a limit, and so inside that array."""
 
 
-class Table:
+class Table(NDArrayOperatorsMixin):
     """An array in the state of a learner or a game, of which a round reads and writes a few entries or rows.
 
     Args:
@@ -33,9 +35,12 @@ class Table:
     [1.0, 0.0]
     """
 
-    def __init__(self, values: Any, shape: tuple[int, ...] | None = None) -> None:
+    def __init__(self, values: Any, shape: int | Sequence[int] | None = None) -> None:
         self.values = stack(values)
-        self.shape: tuple[int, ...] = self.values.shape if shape is None else tuple(shape)
+        self.shape: tuple[int, ...] = self.values.shape if shape is None else tuple(np.atleast_1d(shape).tolist())
+        last_axes = zip(self.values.shape[::-1], self.shape[::-1], strict=False)
+        if self.values.ndim > len(self.shape) or any(given not in (1, wanted) for given, wanted in last_axes):
+            raise InputError(f"values of shape {self.values.shape} do not fill a Table of shape {self.shape}.")
 
     @property
     def size(self) -> int:
@@ -51,8 +56,11 @@ class Table:
     def __iter__(self) -> NoReturn:
         raise InputError("a Table is no array. Read an entry with table[index], or all of them with table[:].")
 
-    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+    def __array_ufunc__(self, *arguments: Any, **options: Any) -> NoReturn:
         self.__iter__()
+
+    __array__ = __array_ufunc__
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def set(self, index: Any, value: Any) -> "Table":
         """The table with `value` at `index`. The value may be a table that `part(index)` gave."""

@@ -20,7 +20,7 @@ def leaves(tree: Any, like: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(like, Mapping):
         if not isinstance(tree, Mapping) or tree.keys() != like.keys():
             found = list(tree) if isinstance(tree, Mapping) else type(tree).__name__
-            raise InputError(f"a step must return a state with the keys of its init, {list(like)}, got {found}.")
+            raise InputError(f"a state must keep the keys that it began with, {list(like)}, got {found}.")
         for key in like:
             yield from leaves(tree[key], like[key], f"{name}.{key}" if name else str(key))
     elif isinstance(like, list | tuple):
@@ -28,13 +28,17 @@ def leaves(tree: Any, like: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from leaves(branch, pattern, name)
     elif isinstance(like, Table):
         if not (isinstance(tree, Table) and tree.shape == like.shape):
-            raise InputError(f"a step must return the table {name!r} that it was given, changed only through set().")
+            raise InputError(f"the state's {_last(name)!r} began as a Table, and must stay one. Change it with set().")
         yield name, tree
     else:
         leaf, shape = stack(tree), np.shape(like)
         if leaf.size != math.prod(shape):
-            raise InputError(f"a step turned a part of its state from shape {shape} to {leaf.shape}. Match it in init.")
+            raise InputError(f"the state's {_last(name)!r} began with shape {shape}, and became {leaf.shape}.")
         yield name, leaf
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
 def flatten(tree: Any, like: Any) -> Any:

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from cajole.documents import build, build_named
-from cajole.errors import InputError, at
+from cajole.errors import InputError, at, listing
 from cajole.learners.bandits import UCB, EpsilonGreedy, Thompson
 from cajole.learners.bidders import Pacing, Truthful
 from cajole.learners.black_box import BlackBoxLearner, is_agent
+from cajole.learners.checked import check_traits
 from cajole.learners.gradient import GRADIENT_RULES
 from cajole.learners.learner import Learner
 from cajole.learners.least_squares import LeastSquares
@@ -35,6 +36,7 @@ def as_learner(given: Any, actions: Any) -> Learner:
         InputError: If `given` is none of these, or cannot play in such a set.
     """
     learner = _made(given, default_learner(finite=actions.finite))
+    check_traits(learner)
     if learner.finite is True and not actions.finite:
         raise InputError(f"the learner {learner.name} picks from a list of actions. Give her one, as in `grid = 15`.")
     if learner.finite is False and actions.finite:
@@ -57,6 +59,10 @@ def _made(given: Any, default: str) -> Learner:
             given = {**given, "step_size": build(Schedule, given["step_size"])}
     if given is None or isinstance(given, str | Mapping):
         return build_named("learner", given, LEARNERS, default)
-    if is_agent(given) or (callable(given) and not (isinstance(given, type) and issubclass(given, Learner))):
+    if isinstance(given, type) and issubclass(given, Learner):
+        if missing := sorted(given.__abstractmethods__):
+            raise InputError(f"the learner {given.__name__} lacks {listing(missing, 'and')}. Define them.")
+        raise InputError(f"{given.__name__} is a class. Give a learner made from it: {given.__name__}().")
+    if is_agent(given) or callable(given):
         return BlackBoxLearner(given)
     raise InputError(f"expected a learner, the name of one, or an object with ask() and tell(), got {given!r:.60}.")

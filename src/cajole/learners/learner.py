@@ -7,17 +7,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
+from cajole.checks import settle
 from cajole.engine.random import Random
+from cajole.errors import InputError
 from cajole.games.game import Game, State, View
 
 SCALES = ("lowest", "highest", "spread", "means")
 """The figures about her payoffs that a learner on a menu may ask for."""
+FEEDBACKS = ("bandit", "full", "expected")
 NEVER, ALMOST_ONE = 1e-30, 1 - 1e-7
 """A chance that no draw falls below, and a share that never rounds up to 1. Single precision holds both."""
+
+
+class _Scale(dict[str, Any]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise InputError(f'seat.scale has only what a learner asks for. Give its class `scales = ("{name}",)`.')
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,9 @@ class Seat:
     has_value: bool = False
     agents: dict[Any, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        settle(self, scale=_Scale(self.scale))
+
     @property
     def size(self) -> int:
         """How many actions are on her menu."""
@@ -81,6 +92,8 @@ class Turn:
 
     def best(self, scores: Any) -> Any:
         """The first open action with the highest of `scores`, which has one for each action on her menu."""
+        if np.shape(scores) != (self.seat.size,):
+            raise InputError(f"best() takes a score for each of her {self.seat.size} actions, got {np.shape(scores)}.")
         return np.argmax(self.among_open(scores, -np.inf))
 
     def draw(self, weights: Any) -> Any:

@@ -11,7 +11,7 @@ from cajole.simulation.simulate import simulate_scenario
 
 PAPER = 'Banchio and Skrzypacz, "Artificial Intelligence and Auction Design" (2022)'
 ROUNDS = 1_000_000
-RUNS = 256
+RUNS = 160
 LEARNER = QLearning(alpha=0.05, beta=2e-4, delta=0.99, memory=0, epsilon=0.025, initial=100, patience=1000)
 SOURCE = "Baseline experiment"
 SETTINGS = "that every value starts at 100, and that a coin settles a tie"

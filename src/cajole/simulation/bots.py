@@ -15,6 +15,7 @@ from cajole.engine.tree import map_leaves
 from cajole.errors import InputError
 from cajole.games.game import State, View
 from cajole.leaks.defences import Defence
+from cajole.learners import checked
 from cajole.learners.learner import Feedback, Learner, Seat, Turn, as_index
 from cajole.simulation.blocks import Blocks
 
@@ -125,7 +126,7 @@ class Bot(ABC):
     def _learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         defence = self.defence.watch(state["defence"], -feedback.payoff, self.learner, turn)
         defence, feedback = self.defence.adjusted(defence, feedback, turn)
-        return {**state, "defence": defence, "learner": self.learner.learn(state["learner"], feedback, turn)}
+        return {**state, "defence": defence, "learner": checked.learn(self.learner, state["learner"], feedback, turn)}
 
     def _as_move(self, move: Any) -> Any:
         """On a menu, a plain move is an integer, so that it can index an array."""
@@ -164,8 +165,8 @@ class MenuBot(Bot):
         return chosen, draft, self.learner.aim(chosen["learner"], move, turn)
 
     def _act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        learner, move = self.learner.act(state["learner"], turn)
-        state, move = {**state, "learner": learner}, as_index(move)
+        learner, move = checked.act(self.learner, state["learner"], turn)
+        state = {**state, "learner": learner}
         if self.marks_trials:
             if (is_trial := self.learner.is_trial(learner, move, turn)) is None:
                 raise InputError(
@@ -209,7 +210,7 @@ class DitheringBot(Bot):
         return state.get("average", self.iterate(state))
 
     def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
-        learner, draft = self.learner.act(state["learner"], turn)
+        learner, draft = checked.act(self.learner, state["learner"], turn)
         defence, move = self.defence.step(state["defence"], draft, turn.random)
         return {**state, "learner": learner, "defence": defence}, draft, self.learner.aim(learner, move, turn)
 

@@ -66,7 +66,7 @@ class Round:
 
         before = state["game"]
         following, objectives, quantities = game.step(before, values, choices.profile)
-        objectives = self._checked(objectives)
+        objectives = stack(objectives)
         observed = self._with_noise(objectives, random)
 
         feedbacks = [self._feedback(i, before, values, choices, observed[i]) for i in players]
@@ -188,12 +188,6 @@ class Round:
         """Whether the payoff of each of her actions is needed, by her learner or by the tally."""
         wanted = self.bots[player].learner.feedback != "bandit" or bool(self.tally and self.tally.regret)
         return wanted and self.game.sets[player].finite
-
-    def _checked(self, objectives: Any) -> Any:
-        objectives = stack(objectives)
-        if objectives.shape != (len(self.bots),):
-            raise InputError(f"the game's step must give {len(self.bots)} payoffs, got shape {objectives.shape}.")
-        return objectives
 
     def _sums(
         self, state: State, values: State, choices: Choices, objectives: Any, quantities: Mapping[str, Any]

@@ -16,6 +16,7 @@ from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
 from cajole.games.grid import Grid
 from cajole.games.opening import opening_round
+from cajole.games.own import check_game
 from cajole.games.paid import Paid
 from cajole.games.payment import Payment, Transfer, as_payments, transfers
 from cajole.leaks.catalogue import as_defence
@@ -101,8 +102,7 @@ class Scenario(Generic[G]):
     """By the position of each deceiver who has an `otherwise`, its position on her menu."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.game, Game):
-            raise InputError(f"a scenario needs a game, got {type(self.game).__name__}. cajole.load() reads a file.")
+        check_game(self.game)
         self._settle_numbers()
         self._settle_game()
         sets, learner = self.played.sets, self._learner_by_player()
