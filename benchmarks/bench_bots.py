@@ -81,6 +81,22 @@ def speeds_on_avx2():
         yield from speeds("compiled for AVX2")
 
 
+def honest_profits():
+    """Over the last tenth of the rounds, beside what another program found with a standard error of up to 0.008."""
+    for example, learner, rounds, expected in [
+        ("bandit-pricing", cajole.EpsilonGreedy(), 200_000, 0.239),
+        ("bandit-pricing", cajole.EpsilonGreedy(explore_only=True), 200_000, 0.232),
+        ("bandit-pricing", cajole.UCB(), 100_000, 0.286),
+        ("bandit-pricing", cajole.Thompson(), 50_000, 0.229),
+        ("q-learning", cajole.QLearning(), 2_200_000, 0.322),
+    ]:
+        runs = cajole.simulate(example, learner=learner, rounds=rounds, runs=128, record=rounds // 10)
+        name = "explore-only" if getattr(learner, "explore_only", False) else learner.name
+        yield Row(
+            f"a firm's honest profit, {name}", runs["objective"][:, -1].mean(), "a round", "independent", expected
+        )
+
+
 def calvano_in_full():
     taken = seconds(partial(cajole.simulate, "q-learning", runs=1000), 1)
     yield Row("Calvano's 1,000 runs at the default horizon, all cores", taken, "s")
@@ -99,6 +115,7 @@ def rows():
     if "+avx512f" in features:
         yield from in_own_process("avx2")
     yield Row("least-squares, 15 prices", per_round("bandit-pricing", "least-squares", 100_000), "ns/round")
+    yield from honest_profits()
     yield from in_own_process("calvano")
 
 

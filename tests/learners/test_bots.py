@@ -184,3 +184,15 @@ def test_a_live_agent_finds_the_best_price(learner):
         prices.append(agent.ask()[0])
         agent.tell(-(prices[-1] - 1) * (7 - prices[-1]))
     assert stats.mode(prices[-200:]).mode == 4
+
+
+def test_a_sweep_over_learners_lasts_as_long_as_the_slowest_needs():
+    scenario = replace(MARKET, grid=2, learner="thompson", runs=1)
+    swept = cajole.sweep(scenario, {"learner": ["thompson", "epsilon-greedy"]}).data["objective"]
+    alone = cajole.simulate(scenario, learner="epsilon-greedy")
+    assert alone.rounds == 200_000 and swept[1].values == pytest.approx(alone.realised_objectives[0])
+
+
+def test_a_huge_menu_is_refused_before_it_is_traced():
+    with pytest.raises(cajole.InputError, match="100,000 actions in all"):
+        cajole.simulate(replace(MARKET, grid=50_000, learner="thompson"))

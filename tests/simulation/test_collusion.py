@@ -82,3 +82,11 @@ def test_solve_gives_the_equilibria_of_the_grid_ties_included():
     assert solved["pure_nash"] == [[39, 41], [40, 40], [41, 39]] and solved["rest_point"] is None
     np.testing.assert_allclose(list(solved["grid_nash"][1]["objectives"].values()), [1.6, 1.6])
     assert "pure_nash" not in cajole.solve(replace(cajole.load("bandit-pricing"), grid=5000)).to_json()
+
+
+def test_a_sweep_gives_the_index_at_each_point():
+    scenario = cajole.load("bandit-pricing", learner="ucb", rounds=2000, runs=4)
+    swept = cajole.sweep(scenario, {"market.outside": [0.0, 0.5], "noise": [0.05, 0.1]}).data
+    alone = cajole.simulate(scenario).to_json()["collusion"]
+    found = [float(swept[name][0, 0]) for name in ("collusion", "collusion_error")]
+    assert found == pytest.approx([alone["index"], alone["standard_error"]]) and swept["collusion"].notnull().all()

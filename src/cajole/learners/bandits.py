@@ -30,6 +30,8 @@ NO_TRIAL = -1.0
 class _MeansLearner(Learner):
     """Keeps the mean payoff of every action. Any but the one with the best mean is a trial."""
 
+    weighs_all = True
+
     def is_trial(self, state: State, move: Any, turn: Turn) -> Any:
         return move != turn.best(state["means"][:])
 

@@ -226,6 +226,7 @@ class Learner(ABC):
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
         explores: On a menu, whether it learns what an action pays only by playing it. None if that is not known.
         explore_only: Whether it learns only from the rounds that `is_trial` marks.
+        weighs_all: Whether it goes over all of its actions in every round, so that a huge menu is refused at once.
         opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.
         tuned: Whether it is plain Hedge, for which `simulation/hedge/` has a quicker way.
     """
@@ -243,6 +244,7 @@ class Learner(ABC):
     mean_based: bool | None = None
     explores: ClassVar[bool | None] = None
     explore_only: bool = False
+    weighs_all: ClassVar[bool] = False
     opaque: ClassVar[bool] = False
     tuned: ClassVar[bool] = False
 

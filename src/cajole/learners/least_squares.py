@@ -47,6 +47,7 @@ class LeastSquares(Learner):
     finite = None
     calibrated = ("cost", "profit_at_cost")
     no_regret, explores = False, True
+    weighs_all = True
     fresh_dithers = True
     step_size = Schedule(1.0)
     """She takes no steps down a gradient. Naming a schedule here spares the search for a default."""

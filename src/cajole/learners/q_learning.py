@@ -49,6 +49,7 @@ class QLearning(Learner):
 
     name = "q-learning"
     no_regret, explores = False, True
+    weighs_all = True
 
     def __post_init__(self) -> None:
         settle(

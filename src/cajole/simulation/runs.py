@@ -111,11 +111,16 @@ class Runs(Recording):
         cycle = None
         if "cycle" in self.variables:
             lengths, counts = np.unique(self["cycle_length"], return_counts=True)
-            cycle = {"lengths": dict(zip(lengths.tolist(), counts / self.runs, strict=True))}
+            cycle = {"lengths": dict(zip(lengths.tolist(), (counts / self.runs).tolist(), strict=True))}
             for name, labels in {"action": "coordinate", "objective": "player"}.items():
                 if f"cycle_{name}" in self.variables:
-                    cycle[f"{name}s"] = dict(zip(self[labels], self[f"cycle_{name}"].mean(axis=0), strict=True))
-        return {"share": len(rounds) / self.runs, "round": rounds.mean() if len(rounds) else None, "cycle": cycle}
+                    means = self[f"cycle_{name}"].mean(axis=0)
+                    cycle[f"{name}s"] = dict(zip(self[labels].tolist(), means.tolist(), strict=True))
+        return {
+            "share": len(rounds) / self.runs,
+            "round": float(rounds.mean()) if len(rounds) else None,
+            "cycle": cycle,
+        }
 
     @property
     def collusion(self) -> Collusion | None:

@@ -222,7 +222,8 @@ class EngineSimulator(Simulator):
         bots = seated_bots(scenario, defaults, self.rounds, self.hardware.precision)
         # Bandits are not slowed by a regret that no theory of theirs speaks of.
         regret = any(learner.feedback != "bandit" or learner.no_regret for learner in scenario.learners)
-        if regret and (actions := sum(scenario.played.shape)) > MOST_WEIGHED_ACTIONS:
+        weighs_all = regret or any(learner.weighs_all for learner in scenario.learners)
+        if weighs_all and (actions := sum(scenario.played.shape)) > MOST_WEIGHED_ACTIONS:
             raise InputError(
                 f"the players have {actions:,} actions in all, and these learners take {MOST_WEIGHED_ACTIONS:,}. "
                 "Use fewer, or hedge for everyone in a table or a single-item auction."

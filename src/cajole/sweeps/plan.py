@@ -99,6 +99,8 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
         identity, size = meaning(scenario.toml()), min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
     else:
         simulator = EngineSimulator(Family(scenario), hardware)
+        if not scenario.rounds and (rounds := _longest_horizon(scenario, axes)) > simulator.rounds:
+            simulator = EngineSimulator(Family(replace(scenario, rounds=rounds)), hardware)
         scenario = replace(scenario, rounds=simulator.rounds, runs=simulator.runs)
         sampled = [simulator, *_samples(scenario, axes, hardware)]
         if not any(sample.slow_path for sample in sampled):
@@ -130,6 +132,17 @@ def _digest(
 ) -> str:
     grid = [(path, values.tolist()) for path, values in axes.items()]
     return hashlib.sha256(repr((SHARD_FORMAT, identity, grid, inputs, size, hardware.device)).encode()).hexdigest()
+
+
+def _longest_horizon(scenario: Scenario, axes: Mapping[str, np.ndarray]) -> int:
+    """The most rounds that any of the varied learners needs, since all points of a market play equally many."""
+    horizons = [0]
+    for path, values in axes.items():
+        if {"learner", "every"} & set(path.split(".")):
+            for value in values if values.dtype.kind == "U" else (values.min(), values.max()):
+                with suppress(InputError):
+                    horizons.append(size_of(from_document(edited(scenario.document(), {path: value}), Path()))[0])
+    return max(horizons)
 
 
 def _samples(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Iterator[EngineSimulator]:

@@ -10,10 +10,12 @@ import numpy as np
 from cajole import progress
 from cajole.api import audit
 from cajole.deception.theory.equilibrium import family_equilibria
+from cajole.documents import as_toml
 from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
 from cajole.errors import CajoleError, InputError
 from cajole.results import Variables, standard_error
+from cajole.simulation.collusion import JointPayoffs, has_pricing_bots, is_quickly_solved, joint_payoffs
 from cajole.simulation.family import Family
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
@@ -123,7 +125,11 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
     labels = {"coordinate": game.coordinates, "player": game.names, "measure": simulator.measures}
     variables: dict[str, Any] = {name: ((name,), np.array(names, str)) for name, names in labels.items()}
     variables["sign"] = ("player",), game.signs
-    for name, (mean, error) in _moments(_samples(simulator, family)).items():
+    moments = _moments(_samples(simulator, family))
+    joint = moments.pop("joint")
+    if has_pricing_bots(family.scenario):
+        variables |= _collusion(family, *joint)
+    for name, (mean, error) in moments.items():
         variables |= {name: ((POINT, _ENTRIES[name]), mean), f"{name}_error": ((POINT, _ENTRIES[name]), error)}
     defined = np.isfinite(np.hstack([variables["objective"][1], variables["quantity"][1]])).all(axis=1)
     for name in _ENTRIES:
@@ -141,13 +147,29 @@ def _continuous(simulator: Simulator, family: Family) -> Variables:
     return {**variables, **_status(np.where(defined & solved, OK, FAILED), reasons)}
 
 
+def _collusion(family: Family, joint: np.ndarray, error: np.ndarray) -> Variables:
+    """The index at each point, from the mean and the error of the joint payoff. Each distinct market is solved once."""
+    solved: dict[str, JointPayoffs] = {}
+    references = []
+    for scenario in map(family.at, family.values):
+        if (market := as_toml(scenario.game.document())) not in solved:
+            solved[market] = joint_payoffs(scenario) if is_quickly_solved(scenario) else JointPayoffs()
+        references.append(solved[market])
+    nash, cartel, _ = np.transpose(references)
+    return {
+        "collusion": ((POINT,), (joint - nash) / (cartel - nash)),
+        "collusion_error": ((POINT,), error / (cartel - nash)),
+    }
+
+
 def _samples(simulator: Simulator, family: Family) -> Iterator[dict[str, np.ndarray]]:
     """The last iterate and the realised means by point, run and entry, for as many runs at a time as fill the lanes."""
     at_once = max(1, (MOST_LANES if simulator.hardware.device == "cpu" else GPU_LANES) // len(family.values))
     for first in range(0, simulator.runs, at_once):
         runs = range(first, min(first + at_once, simulator.runs))
         found = outcomes_of(simulator, runs, simulator.rounds, family.values)
-        yield {"action": found.actions, "objective": found.objectives, "quantity": found.quantities}
+        joint = found.objectives @ -family.scenario.game.signs
+        yield {"action": found.actions, "objective": found.objectives, "quantity": found.quantities, "joint": joint}
 
 
 def _moments(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -14,6 +14,7 @@ _FIGURES = {
     "quantity": ("deceptive_quantity", "nash_quantity"),
     "revenue": ("predicted_revenue",),
     "bill": (),
+    "collusion": (),
     "payoffs": ("predicted_payoffs",),
 }
 
