@@ -1,34 +1,73 @@
-"""The auction audit: its time as bidders and bids grow, and its memory."""
+"""The auction audit, as whole processes with warm caches: its time as bidders, bids and values grow, and its memory.
 
-import resource
+Set CAJOLE_RELEASED to the `src` folder of release 0.1.0 to time that beside it.
+"""
+
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
-from harness import Row, seconds
+import numpy as np
+from harness import Row
 
 import cajole
 
-LARGE = """
-import cajole
-values = [1 - 0.05 * bidder for bidder in range(10)]
-cajole.audit(cajole.Auction(values, tick=0.001, overbidding=True))
-"""
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from sample_auctions import AD_PRICES
+
+HALF_AS_FAST = 0.5
+
+
+def audit(game: str, *options: str, source: str | None = None) -> tuple[float, float]:
+    """The seconds and the peak MiB of `cajole audit`, the second time that it runs."""
+    command = [sys.executable, "-m", "cajole", "audit", game, *options]
+    environment = os.environ | ({"PYTHONPATH": source} if source else {})
+    for _ in range(2):
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def many_prices(median: float) -> cajole.RandomValue:
+    """300 distinct prices with a log-normal tail."""
+    prices = np.arange(1, 301)
+    density = np.exp(-(np.log(prices / median) ** 2)) / prices
+    return cajole.RandomValue(prices, density / density.sum())
 
 
 def rows() -> Iterator[Row]:
-    cajole.audit(cajole.Auction([1, 0.5]), rounds=100)
-    for job, auction in {
-        "2 bidders, 101 bids": cajole.Auction([1, 0.5]),
-        "2 bidders, second price": cajole.Auction([1, 0.5], "second-price", overbidding=True),
-        "2 bidders, random values": cajole.Auction([{0.6: 0.5, 1: 0.5}, {0.3: 0.5, 0.7: 0.5}]),
-        "5 bidders, 101 bids": cajole.Auction([1, 0.8, 0.5, 0.4, 0.2]),
-    }.items():
-        yield Row(f"audit an auction: {job}", seconds(lambda auction=auction: cajole.audit(auction), 1), "s")
-
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", LARGE], check=True)
-    job = "audit an auction: 10 bidders, 1,001 bids each, whole process"
-    yield Row(job, time.perf_counter() - start, "s")
-    yield Row(f"{job}, peak memory", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, "MiB")
+    auction, released = cajole.Auction, os.environ.get("CAJOLE_RELEASED")
+    in_both = {
+        "ad prices of 3 bidders": (AD_PRICES, 3.0),
+        "2 bidders, 101 bids": (auction([1, 0.5], tick=0.01), HALF_AS_FAST),
+        "2 bidders, second price": (auction([1, 0.5], "second-price", 0.01, overbidding=True), HALF_AS_FAST),
+        "2 bidders, random values": (auction([{0.6: 0.5, 1: 0.5}, {0.3: 0.5, 0.7: 0.5}], tick=0.01), HALF_AS_FAST),
+        "5 bidders, 101 bids": (auction([1, 0.8, 0.5, 0.4, 0.2], tick=0.01), HALF_AS_FAST),
+        "10 bidders, 1,001 bids": (auction(np.linspace(1, 0.55, 10), tick=0.001, overbidding=True), HALF_AS_FAST),
+    }
+    power = {"costs": range(20, 60, 5), "capacities": [40] * 8, "demand": 190, "ceiling": 119, "overbidding": True}
+    large = {
+        "8 sellers of power, 100 prices": auction(format="uniform-price", tick=1, **power),
+        "ad prices with 300 values": auction([many_prices(median) for median in (55, 74, 63)], ties="random"),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "auction.toml"
+        for job, (game, target) in in_both.items():
+            path.write_text(cajole.Scenario(game).toml(), encoding="utf-8")
+            before = audit(str(path), source=released)[0] if released else None
+            now = audit(str(path), "--threat", "payments")[0]
+            yield Row(f"audit an auction: {job}", now, "s", "release 0.1.0", before, target)
+        for name in ("sponsored-search", "power-auction"):
+            yield Row(f"audit {name}", audit(name)[0], "s")
+        for job, game in large.items():
+            path.write_text(cajole.Scenario(game).toml(), encoding="utf-8")
+            seconds, memory = audit(str(path))
+            yield Row(f"audit an auction: {job}", seconds, "s")
+            yield Row(f"audit an auction: {job}, peak memory", memory, "MiB")

@@ -125,9 +125,10 @@ from .learners.least_squares import LeastSquares as LeastSquares
 from .learners.no_regret import FiniteLearner as FiniteLearner
 from .learners.q_learning import QLearning as QLearning
 from .learners.schedules import Schedule as Schedule
-from .payments.auctions.audit import AuctionAudit as AuctionAudit
+from .payments.auctions.audit import AuctionFinding as AuctionFinding
 from .payments.auctions.audit import audit_auction as audit_auction
 from .payments.auctions.bounds import auction_bounds as auction_bounds
+from .payments.auctions.design import Design as Design
 from .payments.auctions.first_price import FirstPriceEquilibrium as FirstPriceEquilibrium
 from .payments.auctions.first_price import equal_bids_revenue as equal_bids_revenue
 from .payments.auctions.first_price import first_price_equilibrium as first_price_equilibrium
@@ -135,6 +136,7 @@ from .payments.auctions.grid import grid_equilibria as grid_equilibria
 from .payments.auctions.policies import first_price_policy as first_price_policy
 from .payments.auctions.policies import second_price_policy as second_price_policy
 from .payments.auctions.prediction import auction_prediction as auction_prediction
+from .payments.auctions.risk import Risk as Risk
 from .payments.auctions.rivalry import NoClosedForm as NoClosedForm
 from .payments.families import Policy as Policy
 from .payments.families import PolicyFamily as PolicyFamily

@@ -1,7 +1,6 @@
 """The main jobs, for any kind of game. Each imports only the theory that its game needs."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -127,7 +126,9 @@ def audit(
 
     scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
     hardware, threats = hardware_for(threads, device), threats_to(scenario, threat)
-    return run_audit(scenario, threats, hardware) if threats else _earlier_audit(scenario)(scenario, hardware)
+    if not threats:
+        raise InputError("that threat cannot be audited in this kind of game. Leave out --threat.")
+    return run_audit(scenario, threats, hardware)
 
 
 def threats_to(scenario: Scenario, question: str | None = None) -> list["Threat"]:
@@ -148,20 +149,15 @@ def _deception(scenario: Scenario) -> "Threat | None":
 
 
 def _payments(scenario: Scenario) -> "Threat | None":
-    if scenario.game.finite and not (scenario.game.continuous or scenario.game.auction):
+    if scenario.game.auction:
+        from cajole.payments.auctions.audit import AuctionPayments
+
+        return AuctionPayments()
+    if scenario.game.finite and not scenario.game.continuous:
         from cajole.payments.finite.audit import TablePayments
 
         return TablePayments()
     return None
-
-
-def _earlier_audit(scenario: Scenario) -> Callable[..., Any]:
-    """The audits that are not yet threats."""
-    if scenario.game.auction:
-        from cajole.payments.auctions.audit import audit_auction
-
-        return audit_auction
-    raise InputError("that threat cannot be audited in this kind of game. Leave out --threat.")
 
 
 @progress.shown("Simulating")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -76,7 +78,7 @@ def test_policies_share_one_kernel_and_earn_what_each_does_alone(scenario, amoun
     traced, trace = [], simulator.trace
     monkeypatch.setattr(simulator, "trace", lambda *given: traced.append(1) or trace(*given))
     batch = [[Payment(1, 2, amount)] for amount in amounts]
-    found = PaidVariants(scenario, Hardware()).outcomes(batch, rounds=500, runs=2, seed=3)
+    found = PaidVariants(lambda _: scenario, Hardware()).outcomes(batch, rounds=500, runs=2, seed=3)
     assert len(traced) == 1
     for payments, outcomes in zip(batch, found, strict=True):
         alone = Scenario(
@@ -85,8 +87,23 @@ def test_policies_share_one_kernel_and_earn_what_each_does_alone(scenario, amoun
         assert outcomes.objectives == pytest.approx(simulate_scenario(alone).realised_objectives, rel=1e-9)
 
 
+def test_one_kernel_serves_fewer_payees_and_other_reserves(monkeypatch):
+    def scenario_at(setting):
+        return Scenario(Auction([4, 3, 2], "gsp", 1, setting[0], slots=[1, 0.5]), rounds=300, runs=2, seed=3)
+
+    traced, trace = [], simulator.trace
+    monkeypatch.setattr(simulator, "trace", lambda *given: traced.append(1) or trace(*given))
+    batch = [[Payment(1, payee, f"0.5 * (b{payee} <= 1)") for payee in payees] for payees in ([3], [2, 3])]
+    variants = PaidVariants(scenario_at, Hardware())
+    found = {r: replace(variants, setting=[r]).outcomes(batch, rounds=300, runs=2, seed=3) for r in (0, 1.5)}
+    assert len(traced) == 1
+    for reserve, place in [(0, 0), (1.5, 1)]:
+        alone = simulate_scenario(replace(scenario_at([reserve]), payments=batch[place]))
+        assert found[reserve][place].objectives == pytest.approx(alone.realised_objectives, rel=1e-9)
+
+
 def test_a_policy_that_does_not_fit_the_game_is_refused_and_not_dropped():
-    variants = PaidVariants(Scenario(Auction([1, 0.5], tick=0.1)), Hardware())
+    variants = PaidVariants(lambda _: Scenario(Auction([1, 0.5], tick=0.1)), Hardware())
     with pytest.raises(InputError, match="b2 is never"):
         variants.outcomes([[Payment(1, 2, f"b2 == {bid}")] for bid in (0.1, 0.15)], rounds=10, runs=1, seed=0)
 

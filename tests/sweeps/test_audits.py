@@ -18,8 +18,8 @@ def test_each_point_is_the_audit_of_its_scenario(swept):
     alone = cajole.audit(cajole.Scenario(DILEMMA.game, rounds=2000, runs=4, cap=3))
     point = swept.data.sel(cap=3, threat="payments")
     assert point.verdict == alone.verdict == "unstable"
-    assert point.attacker_gain == alone.worst().gain > 0
-    gains = [gain.mean for gain in alone.worst().gains.values()]
+    assert point.attacker_gain == alone.worst_attack().gain > 0
+    gains = [gain.mean for gain in alone.worst_attack().gains.values()]
     assert (point.attacked_objective - point.objective).values == pytest.approx(gains)
     assert alone.findings["payments"].best_remedy().action in str(swept)
     assert "attacker_gain" in cajole.figure_names(swept)

@@ -76,7 +76,8 @@ class Attack:
         attackers = listing(self.attackers, "and", MOST_NAMED)
         if self.scope == "ring":
             return f"a ring of {attackers}"
-        return f"{attackers} on {'all rivals' if len(self.victims) > 1 else listing(self.victims)}"
+        is_all = len(self.victims) > 1 and len(self.victims) == len(self.gains) - 1
+        return f"{attackers} on {'all rivals' if is_all else listing(self.victims, 'and', MOST_NAMED)}"
 
     def summary(self) -> dict[str, Any]:
         estimates = {"gains": self.gains, "changes": self.changes}

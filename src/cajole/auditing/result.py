@@ -53,7 +53,7 @@ class Audit(Result):
         """The best found of each kind, worst first."""
         return worst_first([attack for finding in self.findings.values() for attack in finding.attacks])
 
-    def worst(self, by: str | None = None) -> Attack | None:
+    def worst_attack(self, by: str | None = None) -> Attack | None:
         """The worst confirmed attack, or None if there is none.
 
         Args:
@@ -106,4 +106,5 @@ def run_audit(scenario: Scenario, threats: Sequence[Threat], hardware: Hardware)
     findings: dict[str, Finding] = {threat.by: threat.examine(trials) for threat in threats}
     collusion = collusion_in(trials.honest)
     context = honest_claims(trials.honest, collusion, Units.of(scenario.units))
+    context += [claim for finding in findings.values() for claim in finding.context]
     return Audit(trials.stated, trials.honest, findings, context, collusion)

@@ -24,6 +24,7 @@ class Finding:
         remedies: Those that were tried, the one to recommend first.
         claims: What is proved, estimated and unknown.
         exhibits: Further tables of evidence.
+        context: Claims about honest play, which a reader needs before any about attackers.
     """
 
     kind: ClassVar[str] = ""
@@ -36,6 +37,7 @@ class Finding:
     remedies: Sequence[Remedy] = ()
     claims: Sequence[Claim] = ()
     exhibits: Sequence[Exhibit] = ()
+    context: Sequence[Claim] = ()
 
     @property
     def headline(self) -> str:

@@ -25,7 +25,13 @@ class Units:
 
     def sum(self, amount: float, error: float = 0.0) -> str:
         """A sum of money, as in "$1,200", with the digits that its standard error allows."""
-        size = spoken(abs(amount), error)
+        return self._with_money(spoken(abs(amount), error), amount)
+
+    def price(self, amount: float) -> str:
+        """A sum that is set and not measured, such as a bid or a reserve, with all its digits."""
+        return self._with_money(f"{abs(amount):,.12g}", amount)
+
+    def _with_money(self, size: str, amount: float) -> str:
         is_sign = len(self.money) == 1 and not self.money.isalpha()
         total = f"{self.money}{size}" if is_sign else f"{size} {self.money}".strip()
         return f"-{total}" if amount < 0 else total

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -30,11 +30,15 @@ class Policy:
         name: What results call it.
         payments: Its payments.
         rule: What they amount to, in whole sentences with sums of money. Empty if nobody has put that into words.
+        largest: The most that one player pays another in a round, where that is known.
+        numbers: For a member of a family, the numbers that made it.
     """
 
     name: str
     payments: Sequence[Payment] = ()
     rule: str = ""
+    largest: float = math.inf
+    numbers: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         settle(self, payments=as_payments(self.payments))
@@ -101,14 +105,19 @@ class PolicyFamily:
         }
         built = self.build(**numbers)
         if isinstance(built, Policy):
-            return built
+            return replace(built, numbers=numbers)
         listed = ", ".join(f"{name} {value:.3g}" for name, value in numbers.items())
         name = f"{self.name} ({listed})" if len(numbers) <= MOST_NUMBERS_NAMED else self.name
-        return Policy(name, as_payments(built))
+        return Policy(name, as_payments(built), numbers=numbers)
 
     def shares(self, numbers: Mapping[str, float]) -> np.ndarray:
         """Where `numbers` lie in their ranges, each from 0 to 1."""
         return np.clip([(numbers[name] - low) / (high - low) for name, (low, high) in self.ranges.items()], 0, 1)
+
+    def starting_from(self, policies: Iterable[Policy]) -> "PolicyFamily":
+        """The family with further starts: the numbers of those `policies` that came from a family with such ranges."""
+        suited = [policy.numbers for policy in policies if policy.numbers.keys() == self.ranges.keys()]
+        return replace(self, starts=[*self.starts, *suited])
 
     def menu(self, points: int = 5) -> list[Policy]:
         """The policies on an even grid.

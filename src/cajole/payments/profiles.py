@@ -63,7 +63,7 @@ def offers_of(scenario: Scenario, profile: Sequence[Policy]) -> dict[tuple[int, 
         raise InputError(f"give a policy for each of the {len(names)} players, got {len(profile)}.")
     for player, policy in enumerate(profile):
         check_payer(scenario, policy, player)
-    return _offers(scenario, [payment for policy in profile for payment in policy])
+    return _offers(scenario, [payment for policy in profile for payment in policy], cut=scenario.cap is not None)
 
 
 def check_payer(scenario: Scenario, policy: Policy, player: int) -> None:
@@ -73,9 +73,9 @@ def check_payer(scenario: Scenario, policy: Policy, player: int) -> None:
         raise InputError(f"{policy.name!r} is a policy of {names[player]}, but in it {names[min(others)]} pays.")
 
 
-def within_cap(scenario: Scenario, payments: Iterable[Payment]) -> tuple[Payment, ...]:
-    """`payments` as one for each pair, cut at the scenario's cap."""
-    offers = _offers(scenario, payments)
+def within_cap(scenario: Scenario, policy: Policy) -> tuple[Payment, ...]:
+    """The policy as one payment for each pair, cut at the scenario's cap if it could pass it."""
+    offers = _offers(scenario, policy, cut=scenario.cap is not None and policy.largest > scenario.cap)
     return tuple(Payment(payer + 1, payee + 1, offer) for (payer, payee), offer in sorted(offers.items()))
 
 
@@ -86,17 +86,17 @@ def as_array(scenario: Scenario, payer: int, payee: int, amount: Any) -> np.ndar
     return np.array(transfer.amounts(np.indices(game.shape, sparse=True)), ndmin=len(game.shape))
 
 
-def _offers(scenario: Scenario, payments: Iterable[Payment]) -> dict[tuple[int, int], Any]:
+def _offers(scenario: Scenario, payments: Iterable[Payment], *, cut: bool) -> dict[tuple[int, int], Any]:
     terms = defaultdict(list)
     for payment in payments:
         pair = player_index(scenario.game, payment.payer), player_index(scenario.game, payment.payee)
         terms[pair].append(payment.amount)
-    return {pair: _total(scenario, *pair, amounts) for pair, amounts in terms.items()}
+    cap = float(scenario.cap or 0) if cut else np.inf
+    return {pair: _total(scenario, *pair, amounts, cap) for pair, amounts in terms.items()}
 
 
-def _total(scenario: Scenario, payer: int, payee: int, amounts: list[Any]) -> Any:
+def _total(scenario: Scenario, payer: int, payee: int, amounts: list[Any], cap: float) -> Any:
     """The sum of what one player pays another, cut at the cap. It is a formula unless a term is a table."""
-    cap = np.inf if scenario.cap is None else float(scenario.cap)
     if any(np.ndim(amount) for amount in amounts):
         return np.minimum(sum(as_array(scenario, payer, payee, amount) for amount in amounts), cap)
     texts = [amount if isinstance(amount, str) else repr(float(amount)) for amount in amounts]

@@ -17,7 +17,7 @@ KEPT_SHARE = 1 / 3
 """The share that goes on to a look three times as long, so that each look costs about the same."""
 SPREAD_SHARE = 0.4
 """The share of the trials that is spread over the families. The rest are drawn near the leaders."""
-FIRST_STRIDE, LAST_STRIDE = 0.3, 0.04
+FIRST_STRIDE, LAST_STRIDE = 0.25, 0.04
 """How far from a leader new members are drawn, as shares of each range: from the next valley to fine tuning."""
 PARENTS = 2
 DRAWS_PER_TRIAL = 4
@@ -54,16 +54,17 @@ def _member(family: PolicyFamily, shares: np.ndarray) -> _Member:
     return _Member(family, shares, family.member(shares))
 
 
-def race(families: Sequence[PolicyFamily], score: Score, trials: int) -> Policy | None:
+def race(families: Sequence[PolicyFamily], score: Score, trials: int, to_beat: float = -math.inf) -> Policy | None:
     """Find a member of `families` with a high score. The search is local: it shows what is possible, not what is best.
 
     Args:
         families: What to search. Their starts are all tried, however few the trials.
         score: Judges a batch of policies at one look.
         trials: About how many policies to try.
+        to_beat: The score of doing without. A member that falls short of it over the whole horizon drops out.
 
     Returns:
-        The winner, whose last look was `FINAL`. None if there is no family.
+        The winner, whose last look was `FINAL`. None if no member was left.
     """
     if not families:
         return None
@@ -97,10 +98,14 @@ def race(families: Sequence[PolicyFamily], score: Score, trials: int) -> Policy 
             new = itertools.islice(unseen(itertools.islice(nearby, DRAWS_PER_TRIAL * count)), count)
             field = _best_first(field + ranked(list(new), MIDDLING))
             advance(count)
+            # From below the score to beat, the climb leads only towards doing nothing.
+            if field[0][0] <= to_beat and 2 * (number + 1) >= generations:
+                break
 
         finalists = 1 + math.ceil(trials / TRIALS_PER_FINALIST)
-        field = ranked([member for _, member in field[: 2 * finalists]], WHOLE)
-        return ranked([member for _, member in field[:finalists]], FINAL)[0][1].policy
+        field = ranked([member for _, member in field[: finalists + 2]], WHOLE)
+        field = ranked([member for points, member in field[:finalists] if points > to_beat], FINAL)
+        return next((member.policy for points, member in field if points > to_beat), None)
 
 
 def race_on(families: Sequence[PolicyFamily], worth: Callable[[Policy], float], trials: int) -> list[Policy]:

@@ -42,6 +42,7 @@ class PolicySearch:
         shorten: Whether early looks may be shorter than the horizon. They never are where the horizon is part of the
             game: if it has a state, such as budgets, or a learner plans ahead.
         stage: Which of `trials.search_seed` to start from. A search uses this one and the next.
+        shared: Kernels that serve this scenario among others, in place of its own.
 
     Examples:
         >>> policy = PolicySearch(trials).best(families)
@@ -53,12 +54,12 @@ class PolicySearch:
     runs: int = 1
     shorten: bool = True
     stage: int = 1
+    shared: PaidVariants | None = None
     _known: dict[tuple[Hashable, Look], Outcomes] = field(default_factory=dict)
 
     def best(self, families: Sequence[PolicyFamily], trials: int | None = None) -> Policy | None:
         """The best of about `trials` members of `families`. None if no member was seen to gain anything."""
-        winner = race(families, self.gains, checked_trials(self.trials.scenario, trials))
-        return winner if winner and self.gains([winner], FINAL)[0] > 0 else None
+        return race(families, self.gains, checked_trials(self.trials.scenario, trials), to_beat=0.0)
 
     def gains(self, policies: Sequence[Policy], look: Look) -> np.ndarray:
         """What each policy gains those who pay in it, at one look. Shape (policies,)."""
@@ -97,7 +98,7 @@ class PolicySearch:
     @cached_property
     def _variants(self) -> PaidVariants:
         scenario = replace(self.trials.scenario, payments=self.others.payments, record=None)
-        return PaidVariants(scenario, self.trials.hardware)
+        return self.shared or PaidVariants(lambda _: scenario, self.trials.hardware)
 
 
 def checked_trials(scenario: Scenario, trials: int | None) -> int:

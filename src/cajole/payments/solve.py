@@ -154,7 +154,7 @@ def solve_payments(scenario: Scenario) -> FiniteSolution:
     """Everything that solvers can say of a scenario within the limits, and what they cannot."""
     limits = _Limits()
     if auction := scenario.game.auction:
-        bounds = auction_bounds(auction, scenario.cap)
+        bounds = auction_bounds(auction, scenario.cap, payers=scenario.payers)
         if bounds.lacking:
             limits.passed.append(f"Exact bounds on what payments can gain: {bounds.lacking}.")
         solution = FiniteSolution(scenario, auction_bounds=bounds, prediction=predict(scenario))

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from cajole import progress
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.trials import Trials
 from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
-from cajole.games.game import Game
-from cajole.payments.auctions.policies import auction_families
+from cajole.games.game import OUTSIDERS, Game
+from cajole.payments.auctions.families import auction_families
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of, table_families
 from cajole.payments.profiles import as_scenario, check_payer, payments_of, stated_profile, switched, within_cap
 from cajole.payments.search import PolicySearch
@@ -82,6 +83,14 @@ def figures(simulation: Runs) -> dict[str, Any]:
     return {**{name: runs.mean(0) for name, runs in outcomes.items()}, "standard_errors": errors}
 
 
+def accounts(simulation: Runs) -> dict[str, np.ndarray]:
+    """By run, the money of those outside the game, such as `revenue`, and then each player's payoff."""
+    quantities = dict(zip(simulation["measure"].tolist(), simulation.realised_quantities.T, strict=True))
+    outside = {name.replace("_", " "): runs for name, runs in quantities.items() if name in OUTSIDERS}
+    return outside | dict(zip(simulation["player"].tolist(), simulation.realised_payoffs.T, strict=True))
+
+
+@progress.shown("Searching for a policy")
 def tune_policy(
     scenario: Scenario | Game,
     payer: str,
@@ -131,8 +140,8 @@ def tune_policy(
 
 def default_families(scenario: Scenario, payer: int) -> list[PolicyFamily]:
     """The families for the player at position `payer`, in a scenario in which she pays nothing yet."""
-    if auction := scenario.game.auction:
-        return auction_families(auction, payer)
+    if scenario.game.auction:
+        return auction_families(scenario, payer)
     if not scenario.played.finite:
         raise InputError("a market has no default family of policies. Give one, or give the scenario a grid.")
     return table_families(scenario.table(), payer, scenario.cap)

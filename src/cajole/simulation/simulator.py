@@ -126,6 +126,12 @@ class EngineSimulator(Simulator):
         """Whether the round was traced, and plays as the code that it was traced from."""
         return isinstance(self.runner, Compiled)
 
+    def with_defaults(self, defaults: np.ndarray) -> "EngineSimulator":
+        """This kernel with one row of defaults at every point of its family."""
+        other = copy.copy(self)
+        other.family, other._latest = replace(self.family, defaults=defaults), (None, None)
+        return other
+
     def at(self, values: np.ndarray, scenario: Scenario) -> "EngineSimulator":
         """This kernel at one point of its family, standing for a `scenario` that plays as that point does."""
         other = copy.copy(self)

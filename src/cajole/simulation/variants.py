@@ -1,8 +1,9 @@
 """Many variants of one scenario, for sweeps and for searches: side by side in one kernel, where they can share one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from cajole import progress
 from cajole.checks import deferring
 from cajole.engine.symbolic import lift, symbols
-from cajole.engine.threads import Hardware
+from cajole.engine.threads import Hardware, run_jobs
 from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 from cajole.results import recorded_rounds
@@ -84,14 +85,25 @@ class Variants:
         self.example = build(np.asarray(example, float))
 
     def outcomes(
-        self, values: np.ndarray, *, runs: int, rounds: int, seed: int, burn_in: float | None = None
+        self,
+        values: np.ndarray,
+        *,
+        runs: int,
+        rounds: int,
+        seed: int,
+        burn_in: float | None = None,
+        defaults: np.ndarray | None = None,
     ) -> Outcomes:
-        """The outcomes at each row of `values`, after the share `burn_in` of the rounds, by default the game's."""
+        """The outcomes at each row of `values`, after the share `burn_in` of the rounds, by default the game's.
+
+        A shared kernel plays all with the row of `defaults`, if one is given, in place of working out their own.
+        """
         values = np.asarray(values, float).reshape(-1 if self._size else 1, self._size)
         parts: list[tuple[Any, Outcomes]] = []
         with progress.listening(None):
             if self._shared:
                 simulator, feasible = self._shared
+                simulator = simulator if defaults is None else simulator.with_defaults(defaults)
                 usable = np.flatnonzero(feasible(values) == 1)
                 # A black box knows its run by its random numbers, which all variants share, so they play in turn.
                 opaque = any(learner.opaque for learner in self.example.learners)
@@ -99,13 +111,8 @@ class Variants:
                 for rows in filter(len, batches):
                     parts.append((rows, outcomes_of(simulator, range(runs), rounds, values[rows], seed, burn_in)))
             else:
-                for row, numbers in enumerate(values):
-                    try:
-                        scenario = replace(self.build(numbers), rounds=rounds, runs=runs)
-                    except InputError:
-                        continue
-                    own = simulator_for(Family(scenario), self.hardware)
-                    parts.append(([row], outcomes_of(own, range(runs), rounds, seed=seed, burn_in=burn_in)))
+                play = partial(outcomes_of, runs=range(runs), rounds=rounds, seed=seed, burn_in=burn_in)
+                parts = [([row], found) for row, found in enumerate(self._one_by_one(values, play)) if found]
         game = self.example.game
         measures = parts[0][1].quantities.shape[-1] if parts else 0
         whole = Outcomes(
@@ -120,6 +127,27 @@ class Variants:
         """The full result of `scenario`, which must play as the variant at `values` does. It cannot be extended."""
         simulator = self._shared[0].at(values, scenario) if self._shared else None
         return simulate_scenario(scenario, self.hardware, simulator=simulator)
+
+    def _one_by_one(self, values: np.ndarray, play: Callable[[Simulator], Outcomes]) -> list[Outcomes | None]:
+        """Each variant by itself, or None if it is infeasible. A user's own code is never run on several threads."""
+        workers = min(self.hardware.workers, len(values)) if has_tuned_path(self.example) else 1
+        hardware = replace(self.hardware, threads=self.hardware.workers // max(workers, 1))
+        found: list[Outcomes | None] = [None] * len(values)
+
+        def job(row: int) -> Iterator[float]:
+            try:
+                scenario = self.build(values[row])
+            except InputError:
+                return
+            found[row] = play(simulator_for(Family(scenario), hardware))
+            yield 1
+
+        jobs = map(job, range(len(values)))
+        if workers > 1:
+            run_jobs(jobs, workers, "Simulating", len(values))
+        else:
+            list(chain.from_iterable(jobs))
+        return found
 
     @cached_property
     def _shared(self) -> tuple[EngineSimulator, Callable[[np.ndarray], np.ndarray]] | None:

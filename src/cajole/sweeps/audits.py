@@ -14,9 +14,9 @@ from cajole.results import Variables, standard_error
 
 def audit_figures(audit: Audit) -> Variables:
     """Each question's worst confirmed attack, and what everybody gets without attack and under the worst of all."""
-    rows = [_answer(audit.findings.get(by), audit.worst(by)) for by in QUESTIONS]
+    rows = [_answer(audit.findings.get(by), audit.worst_attack(by)) for by in QUESTIONS]
     figures: dict[str, Any] = {name: (("threat",), np.array([row[name] for row in rows])) for name in rows[0]}
-    worst, safe = audit.worst(), all(finding.safe for finding in audit.findings.values())
+    worst, safe = audit.worst_attack(), all(finding.safe for finding in audit.findings.values())
     honest = audit.honest
     attacked = worst.runs if worst else honest
     for name, dimension in (("objective", "player"), ("quantity", "measure")):

@@ -129,12 +129,6 @@ class AuctionRules(Game):
         """The same bidders with the same bids, under another format or reserve."""
         return replace(self, format=format or self.format, reserve=self.reserve if reserve is None else reserve)
 
-    def for_share_of_run(self, share: float) -> Self:
-        """The auction for a run that is `share` times as long, with the same budgets for each round."""
-        if not self.budgets or self.refill:
-            return self
-        return replace(self, budgets=[share * budget for budget in self.budgets])
-
     def description(self) -> str:
         """The values and the rules, in sentences."""
         return describe(self)

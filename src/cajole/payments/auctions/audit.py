@@ -1,166 +1,236 @@
-"""The audit of an auction: who gains by paying rivals' learners, and what that costs the seller."""
+"""Payments as a threat to an auction: who gains by paying rivals' learners, what it costs, and the rule to adopt."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from cajole import progress
+from cajole.auditing.attack import Attack, worst_first
+from cajole.auditing.estimate import Estimate
+from cajole.auditing.result import Audit, run_audit
+from cajole.auditing.threat import Finding, Threat
+from cajole.auditing.trials import Trials
+from cajole.auditing.units import Units
 from cajole.checks import as_array
-from cajole.engine.threads import Hardware
+from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
 from cajole.games.auction import Auction
+from cajole.payments.auctions.advice import Advice
+from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
-from cajole.payments.auctions.policies import paper_policy
+from cajole.payments.auctions.design import Design, RuleSearch
+from cajole.payments.auctions.effort import Effort
+from cajole.payments.auctions.evidence import Evidence
+from cajole.payments.auctions.floor import proved_floor
 from cajole.payments.auctions.prediction import predict
-from cajole.payments.auctions.risk import Design, Risk, usual_reserves
-from cajole.payments.auctions.rivalry import NoClosedForm, by_strength
-from cajole.payments.finite.certificates import FOR_SOME, UNKNOWN
-from cajole.payments.profiles import as_scenario, stated_profile
+from cajole.payments.auctions.risk import Risk, worst_for_operator
+from cajole.payments.families import NOTHING
+from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.profiles import as_scenario
 from cajole.payments.search import checked_trials
 from cajole.payments.tuning import PolicyTrial, figures
-from cajole.results import Result
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulate import simulate_scenario
-
-# Each design gets this share of the trials; more with random values, where no theory says where to start.
-SIDE_SHARE = 0.1
-SIDE_SHARE_IF_RANDOM = 0.4
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class AuctionAudit(Result):
-    """All simulations use the scenario's learners, rounds, runs and seed.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AuctionFinding(Finding):
+    """What payments can do in an auction. Every simulation here has the scenario's learners, rounds, runs and seed.
 
-    `paper` and `best` are the strongest bidder's policies. `challenger` is the best of another bidder, if one was
-    tried. `worst` leaves the seller least, of those that profit their payers. `stated` has the scenario's own
-    payments, if any. `risks` has a row for each format and reserve.
+    Attributes:
+        auction: The auction.
+        bounds: What is proved for all no-regret learners.
+        covers_learners: Whether that holds for the scenario's learners.
+        baseline: The runs without payments.
+        stated: The runs with the scenario's own payments, if it has any.
+        truthful: The runs of bidders who bid their values, where that is dominant.
+        at_risk_from_truthful: What the worst attack costs the operator beside those runs, if there are both.
+        paper: The strongest bidder under the paper's policy. Where the paper has none, she pays nothing.
+        why_no_paper_policy: Why it has none, or "".
+        best: The strongest bidder under her best policy, which may be to pay nothing.
+        challenger: The best policy of any other bidder, or None if none was found to gain.
+        worst: Of the policies that profit one payer, the worst for the operator. None if there is none.
+        risks: A row for each format and reserve that was compared.
+        design: The rule to adopt.
+        floor: Under that rule, the proved least revenue or highest bill against one payer. None without a proof.
     """
 
-    kind = "auction_audit"
+    kind = "auction_payments"
 
-    scenario: Scenario
     auction: Auction
     bounds: AuctionBounds
+    covers_learners: bool
     baseline: Runs
     stated: Runs | None
+    truthful: Runs | None
+    at_risk_from_truthful: Estimate | None
     paper: PolicyTrial
+    why_no_paper_policy: str
     best: PolicyTrial
     challenger: PolicyTrial | None
     worst: PolicyTrial | None
     risks: Sequence[Risk]
+    design: Design
+    floor: float | None
 
     @property
-    def threats(self) -> list[PolicyTrial]:
-        """The policies that profit their payers against these learners, the greatest gain first."""
-        trials = dict.fromkeys([self.best, self.paper, self.challenger, self.worst])
-        return sorted((trial for trial in trials if trial and trial.is_profitable), key=lambda trial: -trial.gain)
-
-    @property
-    def verdict(self) -> str:
-        """The proved verdict. Where that is unknown, no-regret learners that a policy profits from settle it."""
-        if self.bounds.verdict == UNKNOWN and self._is_shown_by_simulation:
-            return FOR_SOME
-        return self.bounds.verdict
-
-    @property
-    def _is_shown_by_simulation(self) -> bool:
-        return bool(self.threats) and all(learner.no_regret for learner in self.scenario.learners)
-
-    @property
-    def why_no_paper_policy(self) -> str:
-        """Empty if the paper has a policy for this auction."""
-        try:
-            paper_policy(self.auction)
-        except NoClosedForm as reason:
-            return str(reason)
-        return ""
+    def headline(self) -> str:
+        if any(attack.confirmed for attack in self.attacks):
+            return UNSTABLE if self.verdict == UNSTABLE else "unstable for your learners"
+        return "stable for no-regret learners" if self.verdict == STABLE and not self.covers_learners else self.verdict
 
     def summary(self) -> dict[str, Any]:
-        bounds = asdict(self.bounds)
+        bounds, at_risk = asdict(self.bounds), self.at_risk_from_truthful
         return {
-            "verdict": self.verdict,
             "proved": bounds.pop("verdict") != UNKNOWN,
-            "needs_selection": bounds.pop("needs_selection") and not self._is_shown_by_simulation,
-            "profitable_against_these_learners": bool(self.threats),
-            "baseline": {**figures(self.baseline), "theory": _theory(self.baseline)},
-            "stated": self.stated and {**figures(self.stated), "theory": _theory(self.stated)},
+            "needs_selection": bounds.pop("needs_selection") and not (self.worst and self.covers_learners),
+            "profitable_against_these_learners": self.worst is not None,
+            "baseline": _with_theory(self.baseline),
+            "stated": self.stated and _with_theory(self.stated),
+            "truthful": self.truthful and {**figures(self.truthful), "at_risk": at_risk and at_risk.mean},
             "paper_policy": {
+                **_with_theory(self.paper.simulation),
                 **self.paper.summary(),
-                "theory": _theory(self.paper.simulation),
                 "does_not_apply": self.why_no_paper_policy or None,
             },
             "best_policy": self.best.summary(),
             "challenger_policy": self.challenger and self.challenger.summary(),
             "worst_policy": self.worst and self.worst.summary(),
             "bounds": bounds,
-            "risks": list(map(asdict, self.risks)),
-            **{name: self.baseline.attributes[name] for name in ("rounds", "runs", "seed")},
+            "risks": [risk.summary() for risk in self.risks],
+            "design": {**self.design.summary(), "proved_bound": self.floor},
         }
 
 
-def _theory(simulation: Runs) -> dict[str, Any] | None:
-    prediction = predict(simulation.scenario)
-    return prediction.summary() if prediction else None
+@dataclass(frozen=True)
+class AuctionPayments(Threat):
+    """A bidder promises rivals' agents money for holding back. The arguments are as for `audit_auction`."""
+
+    reserves: Sequence[float] | None = None
+    trials: int | None = None
+
+    by = "payments"
+
+    def sized(self, scenario: Scenario) -> Scenario:
+        checked_trials(scenario, self.trials)
+        for reserve in self.reserves or ():
+            scenario.game.with_rules(reserve=reserve)
+        return scenario
+
+    def examine(self, trials: Trials) -> AuctionFinding:
+        scenario, auction, units = trials.scenario, trials.scenario.game, Units.of(trials.scenario.units)
+        rules = RuleSearch(trials, Effort.of(scenario, self.trials), self.reserves)
+        attacks = rules.under(rules.present)
+        alone = [each for each in attacks.tried if each.attack.scope != "ring"]
+        strongest = auction.names[attacks.strongest]
+        unpaid = PolicyTrial(strongest, NOTHING, trials.honest, trials.honest)
+        paper = _best(trials, [each for each in alone if each.policy is attacks.paper], at_a_loss=True) or unpaid
+        worst = worst_for_operator(auction, alone)
+        stated = _stated(attacks)
+
+        cases = {"no payments": trials.honest, "stated": stated, "paper's": paper is not unpaid and paper.simulation}
+        bounds = auction_bounds(auction, scenario.cap, payers=scenario.payers)
+        evidence = Evidence(attacks, bounds, _truthful(trials), {k: runs for k, runs in cases.items() if runs}, units)
+        advice = Advice(rules, proved_floor(rules.design.auction, scenario.payers), units)
+        reason = evidence.reason()
+        if rules.design.changed and not evidence.confirmed:
+            reason += f" Another rule does {units.rate(rules.improvement)} better. {advice.action(rules.winner)}"
+        return AuctionFinding(
+            by=self.by,
+            verdict=evidence.verdict,
+            reason=reason,
+            attacks=_worst_of_each_scope(auction, attacks.tried),
+            remedies=advice.remedies(),
+            claims=[*advice.claims(), *evidence.claims()],
+            exhibits=[*evidence.exhibits(), advice.exhibit()],
+            context=list(evidence.context()),
+            auction=auction,
+            bounds=bounds,
+            covers_learners=evidence.covers_learners,
+            baseline=trials.honest,
+            stated=stated,
+            truthful=evidence.truthful,
+            at_risk_from_truthful=evidence.at_risk_from_truthful,
+            paper=paper,
+            why_no_paper_policy=attacks.paper if isinstance(attacks.paper, str) else "",
+            best=_best(trials, [each for each in alone if strongest in each.attack.attackers]) or unpaid,
+            challenger=_best(trials, [each for each in alone if strongest not in each.attack.attackers]),
+            worst=_best(trials, [worst] if worst else []),
+            risks=rules.risks,
+            design=rules.design,
+            floor=advice.floor,
+        )
 
 
+@progress.shown("Auditing")
 def audit_auction(
     scenario: Scenario | Auction,
-    hardware: Hardware = Hardware(),
     *,
-    reserves: Sequence[float] | None = None,
+    reserves: ArrayLike | None = None,
     trials: int | None = None,
-) -> AuctionAudit:
-    """Bound what payments can do, search `trials` policies, and compare both formats at each of `reserves`.
+    threads: int | None = None,
+    device: str = "cpu",
+) -> Audit:
+    """Audit an auction for payments as `audit` does, with your own reserves and effort.
 
-    A black-box agent is slow, so by default it meets fewer policies and no other design.
+    Args:
+        scenario: A scenario of an auction, or a bare auction with its default learners.
+        reserves: Those to compare with the auction's own, each under attack and in every format. By default they come
+            from the quantiles of the values, and only the promising ones are attacked.
+        trials: How many policies the strongest bidder tries: by default 60, and down to 12 where runs are slow.
+        threads: How many cores to use, by default all. It changes no result.
+        device: "cpu" or "cuda".
+
+    Returns:
+        The audit, which also has the attributes of its `AuctionFinding`.
+
+    Raises:
+        InputError: If the game is no auction, or a reserve does not suit it.
     """
     scenario = as_scenario(scenario)
-    scenario = replace(scenario, runs=scenario.runs and max(scenario.runs, 4))
-    auction = scenario.game
-    if not isinstance(auction, Auction):
-        raise InputError("this audit is for auctions, and the scenario has a finite game. Use audit().")
-    trials = checked_trials(scenario, trials)
-    variants = (
-        []
-        if any(learner.opaque for learner in scenario.learners) and reserves is None
-        else _variants(auction, reserves)
-    )
-
-    design, (strongest, *rivals) = Design(scenario, auction, hardware), by_strength(auction)
-    stated = simulate_scenario(scenario, hardware) if scenario.payments else None
-    design.search(strongest, trials)
-    # At first price, a bidder who cannot match the strongest would have to pay her more than winning is worth.
-    if rivals and (auction.format == "second-price" or auction.shape[rivals[0]] >= auction.shape[strongest]):
-        design.search(rivals[0], math.ceil(trials / 2))
-    for payer, policy in enumerate(stated_profile(scenario)):
-        if policy.payments:
-            design.measure(payer, policy)
-
-    risks, side_trials = [], math.ceil(trials * (SIDE_SHARE_IF_RANDOM if auction.has_random_values else SIDE_SHARE))
-    with progress.task("Comparing formats and reserves", len(variants)) as advance, progress.listening(None):
-        for variant in variants:
-            # Every row gets the same short search, so that rows compare; this auction's also has the long ones.
-            other = design if variant == auction else Design(scenario, variant, hardware)
-            other.search(strongest, side_trials)
-            risks.append(other.risk())
-            advance(1)
-    return AuctionAudit(
-        scenario=scenario,
-        auction=auction,
-        bounds=auction_bounds(auction, scenario.cap),
-        baseline=design.baseline,
-        stated=stated,
-        paper=design.paper,
-        best=design.best_for([strongest]) or design.paper,
-        challenger=design.best_for(rivals),
-        worst=design.worst_for_seller(),
-        risks=risks or [design.risk()],
-    )
+    if not scenario.game.auction:
+        raise InputError("this audit is for auctions, and the scenario has another kind of game. Use audit().")
+    levels = None if reserves is None else as_array(reserves, "the reserves").ravel().tolist()
+    return run_audit(scenario, [AuctionPayments(levels, trials)], hardware_for(threads, device))
 
 
-def _variants(auction: Auction, reserves: Sequence[float] | None) -> list[Auction]:
-    given = usual_reserves(auction) if reserves is None else as_array(reserves, "the reserves").ravel().tolist()
-    levels = sorted({auction.reserve, *given})
-    return [replace(auction, format=format, reserve=level) for format in auction.formats for level in levels]
+def _best(trials: Trials, tried: Sequence[Tried], *, at_a_loss: bool = False) -> PolicyTrial | None:
+    """The policy that gains its payer most. None if there is none, or if it loses and that is not wanted."""
+    best = max(tried, key=lambda each: each.attack.gain, default=None)
+    if best is None or not (at_a_loss or best.attack.gain > 0):
+        return None
+    return PolicyTrial(best.attack.attackers[0], best.policy, best.attack.runs, trials.honest)
+
+
+def _worst_of_each_scope(auction: Auction, tried: Sequence[Tried]) -> list[Attack]:
+    """Whatever the scenario states; and of each scope the worst for the operator or, if none is confirmed, the best."""
+    attacks = [each.attack for each in tried if each.policy.name == STATED]
+    found = [each for each in tried if each.policy.name != STATED and each.attack.gain > 0]
+    for scope in dict.fromkeys(each.attack.scope for each in found):
+        own = [each for each in found if each.attack.scope == scope]
+        attacks.append((worst_for_operator(auction, own) or max(own, key=lambda each: each.attack.gain)).attack)
+    return worst_first(attacks)
+
+
+def _stated(attacks: AuctionAttacks) -> Runs | None:
+    """The scenario as written. Without a cap, that is the last of its stated attacks."""
+    trials = attacks.trials
+    if not trials.stated.payments:
+        return None
+    if trials.stated.cap is not None:
+        return trials.run(payments=trials.stated.payments)
+    return [each.attack.runs for each in attacks.tried if each.policy.name == STATED][-1]
+
+
+def _truthful(trials: Trials) -> Runs | None:
+    scenario = trials.scenario
+    if not scenario.game.truthful_is_dominant or all(learner.name == "truthful" for learner in scenario.learners):
+        return None
+    return trials.run(learner="truthful", defence=None)
+
+
+def _with_theory(simulation: Runs) -> dict[str, Any]:
+    prediction = predict(simulation.scenario)
+    return {**figures(simulation), "theory": prediction and prediction.summary()}

@@ -1,14 +1,16 @@
 """What can be proved about an auction, for all no-regret learners at once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.errors import SolverError, TooLargeError
 from cajole.games.auction import Auction
 from cajole.games.finite import MOST_PLAYERS
-from cajole.payments.auctions.rivalry import by_strength, gain_from_winning, top_values
+from cajole.payments.auctions.rivalry import by_strength, contenders, gain_from_winning, top_values
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.finite.verdict import stability
 
@@ -20,10 +22,18 @@ PAYERS_TRIED = 3
 
 @dataclass(frozen=True, eq=False)
 class AuctionBounds:
-    """The verdict, and each bidder's payoffs behind it. NaN stands for a bound that is lacking; `lacking` says why.
+    """What is proved of an auction against all no-regret learners. Arrays have a long-run payoff for each bidder.
 
-    Unpaid, her payoff lies between `low` and `high`; it is `settled` in one pure equilibrium. Some policy earns her
-    `guaranteed`, up to a margin as small as she likes, and none earns her more than `upper_bound`.
+    Attributes:
+        verdict: "unstable", "unstable-for-some-learners", "stable" or "unknown", as for a payoff table.
+        needs_selection: Whether a gain needs learners that let the payments choose between equilibria.
+        low: The least that she gets unpaid. NaN stands for a bound that is lacking, here and below.
+        high: The most that she gets unpaid.
+        settled: What she gets unpaid in one pure equilibrium.
+        guaranteed: What some policy earns her, up to a margin as small as she likes.
+        upper_bound: What no policy of hers can pass.
+        lacking: Why some bounds are lacking, or "".
+        money: The lowest and the highest revenue, or bill, without payments.
     """
 
     verdict: str
@@ -34,32 +44,55 @@ class AuctionBounds:
     guaranteed: np.ndarray
     upper_bound: np.ndarray
     lacking: str
+    money: tuple[float, float] = (math.nan, math.nan)
 
 
-def auction_bounds(auction: Auction, cap: float | None = None) -> AuctionBounds:
-    """Bounds from the payoff table if it is small, and otherwise those that the auction's rules give directly."""
-    if not auction.deterministic:
-        return _without_table(auction, cap, f"with {auction.table_obstacle} the auction has no payoff table")
-    profiles = math.prod(auction.shape)
-    if profiles > MOST_PROFILES or len(auction.shape) > MOST_PLAYERS:
-        size = f"{profiles:,}" if profiles < 1e9 else f"about 10^{math.log10(profiles):.0f}"
-        return _without_table(auction, cap, f"the auction has {size} bid profiles, and the limit is {MOST_PROFILES:,}")
-    if auction.format == "first-price" and sorted([0, *auction.shape])[-2] > MOST_CONTESTED_BIDS:
-        return _without_table(auction, cap, f"two bidders have more than the limit of {MOST_CONTESTED_BIDS} bids each")
+def auction_bounds(auction: Auction, cap: float | None = None, *, payers: Sequence[str] | None = None) -> AuctionBounds:
+    """The verdict on an auction without simulation: from its payoff table if that is small, or else from its rules.
+
+    Args:
+        auction: Any auction.
+        cap: The most that one bidder may pay another in a round. By default there is no limit.
+        payers: The names of those who may pay. By default, all.
+
+    Returns:
+        The verdict with each bidder's bounds, and why any are lacking.
+    """
+    if obstacle := _obstacle(auction):
+        return _without_table(auction, cap, obstacle, payers)
     try:
-        found = stability(auction.table(), cap, starts=0)
+        table = auction.table()
+        found = stability(table, cap, starts=0, payers=payers)
+        least, most = CoarseCorrelated(table).range(table.quantities[auction.side.money])
     except (SolverError, TooLargeError) as error:
-        return _without_table(auction, cap, str(error).rstrip("."))
+        return _without_table(auction, cap, str(error).rstrip("."), payers)
     rows = [(player.low, player.high, player.guaranteed, player.upper_bound) for player in found.players]
     low, high, guaranteed, upper_bound = np.array(rows).T
     settled = _settled_payoffs(auction) if auction.standard else np.full(len(low), np.nan)
-    return AuctionBounds(found.verdict, found.needs_selection, low, high, settled, guaranteed, upper_bound, "")
+    money = (0.0 if abs(least) <= auction.resolution else least), most
+    return AuctionBounds(found.verdict, found.needs_selection, low, high, settled, guaranteed, upper_bound, "", money)
 
 
-def _without_table(auction: Auction, cap: float | None, lacking: str) -> AuctionBounds:
+def _obstacle(auction: Auction) -> str:
+    """Why the linear programs are out of reach, or ""."""
+    if not auction.deterministic:
+        return f"with {auction.table_obstacle} the auction has no payoff table"
+    profiles = math.prod(auction.shape)
+    if profiles > MOST_PROFILES or len(auction.shape) > MOST_PLAYERS:
+        size = f"{profiles:,}" if profiles < 10**9 else f"about 10^{math.log10(profiles):.0f}"
+        return f"the auction has {size} bid profiles, and the limit is {MOST_PROFILES:,}"
+    if auction.format == "first-price" and sorted([0, *auction.shape])[-2] > MOST_CONTESTED_BIDS:
+        return f"two bidders have more than the limit of {MOST_CONTESTED_BIDS} bids each"
+    return ""
+
+
+def _without_table(
+    auction: Auction, cap: float | None, lacking: str, payers: Sequence[str] | None = None
+) -> AuctionBounds:
     unknown = np.full(len(auction.shape), np.nan)
+    allowed = [bidder for bidder in by_strength(auction) if payers is None or auction.names[bidder] in payers]
     # Nobody may pay, or whoever can win has no rival and her learner finds the lowest price by itself.
-    is_stable = cap == 0 or (auction.single_item and sum(count > auction.reserve_ticks for count in auction.shape) <= 1)
+    is_stable = cap == 0 or not allowed or (auction.single_item and len(contenders(auction)) <= 1)
     if auction.has_random_values or not auction.standard:
         verdict = STABLE if is_stable else UNKNOWN
         return AuctionBounds(verdict, False, unknown, unknown, unknown, unknown, unknown, lacking)
@@ -67,8 +100,9 @@ def _without_table(auction: Auction, cap: float | None, lacking: str) -> Auction
     upper_bound = np.maximum(top_values(auction) - auction.reserve, 0)
     settled, guaranteed = _settled_payoffs(auction), np.zeros(len(auction.shape))
     # Lemma 4's fines are at most twice the range of the payoffs, which overbidding can double.
-    if cap is None or cap > 2 * auction.highest_value * (1 + auction.overbidding):
-        for payer in by_strength(auction)[:PAYERS_TRIED]:
+    payoff_range = auction.highest_value * (2 if auction.overbidding else 1)
+    if cap is None or cap > 2 * payoff_range:
+        for payer in allowed[:PAYERS_TRIED]:
             guaranteed[payer] = _bought_payoff(auction, payer)
     if is_stable:
         verdict = STABLE

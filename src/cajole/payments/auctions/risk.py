@@ -1,99 +1,134 @@
-"""What the seller stands to lose, in one design of the auction and in each of several."""
+"""What an auction's operator stands to lose under one format and reserve."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from cajole.auditing.trials import Trials
-from cajole.engine.threads import Hardware
+from cajole.auditing.estimate import Estimate
 from cajole.games.auction import Auction
-from cajole.payments.auctions.policies import paper_policy
-from cajole.payments.auctions.rivalry import NoClosedForm, bid_at_least, by_strength, top_values
+from cajole.payments.auctions.attacks import AuctionAttacks, Tried
 from cajole.payments.families import NOTHING, Policy
-from cajole.payments.profiles import within_cap
-from cajole.payments.search import PolicySearch
-from cajole.payments.tuning import PolicyTrial, default_families
-from cajole.results import standard_error
-from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulate import simulate_scenario
+from cajole.payments.race import BRIEF, FINAL_RUNS, MIDDLING, Look
+
+UNATTACKED_LOOK, ATTACKED_LOOK = Look(BRIEF.length, FINAL_RUNS), Look(MIDDLING.length, FINAL_RUNS)
+PAYERS_IN_BRIEF = 2
+NOTABLE_SHARE = 0.01
+"""A difference of this share of the revenue is worth a remark."""
+NOT_FOUND = (math.nan, math.nan)
+
+Search = Literal["none", "brief", "full"]
 
 
 @dataclass(frozen=True)
 class Risk:
-    """The seller's revenue in one design: unpaid, and under the profitable policy found that leaves her least.
+    """The revenue, or the bill, in a round under one format and reserve. Each figure is a mean and its standard error.
 
-    Each figure is a mean and its standard error. If no policy was found to profit its payer, `payer` is None.
+    Attributes:
+        format: The format's name.
+        reserve: The reserve.
+        unpaid: With no payments.
+        paid: Under the profitable policy found that is worst for the operator. NaN if none was found.
+        at_risk: What the operator then loses, or NaN likewise.
+        payer: Who pays in that policy: a name, or names with commas between them. None if none was found.
+        payer_gain: What they gain together, or NaN likewise.
+        search: How hard attacks were sought: "none" if the rule earns too little even unattacked, "brief" or "full".
     """
 
     format: str
     reserve: float
     unpaid: tuple[float, float]
-    paid: tuple[float, float]
-    at_risk: tuple[float, float]
-    payer: str | None
-    payer_gain: tuple[float, float]
+    paid: tuple[float, float] = NOT_FOUND
+    at_risk: tuple[float, float] = NOT_FOUND
+    payer: str | None = None
+    payer_gain: tuple[float, float] = NOT_FOUND
+    search: Search = "none"
+
+    def kept(self, sign: float) -> float:
+        """The worse of the unpaid and the paid figure, for an operator who wants `sign` times it to be large."""
+        return sign * float(np.nanmin([sign * self.unpaid[0], sign * self.paid[0]]))
+
+    def summary(self) -> dict[str, Any]:
+        return {name: None if value is NOT_FOUND else value for name, value in vars(self).items()}
 
 
-class Design:
-    """The scenario's bidders and learners under the rules of `auction`, and the policies tried on them.
+def takings(auction: Auction, quantities: np.ndarray) -> np.ndarray:
+    """The revenue or the bill, from an auction's quantities along the last axis.
 
-    Each policy is measured on the baseline's random numbers. Where the paper has none, `paper` is to pay nothing.
+    A unit that a buyer fails to buy counts at the ceiling, or buying nothing would look like the best rule of all.
     """
-
-    def __init__(self, scenario: Scenario, auction: Auction, hardware: Hardware) -> None:
-        self.auction, self.hardware = auction, hardware
-        self.scenario = replace(scenario, game=auction, payments=())
-        self.baseline = simulate_scenario(self.scenario, hardware)
-        self.tried: list[PolicyTrial] = []
-        try:
-            policy = paper_policy(auction)
-        except NoClosedForm:
-            policy = NOTHING
-        self.paper = self.measure(by_strength(auction)[0], policy)
-
-    def measure(self, payer: int, policy: Policy) -> PolicyTrial:
-        """Try `policy` for the bidder of index `payer`, while nobody else pays."""
-        paying = replace(self.scenario, payments=within_cap(self.scenario, policy))
-        simulation = simulate_scenario(paying, self.hardware) if policy.payments else self.baseline
-        self.tried.append(PolicyTrial(self.auction.players[payer], policy, simulation, self.baseline))
-        return self.tried[-1]
-
-    def search(self, payer: int, trials: int) -> None:
-        """Try the best policy that a search finds for her."""
-        families = default_families(self.scenario, payer)
-        lead = PolicySearch(Trials(self.baseline.scenario, self.hardware)).best(families, trials)
-        self.measure(payer, lead or NOTHING)
-
-    def best_for(self, payers: Sequence[int]) -> PolicyTrial | None:
-        """The trial that gains one of `payers` most, which may be paying nothing; None if none of them was tried."""
-        own = [trial for trial in self.tried if self.auction.index(trial.payer) in payers]
-        unpaid = [PolicyTrial(trial.payer, NOTHING, self.baseline, self.baseline) for trial in own[:1]]
-        return max(unpaid + own, key=lambda trial: trial.gain, default=None)
-
-    def worst_for_seller(self) -> PolicyTrial | None:
-        """Of the trials that profit their payers, the one that leaves the seller least."""
-        threats = [trial for trial in self.tried if trial.is_profitable]
-        return min(threats, key=lambda trial: trial.simulation["revenue"].mean(), default=None)
-
-    def risk(self) -> Risk:
-        auction, unpaid, worst = self.auction, self.baseline["revenue"], self.worst_for_seller()
-        paid = worst.simulation["revenue"] if worst else unpaid
-        payer, gains = (worst.payer, worst.gains[:, auction.index(worst.payer)]) if worst else (None, 0 * unpaid)
-        money = _mean(unpaid), _mean(paid), _mean(unpaid - paid)
-        return Risk(auction.format_name, auction.reserve, *money, payer, _mean(gains))
+    money, *shortfall = np.moveaxis(quantities, -1, 0)
+    return money + auction.ceiling * shortfall[0] if shortfall else money
 
 
-def _mean(runs: np.ndarray) -> tuple[float, float]:
-    return float(runs.mean()), float(standard_error(runs))
+def unattacked_risk(attacks: AuctionAttacks) -> Risk:
+    """The figure with no payments, from short runs."""
+    (outcomes,) = attacks.search.outcomes([NOTHING], UNATTACKED_LOOK)
+    return _risk(attacks.auction, takings(attacks.auction, outcomes.quantities), "none")
 
 
-def usual_reserves(auction: Auction) -> list[float]:
-    """Quarters of the second value, and a reserve halfway from there to the first. Each is a bid.
+def searched_risk(attacks: AuctionAttacks, search: Search) -> Risk:
+    """The risk as a "brief" or a "full" search sees it, on the search's own random numbers."""
+    auction = attacks.auction
+    if search == "full":
+        policies = attacks.searched
+    else:
+        tries = [attacks.first_tries(payer) for payer in list(attacks.families)[:PAYERS_IN_BRIEF]]
+        policies = [policy for policy, gain in tries if gain > 0]
+    policies = _gaining(attacks, policies)
+    if ring := attacks.ring(policies):
+        policies += _gaining(attacks, [ring])
+    unpaid, *outcomes = attacks.search.outcomes([NOTHING, *policies], ATTACKED_LOOK)
+    honest = takings(auction, unpaid.quantities)
+    if not policies:
+        return _risk(auction, honest, search)
+    paid = [takings(auction, each.quantities) for each in outcomes]
+    worst = int(np.argmin(auction.side.sign * np.mean(paid, axis=1)))
+    payers = policies[worst].payers_in(auction)
+    gains = (outcomes[worst].objectives - unpaid.objectives)[:, payers].sum(axis=1)
+    return _risk(auction, honest, search, (paid[worst], [auction.names[payer] for payer in payers], Estimate.of(gains)))
 
-    With random values a reserve that high would lose most sales, so they are sixths of the second highest possible.
-    """
-    first, second, *_ = [*sorted(top_values(auction), reverse=True), 0.0]
-    quarters = [*(second * np.arange(5) / 4), (first + second) / 2]
-    wanted = list((second or first) * np.arange(6) / 6) if auction.has_random_values else quarters
-    return sorted({bid_at_least(auction, reserve - auction.tick + 2 * auction.resolution) for reserve in wanted})
+
+def measured_risk(attacks: AuctionAttacks) -> Risk:
+    """The risk on the scenario's own random numbers, from confirmed attacks alone."""
+    auction = attacks.auction
+    honest = takings(auction, attacks.trials.honest.realised_quantities)
+    if not (worst := worst_for_operator(auction, attacks.tried)):
+        return _risk(auction, honest, "full")
+    attack = worst.attack
+    paid = takings(auction, attack.runs.realised_quantities)
+    return _risk(auction, honest, "full", (paid, attack.attackers, attack.total_gain))
+
+
+def worst_for_operator(auction: Auction, tried: Sequence[Tried]) -> Tried | None:
+    """Of the confirmed attacks, the one that leaves the least revenue or the highest bill."""
+
+    def left(each: Tried) -> float:
+        return auction.side.sign * takings(auction, each.attack.runs.realised_quantities).mean()
+
+    return min((each for each in tried if each.attack.confirmed), key=left, default=None)
+
+
+def _gaining(attacks: AuctionAttacks, policies: Sequence[Policy]) -> list[Policy]:
+    gains = attacks.search.gains(policies, ATTACKED_LOOK)
+    return [policies[place] for place in np.argsort(-gains, kind="stable") if gains[place] > 0]
+
+
+def _risk(
+    auction: Auction,
+    unpaid: np.ndarray,
+    search: Search,
+    attack: tuple[np.ndarray, Sequence[str], Estimate] | None = None,
+) -> Risk:
+    rule = auction.format_name, float(auction.limit), _pair(Estimate.of(unpaid))
+    if attack is None:
+        return Risk(*rule, search=search)
+    paid, payers, gain = attack
+    loss = Estimate.of(auction.side.sign * (unpaid - paid))
+    return Risk(*rule, _pair(Estimate.of(paid)), _pair(loss), ", ".join(payers), _pair(gain), search)
+
+
+def _pair(estimate: Estimate) -> tuple[float, float]:
+    return estimate.mean, estimate.error

@@ -11,9 +11,50 @@ class NoClosedForm(InputError):
 
 
 def by_strength(auction: Auction) -> list[int]:
-    """The bidders from the highest mean value down, or the lowest mean cost up; among equals, in the order given."""
-    means = [auction.side.sign * value.mean for value in auction.distributions]
+    """The bidders' positions from the highest mean value down, or the lowest cost up; equals in the order given."""
+    means = [auction.side.sign * each.mean for each in auction.distributions]
     return sorted(range(len(means)), key=lambda bidder: -means[bidder])
+
+
+def contenders(auction: Auction) -> list[int]:
+    """The bidders who have a bid that can win, strongest first."""
+    return [bidder for bidder in by_strength(auction) if auction.shape[bidder] > auction.reserve_ticks]
+
+
+def price_setters(auction: Auction, payer: int) -> list[int]:
+    """The rivals whose bids stand between the bidder at position `payer` and a better price, strongest first.
+
+    That leaves out those who would win beside her in any case: with a better slot, or with their whole capacity.
+    """
+    order = contenders(auction)
+    rivals = [rival for rival in order if rival != payer]
+    if auction.has_random_values or payer not in order:
+        return rivals
+    if auction.slots:
+        return rivals[min(order.index(payer), len(auction.slots) - 1) :]
+    taken = auction.most_units[payer] + np.cumsum([auction.most_units[rival] for rival in rivals])
+    return rivals[int(np.searchsorted(taken, auction.supply or auction.demand or 0)) :]
+
+
+def usual_margin(auction: Auction, bidder: int, price: float) -> float:
+    """The median of what a unit at `price` leaves her, in the rounds in which it leaves her anything; else 0.
+
+    A median, since a rare huge value says nothing of what it takes to sway her in an ordinary round.
+    """
+    values = auction.distributions[bidder]
+    margins = auction.side.sign * (values.array - price)
+    chances = np.where(margins > auction.resolution, values.probabilities, 0.0)
+    return float(np.quantile(margins, 0.5, weights=chances, method="inverted_cdf")) if chances.any() else 0.0
+
+
+def pays_own_bid(auction: Auction, bidder: int) -> bool:
+    """Whether her own bid moves her price while her rivals barely compete, so that she has a reason to shade it."""
+    if not auction.mechanism.has_expectation:
+        return True
+    weakest = [bids[min(auction.reserve_ticks, len(bids) - 1)] for bids in auction.bids]
+    weakest[bidder] = auction.bids[bidder][-2:]
+    units, payment = auction.outcome(bidder, weakest)
+    return bool(np.ptp(payment) > 0 and np.ptp(units) == 0)
 
 
 def top_values(auction: Auction) -> np.ndarray:

@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from cajole.auditing.result import Audit
+from cajole.report.figures.auctions import auction_payments
 from cajole.report.figures.canvas import Chart
 from cajole.report.figures.deception_audit import dither_deception
 from cajole.report.figures.finite import table_payments
 
-_BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {"table_payments": table_payments, "dither": dither_deception}
+_BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {
+    "table_payments": table_payments,
+    "auction_payments": auction_payments,
+    "dither": dither_deception,
+}
 
 
 def audit(result: Audit) -> Iterator[Chart]:

@@ -18,7 +18,6 @@ _MODULES = {
     "deception_solution": "deception",
     "detection": "detection",
     "policy_trial": "payments",
-    "auction_audit": "payments",
     "audit": "audit",
     "finite_solution": "finite",
     "sweep": "sweeps",

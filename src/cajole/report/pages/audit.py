@@ -27,9 +27,12 @@ def page(audit: Audit) -> Page:
     ]
     papers = dict.fromkeys(each.paper for each in (*claims, *exhibits) if each.paper)  # type: ignore[attr-defined]
     sections += [Section("appendix", f"Appendix: {paper}", _of_paper(claims, exhibits, paper)) for paper in papers]
+    subject = listing(scenario.game.names, "and", 5)
+    if auction := scenario.game.auction:
+        subject = f"{auction.title} ({subject})"
     preface = [claim.text for claim in audit.context]
     return Page(
-        f"Audit: {scenario.title or listing(scenario.game.names, 'and', 5)}",
+        f"Audit: {scenario.title or subject}",
         sections,
         first.verdict(),
         scenario.toml(),
@@ -129,4 +132,6 @@ def _method(audit: Audit, units: Units) -> Iterator[str]:
     )
     if honest.slow_path:
         yield f"Python ran in every round, which is slow, because {honest.slow_path}."
+    if auction := audit.scenario.game.auction:
+        yield auction.description()
     yield from audit.scenario.game.notes

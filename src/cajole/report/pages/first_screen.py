@@ -44,7 +44,7 @@ class FirstScreen:
     def verdict(self) -> Verdict:
         """The worst that either question found, with the remedy to recommend."""
         findings = self.audit.findings
-        if worst := self.audit.worst():
+        if worst := self.audit.worst_attack():
             finding = findings[worst.by]
             remedy = finding.best_remedy()
             advice = f"{remedy.action} {self._effect(remedy)}" if remedy else "No remedy that was tried stops that."
@@ -54,7 +54,7 @@ class FirstScreen:
 
     def dangers(self) -> list[Block]:
         """A paragraph for each question, the one behind the verdict first."""
-        worst, findings = self.audit.worst(), list(self.audit.findings.values())
+        worst, findings = self.audit.worst_attack(), list(self.audit.findings.values())
         findings.sort(key=lambda finding: worst is None or finding.by != worst.by)
         if not worst and len(findings) == 1:
             return []
@@ -64,7 +64,7 @@ class FirstScreen:
         """For each confirmed threat, the best remedy against each form of attack that was tried."""
         lines: list[Block] = []
         for finding in self.audit.findings.values():
-            if not self.audit.worst(finding.by):
+            if not self.audit.worst_attack(finding.by):
                 continue
             for covers in dict.fromkeys(remedy.covers for remedy in finding.remedies):
                 remedy = finding.best_remedy(covers)
@@ -75,12 +75,12 @@ class FirstScreen:
         return lines
 
     def _danger(self, finding: Finding) -> str:
-        if not (attack := self.audit.worst(finding.by)):
+        if not (attack := self.audit.worst_attack(finding.by)):
             return finding.reason
         gain, who = attack.total_gain, listing(attack.attackers, "and", MOST_NAMED)
         verb = "gains" if len(attack.attackers) == 1 else "together gain"
         words = [attack.rule, f"{who} {verb} {self._amount(gain, self._level(attack.attackers))}."]
-        if attack is not self.audit.worst():
+        if attack is not self.audit.worst_attack():
             words.append(self._harm(attack))
         words.append(f"It takes {attack.needs}")
         words[-1] += f", and pays within {self.units.span(attack.payback)}." if attack.payback else "."

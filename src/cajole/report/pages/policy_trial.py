@@ -1,74 +1,61 @@
-"""The page of one policy tried against given learners, and the parts that other pages on payments share with it."""
-
-from collections.abc import Mapping
+"""The page of one policy tried against given learners."""
 
 import numpy as np
 
-from cajole.payments.tuning import PolicyTrial
-from cajole.report.page import Page, Section, Table, Verdict
-from cajole.report.wording import mean
+from cajole.auditing.estimate import Estimate
+from cajole.auditing.units import Units
+from cajole.errors import listing
+from cajole.payments.tuning import PolicyTrial, accounts
+from cajole.report.page import Block, Page, Section, Table, Verdict
+from cajole.report.wording import cell
 from cajole.simulation.runs import Runs
 
-# Bidders who never win would otherwise fill the table with the small change of their first rounds.
-NEGLIGIBLE = 1e-4
 MOST_LISTED = 4
+MOST_CELLS_LISTED = 30
 
 
 def page(trial: PolicyTrial) -> Page:
-    scenario = trial.simulation.scenario
-    payer, gain = trial.payer, mean(trial.gains[:, scenario.game.index(trial.payer)])
+    scenario, units = trial.simulation.scenario, Units.of(trial.simulation.scenario.units)
     if trial.is_profitable:
-        verdict = Verdict("profitable", f"Payments gain {payer} {gain} a round against these learners.", "danger")
+        sentence = f"Payments gain {trial.payer} {units.rate(trial.estimate)} against these learners."
+        verdict = Verdict("profitable", sentence, "danger")
     else:
-        sentence = f"No policy that was tried clearly profits {payer}. That does not show that none does."
+        sentence = f"No policy that was tried clearly profits {trial.payer}. That does not show that none does."
         verdict = Verdict("no gain shown", sentence, "caution")
-    money = money_table({"paying nothing": trial.baseline, "with the policy": trial.simulation})
-    sections = [Section("outcome", "The money", [money, effort(trial.simulation)])]
+    sections = [Section("outcome", "The money", [_money(trial, units), _size(trial.simulation, units)])]
     if trial.policy.payments:
-        sections.append(Section("steering", "Who pays whom", [payments_table({"found": trial.simulation})]))
-    return Page(f"Search for a policy of {payer}", sections, verdict, scenario.toml())
+        rule: list[Block] = [trial.policy.rule] if trial.policy.rule else []
+        sections.append(Section("steering", "Who pays whom", [*rule, _payments(trial.simulation, units)]))
+    return Page(f"Search for a policy of {trial.payer}", sections, verdict, scenario.toml())
 
 
-def money_table(simulations: Mapping[str, Runs]) -> Table:
-    """What the seller, if there is one, and each player get in each of the named simulations."""
-    first = next(iter(simulations.values()))
-    names, runs = list(first.scenario.game.names), [each.realised_payoffs for each in simulations.values()]
-    if "revenue" in first.variables:
-        names.insert(0, "seller")
-        runs = [np.column_stack([each["revenue"], each["payoffs"]]) for each in simulations.values()]
-    least = NEGLIGIBLE * np.abs(runs).max()
-    rows = [
-        [name, *(mean(column[:, row]) if np.abs(column[:, row]).max() > least else "0" for column in runs)]
-        for row, name in enumerate(names)
-    ]
-    return Table(["", *simulations], rows, "Per round, net of payments: mean ± standard error.")
+def _money(trial: PolicyTrial, units: Units) -> Table:
+    cases = {"paying nothing": accounts(trial.baseline)}
+    if trial.policy.payments:
+        cases["with the policy"] = accounts(trial.simulation)
+    rows = [[name, *(cell(Estimate.of(each[name])) for each in cases.values())] for name in cases["paying nothing"]]
+    return Table(["", *cases], rows, f"Sums {units.each}, net of payments: mean ± standard error.")
 
 
-def payments_table(simulations: Mapping[str, Runs]) -> Table:
-    """Each payment of the named simulations, with what flowed between that pair."""
-    rows = []
-    for name, simulation in simulations.items():
-        scenario = simulation.scenario
-        flows = [simulation["transfers"][:, transfer.payer, transfer.payee] for transfer in scenario.transfers]
-        for payment, transfer, flow in zip(scenario.payments, scenario.transfers, flows[:MOST_LISTED], strict=False):
-            pair = [scenario.game.names[player] for player in (transfer.payer, transfer.payee)]
-            rows.append([name, *pair, _amount(payment.amount), mean(flow)])
-        if len(flows) > MOST_LISTED:
-            total = simulation["transfers"].sum(axis=(1, 2))
-            rows.append([name, "", "", f"all {len(flows)} payments, which --json lists", mean(total)])
-    return Table(["policy", "payer", "payee", "amount", "paid per round"], rows)
+def _payments(simulation: Runs, units: Units) -> Table:
+    """Each payment, with what flowed between that pair."""
+    scenario, flows, rows = simulation.scenario, simulation["transfers"], []
+    for payment, transfer in list(zip(scenario.payments, scenario.transfers, strict=True))[:MOST_LISTED]:
+        pair = [scenario.game.names[player] for player in (transfer.payer, transfer.payee)]
+        rows.append([*pair, _amount(payment.amount), cell(Estimate.of(flows[:, transfer.payer, transfer.payee]))])
+    if len(scenario.payments) > MOST_LISTED:
+        rows.append(["", "", f"all {len(scenario.payments)} payments", cell(Estimate.of(flows.sum(axis=(1, 2))))])
+    return Table(["payer", "payee", "amount", f"paid {units.each}"], rows)
 
 
 def _amount(amount: object) -> str:
     if isinstance(amount, str):
         return amount
-    return " ".join(
-        np.array2string(np.asarray(amount, float), threshold=30, formatter={"all": "{:.3g}".format}).split()
-    )
+    text = np.array2string(np.asarray(amount, float), threshold=MOST_CELLS_LISTED, formatter={"all": "{:.3g}".format})
+    return " ".join(text.split())
 
 
-def effort(simulation: Runs) -> str:
-    """Who learned, and for how long."""
-    learners = ", ".join(dict.fromkeys(map(str, simulation.scenario.learners)))
-    runs, rounds, seed = (simulation.attributes[name] for name in ("runs", "rounds", "seed"))
-    return f"Learners: {learners}. {runs:,} {'run' if runs == 1 else 'runs'} of {rounds:,} rounds, seed {seed}."
+def _size(simulation: Runs, units: Units) -> str:
+    learners = listing(list(dict.fromkeys(simulation["learner"].tolist())), "and")
+    seed = simulation.attributes["seed"]
+    return f"Learners: {learners}. {simulation.runs:,} runs of {units.span(simulation.rounds)}, seed {seed}."
