@@ -33,7 +33,7 @@ class LeastSquares(Learner):
         forgetting: Round k weighs about `k ** forgetting`. With 0 all rounds weigh alike.
         dither_only: Whether the slope comes only from the part of her price that is dither, as in an experiment.
             Otherwise it is ordinary least squares, which also takes in how rivals' prices drifted with hers. That
-            flattens the line, and two such firms can swing between the Nash and the cartel price for ever.
+            flattens the line, and two such firms can swing between the Nash and the cartel price for very long.
         dither: On a menu, how far she strays, in the units of her price. By default that is one step of the menu, or
             a fortieth of its range if that is more. In a convex set she strays by her `radius`.
     """
