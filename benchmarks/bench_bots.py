@@ -24,8 +24,8 @@ from cajole.engine import cpu
 
 AVX2 = {"cpu": "haswell", "features": "+avx,+avx2,+fma,+bmi,+bmi2"}
 MANUAL = Path(__file__).parents[1] / "docs" / "how-to" / "bring-your-own.md"
-ROUNDS_IN_ALL, LOOP_RUNS = 50_000_000, 4
-"""Cajole plays this many rounds over all runs, about a second's worth, so that tracing the round hardly counts."""
+ROUNDS_IN_ALL, FEWEST_RUNS, LOOP_RUNS = 50_000_000, 128, 4
+"""Cajole plays at least this many rounds over all runs, and this many runs, so that tracing the round hardly counts."""
 
 # The example, the rounds and the least ratio. Q-learning is timed over the rounds that a run needs to converge.
 JOBS = {
@@ -38,7 +38,7 @@ JOBS = {
 
 def per_round(example, learner, rounds):
     """Nanoseconds for a round of one run on one core, through the public API, with the kernel cached."""
-    runs = 16 * math.ceil(ROUNDS_IN_ALL / rounds / 16)
+    runs = FEWEST_RUNS * math.ceil(ROUNDS_IN_ALL / rounds / FEWEST_RUNS)
     job = partial(cajole.simulate, example, learner=learner, runs=runs, threads=1)
     job(rounds=2)
     return seconds(partial(job, rounds=rounds), clock=time.process_time) / runs / rounds * 1e9

@@ -21,8 +21,8 @@ SLICE = 10**9
 
 JOBS_PER_WORKER = 32
 
-CACHE_BYTES = 512 << 10
-"""The second-level cache that any recent core has. More lanes do not pay once their tables overflow it."""
+CACHE_BYTES = 256 << 10
+"""Half the second-level cache of a small core. More lanes do not pay once their tables crowd that cache."""
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7, *[ctypes.c_int64] * 5, ctypes.c_void_p)
 

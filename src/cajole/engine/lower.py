@@ -278,8 +278,13 @@ class Lowering:
             fetch(*part)
         emit(f"%first_entry = mul i64 %lane, {self.program.table_size}")
         emit("%own_tables = getelementptr double, ptr %tables, i64 %first_entry")
-        emit("br label %ready\nready:\nbr label %play\nplay:")
-        emit("%before = phi i64 [%done, %ready], [%round, %played]\n%mark = phi i64 [0, %ready], [%marked, %played]")
+        # The outer loop goes from one record to the next, so that the inner one has nothing to do but play.
+        emit("br label %ready\nready:\nbr label %stretch\nstretch:")
+        emit("%begun = phi i64 [%done, %ready], [%round, %recorded]\n%mark = phi i64 [0, %ready], [%marked, %recorded]")
+        emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
+        emit("%none = icmp eq i64 %due, 0\n%late = icmp sgt i64 %due, %until\n%unrecorded = or i1 %none, %late")
+        emit("%stop = select i1 %unrecorded, i64 %until, i64 %due\nbr label %play\nplay:")
+        emit("%before = phi i64 [%begun, %stretch], [%round, %played]")
         emit("%round = add i64 %before, 1")
         slots = [self._slot(writer, "stream", word) for word in range(STREAM_WORDS)]
         stream = [writer.load("i64", slot) for slot in slots]
@@ -298,14 +303,15 @@ class Lowering:
             writer.store(value, slot)
         for number in range(len(self._pieces)):
             emit(f"call void @piece{number}({PIECE_ARGUMENTS})")
-        emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
-        emit("%now = icmp eq i64 %due, %round")
-        emit(f"br i1 {writer.seldom('%now')}, label %record, label %played\nrecord:")
+        emit(
+            "br label %played\nplayed:\n%going = icmp slt i64 %round, %stop\nbr i1 %going, label %play, label %stopped"
+        )
+        emit("stopped:\nbr i1 %unrecorded, label %finish, label %record\nrecord:")
         emit(f"%row = mul i64 %mark, {sizes['observed'] + sizes['summed']}\n%sums = add i64 %row, {sizes['observed']}")
         keep("observed", real, "%records", "%row")
         keep("summed", "double", "%records", "%sums")
-        emit("br label %played\nplayed:\n%one = zext i1 %now to i64\n%marked = add i64 %mark, %one")
-        emit("%more = icmp slt i64 %round, %until\nbr i1 %more, label %play, label %finish\nfinish:")
+        emit("br label %recorded\nrecorded:\n%marked = add i64 %mark, 1")
+        emit("%more = icmp slt i64 %round, %until\nbr i1 %more, label %stretch, label %finish\nfinish:")
         for part in carried:
             keep(*part)
         head = f"define internal void @advance({ARGUMENTS}, i64 %lane, ptr noalias %frame) alwaysinline nounwind {{"

@@ -229,7 +229,6 @@ def _after(write: Write, place: Symbolic, entries: Symbolic) -> Any:
     length = min(entries.size, write.values.size)
     blocks: Any = entries.reshape(-1, length)
     starts = length * np.arange(len(blocks)).reshape(-1, 1)
-    distance = write.place - place
     for number, written in enumerate(write.values.reshape(-1, length)):
-        blocks = np.where(distance == starts - length * number, written, blocks)
+        blocks = np.where(write.place + length * number == place + starts, written, blocks)
     return blocks.ravel()

@@ -14,9 +14,10 @@ from cajole.engine.tape import not_taping
 from cajole.engine.tree import unflatten
 from cajole.engine.vectorise import UnboundSymbols
 from cajole.errors import InputError, at
+from cajole.games.finite import FiniteGame
 from cajole.games.game import Game, State, Transform
 from cajole.games.menu import Menu
-from cajole.games.tabulate import Outcomes, outcomes_at_each_profile
+from cajole.games.tabulate import Outcomes, outcomes_at_each_profile, tabulate
 
 MOST_POINTS = 100_001
 MOST_PROFILES_LOOKED_UP = 1 << 14
@@ -50,6 +51,9 @@ class Grid(Transform):
         if (moves := self._moves_behind(profile)) is None or self._outcomes is None:
             return super().counterfactuals(state, values, profile, player)
         return lookup(self._objectives_by_own_move[player], (*moves[:player], *moves[player + 1 :]))
+
+    def table(self) -> FiniteGame:
+        return tabulate(self, self._outcomes)
 
     @property
     def tabulated(self) -> bool:

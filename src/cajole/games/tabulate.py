@@ -29,14 +29,14 @@ class Outcomes(NamedTuple):
     like: Any
 
 
-def tabulate(game: Game) -> FiniteGame:
-    """The table of a game without state or luck. A cost becomes a negative payoff."""
+def tabulate(game: Game, outcomes: Outcomes | None = None) -> FiniteGame:
+    """The table of a game without state or luck, from its `outcomes` if they are known. A cost is a negative payoff."""
     if not game.finite:
         raise InputError("only a game of finitely many actions has a payoff table. Give each player a `grid`.")
     if not game.deterministic:
         raise InputError("a game with a state or with random values has no payoff table. Simulate or audit it.")
     check_shape(game.shape)
-    numbers, like = outcomes_at_each_profile(game)
+    numbers, like = outcomes or outcomes_at_each_profile(game)
     objectives, quantities = unflatten(np.moveaxis(numbers, -1, 0), like)
     if not (defined := np.isfinite(objectives).all(axis=0).ravel()).all():
         game.check_defined(_profiles(game)[np.argmin(defined)])

@@ -74,23 +74,27 @@ class QLearning(Learner):
 
     def begin(self, seat: Seat) -> State:
         first = seat.scale["means"] / (1 - self.delta) if self.initial is None else self.initial * np.ones(seat.size)
-        situations = self._situations(seat)
+        situations, top = self._situations(seat), _top(first)
         return {
             "values": Table(first, (situations, seat.size)),
-            "tops": Table(_top(first), (situations, 2)),
+            "tops": Table(top, (situations, 2)),
             "situation": 0.0,
             "previous": 0.0,
+            "greedy": top[1],
             "exploration": self.epsilon * np.exp(-self.beta),
             "changed": 0.0,
         }
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        # `tops` has each situation's highest value and its action, and only the row that she last changed is stale.
-        # A kernel reads that row quicker now, from memory, than when it had just changed it.
-        previous = state["previous"]
+        # `tops` has each situation's highest value and its action, and `greedy` that action for the present one. They
+        # are stale only for the row that she last changed, which a kernel reads quicker now than straight after.
+        previous, here = state["previous"], state["situation"]
         top = _top(turn.among_open(state["values"][previous], -np.inf))
         state = {**state, "tops": state["tops"].set(previous, top), "changed": top[1] != state["tops"][previous][1]}
-        _, greedy = _open_top(state, state["situation"], turn)
+        if turn.view.open is None:
+            greedy = np.where(previous == here, top[1], state["greedy"])
+        else:
+            _, greedy = _open_top(state, here, turn)
         explores, trial = turn.explore(state["exploration"])
         return state, np.where(explores, trial, greedy)
 
@@ -100,13 +104,14 @@ class QLearning(Learner):
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         here, values = state["situation"], state["values"]
         following = self._situation_after(turn.seat, here, feedback.moves)
-        future, _ = _open_top(state, following, turn)
+        future, greedy = _open_top(state, following, turn)
         value, target = values[here, feedback.move], feedback.payoff + self.delta * future
         return {
             **state,
             "values": values.set((here, feedback.move), value + self.alpha * (target - value)),
             "situation": following,
             "previous": here,
+            "greedy": greedy,
             "exploration": np.maximum(state["exploration"] + np.expm1(-self.beta) * state["exploration"], NEVER),
         }
 
