@@ -24,6 +24,13 @@ class Schedule:
         offset, power = as_number(self.offset, "the step's offset", 0), as_number(self.power, "the step's power", 0, 1)
         settle(self, scale=scale, offset=offset, power=power)
 
+    @classmethod
+    def unchecked(cls, scale: Any, offset: Any) -> "Schedule":
+        """A default schedule. Checking one for each player of a large game takes a quarter of the time of a trace."""
+        schedule = object.__new__(cls)
+        settle(schedule, scale=scale, offset=offset, power=1.0)
+        return schedule
+
     def __call__(self, round: Any) -> Any:
         # Written as a product, so that players with one offset share one division.
         return self.scale * (1 / (round + self.offset) ** self.power)

@@ -45,7 +45,8 @@ def _dithering_bot(
         seat,
         start=seat.actions.shrunk(reach, float(np.finfo(precision).eps))(scenario.starts[player]),
         radius=radius + 1.0 * ~seat.actions.free,
-        schedule=learner.step_size or Schedule(defaults["step"][scenario.game.slices[player]], defaults["offset"]),
+        schedule=learner.step_size
+        or Schedule.unchecked(defaults["step"][scenario.game.slices[player]], defaults["offset"]),
     )
     seats, every = _seats(scenario, seat, defaults, rounds), scenario.block_lengths[player]
     return DitheringBot(learner, scenario.defences[player], seats, radius, precision, every=every)

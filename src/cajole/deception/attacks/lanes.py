@@ -13,7 +13,7 @@ from cajole.engine.random import Random
 from cajole.engine.threads import Hardware
 from cajole.equilibria.continuous.nash import model_of
 from cajole.games.game import State
-from cajole.leaks.leak import Leak, operator_norm
+from cajole.leaks.leak import Leak, is_present, operator_norm
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
@@ -81,10 +81,15 @@ def gain_at_iterates(scenario: Scenario, tried: Tried) -> Estimate:
 
 
 class Lanes:
-    """Tries plans in a `scenario` that has no leaks, and whose radii and starts are stated."""
+    """Tries plans in a `scenario` that has no leaks, and whose radii and starts are stated.
+
+    Attributes:
+        idle: By look, any play that plans are to be set against, in place of a simulation with no injection.
+    """
 
     def __init__(self, scenario: Scenario, hardware: Hardware) -> None:
         self.scenario, self.hardware = scenario, hardware
+        self.idle: dict[Look, Play] = {}
         self._kernels: list[_Kernel] = []
 
     def prepare(self, groups: Sequence[Sequence[Link]]) -> None:
@@ -106,7 +111,7 @@ class Lanes:
         homes, found = [self._kernel_for(list(plan.gains)) for plan in plans], dict[Plan, Tried]()
         for kernel in self._kernels:
             if theirs := [plan for plan, home in zip(plans, homes, strict=True) if home is kernel]:
-                found |= dict(zip(theirs, kernel.tried(theirs, look), strict=True))
+                found |= dict(zip(theirs, kernel.tried(theirs, look, self.idle.get(look)), strict=True))
         return [found[plan] for plan in plans]
 
     def runs(self, plan: Plan) -> Runs:
@@ -134,12 +139,13 @@ class _Kernel:
         self.variants = Variants(self._build, np.zeros(self.size), hardware, same_defaults=True)
         self._idle: dict[Look, Play] = {}
 
-    def tried(self, plans: Sequence[Plan], look: Look) -> list[Tried]:
+    def tried(self, plans: Sequence[Plan], look: Look, idle: Play | None) -> list[Tried]:
         # A last row of zeros is play with no injection, which is simulated once for each look.
-        rows = np.array([self.row(plan) for plan in (plans if look in self._idle else [*plans, Plan({})])])
+        idle = idle or self._idle.get(look)
+        rows = np.array([self.row(plan) for plan in (plans if idle else [*plans, Plan({})])])
         objectives, quantities, actions = self.variants.outcomes(rows, **look._asdict())
         plays = list(map(Play, -self.scenario.game.signs * objectives, quantities, actions))
-        idle = self._idle.setdefault(look, plays[-1])
+        idle = idle or self._idle.setdefault(look, plays[-1])
         return [Tried(plan, played, idle) for plan, played in zip(plans, plays, strict=False)]
 
     def row(self, plan: Plan) -> np.ndarray:
@@ -157,6 +163,8 @@ class _Kernel:
         return slice(self.size - count, self.size)
 
     def _build(self, inputs: Any) -> Scenario:
+        if not (is_present(inputs) or any(link.stated for link in self.places)):
+            return self.scenario
         leaks, swings = [], dict(self._swings)
         for link, place in self.places.items():
             gain = inputs[place].reshape(link.shape)

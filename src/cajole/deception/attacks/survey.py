@@ -11,7 +11,7 @@ from cajole.deception.attacks.lanes import Tried, gain_at_iterates
 from cajole.deception.attacks.network import Network
 from cajole.deception.attacks.plans import Link, Plan
 from cajole.deception.attacks.screen import Screening, screen
-from cajole.deception.attacks.tuning import Tuner, best_of
+from cajole.deception.attacks.tuning import Ladder, Tuner
 
 PAIRS_TUNED, DECEIVERS_TRIED, LEADERS_TUNED, PAIRS_RESHAPED = 600, 200, 40, 48
 """How many get each treatment, times the game's coordinates, to which the time of a round is in proportion."""
@@ -100,7 +100,9 @@ class Surveyor:
         by_deceiver = [[link for link in links if link.deceiver == player] for player in self.network.players]
         self.tuner.lanes.prepare([group for group in by_deceiver if group])
         ladders = self.tuner.ladders([self.aims.alone(link) for link in links], both_signs=True)
-        starts = dict(sorted(zip(links, map(best_of, ladders), strict=True), key=lambda each: -each[1].score))
+        starts = dict(
+            sorted(zip(links, (ladder.best for ladder in ladders), strict=True), key=lambda each: -each[1].score)
+        )
         chosen = list(starts)[: affordable(PAIRS_TUNED, self.dimension)]
 
         tuned = [plan for plan in self.tuner.tuned([starts[link].plan for link in chosen]) if plan]
@@ -108,7 +110,7 @@ class Surveyor:
         measured = self.tuner.settled([*self.tuner.reshaped(tuned[:count]), *tuned[count:]])
         pairs = dict.fromkeys(chosen) | {_link_of(each): each for each in measured if each.pays}
         glanced = {link: each if each.pays else None for link, each in starts.items() if link not in pairs}
-        return pairs, glanced, [each for ladder in ladders for each in ladder]
+        return pairs, glanced, [each for ladder in ladders for each in ladder.rungs]
 
     def _leaders(self, screening: Screening) -> dict[Link, Tried | None]:
         """The screen's best pairs, tuned where they stand out from the noise of a short look."""
@@ -141,10 +143,10 @@ class Surveyor:
             for deceiver in several[: affordable(DECEIVERS_TRIED, self.dimension)]
         ]
 
-    def _rings(self, ranked: Sequence[int], pairs: Mapping[Link, Tried]) -> list[list[Tried]]:
+    def _rings(self, ranked: Sequence[int], pairs: Mapping[Link, Tried]) -> list[Ladder]:
         """Ladders for all deceivers, for the two and the half who gain most alone, and for all who gain in those."""
 
-        def ladders(rings: set[tuple[int, ...]]) -> list[list[Tried]]:
+        def ladders(rings: set[tuple[int, ...]]) -> list[Ladder]:
             groups = [self.network.ring(members) for members in sorted(rings, key=lambda ring: (-len(ring), ring))]
             groups = [[link for link in links if self.exposed[link.deceiver, link.victim]] for links in groups]
             return self._ladders([links for links in groups if len({link.deceiver for link in links}) > 1], pairs)
@@ -153,10 +155,10 @@ class Surveyor:
         sizes = {len(ranked), len(ranked) - 1, (len(ranked) + 1) // 2, 2} if small else {len(ranked)}
         rings = {tuple(sorted(ranked[:size])) for size in sizes if 1 < size <= len(ranked)}
         found = ladders(rings)
-        gainers = {_gainers(ladder) for ladder in found if not best_of(ladder).pays}
+        gainers = {_gainers(ladder.rungs) for ladder in found if not ladder.best.pays}
         return found + ladders({members for members in gainers - rings if len(members) > 1})
 
-    def _ladders(self, groups: Sequence[Sequence[Link]], pairs: Mapping[Link, Tried]) -> list[list[Tried]]:
+    def _ladders(self, groups: Sequence[Sequence[Link]], pairs: Mapping[Link, Tried]) -> list[Ladder]:
         self.tuner.lanes.prepare(groups)
         return self.tuner.ladders([self._shapes(links, pairs) for links in groups])
 
@@ -173,9 +175,9 @@ class Surveyor:
         # The ladder is of each deceiver's whole swing, however many links she has.
         return [shape.times(len(shape.attackers) / len(shape.gains)) for shape in shapes]
 
-    def _best(self, ladders: Sequence[Sequence[Tried]]) -> list[Tried]:
+    def _best(self, ladders: Sequence[Ladder]) -> list[Tried]:
         """The leaders of `ladders` tuned, the first of them reshaped, and all measured."""
-        leaders = sorted(map(best_of, ladders), key=lambda each: -each.score)
+        leaders = sorted((ladder.best for ladder in ladders), key=lambda each: -each.score)
         starts = [each.plan for each in leaders[: affordable(LEADERS_TUNED, self.dimension)]]
         tuned = [plan for plan in self.tuner.tuned(starts) if plan]
         return self.tuner.settled([*self.tuner.reshaped(tuned[:1]), *tuned[1:]])

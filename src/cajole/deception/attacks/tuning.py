@@ -6,8 +6,8 @@ nothing. All candidates of one look meet the same random numbers, which makes th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Self
+from itertools import chain, islice
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -71,17 +71,32 @@ class Effort:
         return Effort(np.sqrt(3.0) ** np.arange(-7, 10), looks, self.last, self.sweeps)
 
 
+class Ladder(NamedTuple):
+    """The `rungs` that a first look tried for one set of links, and the `best` plan to go on from."""
+
+    rungs: Sequence[Tried]
+    best: Tried
+
+
 class Tuner:
     """Searches with the simulations of `lanes`."""
 
     def __init__(self, lanes: Lanes, effort: Effort) -> None:
         self.lanes, self.effort = lanes, effort
 
-    def ladders(self, shapes: Sequence[Sequence[Plan]], *, both_signs: bool = False) -> list[list[Tried]]:
-        """For each list of `shapes`, every one of them at every strength of the ladder."""
+    def ladders(self, shapes: Sequence[Sequence[Plan]], *, both_signs: bool = False) -> list[Ladder]:
+        """For each list of `shapes`, every one of them at every strength.
+
+        The best strength of each is then tried for longer, since a shape that pays soonest need not pay most.
+        """
         strengths = [*self.effort.ladder, *-self.effort.ladder] if both_signs else self.effort.ladder
-        groups = [[shape.times(strength) for shape in group for strength in strengths] for group in shapes]
-        return self._tried(groups, self.effort.looks[0])
+        by_shape = [[shape.times(strength) for strength in strengths] for group in shapes for shape in group]
+        results = iter(self._tried(by_shape, self.effort.looks[0]))
+        rungs = [list(islice(results, len(group))) for group in shapes]
+        leaders = [list(map(best_of, group)) for group in rungs]
+        if any(len(group) > 1 for group in shapes):
+            leaders = self._tried([[each.plan for each in group] for group in leaders], self.effort.looks[-1])
+        return [Ladder(list(chain(*own)), best_of(best)) for own, best in zip(rungs, leaders, strict=True)]
 
     def tuned(self, plans: Sequence[Plan]) -> list[Plan | None]:
         """Each of `plans` at its best strength, or None if that does not pay."""

@@ -12,7 +12,9 @@ from cajole.auditing.units import spoken
 from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.errors import listing
+from cajole.games.game import OUTSIDERS
 from cajole.simulation.runs import Runs
+from cajole.simulation.scenario import Scenario
 
 CLEARLY_MORE = 1.1
 """A second attack of one scope is measured only if it is this many times worse than the first in some respect."""
@@ -59,14 +61,20 @@ class Measured:
         attackers, victims = names_of(scenario, plan.attackers), names_of(scenario, plan.victims)
         words = _rule(trials, plan, runs), _needs(trials, plan, runs)
         attack = trials.attack(runs, "deception", plan.scope, attackers, victims, *words)
-        # She may profit by cancelling her victim's dither, and move the victim in passing to where she likes it less.
-        if attack.confirmed and scenario.game.continuous and gain_at_iterates(scenario, tried).negative:
+        if attack.confirmed and scenario.game.continuous and _only_cancels(scenario, tried):
             attack = replace(attack, confirmed=False)
         return cls(tried, attack)
 
     @property
     def plan(self) -> Plan:
         return self.tried.plan
+
+
+def _only_cancels(scenario: Scenario, tried: Tried) -> bool:
+    """She may profit by cancelling her victim's dither, and nudge the victim in passing to where she likes it less."""
+    moves = np.abs((tried.played.actions - tried.idle.actions).mean(axis=0))
+    nudged = (moves <= np.concatenate(scenario.radii))[np.isin(scenario.game.owners, tried.plan.victims)].all()
+    return bool(nudged) and gain_at_iterates(scenario, tried).negative
 
 
 def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
@@ -83,17 +91,23 @@ def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
     before, after = (each.final_actions.mean(axis=0) for each in (trials.honest, runs))
     radii, theirs = np.concatenate(scenario.radii), np.isin(scenario.game.owners, plan.victims)
     most = int(np.argmax(theirs * np.abs(after - before) / np.where(radii > 0, radii, np.inf)))
-    move = f"{_named(trials, most)} goes from {spoken(before[most])} to {spoken(after[most])}"
-    return (
-        f"{act}. {'That learner misjudges' if plan.scope == 'pair' else 'Those learners misjudge'} what pays: {move}."
-    )
+    moves = [f"{_named(trials, most)} goes from {spoken(before[most])} to {spoken(after[most])}"]
+    # The first quantity that a market names is its price. What outsiders lose is told with the harm.
+    name, change = next(iter(trials.changes(runs).items()), ("", None))
+    if change and change.significant and name not in OUTSIDERS:
+        level = trials.honest.realised_quantities[:, 0].mean()
+        if spoken(level) != spoken(level + change.mean):
+            moves.append(f"the {name.replace('_', ' ')} from {spoken(level)} to {spoken(level + change.mean)}")
+    misled = "That learner misjudges" if plan.scope == "pair" else "Those learners misjudge"
+    return f"{act}. {misled} what pays: {', and '.join(moves)}."
 
 
 def _needs(trials: Trials, plan: Plan, runs: Runs) -> str:
     scenario = trials.scenario
     played = all(link.leak.source == "played" for link in plan.gains)
-    whose = f"{scenario.game.names[plan.victims[0]]}'s" if len(plan.victims) == 1 else "their"
-    sight = f"sight of {whose} {'action' if played else 'draft or posted action'} within the round"
+    whose = f"{scenario.game.names[plan.victims[0]]}'s" if len(plan.victims) == 1 else "each victim's"
+    seen = "action" if played else "draft" if trials.stated.leaks else "draft or public action"
+    sight = f"sight of {whose} {seen} within the round"
     if plan.scope == "ring":
         sight = "sight of one another's drafts within the round"
     radii = np.concatenate(scenario.radii)

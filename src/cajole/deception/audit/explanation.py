@@ -13,7 +13,6 @@ from cajole.deception.audit.appendix import theory_claims, theory_exhibits
 from cajole.deception.audit.evidence import MOST_NAMED
 from cajole.deception.audit.examination import Examination
 from cajole.deception.audit.finding import DeceptionFinding, Trial
-from cajole.deception.audit.limits import UNSETTLED
 from cajole.deception.audit.proofs import Closure
 from cajole.deception.audit.risks import PairRisk
 from cajole.equilibria.continuous.nash import nash_equilibria
@@ -88,7 +87,7 @@ def _why_open(examined: Examination) -> str:
             "Theory says that the leaks are closed, but simulation shows a victim being steered, though to nobody's "
             "gain. A learner or a defence does not behave as it declares."
         )
-    if (honest.final_actions.std(axis=0) > UNSETTLED * examined.limits.lengths).any():
+    if examined.limits.is_scattered(honest):
         return (
             f"Even honest learners do not settle {within}: their runs end far apart, and no attack stands out from "
             "that. Try more rounds, a larger radius or a quieter learner."
@@ -127,13 +126,8 @@ def _of_search(examined: Examination) -> Iterator[Claim]:
     elif closed and not examined.refuted:
         yield Claim("proved", f"{closed:,} of the {exposed + closed:,} pairs are safe: {_proofs(examined)}.")
     if exposed:
-        given = (
-            "Only the stated leaks were used"
-            if network.stated
-            else "Each player was given sight of every other's tests"
-        )
-        tried = "its strength was" if exposed == 1 else "pairs, one player on all her rivals, and rings were"
-        yield Claim("estimated", f"{given}, and {tried} searched by simulation. A worse attack may exist.")
+        given = "the stated leaks" if network.stated else "a perfect leak between every two players"
+        yield Claim("estimated", f"The attacks were found by a search through {given}. A worse one may exist.")
     if any(each.plan.scope == "ring" and each.plan.attackers == each.plan.victims for each in examined.confirmed):
         yield Claim(
             "estimated",
@@ -166,6 +160,12 @@ def _of_limits(examined: Examination, finding: DeceptionFinding) -> Iterator[Cla
         )
     if finding.trials["honest"].agreement != "agrees":
         yield Claim("estimated", f"Honest learners {_arrival(finding.trials['honest'])}.")
+    if any(each.ceiling is not None and each.gain - each.total_gain.margin > each.ceiling for each in finding.attacks):
+        yield Claim(
+            "estimated",
+            "An attack earns more than its ceiling. That is the gain at equilibrium, and does not count what learners "
+            "pass through on their way, nor what swings do beyond steering.",
+        )
     for trial in finding.evidence[:1]:
         if trial.predicted:
             yield Claim("estimated", f"Under the first attack, the learners {_arrival(trial)}.")

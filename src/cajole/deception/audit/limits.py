@@ -14,7 +14,7 @@ from cajole.equilibria.continuous.stability import solve_stably
 from cajole.simulation.runs import Runs
 
 NEAR, UNSETTLED = 0.05, 0.25
-"""In lengths of the game: what counts as near an equilibrium, and the uncertainty past which runs say nothing of it."""
+"""As shares of a player's stake: what is near an equilibrium, and the uncertainty past which runs say nothing."""
 
 Agreement = Literal["agrees", "unsettled", "disagrees"]
 Matrices = Mapping[tuple[int, int], np.ndarray]
@@ -33,19 +33,17 @@ class Limits:
         self.scenario, self.model = network.scenario, model_of(network.scenario.convex_game)
         self.missing = _why_missing(network)
         self.nash: Outcome | None = None
-        self._on_continuum = np.zeros(self.scenario.game.dimension, bool)
         if not self.missing:
             end = honest.final_actions.mean(axis=0)
             found = nash_equilibria(self.scenario.convex_game).found
-            nearest = min(found, key=lambda each: np.abs((each.actions - end) / self.lengths).max())
+            nearest = min(found, key=lambda each: np.abs((each.actions - end) / self.model.region.units[0]).max())
             self.nash = Outcome(nearest.actions, nearest.objectives, nearest.quantities)
-            if nearest.extent is not None:
-                self._on_continuum = nearest.extent[:, 0] != nearest.extent[:, 1]
 
     @property
-    def lengths(self) -> np.ndarray:
-        """For each coordinate, a move that matters to its player."""
-        return self.model.region.units[0]
+    def stakes(self) -> np.ndarray:
+        """By player, a sum that matters. One who is out of the market has nothing at stake, and takes the median."""
+        stakes = self.model.scale.stakes[0]
+        return np.maximum(stakes, np.median(stakes))
 
     def under(self, cases: Sequence[Matrices | None], ends: Sequence[np.ndarray]) -> list[Outcome | None]:
         """The deceptive equilibrium of each of `cases`, sought from where its learners ended, if it is stable."""
@@ -68,16 +66,27 @@ class Limits:
         """By player, how much better off she is at `outcome` than at Nash."""
         return self.model.savings(self.nash.actions, outcome.actions) if outcome and self.nash else None
 
+    def is_scattered(self, runs: Runs) -> bool:
+        """Whether the runs end so far apart that some player's payoff differs between them by much of her stake."""
+        return bool((self.model.costs(runs.final_actions).std(axis=0) > UNSETTLED * self.stakes).any())
+
     def agreement(self, runs: Runs, outcome: Outcome) -> Agreement:
-        """Whether `runs` ended at `outcome`, but for noise and for the room that dithers and swings need."""
+        """Whether `runs` ended at `outcome`, but for noise and for the room that dithers and swings need.
+
+        It is judged by the payoffs there, since plants of equal cost may share an output in any way.
+        """
         paths, rounds = runs["action"], runs["round"]
-        drift = np.abs((paths[:, -1] - paths[:, np.searchsorted(rounds, rounds[-1] / 10)]).mean(axis=0))
-        uncertainty = margin_of_error(paths[:, -1]) + drift
-        gaps = np.abs(paths[:, -1].mean(axis=0) - outcome.actions)
-        allowed = uncertainty + np.concatenate(runs.scenario.reaches) + NEAR * self.lengths
-        if (uncertainty > UNSETTLED * self.lengths)[~self._on_continuum].any():
+        ends, earlier = (
+            self.model.objectives(paths[:, mark]) for mark in (-1, np.searchsorted(rounds, rounds[-1] / 10))
+        )
+        stakes = np.maximum(self.stakes, np.abs(ends.mean(axis=0) - (self.nash or outcome).objectives))
+        uncertainty = margin_of_error(ends) + np.abs((ends - earlier).mean(axis=0))
+        if (uncertainty > UNSETTLED * stakes).any():
             return "unsettled"
-        return "agrees" if (gaps <= allowed)[~self._on_continuum].all() else "disagrees"
+        crowded = self.model.region.shrunk(np.concatenate(runs.scenario.reaches)[None]).project(outcome.actions[None])
+        by_room = np.abs(self.model.gradients(crowded)[0]) @ np.abs(crowded[0] - outcome.actions)
+        gaps = np.abs(ends.mean(axis=0) - outcome.objectives)
+        return "agrees" if (gaps <= uncertainty + by_room + NEAR * stakes).all() else "disagrees"
 
 
 def _why_missing(network: Network) -> str | None:

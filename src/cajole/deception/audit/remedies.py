@@ -11,9 +11,9 @@ from cajole.auditing.attack import Attack, Remedy, harm_of
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.trials import Trials
-from cajole.deception.attacks.lanes import Lanes, Look, Tried
+from cajole.deception.attacks.lanes import Lanes, Look, Play, Tried
 from cajole.deception.attacks.plans import Plan, names_of
-from cajole.deception.attacks.tuning import Effort, Tuner, best_of
+from cajole.deception.attacks.tuning import Effort, Tuner
 from cajole.deception.audit.evidence import Measured
 from cajole.deception.defences import DRAFT, PUBLIC, SLIGHT, action_for, best_first, outcome_of, total_change
 from cajole.games.game import State
@@ -80,7 +80,9 @@ class Defences:
         sees_draft = all(link.leak.source == "dither" for link in plan.gains)
         # A black box plays its own actions, so nothing can come between its draft and its play.
         opaque = any(scenario.learners[victim].opaque for victim in plan.victims)
-        secrets = [] if opaque else [Refresh(), Mask()][: 1 if scenario.game.dimension > MOST_MASKED else 2]
+        secrets: list[Defence] = [] if opaque else [Refresh(), Mask()]
+        if scenario.game.dimension > MOST_MASKED:
+            del secrets[1:]
         adjust = self._adjust(worst_alone.plan)
         cases = [(defence, worst, DRAFT if sees_draft else PUBLIC) for defence in secrets]
         cases += [(adjust, worst_alone, WHILE_EXPLORING), (Delay(), worst_alone, PUBLIC)]
@@ -126,7 +128,7 @@ class Defences:
     def _retuned(self, lanes: Lanes, plan: Plan, attack: Attack) -> Plan:
         """The plan at the sign and strength that serve her best in `lanes`; or as it is, if none brings much."""
         tuner = Tuner(lanes, replace(self.effort, ladder=ADAPTATIONS, looks=self.effort.looks[:3]))
-        best = best_of(tuner.ladders([[plan]], both_signs=True)[0])
+        best = tuner.ladders([[plan]], both_signs=True)[0].best
         return (tuner.tuned([best.plan])[0] if best.score > SLIGHT * attack.gain / 2 else None) or plan
 
     def _measured(self, defence: Defence, plan: Plan) -> Tried:
@@ -143,9 +145,9 @@ class Defences:
         learners = dict(zip(game.names, scenario.learners, strict=True)) | {name: Steady()}
         starts = dict(zip(game.names, scenario.starts, strict=True)) | {name: held}
         lanes = Lanes(replace(scenario, learner=learners, start=starts), self.trials.hardware)
-        (steady,) = lanes.tried([self._retuned(lanes, exploring.plan, attack)], self.look)
         # Holding still is part of this attack, so it is set against the play in which she does neither.
-        return replace(steady, idle=exploring.idle)
+        lanes.idle[self.look] = exploring.idle
+        return lanes.tried([self._retuned(lanes, exploring.plan, attack)], self.look)[0]
 
     def _lanes_for(self, defence: Defence, plan: Plan) -> Lanes:
         """The lanes in which the plan's victims have `defence` in place of their own. It is tried against one plan."""
@@ -156,6 +158,11 @@ class Defences:
             defences = dict(zip(scenario.game.names, scenario.defences, strict=True)) | dict.fromkeys(victims, defence)
             self._lanes[defence.name] = Lanes(replace(scenario, defence=defences), self.trials.hardware)
             self._lanes[defence.name].prepare([list(each.gains) for each in plans])
+            if defence.lag and all(scenario.defences[victim].name == "none" for victim in Plan.joining(plans).victims):
+                # With no injection to delay, that is honest play.
+                self._lanes[defence.name].idle[self.look] = Play(
+                    *(each[: self.look.runs] for each in Play.of(self.trials.honest))
+                )
         return self._lanes[defence.name]
 
     def _remedy(self, defence: Defence, attack: Attack, covers: str, tried: Tried) -> DefenceTrial:
