@@ -81,7 +81,8 @@ def replays(ordinary, audit):
     echoes = np.array([echo_of(game, []), echo_of(game, attack.runs.scenario.leaks)])
     for rounds in (min(SHORT, audit.honest.rounds), audit.honest.rounds):
         honest, attacked = played(ordinary, audit.scenario, echoes, rounds)[0]
-        if (attacked - honest)[:, list(map(game.index, attack.attackers))].sum(axis=1).mean() > attack.gain / 2:
+        # In a wide box a run may diverge, which the median does not heed.
+        if np.median((attacked - honest)[:, list(map(game.index, attack.attackers))].sum(axis=1)) > attack.gain / 2:
             return True
     return False
 

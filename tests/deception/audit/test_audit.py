@@ -252,6 +252,16 @@ def test_an_equilibrium_that_can_be_moved_or_upset_for_no_profit_is_not_immune(v
     assert audit.verdict == "inconclusive" and "no proof" in audit.reason
 
 
+@pytest.mark.parametrize(
+    ("victim", "deceiver"),
+    [("(a - 1)^2 + (b - 2)^2",) * 2, ("a^2 - 10 * a - a * b", "b^2 - 10 * b - (b + 3) * a")],
+    ids=["partners", "complements at capacity"],
+)
+def test_a_deceiver_who_has_her_best_profile_already_cannot_gain(victim, deceiver):
+    audit = two_players(victim, deceiver, leaks=[Leak("d", "v", 0.5)])
+    assert audit.verdict == "immune" and "better than honest play" in audit.reason
+
+
 def test_a_gain_that_adapts_is_judged_where_it_ends():
     audit = duopoly(gain=Regulator(lowest=0, highest=3, target=11, rate=1e-4), rounds=100_000, radius=0.15)
     assert audit.threats[0].realised_benefit == pytest.approx(11 - (9 - 0.15**2), abs=0.05)

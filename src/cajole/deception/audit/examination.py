@@ -17,7 +17,7 @@ from cajole.deception.attacks.survey import Survey, Surveyor
 from cajole.deception.attacks.tuning import Effort, Tuner
 from cajole.deception.audit.evidence import Measured, finalists
 from cajole.deception.audit.limits import Limits
-from cajole.deception.audit.proofs import Closure, closures, withstands
+from cajole.deception.audit.proofs import Closure, closures, contented, withstands
 from cajole.deception.audit.ranking import Ranking, rank
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import settled_leaks
@@ -86,10 +86,18 @@ class Examiner:
     def examine(self) -> Examination:
         """Search with the usual effort and, if that confirms nothing, with more."""
         found = self._examine(self.tuner)
-        if found.confirmed or self.trials.honest.slow_path or not 0 < self.exposed.sum() <= MOST_PAIRS_SEARCHED_AGAIN:
+        if (
+            not (found.confirmed or self.trials.honest.slow_path)
+            and 0 < self.exposed.sum() <= MOST_PAIRS_SEARCHED_AGAIN
+        ):
+            with progress.listening(None):
+                found = self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough()))
+        nash = self.limits.nash
+        if found.confirmed or not nash or self.limits.agreement(self.trials.honest, nash) != "agrees":
             return found
-        with progress.listening(None):
-            return self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough()))
+        # This proof is about an equilibrium, and so it counts only once the search has failed on the learners.
+        content = (self.closures == Closure.EXPOSED) & contented(self.trials.scenario, nash.actions)
+        return replace(found, closures=np.where(content, Closure.CONTENT, self.closures))
 
     def _examine(self, tuner: Tuner) -> Examination:
         aims = Aims(self.trials.scenario, self.trials.honest.final_actions.mean(axis=0))

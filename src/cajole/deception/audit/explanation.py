@@ -31,7 +31,8 @@ def reason_for(examined: Examination) -> str:
     if not examined.network.pairs:
         return "Fewer than two players explore by dithering, so nobody has a rival's tests to echo."
     if examined.verdict == "immune":
-        return f"Nobody can be steered through {_covered(examined)}: {_proofs(examined)}.{_uncovered(examined)}"
+        safe = "Nobody can gain by steering" if Closure.CONTENT in examined.closures else "Nobody can be steered"
+        return f"{safe} through {_covered(examined)}: {_proofs(examined)}.{_uncovered(examined)}"
     return _why_open(examined)
 
 
@@ -68,6 +69,11 @@ def _proofs(examined: Examination) -> str:
             Closure.HELD: f"a bound holds {who} against the widest swings that deceivers have room for",
         }
         parts.append(wording[closure])
+    if content := np.flatnonzero((examined.closures == Closure.CONTENT).any(axis=1)).tolist():
+        who = listing(names_of(scenario, content), "and", MOST_NAMED)
+        parts.append(
+            f"no play at all would serve {who} better than honest play, though spite could still move a learner"
+        )
     return "; ".join(parts)
 
 
@@ -122,7 +128,12 @@ def _of_search(examined: Examination) -> Iterator[Claim]:
     exposed, closed = int((closures == Closure.EXPOSED).sum()), int((closures > Closure.EXPOSED).sum())
     if examined.verdict == "immune" and network.pairs:
         yield Claim("proved", reason_for(examined))
-        yield Claim("estimated", "A strong attack and its opposite were simulated, and left the victims in one place.")
+        if Closure.CONTENT in closures:
+            yield Claim("estimated", "A search by simulation confirmed no attack either.")
+        else:
+            yield Claim(
+                "estimated", "A strong attack and its opposite were simulated, and left the victims in one place."
+            )
     elif closed and not examined.refuted:
         yield Claim("proved", f"{closed:,} of the {exposed + closed:,} pairs are safe: {_proofs(examined)}.")
     if exposed:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import NamedTuple
 
 import casadi
 import numpy as np
 
-from cajole.auditing.estimate import margin_of_error
+from cajole.auditing.estimate import ROUNDING, margin_of_error
 from cajole.deception.attacks.network import Network
 from cajole.deception.attacks.plans import Plan
 from cajole.deception.attacks.tuning import Tuner
@@ -32,6 +33,8 @@ class Closure(IntEnum):
     """The victim's payoff does not read the deceiver's action."""
     HELD = 4
     """The victim's own slope holds her at a bound, against the widest swings that all her deceivers have room for."""
+    CONTENT = 5
+    """No profile at all is better for the deceiver than honest play, and moving the victim would cost her."""
 
 
 def closures(network: Network) -> np.ndarray:
@@ -54,6 +57,27 @@ def closures(network: Network) -> np.ndarray:
         cases[Closure.INDIFFERENT] = from_formulas & ~_dependence(scenario)
         cases[Closure.HELD] = from_formulas & _held(scenario, linked)
     return np.select([np.broadcast_to(case, linked.shape) for case in cases.values()], list(cases), Closure.EXPOSED)
+
+
+def contented(scenario: Scenario, nash: np.ndarray) -> np.ndarray:
+    """By deceiver and victim, whether `Closure.CONTENT` is proved at the equilibrium `nash` of a quadratic game."""
+    game, model = scenario.convex_game, model_of(scenario.convex_game)
+    content, region = np.zeros((len(game.names),) * 2, bool), model.region
+    if game.dimension > MOST_BOUNDED or not model.quadratic or not all(each.separable for each in game.sets):
+        return content
+    at_lower, at_upper = (
+        np.abs(nash - bound[0]) <= ROUNDING * region.units[0] for bound in (region.lower, region.upper)
+    )
+    for deceiver, (slopes, costs) in enumerate(zip(model.gradients(nash[None])[0], _quadratics(scenario), strict=True)):
+        flat = ROUNDING * model.scale.stakes[0, deceiver] / region.units[0]
+        least, most = np.where(at_upper, -np.inf, -flat), np.where(at_lower, np.inf, flat)
+        # Either all that rivals can do hurts her wherever she is, or her cost is convex and at its least.
+        by_bounds = ((least <= costs.lowest) & (costs.highest <= most))[game.owners != deceiver].all()
+        spectrum = np.linalg.eigvalsh(costs.hessian * region.units[0] * region.units[0, :, None])
+        if by_bounds or (spectrum[0] >= -ROUNDING * spectrum[-1] and ((least <= slopes) & (slopes <= most)).all()):
+            matters = (costs.lowest != 0) | (costs.highest != 0)
+            content[deceiver] = np.logical_or.reduceat(matters, [own.start for own in game.slices])
+    return content
 
 
 def withstands(network: Network, tuner: Tuner) -> bool:
@@ -87,7 +111,7 @@ def _held(scenario: Scenario, linked: np.ndarray) -> np.ndarray:
     if game.dimension > MOST_BOUNDED or not model_of(game).quadratic:
         return held
     rooms = np.concatenate([actions.room for actions in game.sets])
-    for victim, (lowest, highest) in enumerate(_slope_ranges(scenario)):
+    for victim, (lowest, highest, _) in enumerate(_quadratics(scenario)):
         if not (game.sets[victim].separable and scenario.learners[victim].fresh_dithers):
             continue
         steepest = np.maximum(np.abs(lowest), np.abs(highest))
@@ -98,17 +122,22 @@ def _held(scenario: Scenario, linked: np.ndarray) -> np.ndarray:
     return held
 
 
-def _slope_ranges(scenario: Scenario) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each player of a quadratic game, the least and the greatest slope of her cost in each coordinate."""
+class _Quadratic(NamedTuple):
+    """A player's cost: the least and the greatest slope in each coordinate over all the sets, and the Hessian."""
+
+    lowest: np.ndarray
+    highest: np.ndarray
+    hessian: np.ndarray
+
+
+def _quadratics(scenario: Scenario) -> Iterator[_Quadratic]:
     model = model_of(scenario.convex_game)
     region = model.region
     centre, units = region.centre[0], region.units[0]
-    slopes = model.gradients(np.vstack([centre, centre + np.diag(units)]))
-    for here, *moved in slopes.swapaxes(0, 1):
-        curvatures = (np.array(moved) - here) / units[:, None]
-        ends = [
-            np.where(curvatures == 0, 0.0, bound[0, :, None] - centre[:, None])
-            for bound in (region.lower, region.upper)
-        ]
-        changes = curvatures * ends
-        yield here + changes.min(axis=0).sum(axis=0), here + changes.max(axis=0).sum(axis=0)
+    ways = np.array([region.lower[0], region.upper[0]])[..., None] - centre[:, None]
+    # Each slope is affine, so a step of half the box shows its whole dependence on a coordinate.
+    steps = np.maximum(units, region.spans[0] / 2)
+    for here, *moved in model.gradients(np.vstack([centre, centre + np.diag(steps)])).swapaxes(0, 1):
+        hessian = (np.array(moved) - here) / steps[:, None]
+        changes = hessian * np.where(hessian == 0, 0.0, ways)
+        yield _Quadratic(here + changes.min(axis=0).sum(axis=0), here + changes.max(axis=0).sum(axis=0), hessian)
