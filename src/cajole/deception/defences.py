@@ -1,13 +1,15 @@
 """How a defence against deception is judged and told, whether its learners dither or pick from menus."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from cajole.auditing.attack import Remedy
 from cajole.auditing.estimate import Estimate
 from cajole.errors import listing
+
+R = TypeVar("R", bound=Remedy)
 
 SLIGHT = 0.1
 """A defence works if the attacker keeps less than this share of her gain, and helps if she keeps less than half."""
@@ -51,7 +53,7 @@ def outcome_of(gain: Estimate, undefended: float) -> Literal["works", "helps", "
     return "fails" if gain.positive else "unclear"
 
 
-def best_first(remedies: Iterable[Remedy]) -> list[Remedy]:
+def best_first(remedies: Iterable[R]) -> list[R]:
     """Those that work lead. Equals keep their order."""
     return sorted(remedies, key=lambda remedy: _RANKS[remedy.outcome])
 

@@ -135,6 +135,10 @@ def test_shared_limits_written_as_penalties(audited):
     found = audited(players(**firms))
     assert found["verdict"] == "exploitable" and found["worst_case"] == found["threats"][0]
     assert row(found, "f3", "f1")["benefit"] >= 41.74 - 6.63 and row(found, "f3", "f1")["realised_benefit"] > 0
+    # Swings that steer nobody can throw these learners over the penalty, and no figure may come from such runs.
+    assert all(abs(each["attacker_gain"]["mean"]) < 1_000 for each in found["remedies"] if each["attacker_gain"])
+    assert all(abs(each["control"]["mean"]) < 1_000 for each in found["attacks"] if each["control"])
+    assert any("diverge" in claim["text"] for claim in found["claims"])
 
 
 def test_a_screened_pair_realises_what_its_row_says():

@@ -18,6 +18,8 @@ from cajole.deception.attacks.plans import Link, Plan
 
 LADDER = 3.0 ** np.arange(-2, 4)
 """From a swing that is lost in her own dither to one that is larger than her action, at default radii."""
+FINE_LADDER = np.sqrt(3.0) ** np.arange(-7, 10)
+"""Twice as fine, and five times as far either way."""
 STEPS = (1.7, 1.3, 1.12)
 """The factors by which later looks vary a strength. Each is about the root of the one before."""
 MOST_MOVES = 4
@@ -33,6 +35,9 @@ RETREATS = (0.6, 0.35, 0.2, 0.1)
 NUDGE = 0.3
 """How far a part of a plan is varied, as a share of its size."""
 MOST_PARTS = 32
+"""A plan with more parts than this keeps its shape."""
+MOST_MEASURED = 50
+"""In a game of more coordinates the last look is short, since little is found that is not then measured in full."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Effort:
     Attributes:
         ladder: The strengths of the first look.
         looks: The first look, and then one for each of the finer steps.
-        last: The look that measures what was found: at the scenario's horizon, on fresh random numbers.
+        last: The look that measures what was found, on fresh random numbers.
         sweeps: How often the shape of a leading plan is improved.
     """
 
@@ -63,12 +68,14 @@ class Effort:
 
         looks = [look(share, stage) for stage, share in enumerate(SHARES, 1)]
         last = Look(horizon, max(2, round(work / 4 / horizon)), trials.search_seed(len(SHARES) + 1))
+        if trials.scenario.game.dimension > MOST_MEASURED:
+            last = looks[-1]._replace(seed=last.seed)
         return cls(LADDER[1:-1], looks[:2], last, 0) if slow else cls(LADDER, looks, last, 2)
 
     def thorough(self) -> "Effort":
-        """For when that finds nothing: more strengths, and all at the scenario's horizon, for steering that is slow."""
+        """For when that finds nothing: more strengths, and all with the last look, for steering that is slow."""
         looks = [self.last._replace(seed=look.seed) for look in self.looks[:3]]
-        return Effort(np.sqrt(3.0) ** np.arange(-7, 10), looks, self.last, self.sweeps)
+        return Effort(FINE_LADDER, looks, self.last, self.sweeps)
 
 
 class Ladder(NamedTuple):

@@ -93,7 +93,8 @@ class Examiner:
             with progress.listening(None):
                 found = self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough()))
         nash = self.limits.nash
-        if found.confirmed or not nash or self.limits.agreement(self.trials.honest, nash) != "agrees":
+        pays = any(each.attack.total_gain.positive for each in found.attacks if each.plan.scope != "ring")
+        if found.confirmed or pays or not nash or self.limits.agreement(self.trials.honest, nash) != "agrees":
             return found
         # This proof is about an equilibrium, and so it counts only once the search has failed on the learners.
         content = (self.closures == Closure.EXPOSED) & contented(self.trials.scenario, nash.actions)

@@ -13,7 +13,7 @@ from cajole.deception.attacks.strongest import GainCurve, gain_curve
 from cajole.deception.audit.limits import Agreement
 from cajole.deception.audit.remedies import DefenceTrial
 from cajole.deception.audit.risks import PairRisk
-from cajole.deception.defences import defence_summary
+from cajole.deception.defences import DRAFT, defence_summary
 from cajole.deception.theory.solution import DeceptionSolution
 from cajole.equilibria.continuous.cartel import Outcome
 from cajole.simulation.runs import Runs
@@ -69,6 +69,7 @@ class DeceptionFinding(Finding):
         strength_curve: The worst case at other strengths.
     """
 
+    remedies: Sequence[DefenceTrial]
     scenario: Scenario
     threats: Sequence[PairRisk]
     worst_case: PairRisk | None
@@ -85,12 +86,14 @@ class DeceptionFinding(Finding):
 
     @property
     def defences(self) -> list[DefenceTrial]:
-        """For each defence, its simulation against the attacker who does best."""
-        return list({each.name: each for each in self.remedies if isinstance(each, DefenceTrial)}.values())
+        """For each defence, its worst result against the leak that was audited."""
+        drafts = {each.name for each in self.remedies if each.covers == DRAFT}
+        audited = (each for each in self.remedies if each.covers == DRAFT or each.name not in drafts)
+        return list({each.name: each for each in audited}.values())
 
     @property
     def recommended(self) -> list[str]:
-        """The defences that were seen to stop the attack, however its attacker adapted."""
+        """The defences that stop the attack, however its attacker adapts."""
         return [each.name for each in self.defences if each.outcome == "works"]
 
     @property
@@ -146,4 +149,4 @@ class DeceptionFinding(Finding):
 
 
 def _defence(trial: DefenceTrial) -> dict[str, Any]:
-    return defence_summary(trial) | {"remains": vars(trial.remains), "displaced": vars(trial.displaced)}
+    return defence_summary(trial) | {key: trial.summary()[key] for key in ("remains", "displaced")}

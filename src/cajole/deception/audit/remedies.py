@@ -8,14 +8,17 @@ import numpy as np
 
 from cajole import progress
 from cajole.auditing.attack import Attack, Remedy, harm_of
+from cajole.auditing.claims import Claim
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.trials import Trials
 from cajole.deception.attacks.lanes import Lanes, Look, Play, Tried
 from cajole.deception.attacks.plans import Plan, names_of
-from cajole.deception.attacks.tuning import Effort, Tuner
+from cajole.deception.attacks.tuning import Effort, Tuner, best_of
 from cajole.deception.audit.evidence import Measured
 from cajole.deception.defences import DRAFT, PUBLIC, SLIGHT, action_for, best_first, outcome_of, total_change
+from cajole.equilibria.continuous.nash import model_of
+from cajole.errors import listing
 from cajole.games.game import State
 from cajole.leaks.adjust import Adjust
 from cajole.leaks.defences import Defence, Delay, Mask, Refresh
@@ -24,8 +27,11 @@ from cajole.learners.learner import Turn
 
 ADAPTATIONS = 3.0 ** np.arange(-1, 2)
 """The multiples of her gain, of either sign, that an attacker tries first against a defence."""
-MOST_MASKED = 50
-"""In a game of more coordinates, mask is not simulated beside refresh, which does the same."""
+MOST_MASKED, MOST_SIMULATED = 50, 300
+"""Past so many coordinates, mask is not tried beside refresh, which does the same. Past the second number, a refresh
+that is proved to close the leak is not simulated either, nor is adjust if the leak is of a draft."""
+DIVERGED = 100.0
+"""Learners have diverged in a run if a player loses so many times all that is at stake for her, or in the attack."""
 MOST_WATCHED = 200
 """If the victims together would regress on more actions than this, they watch only their deceivers."""
 
@@ -34,15 +40,15 @@ WHILE_EXPLORING = "a public action, while the deceiver goes on exploring"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DefenceTrial(Remedy):
-    """A remedy that was simulated against an injection.
+    """A defence against an injection. Its figures are None where it was not simulated, or the learners diverged.
 
     Attributes:
         remains: How far injecting still moves the victims, as a share of how far it moved them undefended.
         displaced: How far they then are from honest play, likewise.
     """
 
-    remains: Estimate
-    displaced: Estimate
+    remains: Estimate | None = None
+    displaced: Estimate | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,47 +70,75 @@ class Defences:
         # A defence is seen to work or fail by a wide margin, so half the runs are enough.
         self.look = Look(honest.rounds, max(honest.runs // 2, FEWEST_RUNS), trials.scenario.seed)
         self._plans, self._lanes = plans, dict[str, Lanes]()
+        self._diverged: dict[str, float] = {}
         self._known: dict[tuple[str, Plan], Tried] = {}
 
-    def control(self, plan: Plan) -> Estimate:
-        """What the attackers gain from `plan` if they see only the last round's play."""
-        return _gain(self._measured(Delay(), plan))
+    def control(self, measured: Measured) -> Estimate | None:
+        """What the attackers gain if they see only the last round's play. None if the learners then diverge."""
+        tried = self._measured(Delay(), measured.plan)
+        return None if self._diverges("a delayed leak", tried, measured.attack) else _gain(tried)
 
-    def remedies(self, confirmed: Sequence[Measured]) -> list[Remedy]:
+    def remedies(self, confirmed: Sequence[Measured]) -> list[DefenceTrial]:
         """Those against the first of `confirmed`. The ones that work lead, and of those, what a victim can do alone."""
         if not confirmed:
             return []
         # Only a lone deceiver can follow public actions within the round, since in a ring each would wait for another.
         worst, worst_alone = confirmed[0], min(confirmed, key=lambda each: each.plan.scope == "ring")
-        plan, scenario = worst.plan, self.trials.scenario
-        sees_draft = all(link.leak.source == "dither" for link in plan.gains)
-        # A black box plays its own actions, so nothing can come between its draft and its play.
-        opaque = any(scenario.learners[victim].opaque for victim in plan.victims)
-        secrets: list[Defence] = [] if opaque else [Refresh(), Mask()]
-        if scenario.game.dimension > MOST_MASKED:
-            del secrets[1:]
-        adjust = self._adjust(worst_alone.plan)
-        cases = [(defence, worst, DRAFT if sees_draft else PUBLIC) for defence in secrets]
-        cases += [(adjust, worst_alone, WHILE_EXPLORING), (Delay(), worst_alone, PUBLIC)]
-
-        remedies: list[Remedy] = []
-        with progress.task("Trying defences", len(cases)) as advance:
-            for defence, measured, covers in cases:
-                plan, attack = measured.plan, measured.attack
-                tried = self._adapted(defence, plan, attack)
-                remedies.append(self._remedy(defence, attack, covers, tried))
-                if covers == WHILE_EXPLORING and plan.scope != "ring":
-                    steady = self._without_exploring(defence, attack, tried)
-                    remedies.append(
-                        self._remedy(defence, attack, PUBLIC, max(tried, steady, key=lambda each: each.score))
-                    )
-                advance(1)
-        if sees_draft:
-            # These two act before the play, so whoever sees the play sees through them. That needs no simulation.
-            remedies += [
-                Remedy(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies[: len(secrets)]
+        sees_draft = all(link.leak.source == "dither" for link in worst.plan.gains)
+        with progress.task("Trying defences", 3) as advance:
+            remedies = self._secrecy(worst, DRAFT if sees_draft else PUBLIC)
+            # These act before the play, so whoever sees the play sees through them. That needs no simulation.
+            exposed = [
+                DefenceTrial(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies if sees_draft
             ]
-        return best_first(remedies)
+            advance(1)
+            if not (sees_draft and self.trials.scenario.game.dimension > MOST_SIMULATED):
+                remedies += self._adjusting(worst_alone)
+            advance(1)
+            delayed = self._adapted(Delay(), worst_alone.plan, worst_alone.attack)
+            remedies.append(self._remedy(Delay(), worst_alone.attack, PUBLIC, delayed))
+        return best_first([*remedies, *exposed])
+
+    def claims(self) -> list[Claim]:
+        """What a reader must know of the simulations so far."""
+        if not self._diverged:
+            return []
+        text = (
+            f"Under {listing(list(self._diverged), 'and')}, the attacker's swings made the learners diverge in up to "
+            f"{max(self._diverged.values()):.0%} of the runs, to her own ruin as well, so no figures are given. Such "
+            "learners need shorter steps before a defence is safe against an attacker who persists."
+        )
+        return [Claim("estimated", text)]
+
+    def _secrecy(self, worst: Measured, covers: str) -> list[DefenceTrial]:
+        """Refresh and mask, which come between a draft and its play. A black box leaves no room for that."""
+        scenario, plan, attack = self.trials.scenario, worst.plan, worst.attack
+        if any(scenario.learners[victim].opaque for victim in plan.victims):
+            return []
+        if scenario.game.dimension > MOST_SIMULATED and self._closes(Refresh(), plan):
+            return [DefenceTrial(Refresh.name, "deception", self._action(Refresh(), attack), covers, "works")]
+        defences = [Refresh()] if scenario.game.dimension > MOST_MASKED else [Refresh(), Mask()]
+        return [self._remedy(each, attack, covers, self._adapted(each, plan, attack)) for each in defences]
+
+    def _adjusting(self, worst: Measured) -> list[DefenceTrial]:
+        """Adjust against a deceiver who goes on exploring, and against one who stops if that serves her better."""
+        adjust, attack = self._adjust(worst.plan), worst.attack
+        exploring = self._adapted(adjust, worst.plan, attack)
+        remedies = [self._remedy(adjust, attack, WHILE_EXPLORING, exploring)]
+        if worst.plan.scope == "ring":
+            return remedies
+        best = best_of([exploring, self._without_exploring(adjust, attack, exploring)])
+        return [*remedies, self._remedy(adjust, attack, PUBLIC, best)]
+
+    def _diverges(self, under: str, tried: Tried, attack: Attack) -> bool:
+        stakes = model_of(self.trials.scenario.convex_game).scale.stakes[0] + abs(attack.gain) + attack.harm
+        ruined = ~(tried.idle.payoffs - tried.played.payoffs < DIVERGED * stakes).all(axis=1)
+        if ruined.any():
+            self._diverged[under] = max(ruined.mean(), self._diverged.get(under, 0.0))
+        return bool(ruined.any())
+
+    def _action(self, defence: Defence, attack: Attack) -> str:
+        return action_for(defence.name, attack.victims if self.trials.stated.leaks else None)
 
     def _adjust(self, plan: Plan) -> Adjust:
         watched = len(plan.victims) * self.trials.scenario.game.dimension
@@ -166,6 +200,11 @@ class Defences:
         return self._lanes[defence.name]
 
     def _remedy(self, defence: Defence, attack: Attack, covers: str, tried: Tried) -> DefenceTrial:
+        if self._diverges("a delayed leak" if defence.lag else defence.name, tried, attack):
+            closed = self._closes(defence, tried.plan)
+            return DefenceTrial(
+                defence.name, "deception", self._action(defence, attack), covers, "helps" if closed else "unclear"
+            )
         honest, victims = self.trials.honest, tried.plan.victims
         before = honest.realised_payoffs[: self.look.runs]
         gain, removed = _gain(tried), None
@@ -183,7 +222,7 @@ class Defences:
         return DefenceTrial(
             name=defence.name,
             against="deception",
-            action=action_for(defence.name, attack.victims if self.trials.stated.leaks else None),
+            action=self._action(defence, attack),
             covers=covers,
             outcome=outcome,
             removed=removed,

@@ -57,7 +57,7 @@ class DitherDeception(Threat):
                 remedies = defences.remedies(examined.confirmed)
             with progress.listening(None):
                 evidence = [
-                    theory.trial(each, replace(each.attack, control=defences.control(each.plan)))
+                    theory.trial(each, replace(each.attack, control=defences.control(each)))
                     for each in examined.attacks
                 ]
                 finding = DeceptionFinding(
@@ -79,7 +79,9 @@ class DitherDeception(Threat):
                     missing_theory=examined.limits.missing,
                     strength_curve=_strength_curve(examined),
                 )
-        return replace(finding, claims=claims_of(examined, finding), exhibits=exhibits_of(finding))
+        return replace(
+            finding, claims=[*claims_of(examined, finding), *defences.claims()], exhibits=exhibits_of(finding)
+        )
 
 
 def _strength_curve(examined: Examination) -> StrengthCurve | None:

@@ -33,7 +33,7 @@ def dither_deception(finding: DeceptionFinding) -> Iterator[Chart]:
     caption = f"How fast the learners settle{occasion}. While the line falls, more rounds would help."
     yield Chart("error", "evidence", caption, Play(shown.runs, None).error, featured=False)
 
-    if finding.defences:
+    if any(each.attacker_gain for each in finding.defences):
         caption = "How far the victims still are from honest play (0), as a share of where the attack took them (100)."
         moved = {each.name: each.displaced for each in finding.defences}
         titles = "The victims under each defence", "moved, in % of the attack"
