@@ -1,7 +1,6 @@
 """What all results share: a JSON summary, a rendering, and for simulations labelled arrays that can be saved."""
 
 import hashlib
-import importlib
 import json
 import math
 import os
@@ -31,27 +30,44 @@ Variables = Mapping[str, tuple[tuple[str, ...], np.ndarray]]
 
 
 class Result(ABC):
-    """An answer. `kind` names the module of `cajole.report.pages` that lays it out."""
+    """An answer. It prints as a page, and shows in a notebook with its figures. `kind` says which page."""
 
     kind: ClassVar[str]
 
     @abstractmethod
+    def _summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints. They may be NumPy's."""
+
     def summary(self) -> dict[str, Any]:
-        """The figures that `--json` prints. NumPy values are allowed; `to_json` makes them plain."""
+        """The main figures by name, as plain Python values."""
+        return plain(self._summary(), finite=False)
 
     def to_json(self) -> dict[str, Any]:
-        """The summary in plain Python values, with None for a number that is not finite."""
-        return plain(self.summary())
+        """The summary as `--json` prints it, with None for a number that is not finite."""
+        return plain(self._summary())
 
-    # Rendering sits above results, so these look it up only when a person asks to see one.
-    def __str__(self) -> str:
-        return importlib.import_module("cajole.report.terminal").as_text(self)
+    # Rendering sits above results, so these two import it only when a person asks to see one.
+    def text(self, *, details: bool = False) -> str:
+        """The page that the command prints.
 
-    def __repr__(self) -> str:
-        return importlib.import_module("cajole.report.terminal").as_line(self)
+        Args:
+            details: Whether to add the appendix of theorems, constants and conditions.
+        """
+        from cajole.report.terminal import as_text
+
+        return as_text(self, details=details)
 
     def _repr_html_(self) -> str:
-        return importlib.import_module("cajole.report.html").as_fragment(self)
+        from cajole.report.html import as_fragment
+
+        return as_fragment(self)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        verdict = getattr(self, "verdict", None)
+        return f"<{type(self).__name__}{f': {verdict}' if verdict else ''}. Print it, or call summary().>"
 
 
 class LazyAttributes(Mapping[str, Any]):
@@ -183,16 +199,16 @@ def writing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterato
         drafts.discard(draft)
 
 
-def plain(value: Any) -> Any:
-    """`value` built from what JSON holds."""
+def plain(value: Any, *, finite: bool = True) -> Any:
+    """`value` built from what JSON holds. If `finite`, None stands for each NaN and infinity."""
     if isinstance(value, np.ndarray | np.generic):
-        whole = value.dtype.kind != "f" or np.isfinite(value).all()
+        whole = not finite or value.dtype.kind != "f" or np.isfinite(value).all()
         return value.tolist() if whole else plain(value.tolist())
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, finite=finite) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [plain(item, finite=finite) for item in value]
+    return None if finite and isinstance(value, float) and not math.isfinite(value) else value
 
 
 def standard_error(samples: np.ndarray, axis: int = 0) -> np.ndarray:

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
+import highspy
 import matplotlib
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
 import cajole
-from cajole.equilibria.finite.region import outline
+from cajole.equilibria.continuous.variational import Inequality
+from cajole.polygons import outline
+from cajole.simulation.family import Family
 
 
 def legend(figure):
@@ -224,3 +227,11 @@ def test_only_results_with_figures_are_drawn(sample):
         cajole.plot("first-price")
     with pytest.raises(cajole.InputError, match="has no figure"):
         cajole.plot(cajole.verify(sample("dilemma audit").certificate()))
+
+
+def test_pages_and_figures_solve_and_simulate_nothing(result, monkeypatch):
+    """What a result works out when first asked for stays on it, so a second showing needs no solver."""
+    before = result.text(details=True), cajole.plot_all(result).keys()
+    for solver, method in [(Inequality, "solve"), (highspy.Highs, "run"), (Family, "__init__")]:
+        monkeypatch.setattr(solver, method, lambda *_, **__: pytest.fail("a page or a figure called a solver"))
+    assert (result.text(details=True), cajole.plot_all(result).keys()) == before

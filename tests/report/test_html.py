@@ -10,7 +10,7 @@ import cajole
 from cajole.cli import app
 from cajole.report import html
 from cajole.report.figures import plane
-from cajole.report.page import page_of
+from cajole.report.pages.catalogue import page_of
 
 
 def written(results, folder, **settings):

@@ -4,7 +4,8 @@ import re
 import pytest
 from rich.console import Console
 
-from cajole.report.page import Table, page_of
+from cajole.report.page import Table
+from cajole.report.pages.catalogue import page_of
 from cajole.report.terminal import MOST_ROWS, show
 
 

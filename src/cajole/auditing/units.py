@@ -41,6 +41,11 @@ class Units:
         return f"{self.sum(abs(amount.mean), amount.error)} {self.each}"
 
     @property
+    def in_money(self) -> str:
+        """The end of a caption for a table of sums."""
+        return f", in {self.money}" if self.money else ""
+
+    @property
     def each(self) -> str:
         if self.time[:1].isdigit():
             return f"every {self.time}"

@@ -35,7 +35,7 @@ def _main(
 def audit(
     games: options.Games,
     threat: Annotated[str | None, _option("deception|payments", "Ask one question. Both by default.")] = None,
-    details: Annotated[bool, typer.Option("--details", help="Also print theorems, constants and conditions.")] = False,
+    details: options.Details = False,
     rounds: options.Rounds = None,
     runs: options.Runs = None,
     seed: options.Seed = None,
@@ -99,13 +99,14 @@ def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: 
 def solve(
     game: options.Game,
     learner: options.Learner = None,
+    details: options.Details = False,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """The equilibria and bounds, without simulation."""
     with command("Solving", report, overwrite=overwrite):
-        present(cajole.solve(game, learner=learner), as_json=json, report=report, overwrite=overwrite)
+        present(cajole.solve(game, learner=learner), as_json=json, report=report, overwrite=overwrite, details=details)
 
 
 @app.command()
@@ -121,6 +122,7 @@ def simulate(
     out: Annotated[Path | None, _option("FILE.nc", "Save the runs. The same command goes on after a crash.")] = None,
     extend: Annotated[bool, typer.Option("--extend", help="Carry the runs in --out on to more --rounds.")] = False,
     log: Annotated[Path | None, _option("FILE.csv", "Write each round of the first run, for `cajole detect`.")] = None,
+    details: options.Details = False,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -138,7 +140,7 @@ def simulate(
         result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
         if log:
             cajole.write_log(scenario, log, overwrite=overwrite)
-        present(result, as_json=json, report=report, overwrite=overwrite)
+        present(result, as_json=json, report=report, overwrite=overwrite, details=details)
 
 
 @app.command()

@@ -49,6 +49,7 @@ Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where continuous 
 Precision = Annotated[str, typer.Option(metavar="float64|float32", help="For continuous games.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained report.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+Details = Annotated[bool, typer.Option("--details", help="Also print theorems, constants and conditions.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 

@@ -49,7 +49,7 @@ class Sweep(Recording):
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
         write_csv(path, list(columns), rows, overwrite=overwrite)
 
-    def summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         return {
             "axes": {path: self[path] for path in self.paths},
             "statuses": Counter(self["status"].ravel().tolist()),

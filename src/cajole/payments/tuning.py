@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cajole import progress
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.trials import Trials
 from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
-from cajole.games.game import OUTSIDERS, Game
+from cajole.games.game import Game
 from cajole.payments.auctions.families import auction_families
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of, table_families
 from cajole.payments.profiles import as_scenario, check_payer, payments_of, stated_profile, switched, within_cap
@@ -62,7 +61,7 @@ class PolicyTrial(Result):
         """Whether the payer gains by more than noise and rounding explain."""
         return self.estimate.positive
 
-    def summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         return {
             **figures(self.simulation),
             "name": self.policy.name,
@@ -83,14 +82,6 @@ def figures(simulation: Runs) -> dict[str, Any]:
     return {**{name: runs.mean(0) for name, runs in outcomes.items()}, "standard_errors": errors}
 
 
-def accounts(simulation: Runs) -> dict[str, np.ndarray]:
-    """By run, the money of those outside the game, such as `revenue`, and then each player's payoff."""
-    quantities = dict(zip(simulation["measure"].tolist(), simulation.realised_quantities.T, strict=True))
-    outside = {name.replace("_", " "): runs for name, runs in quantities.items() if name in OUTSIDERS}
-    return outside | dict(zip(simulation["player"].tolist(), simulation.realised_payoffs.T, strict=True))
-
-
-@progress.shown("Searching for a policy")
 def tune_policy(
     scenario: Scenario | Game,
     payer: str,

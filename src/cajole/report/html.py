@@ -11,11 +11,13 @@ from typing import Any, get_args
 import jinja2
 from markupsafe import Markup
 
+from cajole.auditing.claims import Claim
 from cajole.errors import CajoleError, InputError
 from cajole.report.figures.canvas import Chart
 from cajole.report.figures.catalogue import charts_of, drawn
 from cajole.report.figures.style import styled
-from cajole.report.page import Claim, Page, Section, Table, Topic, page_of, printable
+from cajole.report.page import Page, Section, Table, Topic, printable
+from cajole.report.pages.catalogue import page_of
 from cajole.results import Result, check_writable, writing
 from cajole.version import __version__
 
@@ -81,7 +83,7 @@ def _article(result: Result, *, illustrated: bool) -> Article:
     charts = [chart for chart in charts_of(result) if chart.featured and illustrated]
     page, sections = page_of(result), []
     for topic in get_args(Topic):
-        own = [section for section in page.sections if section.topic == topic and section.blocks]
+        own = [section for section in page.sections if section.topic == topic]
         joining = [chart for chart in charts if chart.topic == topic]
         if joining and not own:
             own = [Section(topic, _HEADINGS[topic], [])]

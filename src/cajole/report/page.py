@@ -3,17 +3,16 @@
 Every string here is plain text. Renderers escape it, so names from users' files need no care.
 """
 
-import importlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
-from cajole.auditing.claims import Claim as Claim
-from cajole.results import Result
+from cajole.auditing.claims import Claim
 
 Topic = Literal["outcome", "advice", "steering", "evidence", "defences", "assumptions", "appendix"]
+Tone = Literal["danger", "caution", "safe"]
 
 GAP = 3
 """Characters between columns."""
@@ -25,12 +24,21 @@ _FIGURE = re.compile(r"[-+±.,e%\d ]*|[-+]?(inf|\d+/\d+)|[-+.,e\d]+ to [-+.,e\d]
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text under column headings. A renderer cuts a long table, unless it must be `whole`."""
+    """Rows of text under column headings. A renderer cuts a long table, unless it must be `whole`.
+
+    As with a claim, one that names a `paper` goes to that paper's appendix.
+    """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
     whole: bool = False
+    paper: str = ""
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Sequence[str]], caption: str = "", *, paper: str = "") -> Self:
+        """From the cells under each heading."""
+        return cls(list(columns), list(zip(*columns.values(), strict=True)), caption, paper=paper)
 
     def cut(self, most_rows: int) -> "Table":
         """The first rows, with a caption that counts the rest."""
@@ -38,7 +46,7 @@ class Table:
         if self.whole or left_out <= 0:
             return self
         caption = f"{self.caption} {left_out:,} more row{'s are' if left_out > 1 else ' is'} in --json."
-        return Table(self.columns, self.rows[:most_rows], caption.strip())
+        return replace(self, rows=self.rows[:most_rows], caption=caption.strip())
 
     @cached_property
     def numeric(self) -> set[int]:
@@ -82,7 +90,7 @@ class Verdict:
 
     word: str
     sentence: str
-    tone: Literal["danger", "caution", "safe"]
+    tone: Tone
 
 
 @dataclass(frozen=True)
@@ -98,10 +106,19 @@ class Page:
     scenario: str = ""
     preface: Sequence[str] = ()
 
+    def arranged(self) -> Self:
+        """The page with an appendix for each paper that its claims and tables name, and with no empty section."""
+        sections, by_paper = [], dict[str, list[Block]]()
+        for section in self.sections:
+            sections.append(replace(section, blocks=[block for block in section.blocks if not _paper_of(block)]))
+            for block in filter(_paper_of, section.blocks):
+                by_paper.setdefault(_paper_of(block), []).append(block)
+        sections += [Section("appendix", f"Appendix: {paper}", blocks) for paper, blocks in by_paper.items()]
+        return replace(self, sections=[section for section in sections if section.blocks])
 
-def page_of(result: Result) -> Page:
-    """Lay out `result`."""
-    return importlib.import_module(f"cajole.report.pages.{result.kind}").page(result)
+
+def _paper_of(block: Block) -> str:
+    return "" if isinstance(block, str) else block.paper
 
 
 def printable(words: str) -> str:

@@ -43,7 +43,7 @@ class Reproduction(Result):
         """Whether every stated number agrees and every counterexample is confirmed."""
         return all(found.as_expected for found in self.findings.values())
 
-    def summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         papers = {
             paper: {
                 "paper": found.paper,

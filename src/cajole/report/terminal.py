@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import rich.box
 import rich.table
@@ -11,7 +12,9 @@ from rich.padding import Padding
 from rich.segment import SegmentLines
 from rich.text import Text
 
-from cajole.report.page import Claim, Page, Table, Verdict, page_of, printable
+from cajole.auditing.claims import Claim
+from cajole.report.page import Page, Table, Verdict, printable
+from cajole.report.pages.catalogue import page_of
 from cajole.results import Result
 
 MOST_ROWS = 30
@@ -33,9 +36,14 @@ def text(words: str, style: str = "") -> Text:
     return Text(printable(words), style=style, overflow="fold")
 
 
-def show(result: Result, console: Console, *, details: bool = False) -> None:
+def show(result: Result, console: Console, *, details: bool = False, how_to_ask: str = "add --details") -> None:
     """Print the page of `result`, with its appendix if `details` are wanted."""
-    _print(Group(*_parts(page_of(result), console.width - INDENT, details)), console)
+    page = page_of(result)
+    shown = [section for section in page.sections if details or section.topic != "appendix"]
+    parts = list(_parts(replace(page, sections=shown), console.width - INDENT))
+    if len(shown) < len(page.sections):
+        parts += ["", text(f"Theorems, constants and conditions are in an appendix: {how_to_ask}.", "dim")]
+    _print(Group(*parts), console)
 
 
 def show_verdicts(audits: Sequence[tuple[str, Result | Exception]]) -> None:
@@ -55,17 +63,12 @@ def console_for_output() -> Console:
     return Console() if sys.stdout.isatty() else Console(width=WIDTH)
 
 
-def as_text(result: Result) -> str:
-    """The page of `result` without colour."""
+def as_text(result: Result, *, details: bool) -> str:
+    """The page of `result` without colour, for a reader in Python."""
     sheet = io.StringIO()
-    show(result, Console(file=sheet, width=WIDTH, color_system=None, force_jupyter=False))
+    console = Console(file=sheet, width=WIDTH, color_system=None, force_jupyter=False)
+    show(result, console, details=details, how_to_ask="print(result.text(details=True))")
     return sheet.getvalue().rstrip("\n")
-
-
-def as_line(result: Result) -> str:
-    """What `result` is, with its verdict if it has one."""
-    verdict = getattr(result, "verdict", None)
-    return f"<{type(result).__name__}{f': {verdict}' if verdict else ''}. Print it, or call summary().>"
 
 
 def _print(content: RenderableType, console: Console) -> None:
@@ -78,7 +81,7 @@ def _print(content: RenderableType, console: Console) -> None:
     console.print(SegmentLines(lines, new_lines=True), end="")
 
 
-def _parts(page: Page, width: int, details: bool) -> Iterator[RenderableType]:
+def _parts(page: Page, width: int) -> Iterator[RenderableType]:
     yield text(page.title, "bold")
     for paragraph in page.preface:
         yield ""
@@ -86,17 +89,12 @@ def _parts(page: Page, width: int, details: bool) -> Iterator[RenderableType]:
     if verdict := page.verdict:
         yield ""
         yield Text.assemble(text(verdict.word.upper(), f"bold {_STYLES[verdict.tone]}"), "  ", text(verdict.sentence))
-    shown = [section for section in page.sections if details or section.topic != "appendix"]
-    for section in shown:
-        if section.blocks:
-            yield ""
-            yield text(section.heading, "bold underline")
+    for section in page.sections:
+        yield ""
+        yield text(section.heading, "bold underline")
         for place, block in enumerate(section.blocks):
             apart = place > 0 and any(isinstance(each, Table) for each in section.blocks[place - 1 : place + 1])
             yield Padding(_render(block, width), (apart, 0, 0, INDENT))
-    if len(shown) < len(page.sections):
-        yield ""
-        yield text("Theorems, constants and conditions are in an appendix: add --details.", "dim")
 
 
 def _render(block: str | Claim | Table, width: int) -> RenderableType:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cajole.auditing.claims import Cell, Exhibit
 from cajole.auditing.estimate import Estimate
-from cajole.auditing.units import number, with_error
+from cajole.auditing.units import TABLE_DIGITS, number, with_error
 from cajole.report.page import Table
 from cajole.results import standard_error
 
@@ -24,6 +24,19 @@ def label(quantity: str) -> str:
     return quantity.replace("_", " ")
 
 
+def objective_word(signs: np.ndarray) -> str:
+    """What the objectives of players with these signs are called."""
+    if (signs > 0).all():
+        return "cost"
+    return "payoff" if (signs < 0).all() else "cost or payoff"
+
+
+def interval(low: float, high: float, *, digits: int = TABLE_DIGITS) -> str:
+    """A range, or one number if its ends read alike."""
+    start, end = number(low, digits), number(high, digits)
+    return start if start == end else f"{start} to {end}"
+
+
 def mean(runs: np.ndarray) -> str:
     """The mean over runs, with its standard error."""
     return with_error(float(runs.mean()), float(standard_error(runs)))
@@ -39,4 +52,4 @@ def cell(value: Cell) -> str:
 
 def table_of(exhibit: Exhibit) -> Table:
     rows = [list(map(cell, row)) for row in exhibit.rows]
-    return Table(exhibit.columns, rows, f"{exhibit.title}. {exhibit.caption}".strip())
+    return Table(exhibit.columns, rows, f"{exhibit.title}. {exhibit.caption}".strip(), paper=exhibit.paper)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from cajole.simulation.collusion import Collusion, JointPayoffs
 from cajole.simulation.radii import radii_by_player
 from cajole.simulation.recording import STATE, TOTAL, first_scored, scored_mean
 from cajole.simulation.scenario import Scenario
+
+if TYPE_CHECKING:
+    from cajole.predictions import Predictions
 
 BY_RUN = ("payoffs", *OUTSIDERS, "shortfall", "win_rates", "allocation", "spending", "welfare", "transfers", "cce_gap")
 
@@ -44,6 +47,13 @@ class Runs(Recording):
             raise InputError("Python code was part of this scenario, and a file holds only its name.")
         return self.known_scenario
 
+    @cached_property
+    def theory(self) -> "Predictions":
+        """The equilibria and closed forms that its page and figures show. Each is solved when first asked for."""
+        from cajole.predictions import Predictions
+
+        return Predictions(self)
+
     @property
     def rounds(self) -> int:
         """How many rounds have been played."""
@@ -51,6 +61,7 @@ class Runs(Recording):
 
     @property
     def runs(self) -> int:
+        """How many runs there are."""
         return len(self["run"])
 
     @property
@@ -92,6 +103,13 @@ class Runs(Recording):
     def realised_quantities(self) -> np.ndarray:
         """The same by run and named quantity."""
         return scored_mean(self[TOTAL + "quantity"], self["round"], self.attributes["burn_in"])
+
+    @property
+    def accounts(self) -> dict[str, np.ndarray]:
+        """By run, the money of those outside the game, such as `revenue`, and then each player's payoff."""
+        quantities = zip(self["measure"].tolist(), self.realised_quantities.T, strict=True)
+        outside = {name.replace("_", " "): runs for name, runs in quantities if name in OUTSIDERS}
+        return outside | dict(zip(self["player"].tolist(), self.realised_payoffs.T, strict=True))
 
     @property
     def running_payoffs(self) -> np.ndarray:
@@ -142,7 +160,7 @@ class Runs(Recording):
             figures["regret"] = ("run", "player"), self["regret"][:, -1]
         return figures
 
-    def summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         named = {
             "actions": ("coordinate", self.final_actions),
             "objectives": ("player", self.realised_objectives),

@@ -16,7 +16,7 @@ DEMAND = {"intercept": 211.1123, "slope": 0.00378051}
 
 
 def words(result):
-    return " ".join(str(result).split())
+    return " ".join(result.text(details=True).split())
 
 
 def test_plants_of_equal_cost_form_a_continuum_that_a_leak_moves():

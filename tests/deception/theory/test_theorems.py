@@ -153,7 +153,7 @@ def test_logit_pricing_is_only_locally_monotone():
     solution = cajole.solve("logit-pricing")
     assert solution.constants.honest.modulus == pytest.approx(-0.40, abs=0.005)
     assert (solution.guarantee, solution.others) == ("local", {"nash": [], "deceptive": []})
-    assert solution.bounds is None and "guarantee is local" in " ".join(str(solution).split())
+    assert solution.bounds is None and "guarantee is local" in " ".join(solution.text(details=True).split())
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -9,7 +9,7 @@ import numpy as np
 
 from cajole.auditing.claims import Claim
 from cajole.deception.detection.claims import claims_of
-from cajole.deception.detection.estimates import FixedTest
+from cajole.deception.detection.estimates import POWER, FixedTest
 from cajole.deception.detection.flaws import Flaw
 from cajole.deception.detection.lags import Lag
 from cajole.leaks.evidence import alarm_threshold
@@ -123,6 +123,8 @@ class Detection(Result):
     notes: Sequence[str] = ()
 
     kind = "detection"
+    power = POWER
+    """The chance that a coupling as large as `smallest` rings the alarm."""
 
     @property
     def verdict(self) -> Literal["unreliable", "alarm", "follows late", "too short", "silent"]:
@@ -198,7 +200,7 @@ class Detection(Result):
         margin = stdtrit(self.tested - len(self.dithers) - 1, 1 - self.alpha / 2) * found.standard_errors
         return np.stack([found.slopes - margin, found.slopes + margin], axis=-1)
 
-    def summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
             "alarm": self.alarm,

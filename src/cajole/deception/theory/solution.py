@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from cajole.equilibria.continuous.nash import ContinuousEquilibria, Equilibrium
 from cajole.equilibria.grid import GridEquilibria
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
+
+if TYPE_CHECKING:
+    from cajole.deception.attacks.strongest import GainCurve
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,16 @@ class DeceptionSolution(Result):
         topics = equilibrium_claims, leak_claims, accuracy_claims, monotonicity_claims, omission_claims
         return [claim for topic in topics for claim in topic(self)]
 
-    def summary(self) -> dict[str, Any]:
+    @cached_property
+    def curve(self) -> "GainCurve | None":
+        """The equilibria against the strength of the first leak, if it was judged. Solved when first asked for."""
+        from cajole.deception.attacks.strongest import gain_curve
+
+        if not (self.leaks and self.traced):
+            return None
+        return gain_curve(self.theory, self.theory.leaks[0].deceiver, self.theory.leaks[0].victim)
+
+    def _summary(self) -> dict[str, Any]:
         law, constants = self.error_law, self.constants
         points = {"nash": self.nash, "deceptive": self.deceptive, "shrunken": self.shrunken}
         if not self.gains and (constants or not self.theory.leaks):

@@ -38,6 +38,10 @@ class Guarantee:
     weights: np.ndarray
     target: tuple[int, ...] | None = None
 
+    def net_payoffs(self, game: FiniteGame) -> np.ndarray:
+        """The payoffs of `game` after these payments, in the same shape."""
+        return net_payoffs(game.payoffs, game.index(self.payer), self.payments)
+
 
 @dataclass(frozen=True, eq=False)
 class UpperBound(Optimum):

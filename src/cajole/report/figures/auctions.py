@@ -1,17 +1,22 @@
 """The figures of an auction's audit."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cajole.payments.auctions.audit import AuctionFinding
+from cajole.report.figures.bids import bids
 from cajole.report.figures.canvas import Band, Canvas, Chart
-from cajole.report.figures.no_regret import bids, regret
 from cajole.report.figures.payments import UNPAID, money
 from cajole.report.figures.policies import stated_payments
+from cajole.report.figures.simulation import regret
 from cajole.report.figures.style import COLOURS, INK
+
+if TYPE_CHECKING:
+    from cajole.payments.auctions.audit import AuctionFinding
 
 _ATTACKED: dict[str, Any] = {"marker": "v", "markersize": 5, "markerfacecolor": "white", "linestyle": "none"}
 

@@ -1,13 +1,17 @@
 """The figures of an audit: those of each of its findings."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from __future__ import annotations
 
-from cajole.auditing.result import Audit
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
 from cajole.report.figures.auctions import auction_payments
 from cajole.report.figures.canvas import Chart
 from cajole.report.figures.deception_audit import dither_deception
 from cajole.report.figures.finite import table_payments
+
+if TYPE_CHECKING:
+    from cajole.auditing.result import Audit
 
 _BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {
     "table_payments": table_payments,

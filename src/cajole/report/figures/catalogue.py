@@ -1,27 +1,33 @@
 """Which figures a result has, and the calls that draw them."""
 
-import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cajole.errors import InputError, choose
+from cajole.report.figures.audit import audit
 from cajole.report.figures.canvas import Canvas, Chart
+from cajole.report.figures.detection import detection
+from cajole.report.figures.finite import finite_solution
+from cajole.report.figures.market_solution import market_solution
+from cajole.report.figures.papers import reproduction
+from cajole.report.figures.payments import policy_trial
+from cajole.report.figures.simulation import simulation
 from cajole.report.figures.style import Sheet, styled
+from cajole.report.figures.sweeps import held, sweep
 from cajole.results import Result
 
-# The module that has a generator of charts named after the kind.
-_MODULES = {
-    "runs": "runs",
-    "deception_solution": "deception",
-    "detection": "detection",
-    "policy_trial": "payments",
-    "audit": "audit",
-    "finite_solution": "finite",
-    "sweep": "sweeps",
-    "reproduction": "papers",
+_CHARTS_BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {
+    "audit": audit,
+    "runs": simulation,
+    "deception_solution": market_solution,
+    "finite_solution": finite_solution,
+    "sweep": sweep,
+    "detection": detection,
+    "policy_trial": policy_trial,
+    "reproduction": reproduction,
 }
 
 
@@ -33,12 +39,23 @@ def plot(
     only: str | Sequence[str] = (),
     at: Mapping[str, Any] | None = None,
 ) -> Figure:
-    """Draw one of the `figure_names` of a result, by default the first, on `ax` or in a new figure.
+    """Draw one figure of a result.
 
-    `only` names the players or coordinates to show. `at` holds paths of a sweep at one of their values.
+    Args:
+        result: What `audit`, `solve`, `simulate`, `sweep` or `detect` returned.
+        name: One of its `figure_names`, by default the first.
+        ax: The Matplotlib axis to draw on. By default a new figure is made, which pyplot does not know of.
+        only: The names of the players or coordinates to show.
+        at: For a sweep, a value at which to hold each of some paths.
+
+    Returns:
+        The Matplotlib figure.
+
+    Raises:
+        InputError: If the result has no such figure, player or value.
     """
     if at:
-        result = importlib.import_module("cajole.report.figures.sweeps").held(result, at)
+        result = held(result, at)
     charts = {chart.name: chart for chart in charts_of(result)}
     if not charts:
         raise InputError(f"this {type(result).__name__} has no figure. Print it instead.")
@@ -52,21 +69,34 @@ def plot(
 
 
 def plot_all(result: Result) -> dict[str, Figure]:
-    """The figures that a report of the result shows, by name."""
+    """Draw the figures that a report shows.
+
+    Args:
+        result: As for `plot`.
+
+    Returns:
+        The Matplotlib figures by name.
+    """
     return {chart.name: drawn(chart) for chart in charts_of(result) if chart.featured}
 
 
 def figure_names(result: Result) -> list[str]:
-    """Every figure that `plot` can draw of the result."""
+    """List the figures that `plot` can draw.
+
+    Args:
+        result: As for `plot`.
+
+    Returns:
+        Their names.
+    """
     return [chart.name for chart in charts_of(result)]
 
 
 def charts_of(result: Result) -> list[Chart]:
     if not isinstance(result, Result):
         raise InputError(f"expected a result, such as that of cajole.audit, got {type(result).__name__}.")
-    if result.kind not in _MODULES:
-        return []
-    return [*getattr(importlib.import_module(f"cajole.report.figures.{_MODULES[result.kind]}"), result.kind)(result)]
+    charts = _CHARTS_BY_KIND.get(result.kind)
+    return list(charts(result)) if charts else []
 
 
 def drawn(chart: Chart, only: Sequence[str] = ()) -> Sheet:

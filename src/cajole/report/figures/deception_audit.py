@@ -1,16 +1,21 @@
 """The figures of an audit of deception among learners who dither. They only draw what the audit holds."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cajole.auditing.attack import Attack
 from cajole.auditing.estimate import Estimate
-from cajole.deception.audit.finding import DeceptionFinding, Trial
-from cajole.report.figures.bandits import Play, draw_trajectories
-from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart, thinned
+from cajole.report.figures.canvas import MOST_LABELS, Band, Canvas, Chart
 from cajole.report.figures.style import BLUE, INK, RED, short
+from cajole.report.figures.trajectories import error, trajectories
+
+if TYPE_CHECKING:
+    from cajole.deception.audit.finding import DeceptionFinding, Trial
 
 UNDEFENDED = "no defence"
 
@@ -31,7 +36,7 @@ def dither_deception(finding: DeceptionFinding) -> Iterator[Chart]:
     caption = f"The mean action over the runs{occasion}, beside the equilibria where theory gives them."
     yield Chart("trajectories", "evidence", caption, partial(_trajectories, finding.trials["honest"], shown))
     caption = f"How fast the learners settle{occasion}. While the line falls, more rounds would help."
-    yield Chart("error", "evidence", caption, Play(shown.runs, None).error, featured=False)
+    yield Chart("error", "evidence", caption, partial(error, shown.runs, None), featured=False)
 
     if any(each.attacker_gain for each in finding.defences):
         caption = "How far the victims still are from honest play (0), as a share of where the attack took them (100)."
@@ -48,7 +53,8 @@ def dither_deception(finding: DeceptionFinding) -> Iterator[Chart]:
 
 
 def _money(finding: DeceptionFinding, canvas: Canvas) -> None:
-    names, worst = finding.scenario.game.names, dict[str, Attack]()
+    names = finding.scenario.game.names
+    worst: dict[str, Attack] = {}
     for attack in finding.attacks:
         worst.setdefault(attack.scope.replace("-", " "), attack)
     bands = {scope: _band([attack.gains[name] for name in names]) for scope, attack in worst.items()}
@@ -78,12 +84,9 @@ def _strength_curve(finding: DeceptionFinding, canvas: Canvas) -> None:
 
 
 def _trajectories(honest: Trial, shown: Trial, canvas: Canvas) -> None:
-    runs = shown.runs
-    marks, names = thinned(runs["round"]), runs["coordinate"].tolist()
     equilibria = honest.predicted, shown.predicted if shown.attack else None
-    levels = [each.actions if each else np.full(len(names), np.nan) for each in equilibria]
-    draw_trajectories(canvas, runs["round"][marks], Band.of_runs(runs["action"][:, marks]), names, *levels)
-    canvas.finish("Where the learners go", "round", "action")
+    nash, deceptive = (each.actions if each else np.full(shown.runs["coordinate"].size, np.nan) for each in equilibria)
+    trajectories(shown.runs, nash, deceptive, canvas)
 
 
 def _bars(cases: Mapping[str, Estimate | None], unit: float, titles: tuple[str, str], canvas: Canvas) -> None:

@@ -1,13 +1,18 @@
 """A detector's evidence over the rounds."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cajole.deception.detection.result import Detection
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import INK, tick
+
+if TYPE_CHECKING:
+    from cajole.deception.detection.result import Detection
 
 
 def detection(result: Detection) -> Iterator[Chart]:

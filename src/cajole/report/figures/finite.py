@@ -1,18 +1,23 @@
 """The figures of a payoff table's solution, and of its audit for payments."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cajole.payments.finite.audit import TableFinding
-from cajole.payments.solve import FiniteSolution
 from cajole.report.figures.canvas import Band, Canvas, Chart
-from cajole.report.figures.no_regret import regret
 from cajole.report.figures.payments import UNPAID, money
 from cajole.report.figures.plane import plane
 from cajole.report.figures.policies import payment_table, stated_payments
+from cajole.report.figures.simulation import regret
 from cajole.report.figures.style import short
+
+if TYPE_CHECKING:
+    from cajole.payments.finite.audit import TableFinding
+    from cajole.payments.solve import FiniteSolution
 
 MOST_CASES = 4
 

@@ -1,25 +1,27 @@
 """The figures of the papers, from the arrays that recomputing them gives."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cajole.papers.findings import Findings
-from cajole.report.figures.bandits import draw_error, draw_trajectories
 from cajole.report.figures.canvas import Band, Canvas, Chart
-from cajole.report.figures.deception import HONEST, UNDEFENDED, draw_defences
-from cajole.report.figures.style import BLUE, COLOURS, GREEN, INK, RED
+from cajole.report.figures.style import BLUE, COLOURS, GREEN, GREY, INK, PINK, RED, SKY
+from cajole.report.figures.trajectories import draw_error, draw_trajectories
 
 if TYPE_CHECKING:
+    from cajole.papers.findings import Findings
     from cajole.report.reproduction import Reproduction
 
 Panel = Mapping[str, np.ndarray]
 
 
-def reproduction(result: "Reproduction") -> Iterator[Chart]:
+def reproduction(result: Reproduction) -> Iterator[Chart]:
     for place, (paper, findings) in enumerate(result.findings.items()):
         for figure, charts in panels(paper, findings).items():
             for chart in charts:
@@ -38,7 +40,7 @@ def _deception(arrays: Mapping[str, Panel]) -> Iterator[tuple[str, list[Chart]]]
     drawn = {
         "left": ("Figure 2, left: the iterates approach the deceptive equilibrium.", partial(_iterates, left)),
         "middle": ("Figure 2, middle: the costs, in honest play and under deception.", partial(_costs, middle)),
-        "right": ("Figure 2, right: the deceiver's cost and the displacement, by gain.", partial(_by_gain, right)),
+        "right": ("Figure 2, right: the deceiver's cost and the displacement, by strength.", partial(_by_gain, right)),
     }
     yield "deception-figure-2", [Chart(name, "outcome", *panel) for name, panel in drawn.items()]
     drawn = {
@@ -131,12 +133,12 @@ def _by_gain(panel: Panel, canvas: Canvas) -> None:
     canvas.line(gains, Band.exact(panel["cost_change"]), RED, "deceiver's change in cost")
     canvas.line(gains, Band.exact(panel["realised_change"]), RED, "as she realises it", linestyle="--", linewidth=1.1)
     canvas.line(gains, Band.exact(panel["displacement"]), GREEN, "displacement")
-    canvas.name("the paper's gain", canvas.ax.axvline(stated, color=INK, linewidth=1.1, linestyle=":"))
+    canvas.name("the paper's strength", canvas.ax.axvline(stated, color=INK, linewidth=1.1, linestyle=":"))
     canvas.shade(gains, ~panel["meets_condition_13"] & panel["monotone"], "beyond condition (13)")
     canvas.shade(gains, ~panel["monotone"], "not monotone", hatch="///")
     canvas.ax.axhline(0, color=INK, linewidth=0.8)
     canvas.ax.margins(x=0)
-    canvas.finish("Cost and displacement against the gain", "gain c", "change from Nash")
+    canvas.finish("Cost and displacement against the strength", "strength c", "change from Nash")
 
 
 def _error(panel: Panel, canvas: Canvas) -> None:
@@ -147,8 +149,12 @@ def _error(panel: Panel, canvas: Canvas) -> None:
 
 def _distances(panel: Panel, canvas: Canvas) -> None:
     distances, names = Band.of_errors(panel["distance"], panel["distance_error"]), panel["case"].tolist()
-    cases = [{"honest": HONEST, "deceived": UNDEFENDED}.get(name, name) for name in names]
-    draw_defences(canvas, panel["round"], {case: distances[place] for place, case in enumerate(cases)})
+    # Defences that work lie on one line, so each has a dash of its own as well as a colour.
+    looks = cycle(zip((BLUE, GREEN, PINK, SKY), ("--", "-.", ":", "--"), strict=True))
+    references = {"honest": ("honest play", GREY, "-"), "deceived": ("no defence", RED, "-")}
+    for place, name in enumerate(names):
+        label, colour, dash = references.get(name) or (name, *next(looks))
+        canvas.line(panel["round"], distances[place], colour, label, linestyle=dash)
     canvas.logarithmic("xy")
     canvas.finish("The defences compared", "round", "mean distance from Nash")
 

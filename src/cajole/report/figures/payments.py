@@ -1,14 +1,20 @@
 """What payments gain their payer, and what they take from the others."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cajole.payments.tuning import PolicyTrial, accounts
+from cajole.report.figures.bids import bids
 from cajole.report.figures.canvas import Band, Canvas, Chart
-from cajole.report.figures.no_regret import bids, regret
 from cajole.report.figures.policies import stated_payments
-from cajole.simulation.runs import Runs
+from cajole.report.figures.simulation import regret
+
+if TYPE_CHECKING:
+    from cajole.payments.tuning import PolicyTrial
+    from cajole.simulation.runs import Runs
 
 UNPAID = "no payments"
 
@@ -27,7 +33,7 @@ def money(cases: Mapping[str, Runs]) -> Chart:
     """Each party's money in each of the named simulations."""
 
     def draw(canvas: Canvas) -> None:
-        parties = {case: accounts(runs) for case, runs in cases.items()}
+        parties = {case: runs.accounts for case, runs in cases.items()}
         bands = {case: Band.of_mean(np.column_stack(list(each.values()))) for case, each in parties.items()}
         interest = np.ptp([band.middle for band in bands.values()], axis=0)
         part = canvas.bars(list(parties[UNPAID]), bands, interest)

@@ -1,16 +1,20 @@
 """The payoff plane: where unpaid learners can end, and where a payment takes them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cajole.equilibria.finite.region import PayoffRegion, convex_hull
 from cajole.games.finite import FiniteGame
-from cajole.payments.finite.exact_table import net_payoffs
-from cajole.payments.finite.guarantees import Guarantee
+from cajole.polygons import convex_hull
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, RED, short
+
+if TYPE_CHECKING:
+    from cajole.equilibria.finite.region import PayoffRegion
+    from cajole.payments.finite.guarantees import Guarantee
 
 MOST_PROFILES_DOTTED = 100
 # A region narrower than this share of the axes would not show, so it is drawn as a dot.
@@ -35,7 +39,7 @@ def plane(
         if policy and policy.target is not None:
             bought: Any = (slice(None), *policy.target)
             before = tuple(points[bought])
-            after = tuple(onto @ net_payoffs(game.payoffs[bought], payer, policy.payments[bought]))
+            after = tuple(onto @ policy.net_payoffs(game)[bought])
             canvas.name("outcome bought", *ax.plot(*before, "o", color=RED, markerfacecolor="white", markersize=8))
             canvas.name("after paying", *ax.plot(*after, "*", color=RED, markersize=14, zorder=4))
             ax.annotate("", after, before, arrowprops={"arrowstyle": "->", "color": RED, "shrinkA": 5, "shrinkB": 7})

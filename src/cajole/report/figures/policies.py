@@ -1,8 +1,10 @@
 """The payment table: what a payer hands over at each outcome."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from cajole.auditing.units import number
 from cajole.games.payment import Profiles, profiles_of
 from cajole.report.figures.canvas import MOST_NAMED, Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, short
-from cajole.simulation.scenario import Scenario
+
+if TYPE_CHECKING:
+    from cajole.simulation.scenario import Scenario
 
 MOST_COLUMNS = 64
 """With more profiles of the other players than this, the table is of the payer and one payee."""

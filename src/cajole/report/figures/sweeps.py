@@ -1,18 +1,21 @@
 """Sweeps as lines and heat maps."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cajole.auditing.units import number
 from cajole.errors import InputError, choose
-from cajole.files.sweep import Sweep
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, literal, short
-from cajole.results import Result
+
+if TYPE_CHECKING:
+    from cajole.files.sweep import Sweep
 
 MOST_FEATURED = 6
 
@@ -58,9 +61,9 @@ def sweep(result: Sweep) -> Iterator[Chart]:
         yield replace(chart, featured=chart.featured and place < MOST_FEATURED)
 
 
-def held(result: Result, at: Mapping[str, Any]) -> Sweep:
+def held(result: Any, at: Mapping[str, Any]) -> Sweep:
     """The part of a sweep where some paths have these values."""
-    if not isinstance(result, Sweep):
+    if getattr(result, "kind", None) != "sweep":
         raise InputError("`at` is for sweeps. Leave it out.")
     variables = dict(result.variables)
     for path, value in at.items():

@@ -1,16 +1,20 @@
 """The page of an audit, the same for every game: what can happen and what to do, then the evidence, then theory."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from cajole.auditing.attack import Attack
-from cajole.auditing.claims import Claim, Exhibit
 from cajole.auditing.estimate import Estimate
-from cajole.auditing.result import Audit
 from cajole.auditing.units import Units
-from cajole.errors import listing
 from cajole.report.page import Block, Page, Section, Table
 from cajole.report.pages.first_screen import FirstScreen
+from cajole.report.pages.setting import how_simulated, reading_notes, scenario_text, subject
 from cajole.report.wording import cell, label, per_cent, table_of
+
+if TYPE_CHECKING:
+    from cajole.auditing.result import Audit
 
 
 def page(audit: Audit) -> Page:
@@ -21,30 +25,13 @@ def page(audit: Audit) -> Page:
         Section("outcome", "What can happen", first.dangers()),
         Section("advice", "What to do", first.advice()),
         Section("steering", "Who gains and who pays", list(_outcomes(audit, first.units))),
-        Section("evidence", "Evidence", [*_attacks(audit), *_of_paper(claims, exhibits, "")]),
+        Section("evidence", "Evidence", [*_attacks(audit), *claims, *map(table_of, exhibits)]),
         Section("defences", "Remedies tried", list(_remedies(audit))),
-        Section("assumptions", "How it was simulated", list(_method(audit, first.units))),
+        Section("assumptions", "How it was simulated", list(how_simulated(audit.honest))),
+        reading_notes(scenario.game),
     ]
-    papers = dict.fromkeys(each.paper for each in (*claims, *exhibits) if each.paper)  # type: ignore[attr-defined]
-    sections += [Section("appendix", f"Appendix: {paper}", _of_paper(claims, exhibits, paper)) for paper in papers]
-    subject = listing(scenario.game.names, "and", 5)
-    if auction := scenario.game.auction:
-        subject = f"{auction.title} ({subject})"
     preface = [claim.text for claim in audit.context]
-    return Page(
-        f"Audit: {scenario.title or subject}",
-        sections,
-        first.verdict(),
-        scenario.toml(),
-        preface,
-    )
-
-
-def _of_paper(claims: Sequence[Claim], exhibits: Sequence[Exhibit], paper: str) -> list[Block]:
-    return [
-        *(claim for claim in claims if claim.paper == paper),
-        *(table_of(exhibit) for exhibit in exhibits if exhibit.paper == paper),
-    ]
+    return Page(f"Audit: {subject(scenario)}", sections, first.verdict(), scenario_text(scenario), preface)
 
 
 def _outcomes(audit: Audit, units: Units) -> Iterator[Table]:
@@ -120,18 +107,3 @@ def _remedies(audit: Audit) -> Iterator[Table]:
     }
     shown = {heading: cells for heading, cells in columns.items() if set(cells) != {cell(None)}}
     yield Table(list(shown), list(zip(*shown.values(), strict=True)), "Each was tried against an attacker who adapts.")
-
-
-def _method(audit: Audit, units: Units) -> Iterator[str]:
-    honest = audit.honest
-    scored = f", counted after the first {honest.burn_in:,}" if honest.burn_in else ""
-    learners = listing(list(dict.fromkeys(honest["learner"].tolist())), "and")
-    yield (
-        f"Learners: {learners}. Figures are means ± standard errors over {honest.runs:,} runs of "
-        f"{units.span(honest.rounds)}{scored}; seed {audit.scenario.seed}."
-    )
-    if honest.slow_path:
-        yield f"Python ran in every round, which is slow, because {honest.slow_path}."
-    if auction := audit.scenario.game.auction:
-        yield auction.description()
-    yield from audit.scenario.game.notes

@@ -1,8 +1,15 @@
 """The page of a market's equilibria under shared constraints."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from cajole.auditing.units import number
-from cajole.deception.theory.constrained import ConstrainedSolution
 from cajole.report.page import Page, Section, Table
+from cajole.report.pages.setting import reading_notes, subject
+
+if TYPE_CHECKING:
+    from cajole.deception.theory.constrained import ConstrainedSolution
 
 _TABLES = {
     "actions": "action",
@@ -25,7 +32,7 @@ def page(solution: ConstrainedSolution) -> Page:
             tables.append(Table([heading, *found], rows))
     sections = [
         Section("outcome", "Where the players rest", tables),
-        Section("assumptions", "What is known", [*solution.claims, *solution.scenario.game.notes]),
+        Section("assumptions", "What is known", solution.claims),
+        reading_notes(solution.scenario.game),
     ]
-    title = solution.scenario.title or "a market with shared constraints"
-    return Page(f"Solution: {title}", sections, scenario=solution.scenario.toml())
+    return Page(f"Equilibria: {subject(solution.scenario)}", sections, scenario=solution.scenario.toml())

@@ -1,14 +1,19 @@
 """What a simulation's page says of learners that converge to strategies, as Q-learners do."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cajole.auditing.units import number
 from cajole.report.page import Table
 from cajole.report.wording import mean
-from cajole.simulation.runs import Runs
+
+if TYPE_CHECKING:
+    from cajole.simulation.runs import Runs
 
 MOST_CYCLES_LISTED, MOST_STEPS_LISTED = 5, 4
 

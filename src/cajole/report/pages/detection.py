@@ -1,17 +1,20 @@
 """The page of a detection."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cajole.auditing.claims import Claim
 from cajole.auditing.units import number, with_error
-from cajole.deception.detection.estimates import POWER
-from cajole.deception.detection.result import Detection, Finding
-from cajole.report.page import Claim, Page, Section, Table, Verdict
+from cajole.report.page import Block, Page, Section, Table, Verdict
+
+if TYPE_CHECKING:
+    from cajole.deception.detection.result import Detection, Finding
 
 NAMES_IN_VERDICT = 3
-
-Blocks = list[str | Claim | Table]
 
 
 def page(result: Detection) -> Page:
@@ -26,7 +29,7 @@ def page(result: Detection) -> Page:
     title = f"Detection over {_counted(result.rounds, 'round')}"
     if result.blocks:
         title += f" in {_counted(result.blocks, 'block')}"
-    return Page(title, [section for section in sections if section.blocks], _verdict(result))
+    return Page(title, sections, _verdict(result))
 
 
 def _verdict(result: Detection) -> Verdict:
@@ -90,7 +93,7 @@ def _follower(result: Detection, caught: list[Finding]) -> str:
     return f"the play of {names}"
 
 
-def _price(result: Detection) -> Blocks:
+def _price(result: Detection) -> list[Block]:
     if result.flaws:
         return []
     if not (price := result.price):
@@ -107,7 +110,7 @@ def _price(result: Detection) -> Blocks:
     return [Claim("estimated", text), *([Table(["rival", "gain a round"], rows)] if rows else [])]
 
 
-def _steering(result: Detection) -> Blocks:
+def _steering(result: Detection) -> list[Block]:
     rows = []
     for found in _ranked(result):
         intervals, errors = result.interval(found), found.standard_errors
@@ -122,7 +125,9 @@ def _steering(result: Detection) -> Blocks:
     if result.flaws:
         meaning = f"With this {result.probe} these are mere correlations, and show no following."
     effect = "slope" if result.flaws else _effect(result)
-    blocks: Blocks = [Table(["column", "follows", effect, f"{100 * (1 - result.alpha):.6g}% interval"], rows, meaning)]
+    blocks: list[Block] = [
+        Table(["column", "follows", effect, f"{100 * (1 - result.alpha):.6g}% interval"], rows, meaning)
+    ]
     late = [
         [
             found.responses[row],
@@ -139,7 +144,7 @@ def _steering(result: Detection) -> Blocks:
     return blocks
 
 
-def _evidence(result: Detection) -> Blocks:
+def _evidence(result: Detection) -> list[Block]:
     rows = [
         [
             found.name,
@@ -152,17 +157,17 @@ def _evidence(result: Detection) -> Blocks:
     ]
     caption = (
         f"An alarm needs a log evidence of {number(result.threshold, 3)}. A {_effect(result)} as large as the smallest "
-        f"visible rings it about {POWER:.0%} of the time. Intervals and p-values need a log of a preset length."
+        f"visible rings it about {result.power:.0%} of the time. Intervals and p-values need a log of a preset length."
     )
     columns = ["test", "alarm in round", "log evidence", "fixed-horizon p", "smallest visible"]
-    blocks: Blocks = [Table(columns, rows, caption)]
+    blocks: list[Block] = [Table(columns, rows, caption)]
     if result.difference:
         chance = _chance(result.difference.p_value)
         blocks.append(f"Gradient estimates in refreshed rounds against the others, at a fixed horizon: p {chance}.")
     return blocks
 
 
-def _advice(result: Detection) -> Blocks:
+def _advice(result: Detection) -> list[Block]:
     if result.flaws:
         return list(dict.fromkeys(flaw.remedy for flaw in result.flaws))
     if not result.alarm:

@@ -1,22 +1,25 @@
 """The page of the equilibria of a finite game or an auction."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cajole.auditing.claims import Claim
+from cajole.auditing.claims import PAYMENTS_PAPER, Claim
 from cajole.auditing.units import number
-from cajole.equilibria.finite.nash import NashEquilibria
-from cajole.payments.finite.statements import bounds_exhibit
-from cajole.payments.solve import FiniteSolution
 from cajole.report.page import Block, Page, Section, Table
-from cajole.report.wording import cell, label, table_of
-from cajole.simulation.scenario import Scenario
+from cajole.report.pages.setting import reading_notes, scenario_text, subject
+from cajole.report.wording import cell, interval, label
+
+if TYPE_CHECKING:
+    from cajole.equilibria.finite.nash import NashEquilibria
+    from cajole.payments.solve import FiniteSolution
 
 MOST_LISTED = 12
 MOST_PLAYERS_IN_A_SHAPE = 6
-MOST_PAYOFFS_IN_A_SCENARIO = 10_000
 # A chance with a longer denominator reads better as a decimal.
 LONGEST_DENOMINATOR = 999
 # Below this share of its scale, a solver's figure is zero but for rounding.
@@ -36,43 +39,21 @@ def page(solution: FiniteSolution) -> Page:
         Section("steering", "Dominance and commitment", steering),
         Section("steering", "What one player's payments can gain her", [*_bounds(solution)]),
         Section("assumptions", "Not computed", lacking),
-        Section("assumptions", "How the game was read", [*scenario.game.notes]),
+        reading_notes(scenario.game),
     ]
-    filled = [section for section in sections if section.blocks]
-    title = f"Equilibria of {_name(solution)} ({size(scenario.played.shape)})"
-    return Page(title, filled, scenario=scenario_text(scenario))
+    title = f"Equilibria: {subject(scenario)} ({_size(scenario.played.shape)})"
+    return Page(title, sections, scenario=scenario_text(scenario))
 
 
-def size(shape: Sequence[int]) -> str:
+def _size(shape: Sequence[int]) -> str:
     """A game's size in a few characters."""
     if len(shape) == 1:
         return "1 player"
     return " x ".join(map(str, shape)) if len(shape) <= MOST_PLAYERS_IN_A_SHAPE else f"{len(shape)} players"
 
 
-def scenario_text(scenario: Scenario) -> str:
-    """The scenario as TOML, unless it holds a table too long for anyone to read."""
-    game = scenario.game
-    payoffs = len(game.names) * np.prod(game.shape, dtype=float)
-    return "" if payoffs > MOST_PAYOFFS_IN_A_SCENARIO and not game.auction else scenario.toml()
-
-
-def interval(low: float, high: float, *, digits: int = 5) -> str:
-    """A range, or one number if its ends read alike."""
-    start, end = number(low, digits), number(high, digits)
-    return start if start == end else f"{start} to {end}"
-
-
 def _denoised(values: Iterable[float], scale: float) -> list[float]:
     return [0.0 if abs(value) < NOISE * scale else value for value in values]
-
-
-def _name(solution: FiniteSolution) -> str:
-    if solution.scenario.title:
-        return solution.scenario.title
-    if auction := solution.scenario.game.auction:
-        return auction.title
-    return solution.table.title if solution.table and solution.table.title else "a game"
 
 
 def _pure(solution: FiniteSolution) -> Iterator[Block]:
@@ -152,8 +133,9 @@ def _prediction(solution: FiniteSolution) -> Iterator[Block]:
     if theory := solution.prediction:
         figures = zip(solution.scenario.game.names, theory.payoffs, theory.win_rates, strict=True)
         bidders = [[name, number(payoff), number(wins)] for name, payoff, wins in figures]
-        yield Table(["closed form", "payoff", "wins"], [["seller", number(theory.revenue), ""], *bidders])
-        yield f"The closed form is for the scenario's learners: {theory.source}."
+        rows = [["seller", number(theory.revenue), ""], *bidders]
+        yield Table(["closed form", "payoff", "wins"], rows, "Where the scenario's own learners end.")
+        yield Claim("proved", f"The closed form follows from {theory.source}.", PAYMENTS_PAPER)
 
 
 def _efficiency(solution: FiniteSolution) -> Iterator[Block]:
@@ -199,14 +181,11 @@ def _commitments(solution: FiniteSolution) -> Iterator[Block]:
 def _bounds(solution: FiniteSolution) -> Iterator[Block]:
     if solution.bounds is None:
         return
-    if solution.stability:
-        yield table_of(bounds_exhibit(solution.stability))
-    else:
-        scale, rows = np.abs(np.nan_to_num(solution.intervals)).max(), []
-        for name, figures in zip(solution.scenario.game.names, solution.intervals, strict=True):
-            low, high, guaranteed, upper_bound = _denoised(figures, scale)
-            rows.append([name, interval(low, high), number(guaranteed), number(upper_bound)])
-        columns = ["player", "unpaid", "a policy guarantees", "no policy passes"]
-        yield Table(columns, rows, "Against all no-regret learners, when nobody else pays.")
+    scale, rows = np.abs(np.nan_to_num(solution.intervals)).max(), []
+    for name, figures in zip(solution.scenario.game.names, solution.intervals, strict=True):
+        low, high, guaranteed, upper_bound = _denoised(figures, scale)
+        rows.append([name, interval(low, high), number(guaranteed), number(upper_bound)])
+    columns = ["player", "unpaid", "a policy guarantees", "no policy passes"]
+    yield Table(columns, rows, "Payoffs in the long run, against all no-regret learners, when nobody else pays.")
     yield from solution.claims["payments"]
-    yield f"The verdict is {solution.bounds.verdict}. `cajole audit` gives the policies and tries them on learners."
+    yield "`cajole audit` gives the policies and tries them on learners."

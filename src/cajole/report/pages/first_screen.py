@@ -1,19 +1,23 @@
 """The first screen of an audit, for a reader who knows no theory: what can happen, what it takes, and what to do."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cajole.auditing.attack import MOST_NAMED, Attack, Remedy
 from cajole.auditing.estimate import Estimate
-from cajole.auditing.result import Audit
-from cajole.auditing.threat import Finding
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
 from cajole.report.page import Block, Verdict
 from cajole.report.wording import per_cent
+
+if TYPE_CHECKING:
+    from cajole.auditing.result import Audit
+    from cajole.auditing.threat import Finding
 
 WHOLE_SHARE = 0.95
 """A remedy that removes this share of the harm is said to remove it."""

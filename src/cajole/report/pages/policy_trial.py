@@ -1,14 +1,20 @@
 """The page of one policy tried against given learners."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units
-from cajole.errors import listing
-from cajole.payments.tuning import PolicyTrial, accounts
 from cajole.report.page import Block, Page, Section, Table, Verdict
+from cajole.report.pages.setting import how_simulated, reading_notes, scenario_text
 from cajole.report.wording import cell
-from cajole.simulation.runs import Runs
+
+if TYPE_CHECKING:
+    from cajole.payments.tuning import PolicyTrial
+    from cajole.simulation.runs import Runs
 
 MOST_LISTED = 4
 MOST_CELLS_LISTED = 30
@@ -22,17 +28,18 @@ def page(trial: PolicyTrial) -> Page:
     else:
         sentence = f"No policy that was tried clearly profits {trial.payer}. That does not show that none does."
         verdict = Verdict("no gain shown", sentence, "caution")
-    sections = [Section("outcome", "The money", [_money(trial, units), _size(trial.simulation, units)])]
+    sections = [Section("outcome", "The money", [_money(trial, units), *how_simulated(trial.simulation)])]
     if trial.policy.payments:
         rule: list[Block] = [trial.policy.rule] if trial.policy.rule else []
         sections.append(Section("steering", "Who pays whom", [*rule, _payments(trial.simulation, units)]))
-    return Page(f"Search for a policy of {trial.payer}", sections, verdict, scenario.toml())
+    sections.append(reading_notes(scenario.game))
+    return Page(f"Search for a policy of {trial.payer}", sections, verdict, scenario_text(scenario))
 
 
 def _money(trial: PolicyTrial, units: Units) -> Table:
-    cases = {"paying nothing": accounts(trial.baseline)}
+    cases = {"paying nothing": trial.baseline.accounts}
     if trial.policy.payments:
-        cases["with the policy"] = accounts(trial.simulation)
+        cases["with the policy"] = trial.simulation.accounts
     rows = [[name, *(cell(Estimate.of(each[name])) for each in cases.values())] for name in cases["paying nothing"]]
     return Table(["", *cases], rows, f"Sums {units.each}, net of payments: mean ± standard error.")
 
@@ -53,9 +60,3 @@ def _amount(amount: object) -> str:
         return amount
     text = np.array2string(np.asarray(amount, float), threshold=MOST_CELLS_LISTED, formatter={"all": "{:.3g}".format})
     return " ".join(text.split())
-
-
-def _size(simulation: Runs, units: Units) -> str:
-    learners = listing(list(dict.fromkeys(simulation["learner"].tolist())), "and")
-    seed = simulation.attributes["seed"]
-    return f"Learners: {learners}. {simulation.runs:,} runs of {units.span(simulation.rounds)}, seed {seed}."

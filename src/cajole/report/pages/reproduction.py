@@ -1,11 +1,16 @@
 """The page of the papers, recomputed."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from cajole.auditing.units import number
-from cajole.papers.findings import Comparison, Correction
 from cajole.report.page import Page, Section, Table, Verdict
-from cajole.report.reproduction import Reproduction
+
+if TYPE_CHECKING:
+    from cajole.papers.findings import Comparison, Correction
+    from cajole.report.reproduction import Reproduction
 
 
 def page(result: Reproduction) -> Page:

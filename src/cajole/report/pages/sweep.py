@@ -1,12 +1,18 @@
 """The page of a sweep."""
 
+from __future__ import annotations
+
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cajole.auditing.claims import Claim
 from cajole.auditing.units import number, with_error
-from cajole.files.sweep import Sweep
-from cajole.report.page import Claim, Page, Section, Table
+from cajole.report.page import Page, Section, Table
+
+if TYPE_CHECKING:
+    from cajole.files.sweep import Sweep
 
 # Each simulated figure, and the theory that may stand beside it.
 _FIGURES = {

@@ -1,9 +1,16 @@
 """The page of a certificate's check."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from cajole.auditing.units import number
-from cajole.payments.finite.certificates import UNKNOWN, Certificate
-from cajole.payments.finite.verification import Check, Verification
 from cajole.report.page import Page, Section, Table, Verdict
+from cajole.report.pages.setting import reading_notes
+
+if TYPE_CHECKING:
+    from cajole.payments.finite.certificates import Certificate
+    from cajole.payments.finite.verification import Check, Verification
 
 DIGITS = 8
 
@@ -15,6 +22,7 @@ def page(verification: Verification) -> Page:
     sections = [Section("evidence", "Checks, in rational arithmetic", [checks])]
     if verification.valid:
         sections.insert(0, Section("outcome", "What is proved", [_bounds(verification.certificate)]))
+    sections.append(reading_notes(game))
     title = f"Certificate for {game.title or 'a game'} ({' x '.join(map(str, game.shape))})"
     return Page(title, sections, _verdict(verification))
 
@@ -22,7 +30,7 @@ def page(verification: Verification) -> Page:
 def _verdict(verification: Verification) -> Verdict:
     if not verification.valid:
         return Verdict("invalid", verification.conclusion, "danger")
-    is_settled = verification.exact and verification.certificate.verdict != UNKNOWN
+    is_settled = verification.exact and verification.certificate.verdict != "unknown"
     return Verdict("valid", verification.conclusion, "safe" if is_settled else "caution")
 
 

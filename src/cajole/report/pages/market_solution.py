@@ -1,26 +1,24 @@
-"""The page of a solved continuous game."""
+"""The page of a solved market."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cajole.auditing.claims import DECEPTION_PAPER, Claim
 from cajole.auditing.units import number
-from cajole.deception.theory.claims import (
-    accuracy_claims,
-    equilibrium_claims,
-    leak_claims,
-    monotonicity_claims,
-    omission_claims,
-)
-from cajole.deception.theory.solution import DeceptionSolution
-from cajole.equilibria.continuous.nash import Equilibrium
 from cajole.errors import listing
-from cajole.leaks.leak import operator_norm
-from cajole.report.page import Claim, Page, Section, Table
+from cajole.games.continuous import ContinuousGame
+from cajole.report.page import Block, Page, Section, Table
+from cajole.report.pages.setting import reading_notes, subject
+from cajole.report.wording import label
 
-Block = str | Claim | Table
+if TYPE_CHECKING:
+    from cajole.deception.theory.solution import DeceptionSolution
+    from cajole.equilibria.continuous.nash import Equilibrium
 
 MOST_SHOWN = 6
 STABILITY = {
@@ -33,15 +31,16 @@ STABILITY = {
 
 def page(result: DeceptionSolution) -> Page:
     scenario = result.scenario
+    # Without an equilibrium, the claims say why, and so are the outcome.
+    claims = result.claims if result.nash else []
     sections = [
         Section("outcome", "Where play ends", list(_outcome(result))),
         Section("outcome", "On the grid", list(_on_grid(result))),
-        Section("steering", "What each leak does, judged alone", [*leak_claims(result), *_ranges_of_strengths(result)]),
-        Section("evidence", "How close learners get", [*accuracy_claims(result), *_bounds(result)]),
-        Section("assumptions", "What is guaranteed", list(_guarantee(result))),
+        Section("steering", "What each leak does, judged alone", list(_ranges_of_strengths(result))),
+        Section("evidence", "What is known", [*claims, *_bounds(result), *_method(result)]),
+        reading_notes(scenario.game),
     ]
-    title = f"Equilibria: {scenario.title}" if scenario.title else "Equilibria"
-    return Page(title, [section for section in sections if section.blocks], scenario=scenario.toml())
+    return Page(f"Equilibria: {subject(scenario)}", sections, scenario=scenario.toml())
 
 
 def _on_grid(result: DeceptionSolution) -> Iterator[Block]:
@@ -60,15 +59,15 @@ def _on_grid(result: DeceptionSolution) -> Iterator[Block]:
 
 def _outcome(result: DeceptionSolution) -> Iterator[Block]:
     game, nash, deceptive, rests = result.theory.game, result.nash, result.deceptive, result.rests
-    yield from game.notes
     if nash is None:
-        yield from equilibrium_claims(result)
+        yield from result.claims
         yield "Learners still do something in such a game. Simulate or audit it to see what."
         return
     yield _headline(result, nash)
 
     count = len(game.names)
-    labels = [f"{name} ({game.objective_name(player)})" for player, name in enumerate(game.names)] + [*game.quantities]
+    labels = [f"{name} ({game.objective_name(player)})" for player, name in enumerate(game.names)]
+    labels += map(label, game.quantities)
     columns: dict[str, Any] = {"Nash": np.append(nash.objectives, nash.quantities)}
     players, caption = np.arange(count), ""
     if deceptive and result.benefits is not None:
@@ -82,15 +81,15 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
         realised = np.hstack([rests.realised, rests.quantities])
         both = {"realised, honest": realised[-1], "realised, deceived": realised[0]}
         columns |= both if len(realised) > 1 else {"realised": realised[0]}
-        caption = "Realised values are those of the actions played at the rest point, exploration included."
+        caption = "Realised values are what learners get once they have come to rest, the cost of their tests included."
     yield _table("player", labels, columns, players, caption)
     if game.quantities:
         yield _table("quantity", labels, columns, range(count, len(labels)))
 
-    points = {"Nash": nash, "deceptive": deceptive, "on shrunken sets": result.shrunken}
+    points = {"Nash": nash, "deceptive": deceptive}
     columns, caption = {name: point.actions for name, point in points.items() if point}, ""
     if rests:
-        columns |= {"rest point": rests.actions[0], "radius": np.concatenate(result.theory.radii)}
+        columns |= {"rest point": rests.actions[0], "radius of tests": np.concatenate(result.theory.radii)}
         caption = (
             "Learners keep a radius away from the edges of their sets, and settle at the rest point if it is stable."
         )
@@ -119,7 +118,7 @@ def _headline(result: DeceptionSolution, nash: Equilibrium) -> str:
         if result.deceptive.stability != "stable":
             sentences.append(f"The deceptive equilibrium {STABILITY[result.deceptive.stability]}.")
         if result.jumps:
-            sentences.append("A cost jumps, and a probe that reaches the jump can steer a learner. Audit the game.")
+            sentences.append("A cost jumps, and a test that reaches the jump can steer a learner. Audit the game.")
     elif result.theory.leaks:
         sentences.append("Theory cannot judge the stated leaks here, so simulate or audit them.")
     subject = "The Nash equilibrium"
@@ -146,7 +145,7 @@ def _involved(result: DeceptionSolution) -> list[str]:
     return list(dict.fromkeys([leak.deceiver for leak in leaks] + [leak.victim for leak in leaks]))
 
 
-def _limits(game: Any, point: Equilibrium) -> list[str]:
+def _limits(game: ContinuousGame, point: Equilibrium) -> list[str]:
     """The coordinates on a bound. A set that is no box has one boundary, which goes by its player's name."""
     names = [
         game.coordinates[place] if game.sets[game.owners[place]].separable else game.names[game.owners[place]]
@@ -166,7 +165,7 @@ def _ranges(coordinates: Sequence[str], extent: np.ndarray) -> str:
     return listing(ranges, "and", MOST_SHOWN)
 
 
-def _others(heading: str, game: Any, others: Sequence[Equilibrium]) -> Table:
+def _others(heading: str, game: ContinuousGame, others: Sequence[Equilibrium]) -> Table:
     objectives = [f"{name} ({game.objective_name(player)})" for player, name in enumerate(game.names)]
     shown = objectives if game.dimension + len(objectives) <= MOST_SHOWN + 2 else []
     rows = [
@@ -181,17 +180,31 @@ def _others(heading: str, game: Any, others: Sequence[Equilibrium]) -> Table:
 
 
 def _ranges_of_strengths(result: DeceptionSolution) -> Iterator[Table]:
-    rows = []
-    for leak, gain, theory in zip(result.theory.leaks, result.gains, result.leaks, strict=False):
-        ranges = [theory.profitable, (-theory.feasible, theory.feasible), (-theory.sufficient, theory.sufficient)]
-        size = f"size {number(operator_norm(gain), 4)}" if np.ndim(gain) else number(gain, 4)
-        rows.append([leak.label, size, *map(_range, [*ranges, theory.guaranteed])])
-    if rows:
-        caption = (
-            "Ranges of the injection's strength (`gain` in the file). Profit is judged at the deceptive equilibrium; "
-            "the audit counts what injecting costs."
-        )
-        yield Table(["leak", "strength", "profitable", "feasible", "condition (13)", "monotone"], rows, caption)
+    if not result.leaks:
+        return
+    judged = len(result.leaks)
+    labels = [leak.label for leak in result.theory.leaks[:judged]]
+    columns = {
+        "leak": labels,
+        "strength": list(map(_strength, result.gains[:judged])),
+        "profitable": [_range(theory.profitable) for theory in result.leaks],
+        "feasible": [_range((-theory.feasible, theory.feasible)) for theory in result.leaks],
+    }
+    caption = (
+        "The strength (`gain` in the file) is how many times a test is echoed. Profit is judged at the deceptive "
+        "equilibrium; the audit counts what echoing costs."
+    )
+    yield Table.of_columns(columns, caption)
+    conditions = {
+        "leak": labels,
+        "condition (13)": [_range((-theory.sufficient, theory.sufficient)) for theory in result.leaks],
+        "monotone": [_range(theory.guaranteed) for theory in result.leaks],
+    }
+    yield Table.of_columns(conditions, "The strengths at which each holds.", paper=DECEPTION_PAPER)
+
+
+def _strength(gain: Any) -> str:
+    return f"size {number(float(np.linalg.norm(gain, 2)), 4)}" if np.ndim(gain) else number(gain, 4)
 
 
 def _bounds(result: DeceptionSolution) -> Iterator[Table]:
@@ -209,13 +222,10 @@ def _bounds(result: DeceptionSolution) -> Iterator[Table]:
         moved = _distance(result.shrunken, result.deceptive or result.nash)
         rows.append(["shrinking the sets (28)", moved, *(number(each.shrinkage, 3) for each in used.values())])
     rows.append(["smoothing bias of a gradient (29)", "-", *(number(each.biases.max(), 3) for each in used.values())])
-    yield Table(["shift from", "actual", *used], rows)
+    yield Table(["shift from", "actual", *used], rows, paper=DECEPTION_PAPER)
 
 
-def _guarantee(result: DeceptionSolution) -> Iterator[Block]:
-    if result.nash:
-        yield from equilibrium_claims(result)
-    yield from monotonicity_claims(result)
+def _method(result: DeceptionSolution) -> Iterator[str]:
     sentences = []
     if points := [point for point in (result.nash, result.deceptive, result.shrunken) if point]:
         residual = max(1e-16, *(point.residual for point in points))
@@ -229,7 +239,6 @@ def _guarantee(result: DeceptionSolution) -> Iterator[Block]:
         sentences.append(f"Derivatives are finite differences, since the game cannot be traced: {obstacle}.")
     if sentences:
         yield " ".join(sentences)
-    yield from omission_claims(result)
 
 
 def _table(heading: str, labels: Sequence[str], columns: dict[str, Any], order: Any, caption: str = "") -> Table:
