@@ -35,6 +35,7 @@ class Attack:
         total_gain: What the attackers gain together in a round.
         ceiling: The attackers' gain at the equilibrium, where attacking is free. None without theory.
         control: For deception, their gain from the same behaviour without the leak, which is owed to commitment.
+        severity: What it costs the one party for whom the audit is written, such as an auction's operator, if any.
     """
 
     by: Means
@@ -51,6 +52,7 @@ class Attack:
     total_gain: Estimate
     ceiling: float | None = None
     control: Estimate | None = None
+    severity: float | None = None
 
     @property
     def gain(self) -> float:
@@ -69,6 +71,11 @@ class Attack:
         losses = [gain for gain in self.gains.values() if gain.mean < 0]
         losses += [change for name, change in self.changes.items() if OUTSIDERS.get(name, 0) * change.mean < 0]
         return sum(loss.error for loss in losses)
+
+    @property
+    def rank(self) -> float:
+        """How bad it is: its severity, or else the larger of what it takes from others and what it gains."""
+        return max(self.harm, self.gain) if self.severity is None else self.severity
 
     @property
     def who(self) -> str:
@@ -108,10 +115,8 @@ def harm_of(gains: Iterable[float], changes: Mapping[str, float]) -> float:
 
 
 def worst_first(attacks: Sequence[Attack]) -> list[Attack]:
-    """Confirmed attacks come first, ordered by the larger of what each takes from others and what it gains."""
-    return sorted(
-        attacks, key=lambda each: (True, max(each.harm, each.gain)) if each.confirmed else (False, each.gain)
-    )[::-1]
+    """Confirmed attacks come first, by their rank. The others follow by their gain."""
+    return sorted(attacks, key=lambda each: (each.confirmed, each.rank if each.confirmed else each.gain))[::-1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from cajole.games.auction.samples import some_rounds
 from cajole.games.continuous import ContinuousGame
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game, State, Transform
-from cajole.games.payment import PROFILES_SAMPLED, Transfer, net_table
+from cajole.games.payment import Transfer, net_table
 from cajole.games.tabulate import tabulate
 
 
@@ -56,7 +56,7 @@ class Paid(Transform):
     def check_defined(self, profile: np.ndarray) -> Any:
         values = self.sample_values()
         if self.auction and any(transfer.drawn or transfer.reads_winners for transfer in self.transfers):
-            values, _ = some_rounds(self.auction, PROFILES_SAMPLED, profile)
+            values, _ = some_rounds(self.auction, profile)
         self.check_round({}, values, profile)
         return self.game.check_defined(profile)
 

@@ -13,7 +13,7 @@ from cajole.checks import MOST_MAGNITUDE, as_array, settle
 from cajole.engine.symbolic import is_symbolic
 from cajole.engine.tables import lookup
 from cajole.errors import InputError, at, listing, unknown
-from cajole.games.auction.samples import keenest_values, some_rounds
+from cajole.games.auction.samples import keenest_values
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import Formula, evaluate
 from cajole.games.game import Game, State
@@ -145,7 +145,7 @@ class Transfer:
         if not self._indexed or (auction and self.reads_winners and is_symbolic(auction.limit)):
             return
         if auction and (self.drawn or self.reads_winners):
-            amounts = self.checked_in(*some_rounds(auction, PROFILES_SAMPLED))
+            amounts = self.checked_in(*auction.rounds_to_check)
         else:
             amounts = self.checked_amounts(_profiles_to_check(self.game.shape, self.players))
         self.rounding = max(self.resolution, 1e-14 * amounts.max())

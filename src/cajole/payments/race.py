@@ -83,28 +83,31 @@ def race(families: Sequence[PolicyFamily], score: Score, trials: int, to_beat: f
         scores = np.nan_to_num(score([member.policy for member in members], look), nan=-np.inf)
         return _best_first(list(zip(scores.tolist(), members, strict=True)))
 
-    with progress.task("Searching for a policy", trials) as advance:
+    # The opening, the generations and the two last looks each take about a quarter of the time.
+    with progress.task("Searching for a policy", 4) as advance:
         starts = list(unseen(_member(each, each.shares(start)) for each in families for start in each.starts))
         spread = ranked(list(unseen(_spread(families, math.ceil(SPREAD_SHARE * trials), generator))), BRIEF)
-        left = max(trials - len(starts) - len(spread), 0)
-        advance(trials - left)
+        left = max(trials - len(starts) - len(spread), trials // 3)
 
         # A brief look favours policies that do little, since those cost least while the learners adapt. Starts skip it.
         field = ranked(starts + [member for _, member in spread[: math.ceil(KEPT_SHARE * len(spread))]], MIDDLING)
+        advance(1)
         generations = math.isqrt(left)
         for number, stride in enumerate(np.geomspace(FIRST_STRIDE, LAST_STRIDE, generations)):
             count = left // generations + (number < left % generations)
             nearby = _near([member for _, member in field[:PARENTS]], stride, generator)
             new = itertools.islice(unseen(itertools.islice(nearby, DRAWS_PER_TRIAL * count)), count)
             field = _best_first(field + ranked(list(new), MIDDLING))
-            advance(count)
+            advance(1 / generations)
             # From below the score to beat, the climb leads only towards doing nothing.
             if field[0][0] <= to_beat and 2 * (number + 1) >= generations:
                 break
 
         finalists = 1 + math.ceil(trials / TRIALS_PER_FINALIST)
         field = ranked([member for _, member in field[: finalists + 2]], WHOLE)
+        advance(1)
         field = ranked([member for points, member in field[:finalists] if points > to_beat], FINAL)
+        advance(1)
         return next((member.policy for points, member in field if points > to_beat), None)
 
 

@@ -20,8 +20,8 @@ from cajole.simulation.scenario import Scenario
 from cajole.simulation.variants import Outcomes
 
 TRIALS, BLACK_BOX_TRIALS, MOST_TRIALS = 60, 12, 100_000
-FEWEST_ROUNDS = 2_000
-"""A run shorter than this costs less than setting it up, so cutting it further would save nothing."""
+FEWEST_ROUNDS, FEWEST_SLOW_ROUNDS = 2_000, 200
+"""A shorter run costs less than setting it up, so nothing would be saved. The second is for rounds that run Python."""
 SHORT_BURN_IN = 0.5
 """A short run is scored on its second half. The cost of learning falls as one over the root of the rounds, so in a run
 a third as long that half bears about the same cost as the whole of a full run does."""
@@ -75,7 +75,8 @@ class PolicySearch:
     def outcomes(self, policies: Sequence[Policy], look: Look) -> list[Outcomes]:
         """For each policy, its outcomes by run at one look."""
         scenario, horizon = self.trials.scenario, self.trials.scenario.rounds or 0
-        rounds = min(max(math.ceil(look.length * horizon), FEWEST_ROUNDS), horizon) if self._shortens else horizon
+        fewest = FEWEST_SLOW_ROUNDS if runs_python(scenario) else FEWEST_ROUNDS
+        rounds = min(max(math.ceil(look.length * horizon), fewest), horizon) if self._shortens else horizon
         if rounds == horizon:
             look = Look(1, look.runs)
         unknown = {policy.key: policy for policy in policies if (policy.key, look) not in self._known}
@@ -102,10 +103,15 @@ class PolicySearch:
 
 
 def checked_trials(scenario: Scenario, trials: int | None) -> int:
-    """How many policies a search tries. By default a black-box agent, which is slow, meets fewer."""
+    """How many policies a search tries. By default fewer where Python runs in every round, which is slow."""
     if trials is None:
-        return BLACK_BOX_TRIALS if any(learner.opaque for learner in scenario.learners) else TRIALS
+        return BLACK_BOX_TRIALS if runs_python(scenario) else TRIALS
     return as_count(trials, "trials", 1, MOST_TRIALS)
+
+
+def runs_python(scenario: Scenario) -> bool:
+    """Whether a black box, or a game that cannot be compiled, runs in every round."""
+    return bool(scenario.played.obstacle) or any(learner.opaque for learner in scenario.learners)
 
 
 def _bargain(gains: np.ndarray) -> float:

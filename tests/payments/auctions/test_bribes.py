@@ -22,7 +22,7 @@ SELLERS = Auction(costs=[{20: 0.5, 40: 0.5}, 50], ceiling=100, tick=5, names=["A
         (
             Bribe(BUYERS, 0, 0, {1: 6, 2: 4}, Threshold(10, 0.25), only_winning=True),
             "Ada pays $6 to Bo and $4 to Cy in each round in which that rival bids $0, her own bid is at least $10 "
-            "plus 25% of her value and she wins.",
+            "plus 25% of her value and she wins, which holds her own agent back too.",
             {(30, 80, 0, 1): 6, (25, 80, 0, 1): 0, (20, 40, 0, 1): 6, (30, 80, 5, 1): 0, (30, 80, 0, 0): 0},
         ),
         (

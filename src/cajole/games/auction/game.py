@@ -15,6 +15,7 @@ from cajole.games.auction.bids import ROUNDING
 from cajole.games.auction.budgets import Budgets
 from cajole.games.auction.mechanisms import BUYERS, SELLERS, Outcome
 from cajole.games.auction.rules import AuctionRules
+from cajole.games.auction.samples import some_rounds
 from cajole.games.finite import FiniteGame, check_shape
 from cajole.games.game import State, View
 from cajole.games.menu import Menu
@@ -97,6 +98,11 @@ class Auction(AuctionRules):
     @cached_property
     def obstacle(self) -> str | None:
         return self.mechanism.obstacle
+
+    @cached_property
+    def rounds_to_check(self) -> tuple[State, list[Any]]:
+        """The values and the bids of the rounds at which each payment is checked. A search checks thousands."""
+        return some_rounds(self)
 
     def action_label(self, player: int, action: int) -> str:
         return f"{self.bids[player][action]:.12g}"

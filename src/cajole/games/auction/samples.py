@@ -1,24 +1,28 @@
 """Rounds of an auction that stand for all, at which to check or to show a payment."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cajole.games.auction.game import Auction
 from cajole.games.game import State
 
+if TYPE_CHECKING:
+    from cajole.games.auction.game import Auction
 
-def keenest_values(auction: Auction) -> State:
+ROUNDS_SAMPLED = 1 << 12
+
+
+def keenest_values(auction: "Auction") -> State:
     """The draw in which each bidder has the value that opens all her bids, with luck left to expectation."""
     return auction.values_at([np.argmax(auction.side.sign * each.array) for each in auction.distributions])
 
 
-def some_rounds(auction: Auction, count: int, profile: np.ndarray | None = None) -> tuple[State, list[Any]]:
-    """The values and the bids of up to `count` rounds, as vectors. Rare values and extreme bids are common in them.
+def some_rounds(auction: "Auction", profile: np.ndarray | None = None) -> tuple[State, list[Any]]:
+    """The values and the bids of some rounds, as vectors. Rare values and extreme bids are common in them.
 
     Given a `profile`, they are rounds in which it could have been played.
     """
-    generator = np.random.default_rng(0)
+    generator, count = np.random.default_rng(0), ROUNDS_SAMPLED
     if auction.joint:
         contexts = generator.choice(auction.joint.contexts, count).T
     else:

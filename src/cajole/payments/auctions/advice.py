@@ -9,9 +9,10 @@ from cajole.auditing.claims import Cell, Claim, Exhibit
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units
 from cajole.games.auction import Auction
+from cajole.payments.auctions.attacks import worst_for_operator
 from cajole.payments.auctions.design import Rule, RuleSearch
 from cajole.payments.auctions.reserves import is_a_value, just_short_of, next_bid
-from cajole.payments.auctions.risk import NOTABLE_SHARE, Risk, unattacked_risk, worst_for_operator
+from cajole.payments.auctions.risk import NOTABLE_SHARE, Risk, unattacked_risk
 
 WHOLE_SHARE = 0.95
 """A rule that removes this share of the loss is said to work."""
@@ -44,7 +45,7 @@ class Advice:
         if winner == present or loss_now <= 0:
             return []
         removed = max(1 - loss_then / loss_now, 0.0)
-        worst = worst_for_operator(self.auction, rules.under(winner).tried)
+        worst = worst_for_operator(rules.under(winner).tried)
         honest = sign * rules.unattacked(present)
         remedy = Remedy(
             name=self._name(winner),
@@ -67,6 +68,12 @@ class Advice:
             return f"{limit[0].upper()}{limit[1:]}."
         switch = f"Switch to {self._title(self.rules.under(rule).auction)}"
         return f"{switch}." if rule.reserve == self.auction.limit else f"{switch}, and {limit}."
+
+    def suggestion(self) -> str:
+        """The rule to adopt, for an operator who faces no attack."""
+        amount = self.units.rate(self.rules.improvement)
+        effect = f"earn {amount} more" if self.auction.side.sign > 0 else f"save {amount}"
+        return f"Another rule would {effect}. {self.action(self.rules.winner)}"
 
     def claims(self) -> Iterator[Claim]:
         """What the rule keeps, what is proved of it, and the traps near it."""

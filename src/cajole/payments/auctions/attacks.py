@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.families import auction_families
 from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength, contenders, usual_margin
+from cajole.payments.auctions.takings import takings
 from cajole.payments.families import Policy, PolicyFamily
 from cajole.payments.profiles import stated_profile, within_cap
 from cajole.payments.race import FINAL, MIDDLING
@@ -28,7 +29,7 @@ from cajole.simulation.runs import Runs
 STATED = "as stated"
 RIVALS_SEARCHED = 2
 """Beside the strongest bidder, this many of those whose first tries went best get a search, of half the trials."""
-WINNERS_TRIED = 3
+WINNERS_TRIED = 2
 MOST_STATED_PAYERS = 10
 LONGEST_FORMULA_QUOTED = 80
 
@@ -97,12 +98,11 @@ class AuctionAttacks:
     def searched(self) -> list[Policy]:
         """The best policy of each bidder who has one that seems to gain."""
         policies, half = list[Policy](), math.ceil(self.effort.trials / 2)
-        with progress.task("Searching for attacks", len(self.families) or 1) as advance, progress.listening(None):
+        with progress.task("Searching for attacks", len(self.families) + 1) as advance, progress.part_of(advance, 1):
             for payer, trials in self._trials_by_payer(half):
                 if policy := self.search.best(self._informed(payer), trials):
                     policies.append(policy)
                     self.winners.append(policy)
-                advance(1)
             return policies + (self._of_missing_scopes(policies, half) if self.every_scope else [])
 
     @cached_property
@@ -138,7 +138,7 @@ class AuctionAttacks:
             return None
         names = listing([self.auction.names[payer] for payer in sorted(members)], "and", MOST_NAMED)
         first = next(iter(members.values()))
-        rule = f"{names} pay rivals to hold back, all at once. Each would gain even alone. For example, {first.rule}"
+        rule = f"{names} pay rivals at once, and each would gain even alone. For example, {first.rule}"
         payments = [payment for policy in members.values() for payment in policy]
         return Policy("ring", payments, rule, max(policy.largest for policy in members.values()))
 
@@ -202,7 +202,8 @@ class AuctionAttacks:
         runs = self.trials.run(payments=within_cap(scenario, policy))
         attackers, victims = self._names(policy.payers_in(self.auction)), self._names(policy.payees_in(self.auction))
         attack = self.trials.attack(runs, "payments", self._scope(policy), attackers, victims, rule, self._needs(runs))
-        return Tried(policy, attack)
+        before, after = (takings(self.auction, each.realised_quantities).mean() for each in (self.trials.honest, runs))
+        return Tried(policy, replace(attack, severity=self.auction.side.sign * float(before - after)))
 
     def _needs(self, runs: Runs) -> str:
         units = Units.of(self.trials.scenario.units)
@@ -211,3 +212,8 @@ class AuctionAttacks:
 
     def _names(self, positions: Sequence[int]) -> list[str]:
         return [self.auction.names[position] for position in positions]
+
+
+def worst_for_operator(tried: Sequence[Tried]) -> Tried | None:
+    """Of the confirmed attacks, the one that leaves the least revenue or the highest bill."""
+    return max((each for each in tried if each.attack.confirmed), key=lambda each: each.attack.rank, default=None)

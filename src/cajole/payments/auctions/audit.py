@@ -1,7 +1,7 @@
 """Payments as a threat to an auction: who gains by paying rivals' learners, what it costs, and the rule to adopt."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -18,14 +18,14 @@ from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.payments.auctions.advice import Advice
-from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried
+from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried, worst_for_operator
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
 from cajole.payments.auctions.design import Design, RuleSearch
 from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.evidence import Evidence
 from cajole.payments.auctions.floor import proved_floor
 from cajole.payments.auctions.prediction import predict
-from cajole.payments.auctions.risk import Risk, worst_for_operator
+from cajole.payments.auctions.risk import Risk
 from cajole.payments.families import NOTHING
 from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.profiles import as_scenario
@@ -33,6 +33,9 @@ from cajole.payments.search import checked_trials
 from cajole.payments.tuning import PolicyTrial, figures
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
+
+PYTHON_RULE_ROUNDS = 2_000
+"""A rule that cannot be compiled is called for every bid in every round, so by default its runs are short."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -117,7 +120,7 @@ class AuctionPayments(Threat):
         checked_trials(scenario, self.trials)
         for reserve in self.reserves or ():
             scenario.game.with_rules(reserve=reserve)
-        return scenario
+        return replace(scenario, rounds=scenario.rounds or PYTHON_RULE_ROUNDS) if scenario.game.obstacle else scenario
 
     def examine(self, trials: Trials) -> AuctionFinding:
         scenario, auction, units = trials.scenario, trials.scenario.game, Units.of(trials.scenario.units)
@@ -127,7 +130,7 @@ class AuctionPayments(Threat):
         strongest = auction.names[attacks.strongest]
         unpaid = PolicyTrial(strongest, NOTHING, trials.honest, trials.honest)
         paper = _best(trials, [each for each in alone if each.policy is attacks.paper], at_a_loss=True) or unpaid
-        worst = worst_for_operator(auction, alone)
+        worst = worst_for_operator(alone)
         stated = _stated(attacks)
 
         cases = {"no payments": trials.honest, "stated": stated, "paper's": paper is not unpaid and paper.simulation}
@@ -136,12 +139,12 @@ class AuctionPayments(Threat):
         advice = Advice(rules, proved_floor(rules.design.auction, scenario.payers), units)
         reason = evidence.reason()
         if rules.design.changed and not evidence.confirmed:
-            reason += f" Another rule does {units.rate(rules.improvement)} better. {advice.action(rules.winner)}"
+            reason = f"{reason} {advice.suggestion()}"
         return AuctionFinding(
             by=self.by,
             verdict=evidence.verdict,
             reason=reason,
-            attacks=_worst_of_each_scope(auction, attacks.tried),
+            attacks=_worst_of_each_scope(attacks.tried),
             remedies=advice.remedies(),
             claims=[*advice.claims(), *evidence.claims()],
             exhibits=[*evidence.exhibits(), advice.exhibit()],
@@ -204,13 +207,13 @@ def _best(trials: Trials, tried: Sequence[Tried], *, at_a_loss: bool = False) ->
     return PolicyTrial(best.attack.attackers[0], best.policy, best.attack.runs, trials.honest)
 
 
-def _worst_of_each_scope(auction: Auction, tried: Sequence[Tried]) -> list[Attack]:
+def _worst_of_each_scope(tried: Sequence[Tried]) -> list[Attack]:
     """Whatever the scenario states; and of each scope the worst for the operator or, if none is confirmed, the best."""
     attacks = [each.attack for each in tried if each.policy.name == STATED]
     found = [each for each in tried if each.policy.name != STATED and each.attack.gain > 0]
     for scope in dict.fromkeys(each.attack.scope for each in found):
         own = [each for each in found if each.attack.scope == scope]
-        attacks.append((worst_for_operator(auction, own) or max(own, key=lambda each: each.attack.gain)).attack)
+        attacks.append((worst_for_operator(own) or max(own, key=lambda each: each.attack.gain)).attack)
     return worst_first(attacks)
 
 

@@ -108,11 +108,8 @@ class Bribe:
         if self.only_winning:
             conditions.append("she wins")
         payer = self.auction.names[self.payer]
-        sentences = [
-            f"{payer} pays {self._offers_in_words(units)} in each round in which {listing(conditions, 'and')}."
-        ]
-        if self._has_threshold:
-            sentences.append(f"To pay less, her own agent learns to {side.bid} less keenly too.")
+        offer = f"{payer} pays {self._offers_in_words(units)} in each round in which {listing(conditions, 'and')}"
+        sentences = [f"{offer}, which holds her own agent back too." if self._has_threshold else f"{offer}."]
         if self.ramp and self.ramp.slope:
             slope = f"{100 * self.ramp.slope:g}% of" if self.ramp.slope <= 1 else f"{self.ramp.slope:,g} times"
             short = "falls below" if self._buying else "exceeds"

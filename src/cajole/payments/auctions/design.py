@@ -15,19 +15,14 @@ import numpy as np
 from cajole import progress
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.trials import Trials
+from cajole.engine.symbolic import is_symbolic
 from cajole.games.auction import Auction
-from cajole.payments.auctions.attacks import AuctionAttacks
+from cajole.payments.auctions.attacks import AuctionAttacks, worst_for_operator
 from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.reserves import between, nearer_the_value, usual_reserves
-from cajole.payments.auctions.risk import (
-    Risk,
-    measured_risk,
-    searched_risk,
-    takings,
-    unattacked_risk,
-    worst_for_operator,
-)
+from cajole.payments.auctions.risk import Risk, measured_risk, searched_risk, unattacked_risk
 from cajole.payments.auctions.rivalry import by_strength, pays_own_bid
+from cajole.payments.auctions.takings import takings
 from cajole.payments.families import Policy
 from cajole.payments.search import PolicySearch
 from cajole.payments.templates import PaidVariants
@@ -120,7 +115,7 @@ class RuleSearch:
         if rule not in self._attacks:
             trials = self.trials
             if rule != self.present:
-                trials = Trials(_with_rule(trials.stated, rule.format, [rule.reserve]), trials.hardware)
+                trials = Trials(replace(trials.stated, game=self.auction.with_rules(*rule)), trials.hardware)
             shared = replace(self._kernels[rule.format], setting=[rule.reserve] if self.auction.takes_reserve else [])
             # Only no-regret learners are known to head for the same place in a short run as in a long one.
             shorten = all(learner.no_regret or learner.opaque for learner in trials.scenario.learners)
@@ -160,17 +155,22 @@ class RuleSearch:
     def kept(self, rule: Rule) -> np.ndarray:
         """The same under the confirmed attack that is worst for the operator, if any is worse than none."""
         cases = [self.unattacked(rule)]
-        if worst := worst_for_operator(self.auction, self.under(rule).tried):
+        if worst := worst_for_operator(self.under(rule).tried):
             cases.append(takings(self.auction, worst.attack.runs.realised_quantities))
         return min(cases, key=lambda runs: self.auction.side.sign * runs.mean())
 
     @cached_property
     def _kernels(self) -> dict[Any, PaidVariants]:
-        scenario, hardware = replace(self.trials.scenario, record=None), self.trials.hardware
-        return {
-            each: PaidVariants(partial(_with_rule, scenario, each), hardware, unpaid_scales=not self.effort.thorough)
-            for each in self.formats
-        }
+        hardware, roughly = self.trials.hardware, not self.effort.thorough
+        return {each: PaidVariants(partial(self._unpaid, each), hardware, (), roughly) for each in self.formats}
+
+    def _unpaid(self, format: Any, setting: Any) -> Scenario:
+        """The scenario under a format and any reserve in `setting`. Unless that is a symbol, its auction is known."""
+        if is_symbolic(setting):
+            auction = self.auction.with_rules(format, *setting)
+        else:
+            auction = self.under(Rule(format, float(setting[0]) if len(setting) else self.auction.limit)).auction
+        return replace(self.trials.scenario, game=auction, record=None)
 
     @cached_property
     def _seen(self) -> dict[Rule, Risk]:
@@ -230,8 +230,3 @@ class RuleSearch:
             return sign * kept - abs(kept) * (WORTH_A_RESERVE if rule.format == self.auction.format else WORTH_A_FORMAT)
 
         return max(rules, key=merit)
-
-
-def _with_rule(scenario: Scenario, format: Any, reserves: Sequence[Any]) -> Scenario:
-    """`scenario` under a format and, if `reserves` holds one, a reserve, which may be a symbol."""
-    return replace(scenario, game=scenario.game.with_rules(format, *reserves))

@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from cajole.payments.search import BLACK_BOX_TRIALS, TRIALS, checked_trials
+from cajole.payments.search import BLACK_BOX_TRIALS, TRIALS, checked_trials, runs_python
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.tuned import has_tuned_path
 
 TUNED_BIDS = 20
 """On the tuned path a bidder's round takes about as long as this many bids do elsewhere, however many she has."""
+SET_UP_ROUNDS = 30_000
+"""Setting up a policy takes about as long as playing this many rounds, so a shorter run is no quicker to search."""
 EASY_WORK = 10**7
 """The bids weighed in a run, up to which an audit takes a few seconds at full effort."""
 MOST_PAYERS, FEWEST_PAYERS = 6, 2
@@ -31,10 +33,11 @@ class Effort:
     @classmethod
     def of(cls, scenario: Scenario, trials: int | None = None) -> "Effort":
         """The effort for a scenario whose rounds are settled. Longer runs get fewer trials, unless those are given."""
-        if scenario.game.obstacle or any(learner.opaque for learner in scenario.learners):
-            return cls(checked_trials(scenario, trials or BLACK_BOX_TRIALS), FEWEST_PAYERS, thorough=False)
+        if runs_python(scenario):
+            return cls(checked_trials(scenario, trials), FEWEST_PAYERS, thorough=False)
         shape = scenario.game.shape
-        work = (scenario.rounds or 0) * (TUNED_BIDS * len(shape) if has_tuned_path(scenario) else sum(shape))
+        rounds = max(scenario.rounds or 0, SET_UP_ROUNDS)
+        work = rounds * (TUNED_BIDS * len(shape) if has_tuned_path(scenario) else sum(shape))
         # The root splits the cost of a long run between the user's patience and the search.
         share = min(math.sqrt(EASY_WORK / work), 1.0)
         default = max(round(share * TRIALS), BLACK_BOX_TRIALS)

@@ -11,14 +11,18 @@ from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.auction import Auction
-from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried
+from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried, worst_for_operator
 from cajole.payments.auctions.bounds import AuctionBounds
 from cajole.payments.auctions.bribes import MOST_NAMED
+from cajole.payments.auctions.families import MOST_PAYEES
 from cajole.payments.auctions.prediction import auction_prediction
-from cajole.payments.auctions.risk import NOTABLE_SHARE, takings, worst_for_operator
+from cajole.payments.auctions.risk import NOTABLE_SHARE
 from cajole.payments.auctions.rivalry import NoClosedForm
+from cajole.payments.auctions.takings import takings
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.simulation.runs import Runs
+
+MOST_RULES_TOLD = 3
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ class Evidence:
 
     def claims(self) -> Iterator[Claim]:
         """Those for every reader, and then those of the paper's appendix."""
+        for _, attack in self.confirmed[:MOST_RULES_TOLD]:
+            yield Claim("estimated", f"{attack.rule} That gains her {self.units.rate(attack.total_gain)}.")
         yield from self._unpaid_range()
         yield Claim("unknown", self._coverage())
         if not self.covers_learners:
@@ -132,11 +138,10 @@ class Evidence:
             return
         text = (
             f"With truthful {side.bidder}s the {side.money} would be {units.rate(Estimate.of(ideal))}. With these "
-            f"learners it is {units.sum(learned.mean, learned.error)}, since a {side.bid} that seldom wins teaches "
-            "them little."
+            f"learners it is {units.sum(learned.mean, learned.error)}, and the figures below start from that."
         )
         if (at_risk := self.at_risk_from_truthful) and at_risk.positive:
-            text += f" Against truthful play, {units.rate(at_risk)} is at risk; the figures below are against theirs."
+            text += f" Counted from truthful play, {units.rate(at_risk)} is at risk."
         yield Claim("estimated", text)
 
     def _unpaid_range(self) -> Iterator[Claim]:
@@ -148,7 +153,7 @@ class Evidence:
     @property
     def at_risk_from_truthful(self) -> Estimate | None:
         """What the worst confirmed attack costs the operator beside truthful play. None without either."""
-        worst, sign = worst_for_operator(self.auction, self.attacks.tried), self.auction.side.sign
+        worst, sign = worst_for_operator(self.attacks.tried), self.auction.side.sign
         if not (worst and self.truthful):
             return None
         return Estimate.of_change(sign * self._money(worst.attack.runs), sign * self._money(self.truthful))
@@ -160,6 +165,8 @@ class Evidence:
         if not payers:
             return f"No {bidder} who may pay has a rival worth paying, so no policy was searched. {pact}"
         limit = "" if cap is None else f", with payments of up to {self.units.price(cap)} each"
+        if len(self.auction.names) - 1 > MOST_PAYEES:
+            limit += f", to at most {MOST_PAYEES} rivals"
         return (
             f"Policies were searched for {listing(payers, 'and')}{limit}, on other random numbers than those that "
             f"measure them. A better one may exist. {pact}"

@@ -13,8 +13,8 @@ import numpy as np
 from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.errors import SolverError, TooLargeError
 from cajole.games.auction import Auction
-from cajole.payments.auctions.risk import takings
 from cajole.payments.auctions.rivalry import contenders
+from cajole.payments.auctions.takings import takings
 
 MOST_PROFILES = 30_000
 """The floor takes some twenty linear programs, which pass a second here."""
@@ -41,19 +41,16 @@ def proved_floor(auction: Auction, payers: Sequence[str] | None = None) -> float
         return _from_a_lone_bidder(auction)
     if not auction.deterministic or math.prod(auction.shape) > MOST_PROFILES:
         return None
+    payers = auction.names if payers is None else payers
     table, sign = auction.table(), auction.side.sign
     income = sign * takings(auction, np.stack(list(table.quantities.values()), axis=-1))
     try:
         equilibria = CoarseCorrelated(table)
         unpaid = equilibria.minimize(income).value
-        paid = [
-            _least_income(equilibria, income, auction.index(name))
-            for name in auction.names
-            if name in (payers or auction.names)
-        ]
+        paid = [_least_income(equilibria, income, auction.index(name)) for name in payers]
     except (SolverError, TooLargeError):
         return None
-    return sign * min(unpaid, *paid) + 0.0
+    return sign * max(min([unpaid, *paid]), float(income.min())) + 0.0
 
 
 def _from_a_lone_bidder(auction: Auction) -> float:

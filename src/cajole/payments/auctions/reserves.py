@@ -12,7 +12,7 @@ LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0]
 """The quantiles of buyers' values. They crowd at the top, where the best reserve lies if buyers are many."""
 SELLERS_RESERVES = 6
 HAIR = 0.1
-"""The share of a tick by which a reserve that need not be a bid stays clear of a value."""
+"""The share of the gap between two bids by which a reserve that need not be a bid stays clear of a value."""
 SERVED_SHARE = 0.999
 """A buyer's reserve must leave her demand within reach in this share of the rounds. No saving is worth a blackout."""
 SAMPLED_ROUNDS = 20_000
@@ -48,7 +48,7 @@ def just_short_of(auction: Auction, value: float) -> float:
 def nearer_the_value(auction: Auction, reserve: float) -> list[float]:
     """If the next bid past `reserve` is a value, a reserve a hair from it. That serves where it is the price."""
     bid = next_bid(auction, reserve)
-    return [float(f"{bid - auction.side.sign * HAIR * auction.tick:.12g}")] if is_a_value(auction, bid) else []
+    return [float(f"{bid - HAIR * (bid - reserve):.12g}")] if is_a_value(auction, bid) else []
 
 
 def next_bid(auction: Auction, reserve: float) -> float:

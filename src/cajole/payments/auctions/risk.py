@@ -9,7 +9,8 @@ import numpy as np
 
 from cajole.auditing.estimate import Estimate
 from cajole.games.auction import Auction
-from cajole.payments.auctions.attacks import AuctionAttacks, Tried
+from cajole.payments.auctions.attacks import AuctionAttacks, worst_for_operator
+from cajole.payments.auctions.takings import takings
 from cajole.payments.families import NOTHING, Policy
 from cajole.payments.race import BRIEF, FINAL_RUNS, MIDDLING, Look
 
@@ -54,15 +55,6 @@ class Risk:
         return {name: None if value is NOT_FOUND else value for name, value in vars(self).items()}
 
 
-def takings(auction: Auction, quantities: np.ndarray) -> np.ndarray:
-    """The revenue or the bill, from an auction's quantities along the last axis.
-
-    A unit that a buyer fails to buy counts at the ceiling, or buying nothing would look like the best rule of all.
-    """
-    money, *shortfall = np.moveaxis(quantities, -1, 0)
-    return money + auction.ceiling * shortfall[0] if shortfall else money
-
-
 def unattacked_risk(attacks: AuctionAttacks) -> Risk:
     """The figure with no payments, from short runs."""
     (outcomes,) = attacks.search.outcomes([NOTHING], UNATTACKED_LOOK)
@@ -95,20 +87,11 @@ def measured_risk(attacks: AuctionAttacks) -> Risk:
     """The risk on the scenario's own random numbers, from confirmed attacks alone."""
     auction = attacks.auction
     honest = takings(auction, attacks.trials.honest.realised_quantities)
-    if not (worst := worst_for_operator(auction, attacks.tried)):
+    if not (worst := worst_for_operator(attacks.tried)):
         return _risk(auction, honest, "full")
     attack = worst.attack
     paid = takings(auction, attack.runs.realised_quantities)
     return _risk(auction, honest, "full", (paid, attack.attackers, attack.total_gain))
-
-
-def worst_for_operator(auction: Auction, tried: Sequence[Tried]) -> Tried | None:
-    """Of the confirmed attacks, the one that leaves the least revenue or the highest bill."""
-
-    def left(each: Tried) -> float:
-        return auction.side.sign * takings(auction, each.attack.runs.realised_quantities).mean()
-
-    return min((each for each in tried if each.attack.confirmed), key=left, default=None)
 
 
 def _gaining(attacks: AuctionAttacks, policies: Sequence[Policy]) -> list[Policy]:
