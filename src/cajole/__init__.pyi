@@ -36,7 +36,6 @@ from .detection import detect as detect
 from .engine.branches import rarely as rarely
 from .engine.tables import Table as Table
 from .engine.tables import lookup as lookup
-from .engine.threads import Hardware as Hardware
 from .environments import parallel_env as parallel_env
 from .equilibria.continuous.cartel import joint_optimum as joint_optimum
 from .equilibria.continuous.nash import ContinuousEquilibria as ContinuousEquilibria

@@ -48,6 +48,9 @@ def load(
         learner: One learner for all players, a list with one for each, or a dictionary by name.
         record: Record every so-many-th round, in place of log-spaced ones.
 
+    Returns:
+        The scenario.
+
     Raises:
         InputError: If the file or a setting is wrong. The message names the place, the cause and the fix.
     """
@@ -79,7 +82,7 @@ def solve(
     """The equilibria and bounds of a game, net of its payments and without simulation.
 
     Args:
-        game: As for `load`, like the settings that follow.
+        game: As for `load`, like `learner`, `rounds`, `runs`, `seed` and `record`.
 
     Returns:
         For a market, its Nash and deceptive equilibria. For a table or an auction, its pure and correlated equilibria.

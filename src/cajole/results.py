@@ -96,8 +96,9 @@ class LazyAttributes(Mapping[str, Any]):
 class Recording(Result):
     """A result made of labelled arrays, from which everything else about it is derived.
 
-    `variables` maps a name to its dimensions and values; one that is named after its only dimension labels it.
-    `attributes` holds strings and numbers, among them the `scenario` as TOML text and the `seed`.
+    Attributes:
+        variables: By name, the dimensions and the values. One that is named after its only dimension labels it.
+        attributes: Strings and numbers, among them the `scenario` as TOML text and the `seed`.
     """
 
     variables: Variables

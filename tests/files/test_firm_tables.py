@@ -41,14 +41,14 @@ def test_columns_are_mapped_by_name_and_the_others_are_listed(tmp_path, suffix):
     source = pandas.DataFrame({"name": ["a", "b"], "bus": "x", "cost": 7, "marginal_cost": [0, 4.5], "p_nom": [90, 40]})
     if suffix:
         source = save_as(source, tmp_path / f"generators{suffix}")
-    game = read_market("cournot", source, columns={"cost": "marginal_cost", "capacity": "p_nom"}, intercept=60)
+    game = read_market("cournot", source, {"intercept": 60}, columns={"cost": "marginal_cost", "capacity": "p_nom"})
     assert game.market == cournot(intercept=60, cost=[0, 4.5], capacity=[90, 40], names=["a", "b"]).market
     assert len(game.notes) == 1 and game.notes[0].endswith("ignored: bus, cost.")
 
 
 def test_the_index_of_a_frame_names_the_firms():
     firms = pandas.DataFrame({"cost": [1, 2]}, index=["north", "south"])
-    assert read_market("cournot", firms, intercept=60, capacity=9).names == ("north", "south")
+    assert read_market("cournot", firms, {"intercept": 60, "capacity": 9}).names == ("north", "south")
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_an_owner_earns_what_her_rows_would_as_firms_of_their_own(owners, market
 
 
 def test_a_table_of_plants_has_the_equilibrium_of_the_merit_order(tmp_path):
-    market = cajole.read_market("cournot", PLANTS, intercept=211.1123, slope=0.00378051)
+    market = cajole.read_market("cournot", PLANTS, {"intercept": 211.1123, "slope": 0.00378051})
     assert market.names == ("RWE", "EON", "Vattenfall", "EnBW") and market.coordinates[8] == "EON_nuclear"
     nash = cajole.solve(market).to_json()["nash"]
     rows = [line.split(",") for line in PLANTS.read_text(encoding="utf-8").splitlines()[1:]]

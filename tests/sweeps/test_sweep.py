@@ -15,6 +15,7 @@ import pytest
 import xarray
 
 import cajole
+from cajole.engine.threads import Hardware
 from cajole.results import standard_error
 from cajole.sweeps import plan, run
 from cajole.sweeps.store import ShardStore
@@ -95,7 +96,7 @@ def test_one_players_option_varies_on_the_learner_that_she_shares():
 def test_python_code_is_judged_at_the_varied_values(tmp_path):
     def planned(cost, learner=None):
         axes = {"parameters.demand": np.array([1.0, 2.0])}
-        return plan.plan_sweep(replace(duopoly(cost), learner=learner), axes, cajole.Hardware())
+        return plan.plan_sweep(replace(duopoly(cost), learner=learner), axes, Hardware())
 
     rng = np.random.default_rng(0)
     linear, square = (planned(lambda a, demand, n=n: a * a + (demand - 9) * a**n) for n in (1, 2))

@@ -87,6 +87,7 @@ class Attack:
         return f"{attackers} on {'all rivals' if is_all else listing(self.victims, 'and', MOST_NAMED)}"
 
     def summary(self) -> dict[str, Any]:
+        """Its entry in the JSON key `attacks`."""
         estimates = {"gains": self.gains, "changes": self.changes}
         return {
             "by": self.by,
@@ -146,4 +147,5 @@ class Remedy:
     cost: Estimate | None = None
 
     def summary(self) -> dict[str, Any]:
+        """Its entry in the JSON key `remedies`."""
         return {name: vars(value) if isinstance(value, Estimate) else value for name, value in vars(self).items()}

@@ -46,10 +46,12 @@ class Estimate:
 
     @property
     def negative(self) -> bool:
+        """Whether it is below zero by more than noise explains."""
         return self.mean < -self.margin
 
     @property
     def significant(self) -> bool:
+        """Whether it is either."""
         return self.positive or self.negative
 
 

@@ -63,10 +63,12 @@ class Audit(Result):
 
     @property
     def remedies(self) -> list[Remedy]:
+        """All that were tried, against either threat."""
         return [remedy for finding in self.findings.values() for remedy in finding.remedies]
 
     @property
     def claims(self) -> list[Claim]:
+        """All that it asserts, each marked as proved, estimated or unknown."""
         return [*self.context, *(claim for finding in self.findings.values() for claim in finding.claims)]
 
     def __getattr__(self, name: str) -> Any:

@@ -26,6 +26,9 @@ def rarely(condition: Any, value: Any, otherwise: Any) -> Any:
         condition: One truth value.
         value: A number or an array.
         otherwise: The same.
+
+    Returns:
+        `value` where the condition holds, and else `otherwise`.
     """
     if (tape := current_tape()) and isinstance(condition, Symbolic):
         value = lift(value)

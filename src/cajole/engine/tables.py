@@ -44,6 +44,7 @@ class Table(NDArrayOperatorsMixin):
 
     @property
     def size(self) -> int:
+        """How many numbers it holds."""
         return math.prod(self.shape)
 
     def __getitem__(self, index: Any) -> Any:

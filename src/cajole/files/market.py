@@ -18,15 +18,19 @@ NO_DEFAULT = inspect.Parameter.empty
 
 
 def read_market(
-    name: str, firms: TableSource, *, columns: Mapping[str, str | Sequence[str]] | None = None, **keys: Any
+    name: str,
+    firms: TableSource,
+    shared: Mapping[str, Any] | None = None,
+    *,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
 ) -> ContinuousGame:
     """A market of the catalogue, with its firms from a table.
 
     Args:
         name: The market, such as "cournot" or "logit".
         firms: A CSV, Excel or Parquet file, or a data frame, with a row for each firm.
+        shared: The market's other keys, which hold for all firms, such as `{"intercept": 60}`.
         columns: The heading for each key whose column has another name, such as `{"cost": "marginal_cost"}`.
-        **keys: The market's other keys, which hold for all firms.
 
     Returns:
         The game. Its `notes` list the columns and rows that were left out.
@@ -34,7 +38,7 @@ def read_market(
     Raises:
         InputError: With the place in the table, the cause and the fix.
     """
-    return market_game({"name": name, "firms": firms, "columns": columns or {}, **keys}, Path())
+    return market_game({"name": name, "firms": firms, "columns": columns or {}, **(shared or {})}, Path())
 
 
 def market_game(table: Mapping[str, Any], folder: Path) -> ContinuousGame:

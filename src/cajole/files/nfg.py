@@ -34,6 +34,12 @@ _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 def read_nfg(path: str | os.PathLike[str]) -> FiniteGame:
     """The game in a Gambit .nfg file, with exact payoffs.
 
+    Args:
+        path: The file.
+
+    Returns:
+        The game, with the file's title, players and actions.
+
     Raises:
         InputError: With the line, and what was expected there.
     """

@@ -14,7 +14,11 @@ MOST_SCENARIO_BYTES = 20_000_000
 
 
 def example_scenarios() -> dict[str, str]:
-    """The built-in examples by name, each as the text of a scenario file whose first line describes it."""
+    """The built-in examples.
+
+    Returns:
+        By name, the text of a scenario file whose first line describes it.
+    """
     files = sorted((resources.files("cajole") / "examples").iterdir(), key=lambda file: file.name)
     return {Path(file.name).stem: file.read_text(encoding="utf-8") for file in files if file.name.endswith(".toml")}
 

@@ -24,6 +24,7 @@ class Sweep(Recording):
 
     @property
     def paths(self) -> tuple[str, ...]:
+        """The keys of the scenario that were varied, in the order of the dimensions."""
         return self.variables["status"][0]
 
     @property

@@ -35,9 +35,14 @@ COORDINATES_SHOWN = 12
 
 @dataclass(frozen=True, eq=False)
 class Player:
-    """A player with her `actions`: a set, or `{coordinate: (lower, upper)}`. Give her a `cost` or a `payoff`.
+    """A player of a continuous game. Give her a `cost` or a `payoff`.
 
-    `coordinates` names those of a set. By default one coordinate is named as the player is, and more are numbered.
+    Attributes:
+        name: Her name.
+        actions: A set, or `{coordinate: (lower, upper)}`.
+        cost: What she minimises, as a formula or a function.
+        payoff: What she maximises, likewise.
+        coordinates: The names of a set's coordinates. By default one is named as she is, and more are numbered.
     """
 
     name: str
@@ -77,11 +82,19 @@ class Player:
 
 @dataclass(frozen=True, eq=False)
 class ContinuousGame(Game):
-    """Players, and the numbers and further `quantities` (a price, a surplus) that go with them.
+    """A game in which each player chooses a point of a convex set.
 
-    Instead of one objective for each player, `costs` or `payoffs` may give them all at once, which is quicker for a
-    large market. Write functions with NumPy and they are compiled; any other function runs too, round by round.
-    `market` is the table that describes a game from the catalogue in a scenario file.
+    Write functions with NumPy and they are compiled; any other function runs too, round by round.
+
+    Attributes:
+        players: In the order of their coordinates in a profile.
+        parameters: Numbers by name, for formulas and functions to read.
+        quantities: Further figures by name, such as a price or a surplus, as formulas or functions.
+        costs: A function that gives all players' costs at once, in shape (players,). It replaces their own objectives,
+            and is quicker for a large market.
+        payoffs: The same for payoffs.
+        market: For a game from the catalogue, the table that describes it in a scenario file.
+        notes: What a page should say of how the game was read.
     """
 
     players: Sequence[Player]

@@ -200,6 +200,7 @@ class Game(ABC):
 
     @property
     def dimension(self) -> int:
+        """How many coordinates a profile has."""
         return len(self.coordinates)
 
     @property
@@ -225,6 +226,7 @@ class Game(ABC):
         return ", ".join(f"{value:.6g}" for value in self.sets[player].points[action])
 
     def objective_name(self, player: int) -> str:
+        """ "cost" or "payoff", for the player at this position."""
         return "cost" if self.signs[player] > 0 else "payoff"
 
     def table(self) -> "FiniteGame":

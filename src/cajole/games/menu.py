@@ -40,18 +40,22 @@ class Menu:
 
     @property
     def size(self) -> int:
+        """How many actions it has."""
         return len(self.values)
 
     @property
     def dimension(self) -> int:
+        """How many coordinates each has."""
         return self.points.shape[1]
 
     @property
     def lower(self) -> np.ndarray:
+        """The least value of each coordinate."""
         return self.points.min(axis=0)
 
     @property
     def upper(self) -> np.ndarray:
+        """The greatest value of each coordinate."""
         return self.points.max(axis=0)
 
     def at(self, index: Any) -> Any:

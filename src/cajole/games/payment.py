@@ -223,7 +223,16 @@ def transfers(game: Game, payments: Iterable[Payment], parameters: Mapping[str, 
 
 
 def paid(game: FiniteGame, payments: Iterable[Payment], parameters: Mapping[str, float] | None = None) -> FiniteGame:
-    """The game whose payoffs are net of `payments`."""
+    """A finite game net of payments. Exact payoffs stay exact.
+
+    Args:
+        game: The game.
+        payments: Who pays whom, and how much at each profile.
+        parameters: The numbers that their formulas read, by name.
+
+    Returns:
+        The paid game, of the same shape.
+    """
     return net_table(game, transfers(game, payments, parameters))
 
 

@@ -160,7 +160,12 @@ class Box(ActionSet):
 
 @dataclass(frozen=True, eq=False)
 class Ball(ActionSet):
-    """The points within `radius` of `centre`."""
+    """The points within a distance of a centre.
+
+    Attributes:
+        centre: A number for each coordinate.
+        radius: The distance.
+    """
 
     centre: Any
     radius: Any
@@ -177,9 +182,13 @@ class Ball(ActionSet):
 
 @dataclass(frozen=True, eq=False)
 class ConvexSet(ActionSet):
-    """Your own set, given by its Euclidean `projection`.
+    """Your own convex set.
 
-    It must hold the ball of `inner_radius` around `centre`, and lie in that of `outer_radius`.
+    Attributes:
+        projection: A function from any point to the nearest one of the set, both of shape (coordinates,).
+        centre: A point well inside it.
+        inner_radius: The set holds the ball of this radius around the centre.
+        outer_radius: The set lies in the ball of this radius around the centre.
     """
 
     projection: Callable[[Any], Any]

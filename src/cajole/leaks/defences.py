@@ -78,9 +78,12 @@ class Defence:
 
 @dataclass(frozen=True, eq=False)
 class Refresh(Defence):
-    """Draw the dither again, with this `probability`. The discarded one is a decoy for whoever saw it.
+    """Draw the dither again. The discarded one is a decoy for whoever saw it.
 
     On a menu her learner chooses again, on fresh random numbers. One that draws none, such as UCB, chooses the same.
+
+    Attributes:
+        probability: The chance of doing so in a round.
     """
 
     probability: Any = 1.0
@@ -109,7 +112,11 @@ class Refresh(Defence):
 
 @dataclass(frozen=True, eq=False)
 class Mask(Defence):
-    """Flip the dither's sign with probability `flip`. A half removes the coupling, and more reverses it."""
+    """Flip the dither's sign by a private coin.
+
+    Attributes:
+        flip: The chance of a flip. A half removes the coupling, and more reverses it.
+    """
 
     flip: Any = 0.5
 
@@ -128,7 +135,11 @@ class Mask(Defence):
 
 @dataclass(frozen=True, eq=False)
 class Delay(Defence):
-    """Let leaks arrive `rounds` late. This fails when old dithers foretell new ones, as in two-point learners."""
+    """Let leaks arrive late. This fails when old dithers foretell new ones, as in two-point learners.
+
+    Attributes:
+        rounds: How late.
+    """
 
     rounds: int = 1
 

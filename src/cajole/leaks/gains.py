@@ -13,7 +13,13 @@ from cajole.games.game import State
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GainRule(ABC):
-    """A scalar gain that begins at `start` and stays between `lowest` and `highest`."""
+    """A leak's strength (its `gain`) as one number that the deceiver adapts as she plays.
+
+    Attributes:
+        lowest: The least that it may be.
+        highest: The most.
+        start: Its first value.
+    """
 
     lowest: Any
     highest: Any
@@ -32,6 +38,7 @@ class GainRule(ABC):
         return np.maximum(abs(self.lowest), abs(self.highest))
 
     def init(self) -> State:
+        """Its state before the first round, with the strength under `"gain"`."""
         return {"gain": self.start}
 
     def play(self, state: State, round: Any, random: Random) -> tuple[State, Any]:
@@ -45,9 +52,12 @@ class GainRule(ABC):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Regulator(GainRule):
-    """Holds the deceiver's objective at `target`, raising the gain by `rate` times her shortfall each round.
+    """Holds the deceiver's objective at a target, by changing the strength in each round.
 
-    The rate is positive where a higher gain helps her, and negative where a lower one does.
+    Attributes:
+        target: The cost or payoff to hold.
+        rate: The change for each unit of shortfall. It is positive where a greater strength helps her, and negative
+            where a lower one does.
     """
 
     target: Any
@@ -67,10 +77,15 @@ class Regulator(GainRule):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Optimiser(GainRule):
-    """Plays `gain + probe` and `gain - probe` for a `block` of rounds each, in random order, and moves to the better.
+    """Plays a little above and a little below its strength, in random order, and moves towards the better.
 
     It judges the second half of each block, so the victim must respond within one: this needs constant steps. Against
     decreasing ones it sees only the price of injecting, and ends worse off than an honest player.
+
+    Attributes:
+        block: The rounds spent on each side.
+        probe: How far above and below.
+        rate: The size of its first move, for each unit of the slope that it measures.
     """
 
     block: int = 1000

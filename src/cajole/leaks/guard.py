@@ -16,9 +16,13 @@ from cajole.learners.learner import Learner, Seat, Turn
 
 @dataclass(frozen=True, eq=False)
 class Guard(Defence):
-    """Refresh the dither in a `share` of rounds, and test whether the cost follows the discarded one, the decoy.
+    """Refresh the dither now and then, and test whether the cost follows the discarded one, the decoy.
 
-    When the anytime-valid test rings, which honest rivals ever cause with a chance of at most `alpha`, refresh always.
+    Once that anytime-valid test rings, refresh always.
+
+    Attributes:
+        share: The share of rounds with a decoy.
+        alpha: The greatest chance that honest rivals ever ring it.
     """
 
     share: Any = 0.2

@@ -87,6 +87,7 @@ class Leak:
 
     @property
     def label(self) -> str:
+        """Who deceives whom, in words."""
         return f"{self.deceiver} on {self.victim}"
 
     def init(self, shape: tuple[int, int]) -> State:

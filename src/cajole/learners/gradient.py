@@ -22,8 +22,9 @@ from cajole.learners.schedules import Schedule, as_schedule
 class BanditLearner(Learner):
     """A rule whose state is a dictionary of numbers and arrays, with its iterate under `"action"`.
 
-    `step_size` is a number, a `Schedule` or a function of the round; by default it comes from the game's curvature.
-    With `averaging`, results report an average of the iterates that weighs round k by about k ** averaging.
+    Attributes:
+        step_size: A number, a `Schedule` or a function of the round. By default it comes from the game's curvature.
+        averaging: If given, results report an average of the iterates that weighs round k by about k ** averaging.
     """
 
     step_size: Any = None
@@ -100,9 +101,12 @@ class OnePoint(BanditLearner):
 
 @dataclass(frozen=True, eq=False)
 class Baseline(BanditLearner):
-    """The default: the paper's rule on the cost less its running mean, which forgets at `rate`.
+    """The default: the paper's rule on the cost less its running mean.
 
     The baseline does not depend on this round's dither, so the rest point is the paper's, with far less noise.
+
+    Attributes:
+        rate: The weight of the latest cost in the running mean.
     """
 
     rate: Any = 0.1
@@ -126,7 +130,11 @@ class Baseline(BanditLearner):
 
 @dataclass(frozen=True, eq=False)
 class Residual(Baseline):
-    """Residual feedback: the baseline is the last round's cost."""
+    """Residual feedback: the baseline is the last round's cost.
+
+    Attributes:
+        rate: As for `Baseline`. At 1 it remembers one round.
+    """
 
     rate: Any = 1.0
 
@@ -135,7 +143,11 @@ class Residual(Baseline):
 
 @dataclass(frozen=True, eq=False)
 class Averaged(Baseline):
-    """The default rule, reporting an average of its iterates that favours the later ones."""
+    """The default rule, reporting an average of its iterates that favours the later ones.
+
+    Attributes:
+        averaging: Round k weighs about k ** averaging.
+    """
 
     averaging: Any = 2.0
 
@@ -173,9 +185,11 @@ class TwoPoint(BanditLearner):
 
 @dataclass(frozen=True, eq=False)
 class Sinusoid(Baseline):
-    """Extremum seeking: each coordinate is dithered by a sine wave, of `frequencies` radians a round.
+    """Extremum seeking: each coordinate is dithered by a sine wave.
 
-    By default all coordinates of the game get different frequencies, no two of which add up to a third.
+    Attributes:
+        frequencies: Radians a round, one for each of her coordinates. By default all coordinates of the game get
+            different ones, no two of which add up to a third.
     """
 
     frequencies: Any = None

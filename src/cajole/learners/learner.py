@@ -142,32 +142,39 @@ class Turn:
 
     @property
     def open_count(self) -> Any:
+        """How many actions are open to her in this round."""
         if self.view.open_count is not None:
             return self.view.open_count
         return self.seat.size if self.view.open is None else self.view.open.sum()
 
     @property
     def actions(self) -> Any:
+        """Her set or her menu."""
         return self.seat.actions
 
     @property
     def coordinates(self) -> range:
+        """The positions of her coordinates in a profile."""
         return self.seat.coordinates
 
     @property
     def dimension(self) -> int:
+        """How many coordinates she has."""
         return len(self.seat.coordinates)
 
     @property
     def radius(self) -> Any:
+        """How far she dithers, in shape (dimension,)."""
         return self.seat.radius
 
     @property
     def schedule(self) -> Callable[[Any], Any]:
+        """Her step size as a function of the round."""
         return self.seat.schedule
 
     @property
     def step_size(self) -> Any:
+        """Her step size in this round."""
         return self.seat.schedule(self.round)
 
 

@@ -11,7 +11,10 @@ from cajole.checks import as_array, as_number, as_positive, require, settle
 class Schedule:
     """The step `scale / (round + offset) ** power`, with rounds counted from 1. The paper's is `Schedule(3)`.
 
-    `scale` may have an entry for each coordinate, which suits a box only: on other sets it moves the rest point.
+    Attributes:
+        scale: A number, or one for each coordinate. That suits a box only: on other sets it moves the rest point.
+        offset: Rounds added to the count, which shortens the first steps.
+        power: How fast the steps shrink. At 0 they are constant.
     """
 
     scale: Any

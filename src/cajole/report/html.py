@@ -63,7 +63,17 @@ class Article:
 def write_report(
     results: Result | Sequence[Result], path: str | os.PathLike[str], *, command: str = "", overwrite: bool = False
 ) -> None:
-    """Write one page that works offline. `command` is shown as the way to make it again."""
+    """Write results as one page of HTML, with their figures, that works offline.
+
+    Args:
+        results: One result or several.
+        path: The file to write.
+        command: Shown at the foot, as the way to make the report again.
+        overwrite: Whether to replace a file that is there.
+
+    Raises:
+        InputError: If there is no result, or the file exists.
+    """
     results = results if isinstance(results, list | tuple) else [results]  # type: ignore[list-item]
     if not results:
         raise InputError("there is no result to report. Give at least one.")

@@ -31,7 +31,12 @@ _NUMBERS, _CLAIMS, _PAGE = "numbers.csv", "claims.csv", "report.html"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reproduction(Result):
-    """The `findings` for each paper, and the `files` that were written."""
+    """The papers, recomputed.
+
+    Attributes:
+        findings: By paper, its numbers beside ours, its corrections, and the arrays of its figures.
+        files: Those that were written.
+    """
 
     findings: Mapping[str, Findings]
     files: Sequence[Path] = ()

@@ -326,15 +326,29 @@ class Agent:
 
 
 class GuardedAgent(Agent):
-    """An agent that plays decoys in a `share` of rounds, and refreshes every dither once they reveal a deceiver.
+    """An agent that plays decoys, and refreshes every dither once they reveal a deceiver.
 
-    Honest rivals ever ring its alarm with a chance of at most `alpha`.
+    Args:
+        actions: As for `Agent`, like `learner`, `radius`, `start`, `seed` and `rounds`.
+        share: The share of rounds with a decoy.
+        alpha: The greatest chance that honest rivals ever ring its alarm.
     """
 
     def __init__(
-        self, actions: Any, learner: Any = None, *, share: float = 0.2, alpha: float = 0.05, **settings: Any
+        self,
+        actions: Any,
+        learner: Any = None,
+        *,
+        share: float = 0.2,
+        alpha: float = 0.05,
+        radius: float | Sequence[float] | Mapping[str, float] | None = None,
+        start: Any = None,
+        seed: int | Random | None = None,
+        rounds: int | None = None,
     ) -> None:
-        super().__init__(actions, learner, defence=Guard(share, alpha), **settings)
+        super().__init__(
+            actions, learner, radius=radius, defence=Guard(share, alpha), start=start, seed=seed, rounds=rounds
+        )
 
     @classmethod
     def seated(cls, scenario: Scenario, player: str, *, seed: int | Random | None = None) -> Self:
@@ -345,10 +359,12 @@ class GuardedAgent(Agent):
 
     @property
     def alarm(self) -> bool:
+        """Whether the decoys have revealed a deceiver."""
         return self.first_alarm_round is not None
 
     @property
     def first_alarm_round(self) -> int | None:
+        """The round in which they did, or None."""
         return int(self._own_state()["defence"]["alarm_round"]) or None
 
     @property

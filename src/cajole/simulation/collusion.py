@@ -54,6 +54,7 @@ class Collusion:
         return self.index_of(self.payoffs)
 
     def summary(self) -> dict[str, Any]:
+        """The JSON key `collusion`."""
         return {
             "index": self.indices.mean(),
             "standard_error": standard_error(self.indices),

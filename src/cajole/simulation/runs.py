@@ -29,6 +29,9 @@ class Runs(Recording):
     By run and recorded round, `objective` and `quantity` are as realised, averaged since the previous record. In a
     market, `action` is the iterate or, on a grid, the mean action since that record; `gain` is that of each leak that
     adapts its own. A table or an auction has `payoffs`, `marginals`, `regret` and more, which the manual lists.
+
+    Attributes:
+        read_scenario: Gives the scenario when `scenario` is first asked for.
     """
 
     read_scenario: Callable[[], Scenario | None] = lambda: None

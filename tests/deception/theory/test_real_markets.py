@@ -46,7 +46,7 @@ def test_shared_limits_as_penalties_leave_a_weakly_held_direction():
 
 def german_firms():
     """Each owner as one output, whose cost has a kink at each plant's capacity; and the same plant by plant."""
-    plants = cajole.read_market("cournot", PLANTS, **DEMAND)
+    plants = cajole.read_market("cournot", PLANTS, DEMAND)
     table = pandas.read_csv(PLANTS).sort_values("cost (EUR/MWh)")
     total, firms = " + ".join(plants.names), []
     for name in plants.names:

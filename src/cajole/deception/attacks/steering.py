@@ -44,6 +44,9 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
         scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
         target: The victim's action: a number, or one for each of her coordinates.
 
+    Returns:
+        The gain, with the equilibrium that it leads to.
+
     Raises:
         InputError: If the target is outside her set, or no gain on this leak reaches it.
     """

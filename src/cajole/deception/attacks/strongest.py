@@ -111,6 +111,9 @@ def best_coupling(scenario: Scenario, deceiver: str, victim: str, norm: float) -
     Args:
         scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
         norm: The largest operator norm that K may have.
+
+    Returns:
+        The coupling, in shape (deceiver's coordinates, victim's), with its equilibrium's actions and objectives.
     """
     channel = Channel.between(scenario, deceiver, victim)
     coupling = _search_couplings(channel, as_positive(norm, "norm"), 200)
@@ -123,6 +126,9 @@ def gain_curve(scenario: Scenario, deceiver: str, victim: str) -> GainCurve:
 
     Args:
         scenario: As for `best_scalar_gain`, like `deceiver` and `victim`.
+
+    Returns:
+        A row for each gain: the equilibrium, what is realised there, and whether it is stable and guaranteed.
     """
     channel = Channel.between(scenario, deceiver, victim)
     model, gains = channel.model, gain_grid(channel, CURVE_POINTS)

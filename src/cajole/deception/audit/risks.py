@@ -49,6 +49,7 @@ class PairRisk:
 
     @property
     def pays(self) -> bool:
+        """Whether the deceiver is seen to gain."""
         return (self.realised_benefit or 0.0) > 0
 
     def as_measured(self, attack: Attack) -> "PairRisk":

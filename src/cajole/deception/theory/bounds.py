@@ -137,6 +137,12 @@ class Bounds:
 def game_constants(scenario: Scenario) -> Constants:
     """The constants of a scenario's game and leaks.
 
+    Args:
+        scenario: A continuous game with its leaks.
+
+    Returns:
+        The moduli of monotonicity, the Lipschitz constants, and the margin of the paper's condition (13).
+
     Raises:
         InputError: If a learner or a defence does not say how much of a leak survives it.
     """
@@ -190,6 +196,9 @@ def error_bounds(scenario: Scenario, constants: Constants | None = None, *, shar
         scenario: A continuous game with its leaks.
         constants: Its `game_constants`, if they are at hand.
         sharp: Whether to rest on the true modulus in place of the paper's gamma_c.
+
+    Returns:
+        The bounds on the equilibrium's shift, on the biases of the gradients, and on the learners' error.
 
     Raises:
         InputError: If that modulus is not positive, or the bounds do not cover the scenario.

@@ -47,6 +47,9 @@ def error_law(scenario: Scenario, rest: np.ndarray | None = None) -> ErrorLaw:
         scenario: A continuous game with its leaks.
         rest: The actions at its rest point, if they are at hand.
 
+    Returns:
+        The law, whose `mean_square(rounds)` is the mean squared distance from the rest point.
+
     Raises:
         InputError: If the law does not cover the scenario.
         SolverError: If no rest point is found.

@@ -55,6 +55,9 @@ def rest_points(scenario: Scenario, gains: Gains | None = None, samples: int | N
         scenario: A continuous game with its leaks.
         gains: Rows with a number or a square matrix for each leak. By default, one row of the scenario's own.
         samples: How many quadrature nodes to average over. More make the result finer.
+
+    Returns:
+        By row: the actions by coordinate, the objectives and what is realised by player, and whether it `converged`.
     """
     injection = injection_of(scenario)
     return solve_rest(injection.at(packed(injection, gains)), samples)

@@ -70,6 +70,9 @@ def leak_sensitivity(scenario: Scenario, leak: int = 0) -> Sensitivity:
         scenario: A continuous game with its leaks.
         leak: The number of the leak, from 0.
 
+    Returns:
+        Whether the victim is immune, and the slope of each action and objective in a small gain.
+
     Raises:
         SolverError: If slopes hold no Nash equilibrium in place.
     """

@@ -47,6 +47,9 @@ def joint_optimum(game: ContinuousGame) -> Outcome:
     Args:
         game: A continuous game.
 
+    Returns:
+        Its actions by coordinate, objectives by player, and quantities.
+
     Raises:
         SolverError: If the total has no greatest value, as when it grows without limit.
     """

@@ -54,6 +54,7 @@ class Constraint:
 
     @property
     def is_equation(self) -> bool:
+        """Whether it must hold with equality."""
         return isinstance(self._comparison.ops[0], ast.Eq)
 
     @property

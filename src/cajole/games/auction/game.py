@@ -62,6 +62,7 @@ class Auction(AuctionRules):
 
     @property
     def players(self) -> tuple[str, ...]:
+        """The bidders' names."""
         return self.names
 
     @cached_property

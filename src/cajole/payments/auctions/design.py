@@ -70,6 +70,7 @@ class Design:
         return self.auction.limit
 
     def summary(self) -> dict[str, Any]:
+        """The JSON key `design`."""
         return {
             "format": self.format,
             "reserve": self.reserve,

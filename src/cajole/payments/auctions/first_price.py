@@ -18,10 +18,14 @@ _SERIES_TERMS = 14
 
 @dataclass(frozen=True)
 class FirstPriceEquilibrium:
-    """The mixed equilibrium when the bidder of value `high` pays `payment` (eta) if that of value `low` bids `floor`.
+    """The mixed equilibrium when the strongest bidder pays the runner-up for bidding low.
 
-    `floor` is the lowest price worth defending: the reserve, or the third value if that is higher. Both bidders have
-    an atom there, and the payer wins that tie.
+    Attributes:
+        high: The payer's value.
+        low: The payee's value.
+        payment: What the payee gets for bidding the floor: the paper's eta.
+        floor: The lowest price worth defending: the reserve, or the third value if that is higher. Both bidders have
+            an atom there, and the payer wins that tie.
     """
 
     high: float
@@ -61,10 +65,12 @@ class FirstPriceEquilibrium:
 
     @property
     def payer_payoff(self) -> float:
+        """What the payer gets in a round, net of the payment."""
         return self.high - self.low + self.payment * ((self.highest_bid - self.floor) / (self.high - self.floor))
 
     @property
     def payee_payoff(self) -> float:
+        """What the payee gets in a round, the payment included."""
         return self.payment
 
     @property
@@ -83,6 +89,7 @@ class FirstPriceEquilibrium:
 
     @property
     def revenue(self) -> float:
+        """What the seller gets in a round."""
         return self.high * (1 - self.welfare_loss) - self.payer_payoff - self.payee_payoff
 
 
@@ -96,12 +103,18 @@ def _log_remainder(z: float) -> float:
 def first_price_equilibrium(
     values: Sequence[float], payment: float | None = None, *, reserve: float = 0.0
 ) -> FirstPriceEquilibrium:
-    """The equilibrium for any number of `values`, in any order. `payment` defaults to the payer's best.
+    """The closed form of a first-price auction in which the strongest bidder pays the runner-up.
 
-    The best is half of what the second value exceeds the floor by.
+    Args:
+        values: Two or more bidders' values, in any order.
+        payment: By default the payer's best: half of what the second value exceeds the floor by.
+        reserve: The reserve price.
 
-    >>> first_price_equilibrium([1.0, 0.5]).payer_payoff
-    0.5625
+    Returns:
+        The equilibrium, with its bids, payoffs and revenue.
+
+    Raises:
+        InputError: If the two highest values are not above the rest and the reserve, or the payment is too large.
     """
     if len(values) < 2 or not all(math.isfinite(value) for value in (*values, reserve)):
         raise InputError(f"the closed form needs two or more finite values and a finite reserve, got {list(values)}.")
@@ -115,6 +128,12 @@ def equal_bids_revenue(equilibrium: FirstPriceEquilibrium) -> float:
 
     With values (1, 1) and a payment of 1/e this is the collusive coarse correlated equilibrium of Observation 1. It
     shares its marginals with the paid equilibrium, whose independent bids give the seller more.
+
+    Args:
+        equilibrium: From `first_price_equilibrium`.
+
+    Returns:
+        The revenue in a round.
     """
     spread = (equilibrium.low - equilibrium.floor) / equilibrium.payment
     return equilibrium.highest_bid - equilibrium.payment * math.log(spread)

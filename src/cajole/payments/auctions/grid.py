@@ -31,9 +31,18 @@ class GridEquilibrium:
 
 
 def grid_equilibria(auction: Auction, payment: float | None = None) -> list[GridEquilibrium]:
-    """The equilibrium under the paper's policy or, of a segment of them, the two ends (the payer's best first).
+    """The exact equilibria on a first-price auction's grid of bids, under the paper's policy.
 
-    There is a segment when the payee's highest useful bid lies on the grid. `payment` defaults to the paper's.
+    Args:
+        auction: One with fixed values, in which ties go to the first bidder.
+        payment: By default the paper's.
+
+    Returns:
+        The equilibrium or, if the payee's highest useful bid lies on the grid, the two ends of a segment of them, the
+        payer's best first.
+
+    Raises:
+        NoClosedForm: If the theory does not cover the auction or the payment.
     """
     if auction.format != "first-price":
         raise NoClosedForm("the grid equilibrium is that of a first-price auction.")

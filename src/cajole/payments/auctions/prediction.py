@@ -48,7 +48,17 @@ def predict(scenario: Scenario) -> Prediction | None:
 
 
 def auction_prediction(scenario: Scenario) -> Prediction:
-    """The closed-form prediction for `scenario`. If none applies, the error says why."""
+    """Where the learners of an auction end, by a closed form.
+
+    Args:
+        scenario: An auction of one item with fixed values, and no-regret learners.
+
+    Returns:
+        The revenue, and each bidder's payoff, share of wins and distribution of bids.
+
+    Raises:
+        NoClosedForm: If none applies. The message says why.
+    """
     auction = scenario.game.auction
     if auction is None:
         raise NoClosedForm("the closed forms are for auctions.")

@@ -52,6 +52,7 @@ class Risk:
         return sign * float(np.nanmin([sign * self.unpaid[0], sign * self.paid[0]]))
 
     def summary(self) -> dict[str, Any]:
+        """Its figures, as `--json` prints them."""
         return {name: None if value is NOT_FOUND else value for name, value in vars(self).items()}
 
 
