@@ -4,35 +4,18 @@ Set CAJOLE_RELEASED to the `src` folder of release 0.1.0 to time that beside it.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import Row
+from harness import HALF_AS_FAST, Row, audit
 
 import cajole
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from sample_auctions import AD_PRICES
-
-HALF_AS_FAST = 0.5
-
-
-def audit(game: str, *options: str, source: str | None = None) -> tuple[float, float]:
-    """The seconds and the peak MiB of `cajole audit`, the second time that it runs."""
-    command = [sys.executable, "-m", "cajole", "audit", game, *options]
-    environment = os.environ | ({"PYTHONPATH": source} if source else {})
-    for _ in range(2):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def many_prices(median: float) -> cajole.RandomValue:

@@ -1,8 +1,13 @@
 """What every benchmark shares. A benchmark is a module here with a generator `rows()`."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+
+HALF_AS_FAST = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,3 +30,16 @@ def seconds(job: Callable[[], object], repeats: int = 3, clock: Callable[[], flo
         job()
         timings.append(clock() - start)
     return min(timings)
+
+
+def audit(game: str, *options: str, source: str | None = None) -> tuple[float, float]:
+    """The seconds and the peak MiB of `cajole audit`, the second time that it runs."""
+    command = [sys.executable, "-m", "cajole", "audit", game, *options]
+    environment = os.environ | ({"PYTHONPATH": source} if source else {})
+    for _ in range(2):
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024

@@ -35,7 +35,7 @@ def deferring() -> Iterator[list[Symbolic]]:
 
 def require(condition: Any, message: Callable[[], str]) -> None:
     """Raise `InputError(message())` unless `condition` holds everywhere."""
-    held = np.all(condition)
+    held = condition if isinstance(condition, bool | np.bool_) else np.all(condition)
     if isinstance(held, Symbolic):
         _deferred.get([]).append(held)
     elif not held:

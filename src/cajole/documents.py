@@ -1,6 +1,7 @@
 """Documents: scenarios as the nested dictionaries that their files hold."""
 
 import dataclasses
+import functools
 import inspect
 import json
 import re
@@ -61,11 +62,15 @@ def _named_settings(value: Any) -> Any:
     return {"name": value.name, **options} if options else value.name
 
 
+_signature = functools.lru_cache(maxsize=64)(inspect.signature)
+"""A large market builds one learner and one defence for each of its players."""
+
+
 def build(kind: Callable[..., Any], table: Any) -> Any:
     """`kind(**table)`, or an error that names the key which is unknown or missing."""
     if not isinstance(table, Mapping):
         raise InputError(f"expected a table of keys, got {table!r:.60}.")
-    parameters = inspect.signature(kind).parameters
+    parameters = _signature(kind).parameters
     if strangers := table.keys() - parameters.keys():
         raise unknown("key", min(strangers), parameters)
     for key, parameter in parameters.items():

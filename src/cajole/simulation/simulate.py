@@ -42,9 +42,7 @@ def sized(scenario: Scenario, hardware: Hardware) -> Scenario:
         stated = [leak for leak in scenario.leaks if leak.gain is not None or leak.reply is not None]
         simulator = simulator_for(Family(replace(scenario, leaks=stated)), hardware)
         rounds, runs = simulator.rounds, simulator.runs
-    return (
-        scenario if (rounds, runs) == (scenario.rounds, scenario.runs) else replace(scenario, rounds=rounds, runs=runs)
-    )
+    return _with_size(scenario, rounds, runs)
 
 
 def runs_to_fill_gpu(scenario: Scenario, hardware: Hardware) -> int:
@@ -116,7 +114,13 @@ def simulate_scenario(
     if simulator.slow_path:
         attributes["slow_path"] = simulator.slow_path
     variables = variables_of(simulator, batch, marks, records)
-    return Runs(variables, LazyAttributes(attributes), lambda: replace(scenario, rounds=rounds, runs=runs))
+    return Runs(variables, LazyAttributes(attributes), lambda: _with_size(scenario, rounds, runs))
+
+
+def _with_size(scenario: Scenario, rounds: int, runs: int) -> Scenario:
+    if (rounds, runs) == (scenario.rounds, scenario.runs):
+        return scenario
+    return replace(scenario, rounds=rounds, runs=runs)
 
 
 def _joint_payoff_attributes(scenario: Scenario) -> dict[str, Callable[[], float]]:

@@ -1,19 +1,15 @@
 """Markets as users type them, on which release 0.1.0 gave a wrong audit. Each goes through the command."""
 
-import csv
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
+from sample_markets import german_firms, german_plants, players
 from typer.testing import CliRunner
 
 import cajole
 from cajole.cli import app
-
-PLANTS = Path(__file__).parents[2] / "games" / "data" / "german-plants.csv"
-INTERCEPT, SLOPE = 211.1123, 0.00378051
 
 
 @pytest.fixture
@@ -27,15 +23,6 @@ def audited(tmp_path):
         return found
 
     return audited
-
-
-def players(**payoffs):
-    """Each keyword is a player, with her bounds by coordinate and her payoff."""
-    tables = []
-    for name, (bounds, payoff) in payoffs.items():
-        actions = ", ".join(f"{coordinate} = {list(pair)}" for coordinate, pair in bounds.items())
-        tables.append(f'[players.{name}]\nactions = {{ {actions} }}\npayoff = "{payoff}"\n')
-    return "".join(tables)
 
 
 def duopoly(first, second, upper=10):
@@ -85,26 +72,14 @@ def test_nothing_is_proved_of_a_learner_that_explores_in_its_own_way(defence, ve
 
 
 def test_german_plants(audited):
-    market = f'[market]\nname = "cournot"\nintercept = {INTERCEPT}\nslope = {SLOPE}\nfirms = "{PLANTS.as_posix()}"\n'
-    found = audited(market)
+    found = audited(german_plants())
     assert found["verdict"] == "exploitable" and row(found, "RWE", "EON")["benefit"] >= 313_000
     assert {each["scope"] for each in found["attacks"] if each["confirmed"]} == {"pair", "all-rivals", "ring"}
     assert found["recommended"][0] == "refresh"
 
 
 def test_german_firms_with_stepped_costs(audited):
-    with PLANTS.open() as file:
-        plants = list(csv.reader(file))[1:]
-    owners = list(dict.fromkeys(plant[0] for plant in plants))
-    total, firms = " + ".join(f"q{owner}" for owner in owners), {}
-    for owner in owners:
-        costs, capacities = np.array([plant[2:] for plant in plants if plant[0] == owner], float).T
-        steps = zip(np.diff(costs, prepend=0), capacities.cumsum() - capacities, strict=True)
-        cost = " + ".join(f"{rise}*max(q{owner} - {start}, 0)" for rise, start in steps)
-        payoff = f"q{owner}*({INTERCEPT} - {SLOPE}*({total})) - ({cost})"
-        firms[owner] = {f"q{owner}": (0, float(capacities.sum()))}, payoff
-    found = audited(f'[quantities]\nconsumer_surplus = "{SLOPE}*({total} + 21925)**2/2"\n' + players(**firms))
-
+    found = audited(german_firms())
     worst, pairs = found["worst_case"], [each for each in found["attacks"] if each["scope"] == "pair"]
     (attack,) = (each for each in pairs if each["attackers"] + each["victims"] == [worst["deceiver"], worst["victim"]])
     assert worst["realised_benefit"] == attack["gains"][worst["deceiver"]] > 300_000
