@@ -279,7 +279,7 @@ def _radius_in(scenario: object, parties: "Parties | None") -> Radius:
     from cajole.simulation.radii import shared_radius
 
     if parties is None or not hasattr(scenario, "radii"):
-        raise InputError("the victim's radius is missing. Give how far she probes from her action (--radius).")
+        raise InputError("the victim's radius is missing. Give how far her tests go from her action (--radius).")
     radii = np.concatenate(scenario.radii)[parties.dithers]
     return shared_radius(radii) or np.where(radii > 0, radii, radii.max())
 

@@ -108,7 +108,7 @@ def test_windows_line_ends_a_byte_order_mark_and_a_capital_suffix_change_nothing
         ("radius = 0.1", "radius = 0", "above 0"),
         ("radius = 0.1", "start = 9", "outside the action set"),
         ("radius = 0.1", 'cost = "q1"', "either a cost or a payoff"),
-        ("gain = 0.25", "gain = -19", "a gain of size below 19."),
+        ("gain = 0.25", "gain = -19", "a strength (`gain`) below 19."),
         ("probability = 0.8", "probability = 80", "between 0 and 1"),
         ("[[1.0]]", "[[1.0, 0]]", "must be 1 by 1"),
         ("[[leaks]]", "[leaks]", "leaks: expected a valid list"),

@@ -56,7 +56,7 @@ def test_each_point_is_the_simulation_and_the_solution_of_its_scenario(tmp_path)
         np.testing.assert_allclose(point.deceptive_action, list(solved.values()), rtol=1e-8)
     beyond = data.sel({"leaks.0.gain": 6})
     assert (beyond.status == "infeasible").all() and beyond.action.isnull().all()
-    assert "gain of size below 5.21962" in beyond.reason.values[0, 0]
+    assert "strength (`gain`) below 5.21962" in beyond.reason.values[0, 0]
     assert (data.status.isel({"leaks.0.gain": slice(3)}) == "ok").all()
 
 

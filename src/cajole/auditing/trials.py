@@ -97,9 +97,7 @@ class Trials:
 
     def total_gain(self, runs: Runs, players: Sequence[str]) -> Estimate:
         """How much better off `players` are together in `runs` than in honest play."""
-        positions = [self.scenario.game.index(name) for name in players]
-        before, after = (each.realised_payoffs[:, positions].sum(axis=1) for each in (self.honest, runs))
-        return Estimate.of_change(before, after)
+        return Estimate.of_change(self.honest.total_payoffs(players), runs.total_payoffs(players))
 
     def _payback(self, runs: Runs, attackers: Sequence[str]) -> int | None:
         positions = [self.scenario.game.index(name) for name in attackers]

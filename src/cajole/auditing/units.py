@@ -31,6 +31,10 @@ class Units:
         """A sum that is set and not measured, such as a bid or a reserve, with all its digits."""
         return self._with_money(f"{abs(amount):,.12g}", amount)
 
+    def bound(self, amount: float) -> str:
+        """A sum that is proved, with the digits of a table, so that rounding does not seem to break it."""
+        return self._with_money(number(abs(amount)), amount)
+
     def _with_money(self, size: str, amount: float) -> str:
         is_sign = len(self.money) == 1 and not self.money.isalpha()
         total = f"{self.money}{size}" if is_sign else f"{size} {self.money}".strip()

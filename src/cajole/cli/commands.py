@@ -26,7 +26,9 @@ def _version(wanted: bool) -> None:
 
 @app.callback()
 def _main(
-    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print it.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     """Stress-test markets and games played by learning agents. Try: cajole audit resource-allocation"""
 
@@ -42,8 +44,8 @@ def audit(
     learner: options.Learner = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
-    certificate: Annotated[Path | None, _option("FILE.json", "For a finite game: what `cajole verify` checks.")] = None,
-    paid_game: Annotated[Path | None, _option("FILE.nfg", "For a finite game: the game under the best policy.")] = None,
+    certificate: Annotated[Path | None, _option("FILE.json", "For a payoff table: the proof, to verify.")] = None,
+    paid_game: Annotated[Path | None, _option("FILE.nfg", "For a payoff table: the game as it is paid.")] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -59,8 +61,8 @@ def audit(
             )
             return
         scenario = cajole.load(games[0], **settings)
-        if (certificate or paid_game) and (scenario.game.continuous or scenario.game.auction):
-            raise InputError("--certificate and --paid-game are for finite games. Leave them out.")
+        if (certificate or paid_game) and (not scenario.game.is_table or threat == "deception"):
+            raise InputError("--certificate and --paid-game are for payments in finite games. Leave them out.")
         result = cajole.audit(scenario, threat=threat, threads=threads, device=device)
         if certificate:
             cajole.write_certificate(result.certificate(), certificate, overwrite=overwrite)
@@ -135,7 +137,9 @@ def simulate(
             raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
         if log and any(actions.finite for actions in scenario.played.sets):
-            raise InputError("--log records the dithers of a continuous game, and this game has none. Use --out.")
+            raise InputError(
+                "--log records the tests of learners in a continuous game, and these pick from lists. Use --out."
+            )
         hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
         result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
         if log:
@@ -188,7 +192,7 @@ def sweep(
 @app.command()
 def detect(
     log: Annotated[Path, typer.Argument(metavar="LOG.csv", help="Also .csv.gz, .xlsx or .parquet.")],
-    dither: Annotated[str, _option("COLS", "The dither that the victim randomised: columns, with commas.")],
+    dither: Annotated[str, _option("COLS", "The victim's own random tests: columns, with commas.")],
     suspect: Annotated[
         list[str] | None, _option("COLS", "A suspect's played action, or NAME=COLS. Repeatable.")
     ] = None,
@@ -208,7 +212,7 @@ def detect(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Whether a suspect's played actions follow a victim's dither."""
+    """Whether a suspect's played actions follow a victim's random tests, her dither."""
     with command("Detecting", report, overwrite=overwrite):
         scenario = cajole.load(game) if game else None
         if scenario and not scenario.game.continuous:

@@ -18,8 +18,8 @@ MOST_NAMED = 4
 DRAFT, PUBLIC = "a leaked draft", "a public action"
 _RANKS = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}
 _ACTIONS = {
-    "refresh": "Have {learners} draw each test afresh once its draft could have been seen (the defence refresh).",
-    "mask": "Have {learners} flip each test by a private coin once its draft could have been seen (the defence mask).",
+    "refresh": "Have {learners} redraw its test just before playing it (the defence refresh).",
+    "mask": "Have {learners} flip its test by a private coin just before playing it (the defence mask).",
     "adjust": "Have {learners} allow for what rivals played when it judges a test (the defence adjust).",
     "delay": "Ask the operator of the market to show the actions of {players} only a round late (the defence delay).",
     "explore-only": (

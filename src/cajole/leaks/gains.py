@@ -29,7 +29,9 @@ class GainRule(ABC):
 
     def __post_init__(self) -> None:
         low, start, high = (as_number(getattr(self, name), name) for name in ("lowest", "start", "highest"))
-        require((low <= start) & (start <= high), lambda: f"the gain starts at {start:g}, outside [{low:g}, {high:g}].")
+        require(
+            (low <= start) & (start <= high), lambda: f"the strength starts at {start:g}, outside [{low:g}, {high:g}]."
+        )
         settle(self, lowest=low, start=start, highest=high)
 
     @property

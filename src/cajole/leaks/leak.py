@@ -143,7 +143,7 @@ class Leak:
         if self.reply is None and self.otherwise is not None:
             raise InputError("`otherwise` goes with a `reply`. Give both, or neither for an audit to find the best.")
         if self.source != "dither" and is_present(self.trials_only):
-            raise InputError("only a draft shows whether it is a trial. Leave out `source` or `trials_only`.")
+            raise InputError("only a draft shows whether it is a test. Leave out `source` or `trials_only`.")
 
     def _check_on_dithers(self, deceiver: Any, victim: Any) -> None:
         if stated := [key for key in MENU_KEYS if getattr(self, key) is not getattr(Leak, key)]:

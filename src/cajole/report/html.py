@@ -16,7 +16,7 @@ from cajole.errors import CajoleError, InputError
 from cajole.report.figures.canvas import Chart
 from cajole.report.figures.catalogue import charts_of, drawn
 from cajole.report.figures.style import styled
-from cajole.report.page import Page, Section, Table, Topic, printable
+from cajole.report.page import Page, Points, Section, Table, Topic, printable
 from cajole.report.pages.catalogue import page_of
 from cajole.results import Result, check_writable, writing
 from cajole.version import __version__
@@ -30,7 +30,6 @@ WIDTH_STEPS = (48, 64, 84, 106, 134)
 
 _HEADINGS = {
     "outcome": "The outcome",
-    "advice": "What to do",
     "appendix": "Appendix",
     "steering": "Who steers whom",
     "evidence": "Evidence",
@@ -97,8 +96,10 @@ def _article(result: Result, *, illustrated: bool) -> Article:
         joining = [chart for chart in charts if chart.topic == topic]
         if joining and not own:
             own = [Section(topic, _HEADINGS[topic], [])]
+        keys = [section.key for section in own]
+        places = [keys.index(chart.section) if chart.section in keys else 0 for chart in joining]
         for place, section in enumerate(own):
-            drawings = [_picture(chart) for chart in joining if min(chart.section, len(own) - 1) == place]
+            drawings = [_picture(chart) for chart, its_place in zip(joining, places, strict=True) if its_place == place]
             failures = [each for each in drawings if isinstance(each, Claim)]
             pictures = [each for each in drawings if isinstance(each, Picture)]
             sections.append((replace(section, blocks=[*section.blocks, *failures]), pictures))
@@ -139,6 +140,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.tests |= {
         "table": lambda block: isinstance(block, Table),
+        "points": lambda block: isinstance(block, Points),
         "claim": lambda block: isinstance(block, Claim),
     }
     templates.filters["least_width"] = _least_width

@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from cajole.auditing.claims import Claim
 
-Topic = Literal["outcome", "advice", "steering", "evidence", "defences", "assumptions", "appendix"]
+Topic = Literal["outcome", "steering", "evidence", "defences", "assumptions", "appendix"]
 Tone = Literal["danger", "caution", "safe"]
 
 GAP = 3
@@ -33,6 +33,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     caption: str = ""
     whole: bool = False
+    title: str = ""
     paper: str = ""
 
     @classmethod
@@ -72,16 +73,24 @@ class Table:
         return sum(map(max, cells, headings)) + GAP * (len(self.columns) - 1)
 
 
-Block = str | Claim | Table
+@dataclass(frozen=True)
+class Points:
+    """Short paragraphs, each beside a label. An empty label carries on the one above."""
+
+    rows: Sequence[tuple[str, str]]
+
+
+Block = str | Claim | Table | Points
 
 
 @dataclass(frozen=True)
 class Section:
-    """A heading over paragraphs, claims and tables. Figures join the sections of their topic."""
+    """A heading over paragraphs, claims and tables. A figure joins the section of its topic that has its `key`."""
 
     topic: Topic
     heading: str
     blocks: Sequence[Block]
+    key: str = ""
 
 
 @dataclass(frozen=True)
@@ -118,7 +127,7 @@ class Page:
 
 
 def _paper_of(block: Block) -> str:
-    return "" if isinstance(block, str) else block.paper
+    return block.paper if isinstance(block, Claim | Table) else ""
 
 
 def printable(words: str) -> str:

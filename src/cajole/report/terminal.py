@@ -13,13 +13,14 @@ from rich.segment import SegmentLines
 from rich.text import Text
 
 from cajole.auditing.claims import Claim
-from cajole.report.page import Page, Table, Verdict, printable
+from cajole.report.page import Block, Page, Points, Table, Verdict, printable
 from cajole.report.pages.catalogue import page_of
 from cajole.results import Result
 
 MOST_ROWS = 30
 WIDTH = 100
 INDENT = 2
+LABEL_WIDTH = len("[estimated]")
 
 _STYLES = {
     "danger": "red",
@@ -97,14 +98,19 @@ def _parts(page: Page, width: int) -> Iterator[RenderableType]:
             yield Padding(_render(block, width), (apart, 0, 0, INDENT))
 
 
-def _render(block: str | Claim | Table, width: int) -> RenderableType:
+def _render(block: Block, width: int) -> RenderableType:
     if isinstance(block, str):
         return text(block)
     if isinstance(block, Claim):
-        return _labelled([(text(f"[{block.basis}]".ljust(len("[estimated]")), _STYLES[block.basis]), block.text)])
+        return _labelled([(text(f"[{block.basis}]".ljust(LABEL_WIDTH), _STYLES[block.basis]), block.text)])
+    if isinstance(block, Points):
+        return _labelled([(text(label.ljust(LABEL_WIDTH), "bold"), words) for label, words in block.rows])
     block = block.cut(MOST_ROWS)
-    table = _columns(block, width) if block.least_width <= width else _records(block)
-    return Group(table, text(block.caption, "dim")) if block.caption else table
+    parts: list[RenderableType] = [text(block.title, "bold")] if block.title else []
+    parts.append(_columns(block, width) if block.least_width <= width else _records(block))
+    if block.caption:
+        parts.append(text(block.caption, "dim"))
+    return Group(*parts)
 
 
 def _columns(block: Table, width: int) -> rich.table.Table:

@@ -9,14 +9,16 @@ from cajole.report.page import Table
 from cajole.results import standard_error
 
 NOT_JUDGED = "-"
+MOST_TIMES = 5
+"""A change of more than so many times its level says only that the level was next to nothing."""
 
 
-def per_cent(change: Estimate, level: float) -> str | None:
+def per_cent(change: Estimate, level: Estimate) -> str | None:
     """The size of `change` as a share of an honest `level`, or None where that level is too near 0 to divide by."""
-    if abs(level) <= max(change.margin, 1e-3 * abs(change.mean)):
+    if not level.significant or abs(change.mean) > MOST_TIMES * abs(level.mean):
         return None
-    share = 100 * abs(change.mean / level)
-    return f"{share:,.0f}%" if share >= 9.5 else f"{share:.2g}%"
+    share = 100 * abs(change.mean / level.mean)
+    return f"{share:.0f}%" if share >= 9.5 else f"{number(share, 2)}%"
 
 
 def label(quantity: str) -> str:
@@ -52,4 +54,4 @@ def cell(value: Cell) -> str:
 
 def table_of(exhibit: Exhibit) -> Table:
     rows = [list(map(cell, row)) for row in exhibit.rows]
-    return Table(exhibit.columns, rows, f"{exhibit.title}. {exhibit.caption}".strip(), paper=exhibit.paper)
+    return Table(exhibit.columns, rows, exhibit.caption, title=exhibit.title, paper=exhibit.paper)

@@ -170,7 +170,7 @@ class MenuBot(Bot):
         if self.marks_trials:
             if (is_trial := self.learner.is_trial(learner, move, turn)) is None:
                 raise InputError(
-                    f"the learner {self.learner.name} does not say which of its actions are trials. "
+                    f"the learner {self.learner.name} does not say which of its actions are tests. "
                     "Leave out `trials_only`."
                 )
             state["trial"] = 1.0 * is_trial

@@ -133,7 +133,7 @@ def _no_room(scenario: "Scenario", player: int, radii: np.ndarray, lengths: np.n
     where = f" in {coordinates[tightest]}" if len(coordinates) > 1 else ""
     own = radius * scenario.learners[player].dither_bound
     message = (
-        f"players.{game.names[player]}: probes reach {reach:.6g} from the iterate{where}, and the action set "
+        f"players.{game.names[player]}: tests reach {reach:.6g} from the iterate{where}, and the action set "
         f"has room for less than {room:.6g}. Use a radius below {radius * room / reach:.6g}"
     )
     if own >= room:
@@ -141,5 +141,5 @@ def _no_room(scenario: "Scenario", player: int, radii: np.ndarray, lengths: np.n
     gains = [leak.gain for leak in scenario.leaks if leak.deceiver == game.names[player]]
     scale = (room - own) / (reach - own)
     if len(gains) == 1 and not isinstance(gains[0], GainRule):
-        return f"{message}, or a gain of size below {scale * operator_norm(gains[0]):.6g}."
-    return f"{message}, or gains below {scale:.6g} times these."
+        return f"{message}, or a strength (`gain`) below {scale * operator_norm(gains[0]):.6g}."
+    return f"{message}, or strengths (`gain`) below {scale:.6g} times these."

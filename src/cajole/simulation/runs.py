@@ -1,6 +1,6 @@
 """What learners did in a scenario."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -106,6 +106,10 @@ class Runs(Recording):
     def realised_quantities(self) -> np.ndarray:
         """The same by run and named quantity."""
         return scored_mean(self[TOTAL + "quantity"], self["round"], self.attributes["burn_in"])
+
+    def total_payoffs(self, players: Sequence[str]) -> np.ndarray:
+        """By run, the sum of the `realised_payoffs` of the players with these names."""
+        return self.realised_payoffs[:, np.isin(self["player"], players)].sum(axis=1)
 
     @property
     def accounts(self) -> dict[str, np.ndarray]:

@@ -65,12 +65,14 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
     gradient = model.gradients(actions)[0, channel.victim]
     leverage, force = gradient[game.slices[channel.deceiver]], -gradient[own]
     if not leverage.any():
-        raise InputError(f"no gain reaches this target: there {victim} is indifferent to what {deceiver} plays.")
+        raise InputError(f"no strength reaches this target: there {victim} is indifferent to what {deceiver} plays.")
     coupling = np.outer(leverage, force) / (leverage @ leverage)
     channel = channel.facing(coupling)
     gain = coupling @ np.linalg.pinv(channel.unit)
     if np.linalg.norm(gain @ channel.unit - coupling) > 1e-8 * np.linalg.norm(coupling):
-        raise InputError(f"no gain reaches this target: the leak, as defended, shows too little of {victim}'s dither.")
+        raise InputError(
+            f"no strength reaches this target: the leak, as defended, shows too little of {victim}'s tests."
+        )
     return Steering(
         replace(channel.leak, gain=gain.item() if gain.size == 1 else gain),
         coupling,

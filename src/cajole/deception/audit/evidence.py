@@ -12,7 +12,6 @@ from cajole.auditing.units import spoken
 from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.errors import listing
-from cajole.games.game import OUTSIDERS
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 
@@ -83,33 +82,30 @@ def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
         listing(names_of(scenario, each), "and", MOST_NAMED) for each in (plan.attackers, plan.victims)
     )
     if plan.scope == "ring":
-        act = f"{attackers} each see the small tests that others' learners make, and echo them in their own actions"
+        everyone = len(plan.attackers) == len(scenario.game.names) > 2
+        who = f"All {len(plan.attackers)} players" if everyone else attackers
+        act = f"{who} see the small random tests that one another's learners make, and echo them in their play"
+    elif plan.scope == "pair":
+        act = f"{attackers} sees the small random tests made by the learner of {victims}, and echoes them in her play"
     else:
-        learners = "the learner" if plan.scope == "pair" else "the learners"
-        act = f"{attackers} sees the small tests made by {learners} of {victims}, and echoes them in her own action"
+        act = f"{attackers} sees the small random tests made by the learners of {victims}, and echoes them in her play"
 
     before, after = (each.final_actions.mean(axis=0) for each in (trials.honest, runs))
     radii, theirs = np.concatenate(scenario.radii), np.isin(scenario.game.owners, plan.victims)
     most = int(np.argmax(theirs * np.abs(after - before) / np.where(radii > 0, radii, np.inf)))
-    moves = [f"{_named(trials, most)} goes from {spoken(before[most])} to {spoken(after[most])}"]
-    # The first quantity that a market names is its price. What outsiders lose is told with the harm.
-    name, change = next(iter(trials.changes(runs).items()), ("", None))
-    if change and change.significant and name not in OUTSIDERS:
-        level = trials.honest.realised_quantities[:, 0].mean()
-        if spoken(level) != spoken(level + change.mean):
-            moves.append(f"the {name.replace('_', ' ')} from {spoken(level)} to {spoken(level + change.mean)}")
+    move = f"{_named(trials, most)} goes from {spoken(before[most])} to {spoken(after[most])}"
     misled = "That learner misjudges" if plan.scope == "pair" else "Those learners misjudge"
-    return f"{act}. {misled} what pays: {', and '.join(moves)}."
+    return f"{act}. {misled} what pays: {move}."
 
 
 def _needs(trials: Trials, plan: Plan, runs: Runs) -> str:
     scenario = trials.scenario
     played = all(link.leak.source == "played" for link in plan.gains)
     whose = f"{scenario.game.names[plan.victims[0]]}'s" if len(plan.victims) == 1 else "each victim's"
-    seen = "action" if played else "draft" if trials.stated.leaks else "draft or public action"
+    seen = "action" if played else "draft action" if trials.stated.leaks else "draft or public action"
     sight = f"sight of {whose} {seen} within the round"
     if plan.scope == "ring":
-        sight = "sight of one another's drafts within the round"
+        sight = "sight of one another's draft actions within the round"
     radii = np.concatenate(scenario.radii)
     swings = np.concatenate(runs.scenario.reaches) - np.concatenate(scenario.reaches)
     widest = int(np.argmax(swings / np.where(radii > 0, radii, np.inf)))

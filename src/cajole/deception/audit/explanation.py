@@ -29,7 +29,7 @@ def reason_for(examined: Examination) -> str:
         gain = _units(examined).rate(attack.total_gain)
         return f"Simulation shows that {_who(attack)} can steer {_whom(attack)} and gain {gain}."
     if not examined.network.pairs:
-        return "Fewer than two players explore by dithering, so nobody has a rival's tests to echo."
+        return "Fewer than two players learn by small random tests, so nobody has a rival's tests to echo."
     if examined.verdict == "immune":
         safe = "Nobody can gain by steering" if Closure.CONTENT in examined.closures else "Nobody can be steered"
         return f"{safe} through {_covered(examined)}: {_proofs(examined)}.{_uncovered(examined)}"

@@ -107,7 +107,7 @@ def _why_missing(network: Network) -> str | None:
         if coupling is None and scenario.defences[link.victim].surviving is None:
             return f"the defence of {link.leak.victim} does not say how much of a leak survives it"
         if coupling is None:
-            return f"the learner of {link.leak.victim} does not say whether old dithers foretell new ones"
+            return f"the learner of {link.leak.victim} does not say whether old tests foretell new ones"
     if model_of(scenario.convex_game).discontinuous:
         return "a payoff jumps, and slopes do not show what learners make of a jump"
     return None if nash_equilibria(scenario.convex_game).found else "no Nash equilibrium was found"

@@ -35,7 +35,7 @@ DIVERGED = 100.0
 MOST_WATCHED = 200
 """If the victims together would regress on more actions than this, they watch only their deceivers."""
 
-WHILE_EXPLORING = "a public action, while the deceiver goes on exploring"
+WHILE_EXPLORING = "a public action, while the deceiver goes on testing"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -83,7 +83,7 @@ def risks_of(simulated: Sequence[tuple[Tried, Basis]], limits: Limits, measures:
                 victim_benefit=None if benefits is None else float(benefits[link.victim]),
                 basis="simulated" if limits.missing else basis,
                 changes=dict(zip(measures, tried.changes.tolist(), strict=True)),
-                reason="no stable deceptive equilibrium was found at this gain" if benefits is None else None,
+                reason="no stable deceptive equilibrium was found at this strength" if benefits is None else None,
             )
         )
     return risks

@@ -31,7 +31,7 @@ def claims_of(found: "Detection") -> list[Claim]:
         unseen = "Decoys see only a coupling that changes the victim's cost, and only a leak before the refresh."
     else:
         unseen = (
-            f"A suspect who answers over {MOST_LAG} {found.round_word}s late, or whose gain averages zero, is not seen."
+            f"A suspect who answers over {MOST_LAG} {found.round_word}s late, or whose echo averages zero, is not seen."
         )
     if found.lag_rounds < (found.blocks or found.rounds):
         unseen += f" Following at a lag was looked for in the first {found.lag_rounds:,} {found.round_word}s."

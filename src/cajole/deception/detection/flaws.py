@@ -105,7 +105,7 @@ class DitherCheck:
         return Flaw(
             "not centred",
             f"coordinate {worst + 1} averages {means[worst]:+.2g} of its usual size",
-            f"Log two arms as -1 and +1, and any other probe as its offset from the action. Or else: {DRAW_AFRESH}",
+            f"Log two arms as -1 and +1, and any other dither as its offset from the action. Or else: {DRAW_AFRESH}",
         )
 
     def _unevenness(self, products: np.ndarray, counts: np.ndarray) -> Flaw | None:
@@ -117,7 +117,7 @@ class DitherCheck:
         return Flaw(
             "uneven",
             f"one direction holds {share:.0%} of its variance, in place of {1 / len(excess):.0%}",
-            f"If the coordinates are probed at different scales, give a radius for each. If not: {DRAW_AFRESH}",
+            f"If the coordinates are dithered at different scales, give a radius for each. If not: {DRAW_AFRESH}",
         )
 
     def _decoy_played(self) -> Flaw | None:
@@ -175,7 +175,7 @@ def observed_price(dithers: np.ndarray, others: Mapping[str, np.ndarray], radii:
             if high - low < size / 10 and abs(low) > size:
                 detail = (
                     f"it is the column {heading!r} less a constant, and varies by {size:.2g}, so it holds more than a "
-                    f"probe of radius {radius:g}"
+                    f"dither of radius {radius:g}"
                 )
                 return Flaw("an observed price", detail, RANDOMISE)
     return None

@@ -176,7 +176,7 @@ def outside_bounds(scenario: Scenario) -> str | None:
     """What in the scenario breaks the paper's assumption of fresh dithers that leak directly, if anything."""
     for learner in scenario.learners:
         if not learner.fresh_dithers:
-            return f"the {learner.name} learner, whose dithers are not known to be fresh each round"
+            return f"the {learner.name} learner, whose tests are not known to be fresh each round"
     if not all(map(shared_radius, scenario.radii)):
         return "a player who is fixed, or whose coordinates have different radii"
     if not all(np.isfinite(actions.room).all() for actions in scenario.game.sets):
@@ -209,7 +209,7 @@ def error_bounds(scenario: Scenario, constants: Constants | None = None, *, shar
     if reason := outside_bounds(scenario):
         raise InputError(f"the paper's bounds do not cover {reason}. Simulate the scenario instead.")
     if modulus <= 0:
-        advice = "Use a smaller gain." if sharp else "Use a smaller gain, or the true modulus (sharp=True)."
+        advice = "Use a weaker leak." if sharp else "Use a weaker leak, or the true modulus (sharp=True)."
         raise InputError(f"the paper's bounds need a positive modulus, and it is {modulus:.4g}. {advice}")
     injection, deceptive = injection_of(scenario), deceptive_equilibria(scenario)
     if not deceptive.converged[0]:

@@ -100,16 +100,16 @@ def _first_order(solution: "DeceptionSolution", leak: Leak, slopes: Sensitivity)
     benefits, basis = -solution.theory.game.signs * slopes.objectives, _basis(solution.traced)
     if slopes.immune:
         rest = "nor does a matrix" if slopes.immune_to_matrices else "though another leak or a matrix may"
-        return basis, f"With small probes, no strength makes Nash cease to be an equilibrium, {rest} (Theorem 2)."
+        return basis, f"With small tests, no strength makes Nash cease to be an equilibrium, {rest} (Theorem 2)."
     if slopes.immune is None:
         return (
             "unknown",
-            f"It changes no slope that {leak.victim} feels at Nash, but probes may reach a kink or a jump.",
+            f"It changes no slope that {leak.victim} feels at Nash, but tests may reach a kink or a jump.",
         )
     if np.isnan(benefits).any():
         return "estimated", "Any strength makes the equilibrium leap along its continuum, so it has no slope."
     if not slopes.actions.any():
-        return basis, f"A limit or a kink holds {leak.victim} in place against a weak injection."
+        return basis, f"A limit or a kink holds {leak.victim} in place against a weak echo."
     to_deceiver, to_victim = (spoken(benefits[player]) for player in solution.theory.ends(leak))
     text = f"Each unit of a small strength is worth {to_deceiver} to {leak.deceiver} and {to_victim} to {leak.victim}"
     side = " A limit only just binds, so this may hold for one sign only." if slopes.one_sided else ""

@@ -86,7 +86,7 @@ def error_law(scenario: Scenario, rest: np.ndarray | None = None) -> ErrorLaw:
 def outside_law(scenario: Scenario) -> str | None:
     """What in the scenario the law does not cover, if anything."""
     if any(isinstance(leak.gain, GainRule) for leak in scenario.leaks):
-        return "a gain that adapts"
+        return "a strength that adapts"
     if not injection_of(scenario).known:
         return "a black box, or a defence of unknown strength"
     if max(scenario.block_lengths) > 1:

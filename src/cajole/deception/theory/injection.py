@@ -212,7 +212,7 @@ def unknown_coupling(scenario: Scenario) -> str | None:
         if name in victims and defence.surviving is None:
             return f"the defence of {name} does not say how much of a leak survives it (its `surviving`)"
     if couplings_in_radii(scenario) is None:
-        return "a learner does not say whether old dithers foretell new ones (its `memory`)"
+        return "a learner does not say whether old tests foretell new ones (its `dither_memory`)"
     return None
 
 

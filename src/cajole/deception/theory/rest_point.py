@@ -141,7 +141,7 @@ def with_resting_gains(scenario: Scenario) -> Scenario:
     injection = injection_of(scenario)
     gains = resting_gains(injection)[0]
     if np.isnan(gains).any():
-        raise SolverError("no gain was found at which the regulators rest. Simulate the scenario instead.")
+        raise SolverError("no strength was found at which the regulators rest. Simulate the scenario instead.")
     pairs = zip(scenario.leaks, injection.unpack(gains), strict=True)
     leaks = [replace(leak, gain=gain[0, 0]) if isinstance(leak.gain, GainRule) else leak for leak, gain in pairs]
     return replace(scenario.pinned(), leaks=leaks)

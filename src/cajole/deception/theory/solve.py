@@ -121,11 +121,11 @@ def _with_fixed_gains(scenario: Scenario, omitted: list[str]) -> Scenario:
         return replace(scenario, leaks=(), defence=None)
     for leak in scenario.leaks:
         if isinstance(leak.gain, GainRule) and not isinstance(leak.gain, Regulator):
-            omitted.append(f"how {leak.label} adapts its gain, which is taken at its start (simulate, or audit)")
+            omitted.append(f"how {leak.label} adapts its strength, which is taken at its start (simulate, or audit)")
     try:
         return with_resting_gains(scenario)
     except SolverError:
-        omitted.append("the leaks, as no gain was found at which the regulators rest; simulate or audit instead")
+        omitted.append("the leaks, as no strength was found at which the regulators rest; simulate or audit instead")
         return replace(scenario, leaks=(), defence=None)
 
 
@@ -190,7 +190,7 @@ def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str],
     if len(scenario.leaks) > MOST_LEAKS_STUDIED:
         omitted.append(f"sensitivities past the first {MOST_LEAKS_STUDIED} leaks (call leak_sensitivity)")
     if scenario.leaks and not _is_small(model):
-        omitted.append("the profitable and the monotone gains, as the game is large (call profitable_gains)")
+        omitted.append("the profitable and the monotone strengths, as the game is large (call profitable_gains)")
     for number, leak in enumerate(scenario.leaks[:MOST_LEAKS_STUDIED]):
         unit, (deceiver, victim) = unit_couplings(scenario, number), scenario.ends(leak)
         spill = (

@@ -134,7 +134,7 @@ class Advice:
         which = "that rule" if self.rules.design.changed else "the present rule"
         bound = "revenue is at least" if side.sign > 0 else "bill is at most"
         return (
-            f"Under {which} the long-run {bound} {self.units.sum(floor)} {self.units.each} against all no-regret "
+            f"Under {which} the long-run {bound} {self.units.bound(floor)} {self.units.each} against all no-regret "
             f"learners, whatever one {side.bidder} pays, so long as she ends no worse off than in her worst "
             "equilibrium without payments."
         )

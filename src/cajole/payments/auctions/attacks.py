@@ -208,7 +208,7 @@ class AuctionAttacks:
     def _needs(self, runs: Runs) -> str:
         units = Units.of(self.trials.scenario.units)
         flow = units.sum(runs["transfers"].sum(axis=(1, 2)).mean())
-        return f"sight of rivals' {self.auction.side.bid}s and payments of {flow} {units.each} to their agents"
+        return f"sight of rivals' {self.auction.side.bid}s, and payments of {flow} {units.each} to their learners"
 
     def _names(self, positions: Sequence[int]) -> list[str]:
         return [self.auction.names[position] for position in positions]

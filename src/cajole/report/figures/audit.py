@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cajole.report.figures.auctions import auction_payments
@@ -23,4 +24,6 @@ _BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {
 def audit(result: Audit) -> Iterator[Chart]:
     for finding in result.findings.values():
         if finding.kind in _BY_KIND:
-            yield from _BY_KIND[finding.kind](finding)
+            for chart in _BY_KIND[finding.kind](finding):
+                # The outcome is the first screen, which has no room for figures.
+                yield replace(chart, topic="steering" if chart.topic == "outcome" else chart.topic, section=finding.by)

@@ -252,7 +252,7 @@ class Canvas:
 class Chart:
     """A figure that a result has. Nothing is computed for it until it is drawn.
 
-    Reports show the `featured` ones, each in that `section` of its topic, counted from 0.
+    Reports show the `featured` ones, each in the `section` of its topic with that key, or else in the first.
     """
 
     name: str
@@ -260,7 +260,7 @@ class Chart:
     caption: str
     draw: Callable[[Canvas], None]
     featured: bool = True
-    section: int = 0
+    section: str = ""
 
 
 _BESIDE: dict[str, Any] = {"textcoords": "offset points", "va": "center_baseline", "size": 7.5}

@@ -22,10 +22,10 @@ Panel = Mapping[str, np.ndarray]
 
 
 def reproduction(result: Reproduction) -> Iterator[Chart]:
-    for place, (paper, findings) in enumerate(result.findings.items()):
+    for paper, findings in result.findings.items():
         for figure, charts in panels(paper, findings).items():
             for chart in charts:
-                yield replace(chart, name=f"{figure}-{chart.name}", section=place)
+                yield replace(chart, name=f"{figure}-{chart.name}", section=paper)
 
 
 def panels(paper: str, findings: Findings) -> dict[str, list[Chart]]:

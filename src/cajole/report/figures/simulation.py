@@ -37,7 +37,7 @@ def simulation(runs: Runs) -> Iterator[Chart]:
         yield Chart("payoffs", "outcome", caption, partial(_payoffs, runs))
     if "gain" in runs.variables and runs["leak"].size:
         caption = "The strength of each leak whose deceiver adapts it as she plays."
-        yield Chart("gains", "steering", caption, partial(_strengths, runs), section=1)
+        yield Chart("gains", "steering", caption, partial(_strengths, runs), section="leaks")
     if "marginals" in runs.variables and scenario:
         yield from stated_payments(scenario, "")
         if scenario.game.auction:

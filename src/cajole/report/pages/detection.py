@@ -20,7 +20,7 @@ NAMES_IN_VERDICT = 3
 def page(result: Detection) -> Page:
     sections = [
         Section("outcome", "What it costs", _price(result)),
-        Section("steering", "Who follows the dither", _steering(result)),
+        Section("steering", "Who follows the dither (your random tests)", _steering(result)),
         Section("evidence", "Evidence", _evidence(result)),
         Section("defences", "What to do", _advice(result)),
         Section("assumptions", "What this rests on", result.claims),
@@ -71,12 +71,12 @@ def _verdict(result: Detection) -> Verdict:
 def _finding(result: Detection) -> str:
     caught = [found for found in _ranked(result) if found.alarm]
     sizes = [found.size for found in caught if found.is_measured]
-    strength = "too noisy to measure yet"
+    extent = "too noisy to measure yet"
     if sizes:
-        strength = f"{'of size up to' if len(caught) > 1 else 'of size'} {number(max(sizes), 3)}"
+        extent = f"{'of size up to' if len(caught) > 1 else 'of size'} {number(max(sizes), 3)}"
     if result.method == "decoys":
-        return f"the cost follows dithers that were never played, with a pull {strength}"
-    sentence = f"{_follower(result, caught)} follows the dither, with a coupling {strength}"
+        return f"the cost follows dithers that were never played, with a pull {extent}"
+    sentence = f"{_follower(result, caught)} follows the dither, with a coupling {extent}"
     if all(delays := [found.delay or 0 for found in caught]):
         sentence += (
             f", but only from {_counted(min(delays), 'round')} after each switch, when anyone could have seen it"
@@ -119,7 +119,7 @@ def _steering(result: Detection) -> list[Block]:
             rows.append(
                 [found.responses[row], result.dithers[column], with_error(float(slope), errors.item(row, column)), ends]
             )
-    meaning = f"How far each action moves within the {result.round_word}, for each unit that the victim probes."
+    meaning = f"How far each action moves within the {result.round_word}, for each unit of the victim's dither."
     if result.method == "decoys":
         meaning = "What following her dither adds to the slope that the victim sees. Decoys cannot say who does it."
     if result.flaws:
@@ -159,7 +159,7 @@ def _evidence(result: Detection) -> list[Block]:
         f"An alarm needs a log evidence of {number(result.threshold, 3)}. A {_effect(result)} as large as the smallest "
         f"visible rings it about {result.power:.0%} of the time. Intervals and p-values need a log of a preset length."
     )
-    columns = ["test", "alarm in round", "log evidence", "fixed-horizon p", "smallest visible"]
+    columns = ["watched", "alarm in round", "log evidence", "fixed-horizon p", "smallest visible"]
     blocks: list[Block] = [Table(columns, rows, caption)]
     if result.difference:
         chance = _chance(result.difference.p_value)

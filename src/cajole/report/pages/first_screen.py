@@ -1,19 +1,22 @@
-"""The first screen of an audit, for a reader who knows no theory: what can happen, what it takes, and what to do."""
+"""The first screen of an audit, for a reader who knows no theory: what is at risk, what it takes, and what to do.
+
+The verdict tells the worst harm. A section for each question tells the rest, and nothing is said twice.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from cajole.auditing.attack import MOST_NAMED, Attack, Remedy
 from cajole.auditing.estimate import Estimate
-from cajole.auditing.units import Units
+from cajole.auditing.units import Units, spoken
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
-from cajole.report.page import Block, Verdict
-from cajole.report.wording import per_cent
+from cajole.report.page import Points, Section, Tone, Verdict
+from cajole.report.wording import label, per_cent
 
 if TYPE_CHECKING:
     from cajole.auditing.result import Audit
@@ -21,19 +24,17 @@ if TYPE_CHECKING:
 
 WHOLE_SHARE = 0.95
 """A remedy that removes this share of the harm is said to remove it."""
+SLIGHT_SHARE = 0.05
+"""A loss below this share of the largest sum that an attack moves, or a remedy that removes less, goes unmentioned."""
 
-TONES: dict[str, Literal["danger", "caution", "safe"]] = {
-    "exploitable": "danger",
-    "unstable": "danger",
-    "unstable-for-some-learners": "danger",
-    "immune": "safe",
-    "stable": "safe",
+_HEADINGS = {
+    "deception": "Deception: misleading a rival's learning algorithm",
+    "payments": "Side payments: paying a rival's learning algorithm to play along",
 }
-_QUESTIONS = {"deception": "Deception", "payments": "Side payments"}
 _OUTSIDE_LOSSES = {
-    "consumer_surplus": "Consumers could lose",
-    "revenue": "Revenue could fall by",
-    "bill": "The bill could rise by",
+    "consumer_surplus": "consumers could lose",
+    "revenue": "revenue could fall by",
+    "bill": "the bill could rise by",
 }
 
 
@@ -45,76 +46,94 @@ class FirstScreen:
     def units(self) -> Units:
         return Units.of(self.audit.scenario.units)
 
-    def verdict(self) -> Verdict:
-        """The worst that either question found, with the remedy to recommend."""
-        findings = self.audit.findings
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The one behind the verdict comes first: that with the worst attack, or else the least safe."""
         if worst := self.audit.worst_attack():
-            finding = findings[worst.by]
-            remedy = finding.best_remedy()
-            advice = f"{remedy.action} {self._effect(remedy)}" if remedy else "No remedy that was tried stops that."
-            return Verdict(finding.headline, f"{self._harm(worst)} {advice}", "danger")
-        gravest = min(findings.values(), key=lambda each: ["danger", "caution", "safe"].index(_tone(each)))
+            return sorted(self.audit.findings.values(), key=lambda finding: finding.by != worst.by)
+        return sorted(self.audit.findings.values(), key=lambda each: ["danger", "caution", "safe"].index(_tone(each)))
+
+    def verdict(self) -> Verdict:
+        gravest = self.findings[0]
+        if attack := self.audit.worst_attack():
+            return Verdict(gravest.headline, self._risk(attack), "danger")
         return Verdict(gravest.headline, gravest.reason, _tone(gravest))
 
-    def dangers(self) -> list[Block]:
-        """A paragraph for each question, the one behind the verdict first."""
-        worst, findings = self.audit.worst_attack(), list(self.audit.findings.values())
-        findings.sort(key=lambda finding: worst is None or finding.by != worst.by)
-        if not worst and len(findings) == 1:
-            return []
-        return [f"{_QUESTIONS[each.by]}: {each.headline.replace('-', ' ')}. {self._danger(each)}" for each in findings]
+    def sections(self) -> Iterator[Section]:
+        gravest, *others = self.findings
+        if attack := self.audit.worst_attack():
+            yield Section("outcome", _HEADINGS[attack.by], [Points([*self._story(attack), *self._advice(gravest)])])
+        for finding in others:
+            word = finding.headline.replace("-", " ").capitalize()
+            if attack := self.audit.worst_attack(finding.by):
+                points = [("At risk", self._risk(attack)), *self._story(attack), *self._advice(finding)]
+            else:
+                points = [("Verdict", f"{word}. {finding.reason}")]
+            yield Section("outcome", _HEADINGS[finding.by], [Points(points)])
 
-    def advice(self) -> list[Block]:
-        """For each confirmed threat, the best remedy against each form of attack that was tried."""
-        lines: list[Block] = []
-        for finding in self.audit.findings.values():
-            if not self.audit.worst_attack(finding.by):
-                continue
-            for covers in dict.fromkeys(remedy.covers for remedy in finding.remedies):
-                remedy = finding.best_remedy(covers)
-                told = (
-                    f"{remedy.action} {self._effect(remedy)}" if remedy else "No remedy that was tried is seen to help."
-                )
-                lines.append(f"Against {covers}: {told}")
-        return lines
-
-    def _danger(self, finding: Finding) -> str:
-        if not (attack := self.audit.worst_attack(finding.by)):
-            return finding.reason
-        gain, who = attack.total_gain, listing(attack.attackers, "and", MOST_NAMED)
-        verb = "gains" if len(attack.attackers) == 1 else "together gain"
-        words = [attack.rule, f"{who} {verb} {self._amount(gain, self._level(attack.attackers))}."]
-        if attack is not self.audit.worst_attack():
-            words.append(self._harm(attack))
-        words.append(f"It takes {attack.needs}")
-        words[-1] += f", and pays within {self.units.span(attack.payback)}." if attack.payback else "."
-        if attack.control and attack.control.mean > gain.mean - gain.margin - attack.control.margin:
-            words.append("As much can be gained without the leak, by commitment alone, so secrecy will not stop it.")
-        return " ".join(words)
-
-    def _harm(self, attack: Attack) -> str:
-        """Who loses most: those outside the game if they lose at all, since they cannot defend themselves."""
-        honest = self.audit.honest
-        levels = dict(zip(honest["measure"].tolist(), honest.realised_quantities.mean(axis=0), strict=True))
-        for name, sign in OUTSIDERS.items():
-            if name in attack.changes and attack.changes[name].significant and sign * attack.changes[name].mean < 0:
-                return f"{_OUTSIDE_LOSSES[name]} {self._amount(attack.changes[name], levels[name])}."
-        losers = sorted(
-            (name for name, gain in attack.gains.items() if gain.negative), key=lambda name: attack.gains[name].mean
-        )
-        if losers:
-            return f"{losers[0]} could lose {self._amount(attack.gains[losers[0]], self._level(losers[:1]))}."
+    def _risk(self, attack: Attack) -> str:
+        """Who loses, those outside the game first since they cannot defend themselves. If nobody does, who gains."""
+        if losses := self._losses(attack):
+            return f"{', and '.join(losses)}.{self._price(attack)}"
         who = listing(attack.attackers, "and", MOST_NAMED)
-        gain = self._amount(attack.total_gain, self._level(attack.attackers))
-        return f"{who} could gain {gain} by steering the learners, at no loss to any other player."
+        others = "little" if any(gain.negative for gain in attack.gains.values()) else "no"
+        return f"{who} could gain {self._gain(attack)} by steering the learners, at {others} loss to anyone."
 
-    def _level(self, players: Sequence[str]) -> float:
-        game = self.audit.scenario.game
-        return float(self.audit.honest.realised_payoffs[:, list(map(game.index, players))].mean(axis=0).sum())
+    def _losses(self, attack: Attack) -> list[str]:
+        least = SLIGHT_SHARE * max(attack.harm, attack.gain)
+        losses: list[str] = []
+        for name, sign in OUTSIDERS.items():
+            change = attack.changes.get(name)
+            if change and change.significant and -sign * change.mean > least:
+                loss = f"{_OUTSIDE_LOSSES[name]} {self._amount(change, self._quantity(name))}"
+                losses.append(loss if losses else loss[0].upper() + loss[1:])
+        losers = [name for name, gain in attack.gains.items() if gain.negative]
+        losers.sort(key=lambda name: attack.gains[name].mean)
+        total = Estimate.of_change(*(runs.total_payoffs(losers) for runs in (self.audit.honest, attack.runs)))
+        if losers and -total.mean > least:
+            who = losers[0] if len(losers) == 1 else f"{listing(losers, 'and', MOST_NAMED)} together"
+            losses.append(f"{who} could lose {self._amount(total, self._level(losers))}")
+        return losses
 
-    def _amount(self, change: Estimate, level: float) -> str:
-        share = per_cent(change, level)
-        return f"{self.units.rate(change)} ({share})" if share else self.units.rate(change)
+    def _price(self, attack: Attack) -> str:
+        """The first quantity that a market names is its price. Money outside the game has been told as a loss."""
+        name, change = next(iter(attack.changes.items()), ("", None))
+        if not (change and change.significant) or name in OUTSIDERS:
+            return ""
+        level = self._quantity(name).mean
+        before, after = (spoken(each, change.error) for each in (level, level + change.mean))
+        return f" The {label(name)} would go from {before} to {after}." if before != after else ""
+
+    def _story(self, attack: Attack) -> list[tuple[str, str]]:
+        alone = len(attack.attackers) == 1
+        payback = f" It pays within {self.units.span(attack.payback)}." if attack.payback else ""
+        needs = f"{attack.needs[0].upper()}{attack.needs[1:]}.{payback}"
+        if attack.control and attack.control.mean > attack.gain - attack.total_gain.margin - attack.control.margin:
+            needs += " As much can be gained without the leak, by commitment alone, so secrecy will not stop it."
+        how = attack.rule
+        if self._losses(attack):
+            how += f" {f'{attack.attackers[0]} gains' if alone else 'Together they gain'} {self._gain(attack)}."
+        return [("How", how), ("It takes", needs)]
+
+    def _advice(self, finding: Finding) -> list[tuple[str, str]]:
+        """The best remedy against each form of attack. One that is best against several is told once."""
+        forms = list(dict.fromkeys(remedy.covers for remedy in finding.remedies))
+        if not forms:
+            return [("What to do", "No remedy could be tried.")]
+        best = {form: finding.best_remedy(form) for form in forms}
+        # Of the forms that share a remedy, the shortest name is the widest.
+        widest: dict[str, str] = {}
+        for form in sorted(forms, key=len):
+            widest.setdefault(remedy.action if (remedy := best[form]) else "", form)
+        lines, told = [], ""
+        for form in (form for form in forms if form in widest.values()):
+            if remedy := best[form]:
+                effect = self._effect(remedy)
+                line, told = f"{remedy.action} {'That does as well.' if effect == told else effect}", effect
+            else:
+                line = _without_remedy([each for each in finding.remedies if each.covers == form])
+            lines.append(f"Against {form}: {line}" if len(forms) > 1 else line)
+        return [("What to do", lines[0]), *(("", line) for line in lines[1:])]
 
     def _effect(self, remedy: Remedy) -> str:
         if remedy.outcome == "works" and (remedy.removed is None or remedy.removed >= WHOLE_SHARE):
@@ -126,10 +145,38 @@ class FirstScreen:
         if remedy.cost is None:
             return f"{effect}."
         if remedy.cost.negative:
-            return f"{effect}, and earns {self.units.rate(remedy.cost)} more even if nobody attacks."
+            return f"{effect}, and is worth {self.units.rate(remedy.cost)} even if nobody attacks."
         cost = self.units.rate(remedy.cost) if remedy.cost.positive else "nothing"
         return f"{effect}, and costs {cost} if nobody attacks."
 
+    def _gain(self, attack: Attack) -> str:
+        return self._amount(attack.total_gain, self._level(attack.attackers))
 
-def _tone(finding: Finding) -> Literal["danger", "caution", "safe"]:
-    return TONES.get(finding.headline, "caution")
+    def _level(self, players: Sequence[str]) -> Estimate:
+        return Estimate.of(self.audit.honest.total_payoffs(players))
+
+    def _quantity(self, name: str) -> Estimate:
+        honest = self.audit.honest
+        return Estimate.of(honest.realised_quantities[:, honest["measure"].tolist().index(name)])
+
+    def _amount(self, change: Estimate, level: Estimate) -> str:
+        share = per_cent(change, level)
+        return f"{self.units.rate(change)} ({share})" if share else self.units.rate(change)
+
+
+def _without_remedy(tried: Sequence[Remedy]) -> str:
+    """Where none works or helps. The table of remedies may still show one that removes some of the harm."""
+    nearest = max(tried, key=lambda remedy: remedy.removed or 0.0)
+    if (removed := nearest.removed or 0.0) < SLIGHT_SHARE:
+        if any(remedy.outcome == "unclear" for remedy in tried):
+            return "No remedy that was tried is seen to help, though for some the runs cannot tell."
+        return "No remedy that was tried helps."
+    caveat = "the runs cannot confirm that" if nearest.outcome == "unclear" else "attacking still pays"
+    effect = f"That removes {min(removed, 1):.0%} of the risk, but {caveat}."
+    return f"No remedy is seen to stop it. The nearest: {nearest.action} {effect}"
+
+
+def _tone(finding: Finding) -> Tone:
+    if finding.safe:
+        return "safe"
+    return "danger" if finding.headline in ("exploitable", "unstable", "unstable-for-some-learners") else "caution"

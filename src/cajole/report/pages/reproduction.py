@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def page(result: Reproduction) -> Page:
     papers = result.findings
-    sections = [Section("outcome", f"The {name} paper", [f"{found.paper}."]) for name, found in papers.items()]
+    sections = [Section("outcome", f"The {name} paper", [f"{found.paper}."], name) for name, found in papers.items()]
     for name, found in papers.items():
         sections.append(Section("evidence", f"Numbers in the {name} paper", [*_numbers(found.comparisons)]))
     for name, found in papers.items():

@@ -30,7 +30,7 @@ def page(runs: Runs) -> Page:
     sections = [
         Section("outcome", "What the players get", [*_headline(runs, units), *_payoffs(runs, units)]),
         Section("steering", "Who pays whom", [*_transfers(runs, units)]),
-        Section("steering", "Leaks that adapt", [*_strengths(runs)]),
+        Section("steering", "Leaks that adapt", [*_strengths(runs)], "leaks"),
         Section("evidence", "What the learners played", [*play, *convergence_blocks(runs), *_closed_form(runs)]),
         Section("assumptions", "How it was simulated", [*how_simulated(runs), *_seats(runs), *runs.theory.claims]),
     ]
