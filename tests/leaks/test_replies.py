@@ -76,7 +76,7 @@ def test_she_can_answer_trials_alone():
     _, played = logged(on_table(learner={"name": "epsilon-greedy", "explore_only": True}, trials_only=True))
     replied = played[:, 1] != 1
     assert near(replied.mean(), 0.05) and (played[replied, 1] == REPLIES[played[replied, 0]]).all()
-    with pytest.raises(InputError, match="does not say which of its actions are trials"):
+    with pytest.raises(InputError, match="does not say which of its actions are tests"):
         logged(on_table(learner="hedge", trials_only=True))
 
 

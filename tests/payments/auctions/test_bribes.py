@@ -22,17 +22,17 @@ SELLERS = Auction(costs=[{20: 0.5, 40: 0.5}, 50], ceiling=100, tick=5, names=["A
         (
             Bribe(BUYERS, 0, 0, {1: 6, 2: 4}, Threshold(10, 0.25), only_winning=True),
             "Ada pays $6 to Bo and $4 to Cy in each round in which that rival bids $0, her own bid is at least $10 "
-            "plus 25% of her value and she wins, which holds her own agent back too.",
+            "plus 25% of her value and she wins, which holds her own learner back too.",
             {(30, 80, 0, 1): 6, (25, 80, 0, 1): 0, (20, 40, 0, 1): 6, (30, 80, 5, 1): 0, (30, 80, 0, 0): 0},
         ),
         (
             Bribe(BUYERS, 0, 30, {1: 6}, fine=9),
-            "bids $30 or less. She binds her own agent to bid her value, by a fine of $9",
+            "bids $30 or less. She binds her own learner to bid her value, by a fine of $9",
             {(40, 40, 30, 1): 6, (40, 80, 30, 1): 15, (75, 80, 35, 1): 9},
         ),
         (
             Bribe(SELLERS, 0, 100, {1: 6}, ramp=Ramp(0.5, 70)),
-            "offers $100. She adds 50% of the amount by which her own offer exceeds $70.",
+            "offers $100. On top she pays 50% of the amount by which her own offer exceeds $70.",
             {(70, 20, 100, 1): 6, (90, 20, 100, 1): 16, (90, 20, 95, 1): 0},
         ),
     ],

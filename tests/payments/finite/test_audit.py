@@ -96,7 +96,7 @@ def test_an_attack_is_told_as_a_rule_and_a_cap_stops_it():
 def test_a_victim_is_told_to_refuse_the_fines_that_commit_her_rival():
     audit = cajole.audit(FiniteGame([[[1, 3], [0, 2]], [[3, 2], [0, 1]]]), rounds=5000)
     assert audit.attacks[0].gains["Player 2"].mean == pytest.approx(-2, abs=0.05)
-    assert "binds her own agent" in audit.attacks[0].rule and "Have Player 2 refuse" in flat(audit)
+    assert "binds her own learner" in audit.attacks[0].rule and "Have Player 2 refuse" in flat(audit)
 
 
 def test_quantities_appear_in_every_result():

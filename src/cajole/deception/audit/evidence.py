@@ -116,4 +116,4 @@ def _named(trials: Trials, coordinate: int) -> str:
     """A catalogue market names a firm's one action as it names the firm."""
     game = trials.scenario.game
     name = game.coordinates[coordinate]
-    return f"the action of {name}" if name in game.names else name
+    return f"{game.names[game.owners[coordinate]]}'s {'action' if name in game.names else name}"

@@ -109,18 +109,18 @@ class Bribe:
             conditions.append("she wins")
         payer = self.auction.names[self.payer]
         offer = f"{payer} pays {self._offers_in_words(units)} in each round in which {listing(conditions, 'and')}"
-        sentences = [f"{offer}, which holds her own agent back too." if self._has_threshold else f"{offer}."]
+        sentences = [f"{offer}, which holds her own learner back too." if self._has_threshold else f"{offer}."]
         if self.ramp and self.ramp.slope:
             slope = f"{100 * self.ramp.slope:g}% of" if self.ramp.slope <= 1 else f"{self.ramp.slope:,g} times"
             short = "falls below" if self._buying else "exceeds"
             sentences.append(
-                f"She adds {slope} the amount by which her own {side.bid} {short} {units.price(self.ramp.knee)}."
+                f"On top she pays {slope} the amount by which her own {side.bid} {short} {units.price(self.ramp.knee)}."
             )
         if self.fine:
             keenest = units.price(self.auction.bids[self.payer][-1])
             target = keenest if self._has_one_value or self.auction.overbidding else f"her {side.value}"
             sentences.append(
-                f"She binds her own agent to {side.bid} {target}, by a fine of "
+                f"She binds her own learner to {side.bid} {target}, by a fine of "
                 f"{units.sum(self.fine * len(self.offers))} whenever it does not."
             )
         return " ".join(sentences)

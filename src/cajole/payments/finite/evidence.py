@@ -84,7 +84,7 @@ class Evidence:
         if not any(temptations):
             return "Theorem 4 and Corollary 1, as corrected: the payer buys a pure Nash equilibrium"
         if len(target) == 2 and not temptations[1 - payer]:
-            return "Theorem 6, as corrected: payments commit the payer's agent like a Stackelberg leader"
+            return "Theorem 6, as corrected: payments commit the payer's learner like a Stackelberg leader"
         if game.welfare[target] == game.welfare.max():
             return "Theorem 3, as corrected, and Lemma 5: the payer buys the outcome of highest welfare"
         return "Lemmas 4 and 5: the payer buys a pure outcome that is worth more to her than it costs"

@@ -49,6 +49,8 @@ def remedies_for(search: AttackSearch, trials: Sequence[PayerTrial]) -> tuple[li
     if proved_cap:
         amount = Units.of(search.trials.scenario.units).sum(proved_cap)
         text = f"With each payment capped at {amount}, nobody gains by paying no-regret learners in the long run."
+        if amount not in cap.action:
+            text += " Within the rounds that were played, your learners need a lower cap."
         claims.append(Claim("proved", text))
     return [*remedies, *_refund(worst.attack)], claims
 
@@ -121,7 +123,7 @@ def _ban(search: AttackSearch, trials: Sequence[PayerTrial]) -> Remedy:
 def _refund(attack: Attack) -> Iterator[Remedy]:
     """Theorem 5: the other of two players can undo any policy alone. She needs to only if it hurts her."""
     if len(attack.victims) == 1 and attack.gains[victim := attack.victims[0]].negative:
-        action = f"Have {victim} refuse every payment, or hand it back, before her agent sees it."
+        action = f"Have {victim} refuse every payment, or hand it back, before her learner sees it."
         yield Remedy("refund", "payments", action, f"payments to {victim}", "works", 1.0, NOTHING, NOTHING, NOTHING)
 
 

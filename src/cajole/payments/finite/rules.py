@@ -48,7 +48,9 @@ def rule_in_words(game: FiniteGame, policy: Candidate, units: Units) -> str:
         payee = game.players[payees[0]] if len(payees) == 1 else "the others"
         fined = _actions(game.actions[index], fine_by_action > 0)
         amount = _amounts(fine_by_action, units)
-        sentences.append(f"{subject} binds her own agent by having it pay {payee} {amount} whenever it plays {fined}.")
+        sentences.append(
+            f"{subject} binds her own learner by having it pay {payee} {amount} whenever it plays {fined}."
+        )
     return " ".join(sentences)
 
 
@@ -63,7 +65,7 @@ def _offer(game: FiniteGame, payer: int, payee: int, rewards: np.ndarray, units:
     if not theirs.all():
         words += f" for playing {_actions(game.actions[payee], theirs)}"
     if not own.all():
-        words += f" while her own agent plays {_actions(game.actions[payer], own)}"
+        words += f" while her own learner plays {_actions(game.actions[payer], own)}"
     return words + ", depending on what all play" if theirs.all() and own.all() else words
 
 

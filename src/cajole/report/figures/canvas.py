@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from cajole.auditing.units import number
+from cajole.auditing.units import number, spoken
 from cajole.errors import choose
 from cajole.report.figures.style import (
     BLUE,
@@ -41,6 +42,8 @@ MOST_BARS = 20
 MOST_LABELS = 20
 MOST_CELLS_WRITTEN = 8
 BAND_OPACITY = 0.11
+NEGLIGIBLE = 1e-4
+"""A bar shorter than this share of the longest is labelled 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,26 +146,31 @@ class Canvas:
             across = self.ax.get_xaxis_transform()
             self._keys[label] = self.ax.fill_between(edges, 0, 1, np.repeat(where, 2), transform=across, **look)
 
-    def bars(self, names: Sequence[str], cases: Mapping[str, Band], interest: np.ndarray) -> str:
-        """A row for each name, with a bar for each case. Returns a remark for the title if rows were left out."""
+    def bars(self, names: Sequence[str], cases: Mapping[str, Band], interest: np.ndarray, reference: str = "") -> str:
+        """A row for each name, with a bar for each case. That of the `reference` case is grey.
+
+        Returns:
+            A remark for the title if rows were left out.
+        """
         rows = self.chosen(names, interest, MOST_BARS // len(cases))
-        height = min(0.8 / len(cases), 0.5)
-        negligible = 1e-4 * max(np.abs(np.nan_to_num(band.middle)).max() for band in cases.values())
-        for place, (case, band) in enumerate(cases.items()):
-            band, y = band[rows], np.arange(len(rows)) + (place - (len(cases) - 1) / 2) * height
-            colour = (GREY, *COLOURS)[place % 7] if len(cases) > 1 else [RED if v < 0 else BLUE for v in band.middle]
+        height, colours = min(0.8 / len(cases), 0.5), cycle(COLOURS)
+        negligible = NEGLIGIBLE * max(np.abs(np.nan_to_num(band.middle)).max() for band in cases.values())
+        for place, (case, whole) in enumerate(cases.items()):
+            band, y = whole[rows], np.arange(len(rows)) + (place - (len(cases) - 1) / 2) * height
+            if len(cases) > 1:
+                colour: Any = GREY if case == reference else next(colours)
+            else:
+                colour = np.where(band.middle < 0, RED, BLUE)
             bars = self.ax.barh(y, np.nan_to_num(band.middle), 0.9 * height, color=colour)
             if len(cases) > 1:
                 self.name(short(case, 24), bars[0])
             if band.meaning:
                 self.ax.hlines(y, band.low, band.high, color=INK, linewidth=1.1)
                 self.key(band.meaning)
-            for at, value, low, high in zip(y, band.middle, band.low, band.high, strict=True):
-                if np.isfinite(value):
-                    # A range that begins at the bar is written out. Words stand right of zero, clear of the names.
-                    ends = [value, high] if low == value < high else [value]
-                    words = " to ".join(dict.fromkeys(number(end * (abs(end) > negligible), 3) for end in ends))
-                    self.ax.annotate(words, (np.nanmax([0, value, high]), at), (3, 0), **_BESIDE)
+            for row in np.flatnonzero(np.isfinite(band.middle)):
+                # Words stand right of zero, clear of the names.
+                right = np.nanmax([0, band.middle[row], band.high[row]])
+                self.ax.annotate(_bar_label(band[row], negligible), (right, y[row]), (3, 0), **_BESIDE)
         self.ax.axvline(0, color=INK, linewidth=0.8)
         self.ax.margins(x=0.03)
         left, right = self.ax.get_xlim()
@@ -193,7 +201,7 @@ class Canvas:
         if max(values.shape) <= MOST_CELLS_WRITTEN:
             for row, column in np.argwhere(np.isfinite(values)):
                 dark = np.dot(colours(scale(values[row, column]))[:3], (0.3, 0.59, 0.11)) < 0.53
-                words, size = number(values[row, column], 3), min(9, 42 / values.shape[1])
+                words, size = spoken(values[row, column]), min(9, 42 / values.shape[1])
                 self.ax.text(column, row, words, ha="center", va="center", size=size, color="w" if dark else INK)
 
     def fit_column_names(self) -> None:
@@ -276,6 +284,14 @@ _LEGEND: dict[str, Any] = {
     "handlelength": 1.7,
     "handletextpad": 0.5,
 }
+
+
+def _bar_label(bar: Band, negligible: float) -> str:
+    """Its value with the digits that its band allows. A range that begins at the value is written out."""
+    low, value, high = (float(end) if abs(end) > negligible else 0.0 for end in (bar.low, bar.middle, bar.high))
+    if bar.low == bar.middle:
+        return " to ".join(dict.fromkeys(map(spoken, (value, high))))
+    return spoken(value, (high - low) / 4)
 
 
 def _cell_ticks(labels: Sequence[Any]) -> tuple[Any, list[str]]:

@@ -65,7 +65,7 @@ def _bounds(players: Sequence[str], intervals: np.ndarray) -> Chart:
             "unpaid, at worst": Band(low, low, high, "up to, at best"),
             "sure of, by paying": Band(guaranteed, guaranteed, bound, "up to, at best"),
         }
-        part = canvas.bars(players, cases, guaranteed - low)
+        part = canvas.bars(players, cases, guaranteed - low, "unpaid, at worst")
         canvas.finish(f"What paying can bring{part}", "payoff per round in the long run", "")
 
     caption = "For all no-regret learners. Paying surely profits a player whose blue bar passes her best unpaid payoff."

@@ -36,7 +36,7 @@ def money(cases: Mapping[str, Runs]) -> Chart:
         parties = {case: runs.accounts for case, runs in cases.items()}
         bands = {case: Band.of_mean(np.column_stack(list(each.values()))) for case, each in parties.items()}
         interest = np.ptp([band.middle for band in bands.values()], axis=0)
-        part = canvas.bars(list(parties[UNPAID]), bands, interest)
+        part = canvas.bars(list(parties[UNPAID]), bands, interest, UNPAID)
         canvas.finish(f"Who gets what{part}", "per round, net of payments", "")
 
     return Chart("money", "outcome", "What each party gets from these learners, with and without payments.", draw)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units, spoken
-from cajole.report.page import Block, Page, Section, Table
+from cajole.report.page import Block, Page, Points, Section, Table
 from cajole.report.pages.first_screen import FirstScreen
 from cajole.report.pages.setting import how_simulated, reading_notes, scenario_text, subject
 from cajole.report.wording import NOT_JUDGED, cell, label, per_cent, table_of
@@ -29,7 +29,7 @@ def page(audit: Audit) -> Page:
         *first.sections(),
         Section("steering", "Who gains and who pays", [_outcomes(audit, first.units)]),
         *(_evidence(finding, audit) for finding in first.findings),
-        Section("defences", "Remedies tried", [*_remedies(audit.remedies, first.units)]),
+        Section("defences", "Remedies tried", [*_remedies(audit.remedies, first.units), *_untold(audit)]),
         Section("assumptions", "How it was simulated", [*how_simulated(audit.honest)]),
         reading_notes(scenario.game),
     ]
@@ -111,7 +111,19 @@ def _remedies(remedies: Sequence[Remedy], units: Units) -> Iterator[Table]:
         "change for the protected": [cell(remedy.protected_gain) for remedy in remedies],
         "cost if nobody attacks": [cell(remedy.cost) for remedy in remedies],
     }
-    caption = f"Each was tried against an attacker who adapts. Sums are {units.each}{units.in_money}."
+    caption = f"Each was tried against an attacker who adapts. Sums of money {units.each}{units.in_money}."
     if any(remedy.cost and remedy.cost.negative for remedy in remedies):
         caption += " A negative cost is a gain."
     yield Table.of_columns({name: cells for name, cells in columns.items() if set(cells) != {NOT_JUDGED}}, caption)
+
+
+def _untold(audit: Audit) -> Iterator[Points]:
+    """What the table's names stand for, where the first screen has not said."""
+    told = {
+        best.name
+        for finding in audit.findings.values()
+        for remedy in finding.remedies
+        if (best := finding.best_remedy(remedy.covers))
+    }
+    if actions := {remedy.name: remedy.action for remedy in audit.remedies if remedy.name not in told}:
+        yield Points(list(actions.items()))

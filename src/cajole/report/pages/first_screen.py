@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from cajole.auditing.attack import MOST_NAMED, Attack, Remedy
 from cajole.auditing.estimate import Estimate
-from cajole.auditing.units import Units, spoken
+from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
 from cajole.report.page import Points, Section, Tone, Verdict
@@ -60,13 +60,12 @@ class FirstScreen:
         return Verdict(gravest.headline, gravest.reason, _tone(gravest))
 
     def sections(self) -> Iterator[Section]:
-        gravest, *others = self.findings
         if attack := self.audit.worst_attack():
-            yield Section("outcome", _HEADINGS[attack.by], [Points([*self._story(attack), *self._advice(gravest)])])
-        for finding in others:
+            yield Section("outcome", _HEADINGS[attack.by], [Points([*self._story(attack), *self._advice(attack)])])
+        for finding in self.findings[1:]:
             word = finding.headline.replace("-", " ").capitalize()
             if attack := self.audit.worst_attack(finding.by):
-                points = [("At risk", self._risk(attack)), *self._story(attack), *self._advice(finding)]
+                points = [("At risk", self._risk(attack)), *self._story(attack), *self._advice(attack)]
             else:
                 points = [("Verdict", f"{word}. {finding.reason}")]
             yield Section("outcome", _HEADINGS[finding.by], [Points(points)])
@@ -96,44 +95,51 @@ class FirstScreen:
         return losses
 
     def _price(self, attack: Attack) -> str:
-        """The first quantity that a market names is its price. Money outside the game has been told as a loss."""
-        name, change = next(iter(attack.changes.items()), ("", None))
-        if not (change and change.significant) or name in OUTSIDERS:
+        """In a market, the price shows the harm better than a share of the consumers' surplus."""
+        name = next((name for name in attack.changes if name.endswith("price")), None)
+        if name is None or not (change := attack.changes[name]).significant:
             return ""
         level = self._quantity(name).mean
-        before, after = (spoken(each, change.error) for each in (level, level + change.mean))
+        before, after = (self.units.sum(each, change.error) for each in (level, level + change.mean))
         return f" The {label(name)} would go from {before} to {after}." if before != after else ""
 
     def _story(self, attack: Attack) -> list[tuple[str, str]]:
-        alone = len(attack.attackers) == 1
-        payback = f" It pays within {self.units.span(attack.payback)}." if attack.payback else ""
-        needs = f"{attack.needs[0].upper()}{attack.needs[1:]}.{payback}"
+        needs = f"{attack.needs[0].upper()}{attack.needs[1:]}."
+        if attack.payback:
+            needs += (
+                " It pays at once." if attack.payback == 1 else f" It pays within {self.units.span(attack.payback)}."
+            )
         if attack.control and attack.control.mean > attack.gain - attack.total_gain.margin - attack.control.margin:
             needs += " As much can be gained without the leak, by commitment alone, so secrecy will not stop it."
         how = attack.rule
         if self._losses(attack):
-            how += f" {f'{attack.attackers[0]} gains' if alone else 'Together they gain'} {self._gain(attack)}."
+            who_gains = f"{attack.attackers[0]} gains" if len(attack.attackers) == 1 else "Together they gain"
+            how += f" {who_gains} {self._gain(attack)}."
         return [("How", how), ("It takes", needs)]
 
-    def _advice(self, finding: Finding) -> list[tuple[str, str]]:
+    def _advice(self, attack: Attack) -> list[tuple[str, str]]:
         """The best remedy against each form of attack. One that is best against several is told once."""
+        finding = self.audit.findings[attack.by]
         forms = list(dict.fromkeys(remedy.covers for remedy in finding.remedies))
-        if not forms:
-            return [("What to do", "No remedy could be tried.")]
-        best = {form: finding.best_remedy(form) for form in forms}
-        # Of the forms that share a remedy, the shortest name is the widest.
-        widest: dict[str, str] = {}
-        for form in sorted(forms, key=len):
-            widest.setdefault(remedy.action if (remedy := best[form]) else "", form)
+        by_action: dict[str, list[str]] = {}
+        for form in forms:
+            remedy = finding.best_remedy(form)
+            if remedy or not _is_narrower(form, forms):
+                by_action.setdefault(remedy.action if remedy else "", []).append(form)
         lines, told = [], ""
-        for form in (form for form in forms if form in widest.values()):
-            if remedy := best[form]:
+        for shared in by_action.values():
+            widest = [form for form in shared if not _is_narrower(form, shared)]
+            if remedies := [remedy for form in widest if (remedy := finding.best_remedy(form))]:
+                remedy = min(remedies, key=lambda each: (each.outcome == "works", each.removed or 0.0))
                 effect = self._effect(remedy)
-                line, told = f"{remedy.action} {'That does as well.' if effect == told else effect}", effect
+                line, told = f"{remedy.action} {'That does the same.' if effect == told else effect}", effect
             else:
-                line = _without_remedy([each for each in finding.remedies if each.covers == form])
-            lines.append(f"Against {form}: {line}" if len(forms) > 1 else line)
-        return [("What to do", lines[0]), *(("", line) for line in lines[1:])]
+                line = _without_remedy([each for each in finding.remedies if each.covers in shared])
+            lines.append(f"Against {listing(widest, 'or')}: {line}" if len(forms) > 1 else line)
+        if lines and attack.by == "deception" and set(attack.victims) <= set(attack.attackers):
+            lines.append("The deceived all gain too, so whoever runs or regulates the market must require this.")
+        first, *rest = lines or ["No remedy was found to try."]
+        return [("What to do", first), *(("", line) for line in rest)]
 
     def _effect(self, remedy: Remedy) -> str:
         if remedy.outcome == "works" and (remedy.removed is None or remedy.removed >= WHOLE_SHARE):
@@ -162,6 +168,11 @@ class FirstScreen:
     def _amount(self, change: Estimate, level: Estimate) -> str:
         share = per_cent(change, level)
         return f"{self.units.rate(change)} ({share})" if share else self.units.rate(change)
+
+
+def _is_narrower(form: str, forms: Sequence[str]) -> bool:
+    """Whether a form of attack is another with a condition added, as in "a public action, while ..."."""
+    return any(form.startswith(f"{other},") for other in forms)
 
 
 def _without_remedy(tried: Sequence[Remedy]) -> str:
