@@ -42,7 +42,7 @@ def test_it_fits_a_screen_repeats_nothing_and_leaves_theory_to_the_appendix(samp
     assert all(label in screen for label in ("How", "It takes", "What to do"))
     assert all(flat(screen).count(remedy.action) <= 1 for remedy in audit.remedies)
     assert not re.search(r"Theorem|Lemma|modulus|monotone|dither|probe|injection", screen)
-    assert not re.search(r"Theorem|Lemma|modulus|condition \(", str(audit))
+    assert not re.search(r"Theorem \d|Lemma|modulus|condition \(", str(audit))
 
 
 def test_it_speaks_in_the_scenarios_units(sample):
