@@ -28,6 +28,8 @@ class Batch:
     done: int = 0
     objects: Sequence[Any] = ()
     """For runs in Python, each one's state and sums as they stand, which need not be numbers."""
+    loops: Sequence[Any] = ()
+    """For runs in Python, the loop that each one plays."""
 
     @property
     def runs(self) -> int:

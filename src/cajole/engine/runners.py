@@ -1,6 +1,7 @@
 """Three ways to run a loop, on the same random numbers: compiled, compiled around Python functions, or in Python."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from cajole.engine.batch import Batch
 from cajole.engine.program import QUESTIONS, Layout, Loop, Program
 from cajole.engine.random import Stream, stream_starts
 from cajole.engine.threads import Hardware
-from cajole.engine.tree import flatten, tables_of, unflatten
+from cajole.engine.tree import flatten, table_entries, unflatten
 from cajole.errors import InputError
 
 
@@ -58,10 +59,10 @@ class Consulting(Compiled):
         _refuse_gpu(hardware)
         callbacks, given = self.program.callbacks, len(batch.numbers)
         sizes = [callback.answer.size for callback in callbacks]
-        roomy = Batch(batch.memory, batch.streams, np.pad(batch.numbers, [(0, sum(sizes)), (0, 0)]), batch.tables)
-        real, rehearsal = (
-            cpu.Workspace(self.program, roomy, 1, Hardware(1, "cpu", hardware.precision)) for _ in range(2)
-        )
+        with_answers = replace(batch, numbers=np.pad(batch.numbers, [(0, sum(sizes)), (0, 0)]))
+        one_thread = replace(hardware, threads=1)
+        real = cpu.Workspace(self.program, with_answers, 1, one_thread)
+        rehearsal = cpu.Workspace(self.program, with_answers, 1, one_thread)
         answers = np.split(real.batch.numbers[given:, : batch.runs], np.cumsum(sizes)[:-1])
         heard, asked = (self._questions(space, batch.runs) for space in (real, rehearsal))
         asking = [each for each in zip(callbacks, asked, answers, strict=True) if each[0].answer.size]
@@ -81,9 +82,7 @@ class Consulting(Compiled):
                     advance(1)
                 records[index] = real.records[0]
         played = real.batch.cut(batch.runs, int(marks[-1]))
-        return Batch(played.memory, played.streams, batch.numbers, played.tables, played.done), records[
-            ..., : batch.runs
-        ]
+        return replace(played, numbers=batch.numbers), records[..., : batch.runs]
 
     def _questions(self, space: cpu.Workspace, runs: int) -> list[np.ndarray]:
         """For each callback, a view by run and entry of where `space` records its questions."""
@@ -93,9 +92,15 @@ class Consulting(Compiled):
 
 @dataclass(frozen=True)
 class Interpreted:
-    """The round runs in Python. Its state may hold any objects, but only one made of numbers can be saved."""
+    """The round runs in Python. Its state may hold any objects, but only one made of numbers can be saved.
+
+    Attributes:
+        loop: The round.
+        copy: From a seed, a loop for one run alone. Without it all runs play `loop`.
+    """
 
     loop: Loop
+    copy: Callable[[int], Loop] | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -109,38 +114,38 @@ class Interpreted:
 
     def advance(self, batch: Batch, marks: np.ndarray, hardware: Hardware, label: str) -> tuple[Batch, np.ndarray]:
         _refuse_gpu(hardware)
+        loops = batch.loops or [self.copy(int(word)) if self.copy else self.loop for word in batch.streams[0]]
         with progress.task(label, (marks[-1] - batch.done) * batch.runs) as advance, np.errstate(all="ignore"):
-            results = [self._run(batch, run, marks, advance) for run in range(batch.runs)]
+            results = [self._run(loop, batch, run, marks, advance) for run, loop in enumerate(loops)]
         objects, streams, records = zip(*results, strict=True)
         try:
             memory, tables = (np.array(part) for part in zip(*map(self._as_numbers, objects), strict=True))
         except (TypeError, ValueError):
             memory = tables = np.zeros((batch.runs, 0))
-        played = Batch(memory.T, np.transpose(streams), batch.numbers, tables, int(marks[-1]), objects)
+        played = Batch(memory.T, np.transpose(streams), batch.numbers, tables, int(marks[-1]), objects, loops)
         return played, np.stack(records, axis=-1)
 
-    def _run(self, batch: Batch, run: int, marks: np.ndarray, advance: progress.Advance) -> tuple[Any, Any, Any]:
-        state, sums = self._held(batch, run)
+    def _run(
+        self, loop: Loop, batch: Batch, run: int, marks: np.ndarray, advance: progress.Advance
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
+        """One run's state and sums, its stream, and its records."""
+        state, sums = batch.held(run, self._like) if batch.done else (loop.init(), self.layout.summed)
         stream, records = Stream(batch.streams[:, run]), []
         for rounds in _stretches(batch, marks):
             for round in rounds:
-                state, observed, summed = self.loop.step(state, float(round), stream)
+                state, observed, summed = loop.step(state, float(round), stream)
                 sums = {name: sums[name] + summed[name] for name in sums}
                 stream.end_round()
                 advance(1)
             records.append(flatten([observed, sums], self.layout.recorded))
         return (state, sums), stream.words, np.array(records)
 
-    def _held(self, batch: Batch, run: int) -> Any:
-        """The state and the sums of one run."""
-        if not batch.done:
-            return self.loop.init(), self.layout.summed
-        return batch.held(run, [self.layout.state, self.layout.summed])
+    @property
+    def _like(self) -> list[Any]:
+        return [self.layout.state, self.layout.summed]
 
     def _as_numbers(self, held: Any) -> tuple[np.ndarray, np.ndarray]:
-        like = [self.layout.state, self.layout.summed]
-        entries = [table.to_array().ravel() for table in tables_of(held, like)]
-        return flatten(held, like), np.concatenate([np.zeros(0), *entries])
+        return flatten(held, self._like), table_entries(held, self._like)
 
 
 def _stretches(batch: Batch, marks: np.ndarray) -> list[range]:

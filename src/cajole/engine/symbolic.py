@@ -7,7 +7,7 @@ array at a time, and NumPy itself does everything else, on an array of scalar sy
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import casadi
@@ -51,6 +51,9 @@ class Symbolic(NDArrayOperatorsMixin):
     def copy(self) -> "Symbolic":
         return type(self)(self.column, self.shape)
 
+    def __deepcopy__(self, memo: object) -> "Symbolic":
+        return self.copy()
+
     def astype(self, dtype: Any) -> "Symbolic":
         if np.dtype(dtype) != float:
             raise Untraceable("it converts a value to another type")
@@ -76,12 +79,14 @@ class Symbolic(NDArrayOperatorsMixin):
         if self.ndim == 1 and type(key) is slice and (span := range(self.size)[key]).step == 1 and span:
             return type(self)(self.column.get_nz(False, casadi.Slice(span.start, span.stop)), (len(span),))
         if _is_index(key):
-            return _reduce(np.add, np.where(self._is_row(key), self, 0.0), 0)
+            first, *others = key if type(key) is tuple else [key]
+            row = _reduce(np.add, np.where(self._is_at(first), self, 0.0), 0) if is_symbolic(first) else self[first]
+            return row[tuple(others)] if others else row
         return self._rearranged(lambda positions: positions[_concrete(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if _is_index(key):
-            self.column = lift(np.where(self._is_row(key), value, self)).column
+            self.column = lift(np.where(self._is_at(key), value, self)).column
             return
         entries = self.scalars()
         entries[_concrete(key)] = lift(value).scalars()[()]
@@ -130,9 +135,14 @@ class Symbolic(NDArrayOperatorsMixin):
             return [lift(item) if is_symbolic(item) else item for item in result]
         return lift(result) if is_symbolic(result) else result
 
-    def _is_row(self, index: "Symbolic") -> "Symbolic":
-        """True in the row at a traced `index`. Reading or writing through this takes a step for every entry."""
-        return index == np.arange(len(self)).reshape(-1, *(1,) * (self.ndim - 1))
+    def _is_at(self, key: Any) -> Any:
+        """True in the row or the entry at a traced `key`. Reading or writing through this takes a step for every entry."""
+        matches = []
+        for index, positions in zip(
+            key if type(key) is tuple else [key], np.indices(self.shape, sparse=True), strict=False
+        ):
+            matches.append(positions == (index if is_symbolic(index) else range(positions.size)[index]))
+        return reduce(np.logical_and, matches)
 
     def _rearranged(self, move: Callable[[np.ndarray], Any]) -> "Symbolic":
         """Move the entries as `move` moves those of a NumPy array."""
@@ -193,12 +203,17 @@ def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
 
 
 def _is_index(key: Any) -> bool:
-    return type(key) is Symbolic and not key.shape
+    """Whether it is a whole number for each of some leading axes, at least one of them traced."""
+    indices = key if type(key) is tuple else [key]
+    traced = [type(index) is Symbolic and not index.shape for index in indices]
+    return any(traced) and all(
+        is_traced or type(index) is int for is_traced, index in zip(traced, indices, strict=True)
+    )
 
 
 def _concrete(key: Any) -> Any:
     if is_symbolic(key):
-        raise Untraceable("it indexes an array by several values; np.where and a Table compile")
+        raise Untraceable("it indexes an array by a mask or by several entries at once; np.where compiles")
     return key
 
 

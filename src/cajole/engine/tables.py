@@ -54,6 +54,9 @@ class Table(NDArrayOperatorsMixin):
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise InputError("a Table is never changed in place. Return table.set(index, value) in the new state.")
 
+    def __deepcopy__(self, memo: object) -> "Table":
+        return self
+
     def __iter__(self) -> NoReturn:
         raise InputError("a Table is no array. Read an entry with table[index], or all of them with table[:].")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.symbolic import is_symbolic, stack
+from cajole.engine.symbolic import Symbolic, is_symbolic, stack
 from cajole.engine.tables import Table, TracedTable
 from cajole.engine.tape import consulting_only_if
 from cajole.errors import InputError
@@ -52,6 +52,11 @@ def tables_of(tree: Any, like: Any) -> list[Any]:
     return [leaf for _, leaf in leaves(tree, like) if isinstance(leaf, Table)]
 
 
+def table_entries(tree: Any, like: Any) -> np.ndarray:
+    """All the numbers in the tables of `tree`, as one vector."""
+    return np.concatenate([np.zeros(0), *(table.to_array().ravel() for table in tables_of(tree, like))])
+
+
 def unflatten(vector: Any, like: Any, tables: Iterable[Table] = ()) -> Any:
     """The tree shaped as `like` with the numbers of `vector`, whose further axes follow each leaf's own."""
     used, remaining = 0, iter(tables)
@@ -80,7 +85,7 @@ def when(condition: Any, change: Callable[[], Any], otherwise: Any) -> Any:
         return changed if condition else otherwise
 
     def chosen(new: Any, old: Any) -> Any:
-        if new is old:
+        if new is old or (isinstance(new, Symbolic) and isinstance(old, Symbolic) and new.column is old.column):
             return old
         return new.only_if(condition, old) if isinstance(new, TracedTable) else np.where(condition, new, old)
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from itertools import accumulate, pairwise
 from types import MappingProxyType
@@ -123,7 +124,7 @@ class Game(ABC):
 
         def objective(action: Any, others: Any) -> Any:
             changed = np.concatenate([others[: own.start], action, others[own.stop :]])
-            return self.step(state, values, changed)[1][player]
+            return self.step(deepcopy(state), values, changed)[1][player]
 
         if self.obstacle:
             return stack([objective(action, profile) for action in self.sets[player].points])

@@ -1,6 +1,7 @@
 """Checks on what a user gives as a game, above all on her own subclass of `Game`."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,16 @@ def _check_own(game: Game) -> None:
         if not (_is_list_of(sets, Menu | ActionSet) and len(game.sets) == len(game.names)):
             raise InputError(f"`sets` must have a Menu or a Box for each of the {len(game.names)} players.")
         middle = [actions.points[actions.size // 2] if actions.finite else actions.centre for actions in game.sets]
+        before = dict(vars(game))
         with np.errstate(all="ignore"):
             result = game.step(game.init(), game.sample_values(), np.concatenate(middle))
+        for name, value in vars(game).items():
+            earlier = before.get(name, getattr(type(game), name, None))
+            if isinstance(earlier, Number) and value != earlier:
+                raise InputError(
+                    f"`step` changes the attribute {name}, and is also called for actions that are not played. "
+                    "Keep it in the state that `init` begins."
+                )
         if not (isinstance(result, tuple) and len(result) == 3 and isinstance(result[2], Mapping)):
             raise InputError("`step` must return three things, as in `return state, payoffs, {}`.")
         if (shape := stack(result[1]).shape) != (len(game.names),):

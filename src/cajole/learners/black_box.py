@@ -34,7 +34,7 @@ class BlackBoxLearner(Learner):
 
     Attributes:
         agent: The agent, of which each run plays a copy whose random generators are seeded afresh. Or a function that
-            makes one: of `(actions, seed)` on a menu, and otherwise of nothing or of a `seed`.
+            makes one: of nothing, of a `seed` or, on a menu, of `(actions, seed)`.
         feedback: On a menu, whether `tell` gets the payoff of every action ("full") or of the one played ("bandit").
     """
 
@@ -115,10 +115,15 @@ class BlackBoxLearner(Learner):
     def _fresh(self, seed: int, actions: int) -> Any:
         if is_agent(self.agent):
             return reseeded_copy(self.agent, seed)
-        if actions:
+        signature = inspect.signature(self.agent)
+        if actions and _takes(signature, actions, seed):
             agent = self.agent(actions, seed)
         else:
-            agent = self.agent(seed=seed) if "seed" in inspect.signature(self.agent).parameters else self.agent()
+            keywords = {"seed": seed} if "seed" in signature.parameters else {}
+            if not _takes(signature, **keywords):
+                given = "(actions, seed), a seed or nothing" if actions else "a seed or nothing"
+                raise InputError(f"the function that makes an agent takes {signature}. Let it take {given}.")
+            agent = self.agent(**keywords)
         if not is_agent(agent):
             raise InputError(f"the function must return an agent with ask() and tell(), got {agent!r:.60}.")
         return agent
@@ -135,6 +140,14 @@ def as_vector(value: Any, what: str, size: int) -> np.ndarray:
 def is_agent(candidate: Any) -> bool:
     """Whether it is an object, and no class, with `ask` and `tell`."""
     return not isinstance(candidate, type) and all(callable(getattr(candidate, name, None)) for name in ("ask", "tell"))
+
+
+def _takes(signature: inspect.Signature, *arguments: int, **keywords: int) -> bool:
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    return True
 
 
 def _menu_length(turn: Turn) -> Any:

@@ -8,11 +8,11 @@ import numpy as np
 from cajole.engine.symbolic import is_symbolic
 from cajole.errors import InputError, unknown
 from cajole.games.game import State
-from cajole.learners.learner import FEEDBACKS, SCALES, Feedback, Learner, Turn
+from cajole.learners.learner import FEEDBACKS, SCALES, Feedback, Learner, Seat, Turn
 
 
 def check_traits(learner: Learner) -> None:
-    """Refuse `scales` or a `feedback` that cajole does not know."""
+    """Refuse a trait that cajole does not know, or that asks for a method which is missing."""
     if isinstance(learner.scales, str):
         raise InputError(f'{_named(learner, "scales")} must be a tuple. Write ("{learner.scales}",).')
     for name in learner.scales:
@@ -20,6 +20,21 @@ def check_traits(learner: Learner) -> None:
             raise unknown("scale", name, SCALES)
     if learner.feedback not in FEEDBACKS:
         raise unknown("feedback", learner.feedback, FEEDBACKS)
+    if learner.feedback == "expected" and type(learner).chances is Learner.chances:
+        raise InputError(f'{_named(learner, "chances")} is missing, which "expected" feedback needs. Define it.')
+    if learner.patience and type(learner).changed is Learner.changed:
+        raise InputError(
+            f"{_named(learner, 'patience')} tells cajole when her strategy has converged. "
+            "Define `changed` and `strategy` too, or give the attribute another name."
+        )
+
+
+def begin(learner: Learner, seat: Seat) -> State:
+    """`learner.begin`."""
+    state = learner.begin(seat)
+    if not (seat.actions.finite or (isinstance(state, Mapping) and "action" in state)):
+        raise InputError(f'the first state of {type(learner).__name__} must hold its iterate under "action". Add it.')
+    return state
 
 
 def act(learner: Learner, state: State, turn: Turn) -> tuple[State, Any]:

@@ -212,7 +212,7 @@ class Agent:
         feedback, turn = self._feedback(cost, moves, profile), self._turn(own)
         with np.errstate(all="ignore"):
             if self._sizes_steps:
-                gradient, turn = sized_step(self._bot, self._memory, -feedback.payoff, turn)
+                gradient, turn = sized_step(self._bot, self._memory, feedback, turn)
             learned = self._bot.learn(own, feedback, turn)
         if not np.isfinite(np.append(flatten(learned, learned), gradient)).all():
             raise InputError(

@@ -1,6 +1,7 @@
 """Acting only every so many rounds. A player holds her action for a block, and learns from its mean payoff."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,11 @@ from cajole.learners.learner import Feedback, Learner, Seat, Turn
 
 @dataclass(frozen=True)
 class Blocks:
-    """Blocks of `length` rounds. What a block must remember lies in a bot's state under `"block"`."""
+    """Blocks of `length` rounds. What a block must remember lies in a bot's state under `"block"`.
+
+    She chooses and learns in every round, and most of that is discarded. So it is done on a copy of her state, which a
+    user's own learner may change in place.
+    """
 
     length: int
 
@@ -40,7 +45,7 @@ class Blocks:
             acting = acting | ~np.any(turn.view.open & (np.arange(turn.seat.size) == block["move"]))
 
         def chosen() -> State:
-            changed, draft, meant = choose(state, turn)
+            changed, draft, meant = choose(deepcopy(state), turn)
             return {**changed, "block": {**block, "acting": 1.0, "draft": draft, "meant": meant}}
 
         return when(acting, chosen, {**state, "block": {**block, "acting": 0.0}})
@@ -59,6 +64,7 @@ class Blocks:
         def learned() -> State:
             means = {name: total / self.length for name, total in totals.items()}
             emptied = {name: np.zeros(np.shape(total)) for name, total in totals.items()}
-            return {**learn(state, feedback._replace(**means)), "block": {**block, "rounds": 0.0, "totals": emptied}}
+            changed = learn(deepcopy(state), feedback._replace(**means))
+            return {**changed, "block": {**block, "rounds": 0.0, "totals": emptied}}
 
         return when(rounds == self.length, learned, {**state, "block": {**block, "rounds": rounds, "totals": totals}})

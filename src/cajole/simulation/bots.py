@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -118,7 +119,8 @@ class Bot(ABC):
         """As `choose`, in a round in which she acts anew."""
 
     def _begin(self, seat: Seat) -> State:
-        state = {"learner": self.learner.begin(seat), "defence": self.defence.begin(seat)}
+        # A user's own learner may change in place what it took from the seat, such as the start.
+        state = {"learner": deepcopy(checked.begin(self.learner, seat)), "defence": self.defence.begin(seat)}
         if self.every > 1:
             state["block"] = self._blocks.init(seat, self.learner, self.defence)
         return state
@@ -153,7 +155,7 @@ class MenuBot(Bot):
         return super()._begin(seat) | ({"trial": 0.0} if self.marks_trials else {})
 
     def _choose(self, state: State, turn: Turn) -> tuple[State, Any, Any]:
-        chosen, move = self._act(state, turn)
+        chosen, move = self._act(deepcopy(state) if self.defence.redraws else state, turn)
         draft = move
         if self.defence.redraws:
             # A second choice from the same state is as likely as the first, so either may be the one that is discarded.

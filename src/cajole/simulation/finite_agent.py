@@ -11,7 +11,7 @@ from cajole.documents import written
 from cajole.engine.random import Random
 from cajole.errors import InputError
 from cajole.games.menu import Menu
-from cajole.learners.catalogue import as_learner
+from cajole.learners.catalogue import LEARNERS, as_learner
 from cajole.learners.learner import Learner
 from cajole.results import plain
 from cajole.simulation.agent import Agent
@@ -133,6 +133,10 @@ class FiniteAgent:
         with refusing_damage():
             if "format" not in state:
                 return cls(**released_agent(state).arguments)
+            name = state["settings"]["learner"]
+        if name not in LEARNERS:
+            raise InputError("the state is of a learner of your own. Make the agent with it, and restore that agent.")
+        with refusing_damage():
             return cls(**state["arguments"], seed=0 if state["settings"]["seeded"] else None)
 
 

@@ -5,6 +5,7 @@ Each gains the variables of today's layout, and loses none.
 
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,22 @@ def upgraded(variables: Variables, attributes: Mapping[str, Any]) -> tuple[Varia
 
 def is_released_run_of(earlier: Runs, simulator: Simulator) -> bool:
     """Whether a result of format 1 was played from this scenario, for however many rounds."""
-    saved, wanted = map(tomllib.loads, [earlier.attributes["scenario"], simulator.scenario.toml(runs=simulator.runs)])
-    for document in saved, wanted:
-        document.pop("title", None)
-        document["simulation"].pop("rounds", None)
-    return saved == wanted and earlier["coordinate"].tolist() == list(simulator.scenario.game.coordinates)
+    scenario = simulator.scenario
+    spellings = [scenario]
+    # Learners then began at the centre of their sets, so a scenario that now says so is the same one.
+    starts = zip(scenario.stated_starts, scenario.played.sets, strict=True)
+    if all(start is None or np.array_equal(start, actions.centre) for start, actions in starts):
+        spellings.append(replace(scenario, start=None))
+    saved = _without_length(earlier.attributes["scenario"])
+    is_same = any(_without_length(each.toml(runs=simulator.runs)) == saved for each in spellings)
+    return is_same and earlier["coordinate"].tolist() == list(scenario.game.coordinates)
+
+
+def _without_length(toml: str) -> dict[str, Any]:
+    document = tomllib.loads(toml)
+    document.pop("title", None)
+    document["simulation"].pop("rounds", None)
+    return document
 
 
 def released_state(earlier: Runs, state: Mapping[str, np.ndarray], simulator: Simulator) -> Mapping[str, np.ndarray]:

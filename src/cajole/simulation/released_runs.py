@@ -10,7 +10,7 @@ import numpy as np
 
 from cajole.engine.batch import Batch
 from cajole.engine.tables import Table
-from cajole.engine.tree import flatten, map_leaves, tables_of
+from cajole.engine.tree import flatten, map_leaves, table_entries
 from cajole.games.game import View
 from cajole.simulation.hedge.description import Description
 from cajole.simulation.hedge.games import describe
@@ -86,7 +86,7 @@ def _for_engine(
         sums["chosen"] = earlier["mean_action"][run] * earlier.rounds
         whole = [state, {"sum": sums}]
         memory.append(flatten(whole, like))
-        tables.append(np.concatenate([table.to_array().ravel() for table in tables_of(whole, like)]))
+        tables.append(table_entries(whole, like))
     fresh = simulator.start(range(len(runs)))
     return simulator.saved(Batch(np.transpose(memory), fresh.streams, fresh.numbers, np.array(tables)))
 

@@ -36,7 +36,7 @@ def carried_on(earlier: Runs, written: Simulator, simulator: Simulator, marks: n
         raise InputError("the earlier result comes from another scenario, seed or number of runs. Start afresh.")
     if not earlier.resumable:
         raise InputError(
-            "these runs cannot be resumed, since a black-box agent kept its state to itself. Start afresh."
+            "these runs cannot be resumed, since a black box or your own code kept state to itself. Start afresh."
         )
     if earlier.rounds > marks[-1]:
         raise InputError(f"the earlier result has {earlier.rounds:,} rounds already. Ask for more.")

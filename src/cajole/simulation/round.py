@@ -1,6 +1,7 @@
 """One round of any scenario. Written once, it is traced and compiled, or run as it stands on plain numbers."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,8 +19,11 @@ from cajole.simulation.bots import Bot, Projection
 from cajole.simulation.convergence import Convergence
 from cajole.simulation.expectation import expected_payoffs
 from cajole.simulation.links import first_links, inject, reply
+from cajole.simulation.own_code import is_own
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.tally import Tally
+
+STRAY_MOVES = "stray_moves"
 
 
 class Choices(NamedTuple):
@@ -65,7 +69,8 @@ class Round:
         memories, links, choices = self._choose(memories, state["links"], turns, gains, random)
 
         before = state["game"]
-        following, objectives, quantities = game.step(before, values, choices.profile)
+        # A user's own game may change its arguments in place.
+        following, objectives, quantities = game.step(deepcopy(before), values, choices.profile.copy())
         objectives = stack(objectives)
         observed = self._with_noise(objectives, random)
 
@@ -207,7 +212,17 @@ class Round:
             "transfer": stack(self.game.amounts(values, choices.profile, state)),
             "chosen": np.concatenate([np.zeros(0), *chosen]),
             **by_player,
+            **self._stray_moves(choices),
         }
+
+    def _stray_moves(self, choices: Choices) -> Arrays:
+        """By player, whether a user's own learner chose no index on her menu. A kernel cannot stop to say so."""
+        strays: list[Any] = [0.0] * len(self.bots)
+        for player, (bot, move) in enumerate(zip(self.bots, choices.meant, strict=True)):
+            if is_own(bot.learner) and bot.seat.actions.finite:
+                strays[player] = move != np.clip(np.floor(move), 0, bot.seat.size - 1)
+        has_own = any(is_own(bot.learner) for bot in self.bots)
+        return {STRAY_MOVES: stack(strays)} if has_own and any(self.game.shape) else {}
 
 
 def _logged(memories: Sequence[State], choices: Choices, observed: Sequence[Any]) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from cajole.results import LazyAttributes, check_recorded_bytes, recorded_rounds
 from cajole.simulation.collusion import JointPayoffs, has_pricing_bots, is_quickly_solved, joint_payoffs
 from cajole.simulation.family import Family
 from cajole.simulation.hedge.description import UnsuitedError
+from cajole.simulation.own_code import own_parts
 from cajole.simulation.recording import variables_of
 from cajole.simulation.resume import carried_on, with_saved_defaults
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulator import EngineSimulator, Records, Simulator, has_custom_parts
+from cajole.simulation.simulator import EngineSimulator, Records, Simulator
 from cajole.simulation.size import size_of
 from cajole.simulation.tuned import TunedSimulator, has_tuned_path
 
@@ -37,7 +38,7 @@ def simulator_for(family: Family, hardware: Hardware, *, log: bool = False, tall
 def sized(scenario: Scenario, hardware: Hardware) -> Scenario:
     """The scenario with its rounds and runs filled in."""
     rounds, runs = size_of(scenario)
-    if has_custom_parts(scenario) and not (scenario.rounds and scenario.runs):
+    if own_parts(scenario) and not (scenario.rounds and scenario.runs):
         # A leak that leaves its reply to an audit cannot be played.
         stated = [leak for leak in scenario.leaks if leak.gain is not None or leak.reply is not None]
         simulator = simulator_for(Family(replace(scenario, leaks=stated)), hardware)

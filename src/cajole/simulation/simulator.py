@@ -5,6 +5,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +25,17 @@ from cajole.results import Variables
 from cajole.simulation.convergence import convergence_variables
 from cajole.simulation.defaults import blank_defaults, default_rows, with_defaults
 from cajole.simulation.family import Family
-from cajole.simulation.round import Round
+from cajole.simulation.own_code import own_parts, snapshot, with_own_copies
+from cajole.simulation.round import STRAY_MOVES, Round
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.seating import seated_bots
 from cajole.simulation.size import size_of
 from cajole.simulation.tally import Tally, is_tallied
 
 CHECKED_ROUNDS = 6
+"""A user's own code is compared with its trace for so many rounds. Over many more, rounding could part them."""
+AGREEMENT = 1e-8
+"""The share of their size within which the two must agree: half the digits."""
 MOST_WEIGHED_ACTIONS = MOST_INSTRUCTIONS // 50
 """A rule that weighs all its actions in every round takes up to about 50 operations for each."""
 LOGGED_NUMBERS = 1 << 21
@@ -106,11 +111,11 @@ class EngineSimulator(Simulator):
 
     def __init__(self, family: Family, hardware: Hardware, *, log: bool = False, tally: bool = False) -> None:
         super().__init__(family, hardware)
-        self.log, self._tallied, self._blank = (
-            log,
-            tally and is_tallied(self.scenario.played),
-            blank_defaults(self.scenario, varied=bool(family.symbols.size)),
-        )
+        if hardware.precision != "float64" and any(self.scenario.played.shape):
+            raise InputError("players who pick from lists are simulated in float64. Leave out the precision.")
+        self.log = log
+        self._tallied = tally and is_tallied(self.scenario.played)
+        self._blank = blank_defaults(self.scenario, varied=bool(family.symbols.size))
         self._latest: tuple[Any, Any] = None, None
         self.runner = self._choose_runner()
 
@@ -150,12 +155,21 @@ class EngineSimulator(Simulator):
         observed, sums = (
             {name: np.moveaxis(part[name], 0, -1) for name in part if name != QUESTIONS} for part in parts
         )
+        if (strays := sums.pop(STRAY_MOVES, None)) is not None and strays.any():
+            player = int(np.argmax(strays.any(axis=(0, 1))))
+            raise InputError(
+                f"{type(self.scenario.learners[player]).__name__}.act gave a move that is no index of an action of "
+                f"{self.scenario.game.names[player]}. Keep it a whole number from 0 to "
+                f"{self.scenario.played.shape[player] - 1}."
+            )
         return batch, Records(observed, sums)
 
     def saved(self, batch: Batch) -> Arrays:
         if self.scenario is not self.family.scenario:
             return {}  # The scenario's own kernel could not go on from the state of its family's.
         if not batch.memory.size or any(learner.opaque for learner in self.scenario.learners):
+            return {}
+        if not self.is_traced and self._has_state_outside():
             return {}
         return {"defaults": batch.numbers.T, **batch.named(self.like)}
 
@@ -211,7 +225,7 @@ class EngineSimulator(Simulator):
         if isinstance(self.runner, Compiled):
             program = self.runner.program
             text += repr(program.instructions) + hashlib.sha256(program.constants.tobytes()).hexdigest()
-        if self.slow_path and np.array_equal(opening := self._opening(self.runner), self._opening(self.runner)):
+        if self.slow_path and np.array_equal(opening := self._opening(self.runner)[0], self._opening(self.runner)[0]):
             text += repr(opening.tolist())
         game = self.scenario.game.continuous
         return text + (repr(game.probed[1].tolist()) if game and game.obstacle else "")
@@ -221,10 +235,10 @@ class EngineSimulator(Simulator):
         """The kernel's inputs at the family's own points."""
         return self.numbers_at(self.family.values)
 
-    def round_with(self, defaults: Any) -> Round:
-        """The round, with a row of defaults: numbers, or symbols."""
+    def round_with(self, defaults: Any, seed: int = 0) -> Round:
+        """The round, with a row of defaults: numbers, or symbols. `seed` goes to generators in a user's own code."""
         defaults = unflatten(defaults, self._blank)
-        scenario = with_defaults(self.scenario, defaults)
+        scenario = with_own_copies(with_defaults(self.scenario, defaults), seed)
         bots = seated_bots(scenario, defaults, self.rounds, self.hardware.precision)
         # Bandits are not slowed by a regret that no theory of theirs speaks of.
         regret = any(learner.feedback != "bandit" or learner.no_regret for learner in scenario.learners)
@@ -242,53 +256,64 @@ class EngineSimulator(Simulator):
         return round
 
     def _choose_runner(self) -> Compiled | Interpreted:
-        given = self.family.symbols
-        defaults = symbols("default", flatten(self._blank, self._blank).size)
+        if self.family.symbols.size:
+            return self._compiled()
         try:
-            round = self.round_with(defaults)
-            program = trace(round, lift(np.concatenate([given, defaults])))
-            runner = Consulting(program) if program.callbacks else Compiled(program)
-            self.measures, self.slow_path = round.measures, next((each.reason for each in program.callbacks), None)
-            if given.size or not has_custom_parts(self.scenario) or self._agrees(runner):
-                return runner
+            compiled = self._compiled()
+            if not own_parts(self.scenario) or (not self._has_state_outside() and self._agrees(compiled)):
+                return compiled
             obstacle = "its trace disagrees with the code itself, as when that keeps state or draws its own randomness"
         except InputError:
             raise
         except Exception as error:  # A real fault in a user's code comes up again below, on plain numbers.
-            if given.size:
-                raise
             obstacle = reason_untraceable(error)
         self.slow_path = f"a game, learner, leak, defence or set cannot be compiled: {obstacle}"
         self.rounds, self.runs = size_of(self.scenario, slow=True)
         round = self.round_with(self.numbers[0])
-        plain = Interpreted(round)
+        plain = Interpreted(round, partial(self.round_with, self.numbers[0]))
         _ = plain.layout  # Playing a round names the measures.
         self.measures = round.measures
         return plain
 
-    def _agrees(self, runner: Compiled) -> bool:
-        """Whether the first rounds come out as they do when the user's code runs on plain numbers."""
-        compiled, expected = self._opening(runner), self._opening(Interpreted(self.round_with(self.numbers[0])))
-        sizes = np.maximum(np.abs(expected).max(axis=0), np.ptp(expected, axis=0))
-        return bool(np.allclose(compiled, expected, rtol=0, atol=1e-8 * np.nan_to_num(sizes), equal_nan=True))
+    def _compiled(self) -> Compiled:
+        defaults = symbols("default", flatten(self._blank, self._blank).size)
+        round = self.round_with(defaults)
+        program = trace(round, lift(np.concatenate([self.family.symbols, defaults])))
+        self.measures = round.measures
+        if not program.callbacks:
+            return Compiled(program)
+        self.slow_path = program.callbacks[0].reason
+        return Consulting(program)
 
-    def _opening(self, runner: Compiled | Interpreted) -> np.ndarray:
-        """The actions and the objectives in the first rounds of one run, by round and entry."""
+    def _has_state_outside(self) -> bool:
+        """Whether playing changes an attribute, a global or a random generator of the user's own code."""
+        round = self.round_with(self.numbers[0])
+        plain = Interpreted(round)
+        _ = plain.layout  # The first round may fill caches.
+        before = snapshot(round.scenario)
+        self._opening(plain)
+        return snapshot(round.scenario) != before
+
+    def _agrees(self, runner: Compiled) -> bool:
+        """Whether the first rounds, and the state after them, are those of the user's code on plain numbers."""
+        compiled, expected = self._opening(runner), self._opening(Interpreted(self.round_with(self.numbers[0])))
+        return all(map(_is_close, compiled, expected))
+
+    def _opening(self, runner: Compiled | Interpreted) -> tuple[np.ndarray, np.ndarray]:
+        """The actions and the objectives in the first rounds of one run, by round and entry; and its state then."""
         with progress.listening(None):
             batch = runner.start(self.numbers, 0, range(1))
-            records = runner.advance(batch, np.arange(CHECKED_ROUNDS) + 1, Hardware(), "")[1]
+            batch, records = runner.advance(batch, np.arange(CHECKED_ROUNDS) + 1, Hardware(), "")
         observed, sums = unflatten(records[..., 0].T, runner.layout.recorded)
-        return np.vstack([observed["action"], sums["objective"]]).T
+        return np.vstack([observed["action"], sums["objective"]]).T, np.append(batch.memory, batch.tables)
+
+
+def _is_close(found: np.ndarray, expected: np.ndarray) -> bool:
+    """Whether they agree, as a share of the largest finite entry along the first axis."""
+    sizes = np.abs(expected).max(axis=0, initial=0.0, where=np.isfinite(expected))
+    return found.shape == expected.shape and np.allclose(found, expected, 0, AGREEMENT * sizes, equal_nan=True)
 
 
 def _spread_in(scale: Mapping[str, Any]) -> Any:
     """A bandit cannot tell her rivals' doing from her own, so her spread is the whole range of her payoffs."""
     return scale["spread"] if "spread" in scale else scale.get("highest", np.nan) - scale.get("lowest", np.nan)
-
-
-def has_custom_parts(scenario: Scenario) -> bool:
-    """Whether a user's own class or function takes part in the round, other than as a formula of the game."""
-    steps = [learner.step_size for learner in scenario.learners if learner.step_size]
-    gains = [leak.gain for leak in scenario.leaks]
-    parts = scenario.game, *scenario.learners, *steps, *scenario.defences, *scenario.leaks, *gains
-    return any(type(part).__module__.split(".")[0] not in ("cajole", "numpy") for part in parts if part is not None)

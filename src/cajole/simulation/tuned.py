@@ -11,8 +11,9 @@ from cajole.errors import InputError, at
 from cajole.simulation.family import Family
 from cajole.simulation.hedge.description import OutOfBoundsError, Step, UnsuitedError
 from cajole.simulation.hedge.games import describe, is_describable
+from cajole.simulation.own_code import own_parts
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.simulator import Arrays, Records, Simulator, has_custom_parts
+from cajole.simulation.simulator import Arrays, Records, Simulator
 
 if TYPE_CHECKING:
     from cajole.simulation.hedge.rounds import State
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def has_tuned_path(scenario: Scenario) -> bool:
     """Whether all players use plain Hedge, and nothing but payments comes between them and a table or a sale."""
-    if scenario.leaks or any(scenario.noises) or max(scenario.block_lengths) > 1 or has_custom_parts(scenario):
+    if scenario.leaks or any(scenario.noises) or max(scenario.block_lengths) > 1 or own_parts(scenario):
         return False
     return all(learner.tuned for learner in scenario.learners) and is_describable(scenario.played)
 

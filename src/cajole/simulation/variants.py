@@ -17,11 +17,12 @@ from cajole.errors import InputError
 from cajole.results import recorded_rounds
 from cajole.simulation.defaults import default_rows
 from cajole.simulation.family import Family
+from cajole.simulation.own_code import own_parts
 from cajole.simulation.recording import first_scored, scored_mean
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario, simulator_for
-from cajole.simulation.simulator import EngineSimulator, Simulator, has_custom_parts
+from cajole.simulation.simulator import EngineSimulator, Simulator
 from cajole.simulation.tuned import has_tuned_path
 
 
@@ -154,7 +155,7 @@ class Variants:
         """The kernel of all variants, and a function that gives 1 for each feasible row of values."""
         if has_tuned_path(self.example):
             return None
-        if has_custom_parts(self.example) and not EngineSimulator(Family(self.example), self.hardware).is_traced:
+        if own_parts(self.example) and not EngineSimulator(Family(self.example), self.hardware).is_traced:
             return None
         unknowns = symbols("varied", self._size)
         try:
