@@ -75,7 +75,6 @@ from .games.auction import Auction as Auction
 from .games.auction import JointValues as JointValues
 from .games.auction import RandomValue as RandomValue
 from .games.continuous import ContinuousGame as ContinuousGame
-from .games.continuous import Player as Player
 from .games.finite import FiniteGame as FiniteGame
 from .games.game import Game as Game
 from .games.game import View as View
@@ -88,8 +87,9 @@ from .games.markets import nested_logit as nested_logit
 from .games.markets import quadratic as quadratic
 from .games.markets import resource_allocation as resource_allocation
 from .games.menu import Menu as Menu
+from .games.paid import paid as paid
 from .games.payment import Payment as Payment
-from .games.payment import paid as paid
+from .games.player import Player as Player
 from .games.sets import Ball as Ball
 from .games.sets import Box as Box
 from .games.sets import ConvexSet as ConvexSet

@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cajole.engine.symbolic import Symbolic, is_symbolic, lift
-from cajole.errors import InputError
+from cajole.errors import InputError, unknown
 
 MOST_ROUNDS = 10**12
 MOST_RUNS = 10**7
@@ -99,6 +100,28 @@ def as_flag(value: Any, what: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{what} must be true or false, got {value!r:.60}.")
     return bool(value)
+
+
+def as_list(value: Any, what: str) -> list[Any]:
+    """The entries of a list, an array or the like. Text and dictionaries are no lists."""
+    if isinstance(value, str | Mapping) or not np.iterable(value):
+        raise InputError(f"{what} must be a list, got {value!r:.60}.")
+    return list(value)
+
+
+def check_distinct(what: str, names: Iterable[str]) -> None:
+    """Refuse a name that occurs more than once."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"the {what} {name!r} occurs {count} times. Give each its own name.")
+
+
+def check_known(what: str, names: Iterable[str], valid: Iterable[str]) -> None:
+    """Refuse the first of `names` that is not among the `valid` ones."""
+    options = dict.fromkeys(valid)
+    for name in names:
+        if name not in options:
+            raise unknown(what, name, options)
 
 
 def check_table_size(entries: int, what: str, runs: int = 1) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,7 +22,7 @@ from cajole.files.tables import TableSource, key, source_place
 
 if TYPE_CHECKING:
     from cajole.deception.detection.price import Parties
-    from cajole.games.continuous import ContinuousGame
+    from cajole.games.game import Game
     from cajole.simulation.scenario import Scenario
 
 Columns = str | Sequence[str]
@@ -43,7 +43,7 @@ def detect(
     firm: str | None = None,
     block: str | None = None,
     alpha: float = 0.05,
-    game: "ContinuousGame | Scenario | None" = None,
+    game: "Game | Scenario | None" = None,
     victim: str | None = None,
 ) -> Detection:
     """Whether a suspect follows a dither that the victim randomised herself. Observed prices cannot stand in for one.
@@ -269,10 +269,13 @@ def _only_ditherer(log: Log, dithers: Sequence[str]) -> str:
     return firms[0]
 
 
-def _parties(game: Any, victim: str | None, roles: _Roles) -> "Parties":
+def _parties(game: "Game | Scenario", victim: str | None, roles: _Roles) -> "Parties":
     from cajole.deception.detection.price import Parties
+    from cajole.games.continuous import as_continuous
 
-    return Parties.of(getattr(game, "game", game), victim, roles.dithers, roles.suspects)
+    with at("game"):
+        continuous = as_continuous(game)
+    return Parties.of(continuous, victim, roles.dithers, roles.suspects)
 
 
 def _radius_in(scenario: object, parties: "Parties | None") -> Radius:

@@ -38,7 +38,8 @@ def settings(instance: Any) -> dict[str, Any]:
     changed = {}
     for field in dataclasses.fields(instance):
         value = getattr(instance, field.name)
-        if field.init and not np.array_equal(value, field.default):  # type: ignore[arg-type]
+        default: Any = field.default
+        if field.init and not np.array_equal(value, default):
             changed[field.name] = value.tolist() if isinstance(value, np.ndarray) else value
     return changed
 

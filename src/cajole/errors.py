@@ -50,8 +50,8 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     options = list(by_lower_case.values())
     typed = str(name)[:100]
     message = f"unknown {what} {typed!r}."
-    for nearest in difflib.get_close_matches(typed.lower(), by_lower_case, n=1, cutoff=0.5):
-        message += f" Did you mean {by_lower_case[nearest]!r}?"
+    if nearest := difflib.get_close_matches(typed.lower(), by_lower_case, n=1, cutoff=0.5):
+        message += f" Did you mean {by_lower_case[nearest[0]]!r}?"
     if options:
         message += f" Choose from: {listing(options)}."
     return UnknownName(message)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,6 +70,20 @@ def test_nested_logit_prices_meet_their_first_order_conditions(nesting):
     assert shares + ((owners == owners[:, None]) * slopes) @ (prices - cost) == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize("missing", ["", None, np.nan, pandas.NA])
+def test_rows_without_an_owner_stand_alone(missing):
+    market = cajole.cournot(intercept=10, cost=1, capacity=5, owner=["north", missing, missing])
+    assert market.names == ("north", "firm2", "firm3")
+
+
+@pytest.mark.parametrize(
+    "keys", [{"names": ["x", "y"]}, {"owner": ["x", "y"]}, {"owner": ["a", "b"], "names": ["x", "y"]}]
+)
+def test_a_firm_an_owner_or_a_plant_may_be_called_x(keys):
+    market = cajole.cournot(intercept=10, cost=1, capacity=5, **keys)
+    assert market.objectives(np.array([1.0, 2.0])).tolist() == [6, 12]
+
+
 def test_no_firm_sells_a_negative_amount():
     market = cajole.bertrand(cross_slope=4, own_slope=10, demand=100, cost=[4, 4])
     assert market.objectives(np.array([16.0, 5.0])) == pytest.approx([0, 98])
@@ -89,6 +104,7 @@ def test_a_plant_may_be_mothballed_or_made_to_run():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
+        ({"names": 3}, "names must be a list"),
         ({"owner": ["RWE", "rwe"]}, "spelt in two ways"),
         ({"owner": ["A", "A"], "names": ["gas", "gas"]}, "names two rows of one owner"),
     ],

@@ -9,9 +9,10 @@ from cajole.auditing.trials import Trials
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
 from cajole.games.auction import Auction
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame
 from cajole.games.formula import Formula, split_numbers
 from cajole.games.payment import Payment
+from cajole.games.player import Player
 from cajole.payments.families import Policy, PolicyFamily
 from cajole.payments.payers.dilemma import FIGURE_1
 from cajole.payments.race import BRIEF, WHOLE, race

@@ -136,11 +136,10 @@ class Symbolic(NDArrayOperatorsMixin):
         return lift(result) if is_symbolic(result) else result
 
     def _is_at(self, key: Any) -> Any:
-        """True in the row or the entry at a traced `key`. Reading or writing through this takes a step for every entry."""
+        """True in the row or entry at a traced `key`. Reading or writing through it takes a step for every entry."""
+        indices = key if type(key) is tuple else [key]
         matches = []
-        for index, positions in zip(
-            key if type(key) is tuple else [key], np.indices(self.shape, sparse=True), strict=False
-        ):
+        for index, positions in zip(indices, np.indices(self.shape, sparse=True), strict=False):
             matches.append(positions == (index if is_symbolic(index) else range(positions.size)[index]))
         return reduce(np.logical_and, matches)
 

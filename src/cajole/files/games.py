@@ -9,10 +9,11 @@ from cajole.documents import build
 from cajole.errors import InputError, at, unknown
 from cajole.files.auction import AuctionTable, auction_of
 from cajole.files.schema import Number, Section, validate
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame
 from cajole.games.finite import FiniteGame
 from cajole.games.formula import is_name
 from cajole.games.game import Game
+from cajole.games.player import Player
 from cajole.games.sets import ActionSet, Ball
 from cajole.games.totals import Budget, Simplex
 

@@ -15,7 +15,7 @@ import numpy as np
 from cajole.errors import InputError, at
 from cajole.files.text import opened
 from cajole.games.exact import SAFE_DIGITS, fraction, spelled
-from cajole.games.finite import MOST_PLAYERS, FiniteGame, check_shape, distinct_names
+from cajole.games.finite import MOST_PLAYERS, FiniteGame, HasTable, as_table, check_shape, distinct_names
 from cajole.results import writing
 
 PAYOFFS_AT_ONCE = 100_000
@@ -68,19 +68,20 @@ def parse_nfg(text: str) -> FiniteGame:
     return FiniteGame(payoffs.reshape(*shape[::-1], len(players)).T, players, actions, title)
 
 
-def write_nfg(game: FiniteGame, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+def write_nfg(game: HasTable, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a game as a .nfg file.
 
     Gambit takes labels only in ASCII and with single spaces inside, so others are changed, and kept distinct. The
     file's comment holds their other letters, which `read_nfg` puts back.
 
     Args:
-        game: The game. No digit of its payoffs is lost.
+        game: A finite game, or another game or a scenario that has a payoff table. No digit of its payoffs is lost.
         path: The file.
         overwrite: Whether to replace a file that exists.
     """
+    text = format_nfg(as_table(game))
     with writing(path, overwrite=overwrite) as draft:
-        draft.write_text(format_nfg(game), encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
 
 
 def format_nfg(game: FiniteGame) -> str:

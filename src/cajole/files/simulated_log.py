@@ -26,6 +26,8 @@ def write_log(scenario: Scenario, path: str | os.PathLike[str], *, run: int = 0,
         run: Which run, counted from 0.
         overwrite: Whether to replace a file that exists.
     """
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"expected a scenario, got {type(scenario).__name__}. cajole.load() makes one.")
     if any(actions.finite for actions in scenario.played.sets):
         raise InputError("only a continuous game has dithers to log. Leave out the log.")
     columns = _log_columns(scenario)
@@ -43,9 +45,12 @@ def write_log(scenario: Scenario, path: str | os.PathLike[str], *, run: int = 0,
 
 def _log_columns(scenario: Scenario) -> dict[str, tuple[str, int]]:
     """Each heading, with the record of the simulation and the entry in it that fill its column."""
-    game, columns = scenario.game, dict[str, tuple[str, int]]()
+    game = scenario.game
+    columns: dict[str, tuple[str, int]] = {}
     for player, (name, own, defence) in enumerate(zip(game.names, game.slices, scenario.defences, strict=True)):
-        records = {"played": "played", "dither": "direction"} | ({"decoy": "dither"} if defence.name != "none" else {})
+        records = {"played": "played", "dither": "direction"}
+        if defence.name != "none":
+            records["decoy"] = "dither"
         for prefix, record in records.items():
             columns |= {f"{prefix}_{game.coordinates[entry]}": (record, entry) for entry in range(own.start, own.stop)}
         if "decoy" in records:

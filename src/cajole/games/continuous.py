@@ -2,99 +2,60 @@
 
 import copy
 import inspect
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, settle
-from cajole.documents import settings
+from cajole.checks import as_array, as_list, check_distinct, check_known, settle
 from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
 from cajole.engine.tape import consult
 from cajole.engine.vectorise import vectorised
-from cajole.errors import InputError, at, unknown
+from cajole.errors import InputError, at
 from cajole.games.formula import Formula
-from cajole.games.game import Game, State, coordinate_names
-from cajole.games.sets import MOST_COORDINATES, ActionSet, Ball, Box
-from cajole.games.totals import Budget, Simplex
-
-Expression = str | Callable[..., Any]
-"""A formula, or a function with arguments named after coordinates, players, parameters or `x`, the whole profile."""
+from cajole.games.game import Game, HasGame, State, as_game
+from cajole.games.player import Expression, Player
+from cajole.games.sets import MOST_COORDINATES, ActionSet
 
 PROFILE = "x"
-WHOLE = "the profile"
-"""A name for it that no coordinate hides."""
+WHOLE_PROFILE = "the profile"
+"""A name for it that no player or coordinate hides."""
 PROBES = 8
+"""At how many profiles the functions are checked, and compared with their trace."""
 SCREENED_NUMBERS = 1024
 """A small game is also searched for undefined values, at this many points over its coordinates and players."""
+TRACE_AGREEMENT = 1e-8
+"""How far a trace may be from its function, as a share of the largest value. Rounding leaves far less."""
+TRACE_DISAGREES = "its trace disagrees with the function itself, as when it is random or keeps state"
 COORDINATES_SHOWN = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Player:
-    """A player of a continuous game. Give her a `cost` or a `payoff`.
+@dataclass(frozen=True)
+class OfProfile:
+    """A function of the whole profile, even in a game where a player or a coordinate is called `x`."""
 
-    Attributes:
-        name: Her name.
-        actions: A set, or `{coordinate: (lower, upper)}`.
-        cost: What she minimises, as a formula or a function.
-        payoff: What she maximises, likewise.
-        coordinates: The names of a set's coordinates. By default one is named as she is, and more are numbered.
-    """
+    function: Callable[[Any], Any]
 
-    name: str
-    actions: Any
-    cost: Expression | None = None
-    payoff: Expression | None = None
-    coordinates: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if isinstance(self.actions, Mapping):
-            bounds = [_as_pair(pair, name) for name, pair in self.actions.items()]
-            box = Box([pair[0] for pair in bounds], [pair[1] for pair in bounds])
-            settle(self, coordinates=tuple(self.actions), actions=box)
-        if not isinstance(self.actions, ActionSet):
-            raise InputError(
-                f"the actions of {self.name} must be a set such as Box(0, 1), or {{name: (lower, upper)}}."
-            )
-        size = self.actions.dimension
-        settle(self, coordinates=tuple(self.coordinates or coordinate_names(self.name, size)))
-        if len(self.coordinates) != size:
-            raise InputError(f"{self.name} names {len(self.coordinates)} coordinates for a set that has {size}.")
-
-    def document(self) -> dict[str, Any]:
-        """Her table in a scenario file."""
-        actions, names = self.actions, list(self.coordinates)
-        table: dict[str, Any]
-        if type(actions) is Box:
-            table = {"actions": {name: [actions.lower[at], actions.upper[at]] for at, name in enumerate(names)}}
-        elif type(actions) is Ball:
-            table = {"actions": names, "ball": settings(actions)}
-        elif type(actions) in (Budget, Simplex):
-            table = {"actions": names, "total" if actions.flat else "budget": actions.total, "caps": actions.caps}
-        else:
-            table = {"actions": names, "set": actions}
-        return table | ({"cost": self.cost} if self.payoff is None else {"payoff": self.payoff})
+    def __call__(self, profile: Any) -> Any:
+        return self.function(profile)
 
 
 @dataclass(frozen=True, eq=False)
 class ContinuousGame(Game):
-    """A game in which each player chooses a point of a convex set.
+    """A game in which each player picks a point of a convex set.
 
-    Write functions with NumPy and they are compiled; any other function runs too, round by round.
+    Functions that are written with NumPy are compiled. Any other function runs too, round by round.
 
     Attributes:
-        players: In the order of their coordinates in a profile.
-        parameters: Numbers by name, for formulas and functions to read.
-        quantities: Further figures by name, such as a price or a surplus, as formulas or functions.
-        costs: A function that gives all players' costs at once, in shape (players,). It replaces their own objectives,
-            and is quicker for a large market.
+        players: Each with her actions, and with her objective unless `costs` or `payoffs` gives it.
+        parameters: Named numbers that formulas and functions may read.
+        quantities: Further things to measure, such as a price or a surplus, each as a formula or a function.
+        costs: A function that gives every player's cost at once, which is quicker for a large market.
         payoffs: The same for payoffs.
         market: For a game from the catalogue, the table that describes it in a scenario file.
-        notes: What a page should say of how the game was read.
+        notes: What a reader should know of how the game was read from a file.
     """
 
     players: Sequence[Player]
@@ -104,24 +65,26 @@ class ContinuousGame(Game):
     payoffs: Callable[..., Any] | None = None
     market: Mapping[str, Any] | None = None
     notes: Sequence[str] = ()
+    _objectives: Sequence["_Function"] = field(init=False, repr=False)
+    _quantities: Sequence["_Function"] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         values = {name: as_array(value, f"the parameter {name}")[()] for name, value in self.parameters.items()}
-        settle(self, players=tuple(self.players), parameters=values)
+        settle(self, players=tuple(as_list(self.players, "the players")), parameters=values)
         if not self.players:
             raise InputError("the game has no players. Add one.")
+        for player in self.players:
+            if not isinstance(player, Player):
+                raise InputError(f"each player must be a Player(name, actions, ...), got {player!r:.60}.")
         if self.dimension > MOST_COORDINATES:
             raise InputError(f"the game has {self.dimension:,} coordinates, and the limit is {MOST_COORDINATES:,}.")
-        _check_unique("player", self.names)
-        _check_unique("coordinate or parameter", [*self.coordinates, *self.parameters])
+        check_distinct("player", self.names)
+        check_distinct("coordinate or parameter", [*self.coordinates, *self.parameters])
         for player in self.players:
             given = [player.cost, player.payoff, self.costs, self.payoffs]
             if sum(objective is not None for objective in given) != 1:
                 raise InputError(f"{player.name} needs either a cost or a payoff, and only one.")
         settle(self, _objectives=self._bind_objectives(), _quantities=self._bind_quantities())
-
-    _objectives: Sequence["_Bound"] = field(init=False, repr=False)
-    _quantities: Sequence["_Bound"] = field(init=False, repr=False)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -135,10 +98,10 @@ class ContinuousGame(Game):
     def sets(self) -> tuple[ActionSet, ...]:
         return tuple(player.actions for player in self.players)
 
-    @cached_property
-    def ranges(self) -> tuple[range, ...]:
-        """The positions of each player's coordinates in a profile."""
-        return tuple(range(own.start, own.stop) for own in self.slices)
+    @property
+    def centre(self) -> Any:
+        """The profile at the centre of every player's set."""
+        return np.concatenate([actions.centre for actions in self.sets])
 
     @cached_property
     def signs(self) -> np.ndarray:
@@ -174,12 +137,7 @@ class ContinuousGame(Game):
         changed = copy.copy(self)
         for name in ("probed", "traced", "obstacle"):
             vars(changed).pop(name, None)
-        settle(
-            changed,
-            _objectives=[
-                _Bound("the objectives", len(self.players), [WHOLE], lambda **given: objectives(given[WHOLE]))
-            ],
-        )
+        settle(changed, _objectives=[self._bind(OfProfile(objectives), "the objectives", len(self.players))])
         return changed
 
     def objectives(self, profile: Any) -> Any:
@@ -207,14 +165,12 @@ class ContinuousGame(Game):
             raise self._undefined(f"an objective fails ({error})", profile) from error
         if np.isfinite(values).all():
             return values
-        kinds = [f"the {self.objective_name(player)} of {name}" for player, name in enumerate(self.names)]
-        raise self._undefined(f"{[*kinds, *self.quantities][np.argmin(np.isfinite(values))]} is undefined", profile)
+        objectives = [f"the {self.objective_name(player)} of {name}" for player, name in enumerate(self.names)]
+        first_undefined = [*objectives, *self.quantities][np.argmin(np.isfinite(values))]
+        raise self._undefined(f"{first_undefined} is undefined", profile)
 
     def _undefined(self, what: str, profile: np.ndarray) -> InputError:
-        pairs = zip(self.coordinates[:COORDINATES_SHOWN], profile, strict=False)
-        point = ", ".join(f"{name} = {value:.6g}" for name, value in pairs) + ", ..." * (
-            len(profile) > COORDINATES_SHOWN
-        )
+        point = point_in_words(self.coordinates, profile)
         return InputError(f"{what} at {point}. Narrow the action sets, or define it there.")
 
     @cached_property
@@ -235,13 +191,8 @@ class ContinuousGame(Game):
 
         A trace counts only if it agrees with the functions themselves at several points.
         """
-        if is_symbolic(
-            [
-                *(actions.centre for actions in self.sets),
-                *(actions.inner_radius for actions in self.sets),
-                *self.parameters.values(),
-            ]
-        ):
+        sizes_of_sets = [(actions.centre, actions.inner_radius) for actions in self.sets]
+        if is_symbolic([*sizes_of_sets, *self.parameters.values()]):
             return None
         points, expected = self.probed
         try:
@@ -250,21 +201,17 @@ class ContinuousGame(Game):
             traced = np.concatenate([objectives, quantities])
         except Exception as error:  # Whatever stops a user's function here, it ran on plain numbers just above.
             return reason_untraceable(error)
-        evaluate, more = (
-            vectorised(profile, lift(traced)),
-            self._scattered(SCREENED_NUMBERS // self.dimension // len(self.players)),
-        )
-        for point in more[~np.isfinite(evaluate(more)).all(axis=1)]:
+        evaluate = vectorised(profile, lift(traced))
+        screened = self._scattered(SCREENED_NUMBERS // self.dimension // len(self.players))
+        for point in screened[~np.isfinite(evaluate(screened)).all(axis=1)]:
             self.check_defined(point)
-        found = evaluate(points)
-        if (np.abs(found - expected) <= 1e-8 * np.abs(expected).max(axis=0)).all():
-            return None
-        return "its trace disagrees with the function itself, as when it is random or keeps state"
+        agrees = np.abs(evaluate(points) - expected) <= TRACE_AGREEMENT * np.abs(expected).max(axis=0)
+        return None if agrees.all() else TRACE_DISAGREES
 
     def _scattered(self, count: int) -> np.ndarray:
         """Profiles all over the sets, many of them just inside an edge. On the very edge nobody plays."""
-        centre = np.concatenate([actions.centre for actions in self.sets])
-        span = np.concatenate([actions.span for actions in self.sets])
+        centre, span = self.centre, np.concatenate([actions.span for actions in self.sets])
+        # An offset past half the span lies outside, and is projected onto the edge.
         offsets = np.random.default_rng(0).uniform(-0.7, 0.7, (count, self.dimension))
         nearest = np.reshape([self.project(centre + span * offset) for offset in offsets], offsets.shape)
         return centre + (1 - 1e-6) * (nearest - centre)
@@ -275,7 +222,7 @@ class ContinuousGame(Game):
         places: dict[str, int | slice] = {PROFILE: slice(None), **dict(zip(self.names, self.slices, strict=True))}
         return places | {name: index for index, name in enumerate(self.coordinates)}
 
-    def _bind_objectives(self) -> list["_Bound"]:
+    def _bind_objectives(self) -> list["_Function"]:
         if joint := self.costs or self.payoffs:
             return [self._bind(joint, "the objectives", len(self.players))]
         return [
@@ -283,29 +230,29 @@ class ContinuousGame(Game):
             for player in self.players
         ]
 
-    def _bind_quantities(self) -> list["_Bound"]:
+    def _bind_quantities(self) -> list["_Function"]:
         return [self._bind(expression, f"the quantity {name}") for name, expression in self.quantities.items()]
 
-    def _bind(self, expression: Any, what: str, size: int = 1) -> "_Bound":
+    def _bind(self, expression: Any, what: str, size: int = 1) -> "_Function":
         with at(what):
+            if isinstance(expression, OfProfile):
+                return _Function(what, size, [WHOLE_PROFILE], lambda **values: expression(values[WHOLE_PROFILE]))
             if isinstance(expression, str):
-                formula, known = Formula(expression), {*self.coordinates, *self.parameters}
-                bound = _Bound(what, size, sorted(formula.names), lambda **values: formula.evaluate(values))
-            elif callable(expression):
-                known = {*self._places, *self.parameters}
-                arguments = inspect.signature(expression).parameters.values()
-                wanted = [item.name for item in arguments if item.name in known or item.default is item.empty]
-                bound = _Bound(what, size, wanted, expression)
-            else:
+                formula = Formula(expression)
+                names = sorted(formula.names)
+                check_known("name", names, [*self.coordinates, *self.parameters])
+                return _Function(what, size, names, lambda **values: formula.evaluate(values))
+            if not callable(expression):
                 raise InputError(f"expected a formula in quotes or a function, got {expression!r:.60}.")
-            for name in bound.names:
-                if name not in known:
-                    raise unknown("name", name, sorted(known))
-        return bound
+            known = self._places | dict.fromkeys(self.parameters)
+            arguments = inspect.signature(expression).parameters.values()
+            names = [item.name for item in arguments if item.name in known or item.default is item.empty]
+            check_known("name", names, known)
+            return _Function(what, size, names, expression)
 
-    def _evaluate(self, functions: Sequence["_Bound"], profile: Any) -> Any:
+    def _evaluate(self, functions: Sequence["_Function"], profile: Any) -> Any:
         profile = profile if isinstance(profile, Symbolic) else stack(profile)
-        values = {**self.parameters, WHOLE: profile}
+        values = {**self.parameters, WHOLE_PROFILE: profile}
         results = []
         for function in functions:
             for name in function.names:
@@ -320,7 +267,7 @@ class ContinuousGame(Game):
 
 
 @dataclass(frozen=True)
-class _Bound:
+class _Function:
     """A formula or function with the names that it reads."""
 
     what: str
@@ -329,22 +276,24 @@ class _Bound:
     call: Callable[..., Any]
 
 
+def as_continuous(given: Game | HasGame) -> ContinuousGame:
+    """The game over convex sets that a game or a scenario is, or is a grid on, net of any payments."""
+    if (game := as_game(given).continuous) is None:
+        raise InputError(
+            "this needs a market or another continuous game, with no shared constraints. cajole.solve() takes any game."
+        )
+    return game
+
+
+def point_in_words(coordinates: Sequence[str], values: np.ndarray, most: int = COORDINATES_SHOWN) -> str:
+    """Such as `q1 = 2, q2 = 3.5`, cut short after the `most` coordinates."""
+    pairs = [f"{name} = {value:.6g}" for name, value in zip(coordinates[:most], values, strict=False)]
+    return ", ".join(pairs if len(coordinates) <= most else [*pairs, "..."])
+
+
 def reason_untraceable(error: BaseException) -> str:
     """Why a trace failed, in words. NumPy wraps our own explanation in an error of its own."""
     for cause in (error, error.__cause__):
         if isinstance(cause, Untraceable):
             return str(cause)
     return f"it fails on symbols with {type(error).__name__}: {error!s:.100}"
-
-
-def _as_pair(bounds: Any, coordinate: str) -> Sequence[Any]:
-    """A lower and an upper bound, which the box checks further."""
-    if isinstance(bounds, str | Mapping) or not hasattr(bounds, "__len__") or len(bounds) != 2:
-        raise InputError(f"[lower, upper] of {coordinate} must have shape (2,), got {bounds!r:.60}.")
-    return list(bounds)
-
-
-def _check_unique(what: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"the {what} {name!r} occurs {count} times. Give each its own name.")

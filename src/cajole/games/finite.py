@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cajole.checks import as_array
+from cajole.checks import as_array, as_list
 from cajole.engine.tables import lookup
 from cajole.errors import InputError, TooLargeError, unknown
 from cajole.games.exact import fractions, over_common_denominator, quotients, spelled
@@ -91,8 +91,10 @@ class FiniteGame(Game):
             rounded, digits = floats_and_written(written)
             if np.array_equal(rounded, floats):
                 exact = digits
-        players = [""] * len(shape) if players is None else players
-        actions = [[""] * count for count in shape] if actions is None else actions
+        players = [""] * len(shape) if players is None else as_list(players, "the players")
+        if actions is None:
+            actions = [[""] * count for count in shape]
+        actions = [as_list(labels, "each player's actions") for labels in as_list(actions, "the actions")]
         if len(players) != len(shape):
             raise InputError(f"the payoffs are for {len(shape)} players, but {len(players)} are named.")
         if (counts := tuple(map(len, actions))) != shape:
@@ -132,15 +134,15 @@ class FiniteGame(Game):
         return lookup(self.payoffs, (player, *actions))
 
     def document(self) -> dict[str, Any]:
-        table: dict[str, Any] = {
-            **({"title": self.title} if self.title else {}),
-            "players": list(self.players),
-            "actions": [list(labels) for labels in self.actions],
-            "payoffs": (self.payoffs if self.written is self.payoffs else spelled(self.written)).tolist(),
-        }
+        table: dict[str, Any] = {"title": self.title} if self.title else {}
+        table["players"] = list(self.players)
+        table["actions"] = [list(labels) for labels in self.actions]
+        table["payoffs"] = (self.payoffs if self.written is self.payoffs else spelled(self.written)).tolist()
         if self.quantities:
             table["quantities"] = {name: values.tolist() for name, values in self.quantities.items()}
-        return {"game": table if self.error is None else {**table, "error": self.error.tolist()}}
+        if self.error is not None:
+            table["error"] = self.error.tolist()
+        return {"game": table}
 
     @property
     def welfare(self) -> np.ndarray:
@@ -243,7 +245,8 @@ class FiniteGame(Game):
             net[payer] -= numerators * (common // own_denominator)
             net[payee] += numerators * (common // own_denominator)
             denominator = common
-        return replace(self, payoffs=quotients(net, denominator), written=None)  # type: ignore[arg-type]
+        payoffs = quotients(net, denominator)
+        return replace(self, payoffs=payoffs, written=payoffs)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, FiniteGame):

@@ -6,7 +6,7 @@ from copy import deepcopy
 from functools import cached_property
 from itertools import accumulate, pairwise
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -201,7 +201,7 @@ class Game(ABC):
 
     @property
     def dimension(self) -> int:
-        """How many coordinates a profile has."""
+        """The length of a profile."""
         return len(self.coordinates)
 
     @property
@@ -227,7 +227,7 @@ class Game(ABC):
         return ", ".join(f"{value:.6g}" for value in self.sets[player].points[action])
 
     def objective_name(self, player: int) -> str:
-        """ "cost" or "payoff", for the player at this position."""
+        """Whether the player at that position has a "cost" or a "payoff"."""
         return "cost" if self.signs[player] > 0 else "payoff"
 
     def table(self) -> "FiniteGame":
@@ -251,6 +251,23 @@ class Game(ABC):
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
+
+
+class HasGame(Protocol):
+    """A scenario, which stands for the game that its learners play: on its grid, and net of its payments."""
+
+    @property
+    def played(self) -> Game: ...
+
+
+def as_game(given: Game | HasGame) -> Game:
+    """A game itself, or the one that is played in a scenario."""
+    game = getattr(given, "played", given)
+    if not isinstance(game, Game):
+        raise InputError(
+            f"expected a game or a scenario, got {type(given).__name__}. cajole.load() reads a file or an example."
+        )
+    return game
 
 
 def coordinate_names(player: str, count: int) -> list[str]:

@@ -20,6 +20,8 @@ from cajole.games.menu import Menu
 from cajole.games.tabulate import Outcomes, outcomes_at_each_profile, tabulate
 
 MOST_POINTS = 100_001
+ROUNDING = 1e-9
+"""Values that differ by less than this share of a grid's step, or of their own size, are the same."""
 MOST_PROFILES_LOOKED_UP = 1 << 14
 """A round looks its outcome up among so many, whose table takes about a megabyte and so stays near the processor."""
 
@@ -88,13 +90,13 @@ class Grid(Transform):
         """A typed price such as 1.3 meets the grid's own only up to rounding."""
         menus = [actions for actions in self.sets if actions.finite]
         gaps = [np.diff(np.unique(column)) for menu in menus for column in menu.points.T]
-        return 1e-9 * min((float(gap.min()) for gap in gaps if gap.size), default=0.0)
+        return ROUNDING * min((float(gap.min()) for gap in gaps if gap.size), default=0.0)
 
 
 def _menu(actions: Any, grid: Any) -> Menu:
     if actions.finite:
         raise InputError("her actions are finite already. Leave out the grid.")
-    if np.ndim(grid):
+    if np.iterable(grid) and not isinstance(grid, str):
         menu = Menu(grid)
         if menu.dimension != actions.dimension:
             raise InputError(f"each action needs {actions.dimension} number(s), got {menu.dimension}.")
@@ -111,9 +113,11 @@ def _menu(actions: Any, grid: Any) -> Menu:
     axes = np.meshgrid(*map(np.linspace, lower, upper, counts), indexing="ij")
     points = np.column_stack([axis.ravel() for axis in axes])
     points = points[_inside(actions, points)]
+    if not len(points):
+        raise InputError(f"with {count} along each coordinate, none lies in her set. Use more, or list her actions.")
     return Menu(points[:, 0] if actions.dimension == 1 else points)
 
 
 def _inside(actions: Any, points: np.ndarray) -> np.ndarray:
     nearest = stack([actions.project(point) for point in points])
-    return np.isclose(nearest, points, rtol=1e-9, atol=1e-9 * np.ptp(points, axis=0)).all(axis=1)
+    return np.isclose(nearest, points, rtol=ROUNDING, atol=ROUNDING * np.ptp(points, axis=0)).all(axis=1)

@@ -40,12 +40,12 @@ class Menu:
 
     @property
     def size(self) -> int:
-        """How many actions it has."""
+        """The number of actions."""
         return len(self.values)
 
     @property
     def dimension(self) -> int:
-        """How many coordinates each has."""
+        """The number of coordinates of an action."""
         return self.points.shape[1]
 
     @property

@@ -3,21 +3,22 @@
 from typing import Any
 
 from cajole.engine.symbolic import stack
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame, OfProfile
 from cajole.games.game import Game
+from cajole.games.player import Player
 from cajole.games.sets import Box
 
 
 def opening_round(game: Game) -> ContinuousGame:
     """The first round of `game` under one draw of its values, with each menu widened to the box around it."""
+    sets = [Box(actions.lower, actions.upper) if actions.finite else actions for actions in game.sets]
     players = [
-        Player(
-            name, Box(actions.lower, actions.upper) if actions.finite else actions, coordinates=game.coordinates[own]
-        )
-        for name, actions, own in zip(game.names, game.sets, game.slices, strict=True)
+        Player(name, actions, coordinates=game.coordinates[own])
+        for name, actions, own in zip(game.names, sets, game.slices, strict=True)
     ]
 
-    def payoffs(x: Any) -> Any:
-        return -game.signs * stack(game.step(game.init(), game.sample_values(), x)[1])
+    def payoffs(profile: Any) -> Any:
+        _, objectives, _ = game.step(game.init(), game.sample_values(), profile)
+        return -game.signs * stack(objectives)
 
-    return ContinuousGame(players, payoffs=payoffs)
+    return ContinuousGame(players, payoffs=OfProfile(payoffs))

@@ -26,10 +26,10 @@ def check_game(game: Any) -> None:
 def _check_own(game: Game) -> None:
     """Name what is wrong with its `names` or its `sets`, or with what its `step` returns for one profile."""
     with at(type(game).__name__):
-        names, sets = getattr(game, "names", None), getattr(game, "sets", None)
-        if not (_is_list_of(names, str) and len(set(names or ())) == len(names or ())):
+        names, sets = getattr(game, "names", ()), getattr(game, "sets", ())
+        if not (_is_list_of(names, str) and len(set(names)) == len(names)):
             raise InputError('`names` must give each player a name of her own, as in ("north", "south").')
-        if not (_is_list_of(sets, Menu | ActionSet) and len(game.sets) == len(game.names)):
+        if not (_is_list_of(sets, Menu | ActionSet) and len(sets) == len(names)):
             raise InputError(f"`sets` must have a Menu or a Box for each of the {len(game.names)} players.")
         middle = [actions.points[actions.size // 2] if actions.finite else actions.centre for actions in game.sets]
         before = dict(vars(game))

@@ -1,6 +1,6 @@
 """A game net of side payments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,8 @@ from cajole.errors import at
 from cajole.games.auction.samples import some_rounds
 from cajole.games.continuous import ContinuousGame
 from cajole.games.finite import FiniteGame
-from cajole.games.game import Game, State, Transform
-from cajole.games.payment import Transfer, net_table
+from cajole.games.game import Game, HasGame, State, Transform, as_game
+from cajole.games.payment import Payment, Transfer, transfers
 from cajole.games.tabulate import tabulate
 
 
@@ -69,19 +69,26 @@ class Paid(Transform):
     def table(self) -> FiniteGame:
         if any(actions.dimension > 1 for actions in self.sets):
             return tabulate(self)
-        return net_table(self.game.table(), self.transfers)
+        table = self.game.table()
+        return table.net_of(self._amounts_by_profile()) if self.transfers else table
 
     def net_payoffs(self) -> np.ndarray:
         """The payoffs of `table()`, in floating point. That is many times quicker than keeping them exact."""
         if any(actions.dimension > 1 for actions in self.sets):
             return tabulate(self).payoffs
-        payoffs, profiles = self.game.table().payoffs.copy(), np.indices(self.shape, sparse=True)
+        payoffs = self.game.table().payoffs.copy()
+        for payer, payee, amounts in self._amounts_by_profile():
+            payoffs[payer] -= amounts
+            payoffs[payee] += amounts
+        return payoffs
+
+    def _amounts_by_profile(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each transfer's payer and payee, and its amounts as an array that broadcasts to the game's shape."""
+        profiles = np.indices(self.shape, sparse=True)
         for number, transfer in enumerate(self.transfers, 1):
             with at(f"payment {number}"):
                 amounts = transfer.checked_amounts(profiles)
-            payoffs[transfer.payer] -= amounts
-            payoffs[transfer.payee] += amounts
-        return payoffs
+            yield transfer.payer, transfer.payee, amounts
 
     @cached_property
     def continuous(self) -> ContinuousGame | None:
@@ -96,3 +103,20 @@ class Paid(Transform):
             receipts[transfer.payer] = receipts[transfer.payer] - amount
             receipts[transfer.payee] = receipts[transfer.payee] + amount
         return -self.signs * stack(receipts)
+
+
+def paid(
+    game: Game | HasGame, payments: Iterable[Payment], parameters: Mapping[str, float] | None = None
+) -> FiniteGame:
+    """The payoff table of a game net of side payments. Exact payoffs stay exact.
+
+    Args:
+        game: A finite game, or another game or a scenario that has a payoff table.
+        payments: Who pays whom, and how much.
+        parameters: Named numbers that their formulas read.
+
+    Raises:
+        InputError: If the game has no table, or an amount is negative or undefined at some profile.
+    """
+    game = as_game(game)
+    return Paid(game, transfers(game, payments, parameters)).table()

@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import MOST_MAGNITUDE, as_array, settle
+from cajole.checks import MOST_MAGNITUDE, as_array, check_known, settle
 from cajole.engine.symbolic import is_symbolic
 from cajole.engine.tables import lookup
-from cajole.errors import InputError, at, listing, unknown
-from cajole.games.auction.samples import keenest_values
-from cajole.games.finite import FiniteGame
+from cajole.errors import InputError, at, listing
+from cajole.games.auction.samples import keenest_values, moves_rich_in_ends
 from cajole.games.formula import Formula, evaluate
 from cajole.games.game import Game, State
 
 MOST_PROFILES_CHECKED = 1 << 16
 PROFILES_SAMPLED = 1 << 12
+"""Where there are more profiles than can be checked, or values are random, an amount is checked at so many."""
+ROUNDING = 1e-14
+"""An amount may fall below 0 by this share of the largest, as 0.3 - 3 * 0.1 does."""
 
 Profiles = Sequence[int | np.ndarray]
 """Each player's action indices, as numbers or as arrays that broadcast together."""
@@ -62,6 +64,9 @@ class Transfer:
     Attributes:
         payer: Her position, from 0.
         payee: The same.
+        amount: The tree of a formula, or an array.
+        variables: The name of each coordinate, with the position of its player.
+        rounding: How far below 0 an amount may be, and yet count as 0.
         drawn: The random values that the amount reads, each with the position of its bidder.
         reads_winners: Whether it reads who won.
     """
@@ -76,6 +81,7 @@ class Transfer:
         if clashes := self.variables.keys() & parameters.keys():
             raise InputError(f"the parameter {min(clashes)} has the name of a player's action. Rename it.")
         self.resolution = self.rounding = game.resolution
+        # Only where each picks one number from a list can amounts be checked, or given, by profile.
         self._indexed = game.finite and game.dimension == len(game.names)
         formula = Formula(payment.amount) if isinstance(payment.amount, str) else None
         self._names = formula.names - self.constants.keys() if formula else set()
@@ -128,7 +134,7 @@ class Transfer:
         read |= dict(sorted(self._read(variables).items()))
         amounts = np.where(possible, self.amount_at({**variables, **read}), 0.0)
         amounts, *columns = np.broadcast_arrays(amounts, *read.values())
-        rounding = max(self.resolution, 1e-14 * min(amounts.max(), MOST_MAGNITUDE))
+        rounding = max(self.resolution, ROUNDING * min(amounts.max(), MOST_MAGNITUDE))
         wrong = ~((amounts >= -rounding) & (amounts <= MOST_MAGNITUDE))
         if wrong.any():
             first = wrong.argmax()
@@ -148,7 +154,7 @@ class Transfer:
             amounts = self.checked_in(*auction.rounds_to_check)
         else:
             amounts = self.checked_amounts(_profiles_to_check(self.game.shape, self.players))
-        self.rounding = max(self.resolution, 1e-14 * amounts.max())
+        self.rounding = max(self.resolution, ROUNDING * amounts.max())
 
     @cached_property
     def players(self) -> list[int]:
@@ -171,13 +177,13 @@ class Transfer:
 
     def _round_at(self, profiles: Profiles) -> tuple[State, list[Any]]:
         actions = [self.action_values(player)[played] for player, played in enumerate(profiles)]
-        return keenest_values(self.game.auction) if self.game.auction else self.game.sample_values(), actions
+        values = keenest_values(self.game.auction) if self.game.auction else self.game.sample_values()
+        return values, actions
 
     def _checked_tree(self, formula: Formula) -> ast.expr:
         first_actions = [actions.lower for actions in self.game.sets]
         known = [*self.game.variables(self.game.sample_values(), list(np.concatenate(first_actions))), *self.parameters]
-        if strangers := formula.names.difference(known):
-            raise unknown("name", min(strangers), known)
+        check_known("name", sorted(formula.names), known)
         if not self._indexed or is_symbolic(list(self.constants.values())):
             return formula.tree
         for node in ast.walk(formula.tree):
@@ -222,31 +228,6 @@ def transfers(game: Game, payments: Iterable[Payment], parameters: Mapping[str, 
     return checked
 
 
-def paid(game: FiniteGame, payments: Iterable[Payment], parameters: Mapping[str, float] | None = None) -> FiniteGame:
-    """A finite game net of payments. Exact payoffs stay exact.
-
-    Args:
-        game: The game.
-        payments: Who pays whom, and how much at each profile.
-        parameters: The numbers that their formulas read, by name.
-
-    Returns:
-        The paid game, of the same shape.
-    """
-    return net_table(game, transfers(game, payments, parameters))
-
-
-def net_table(table: FiniteGame, checked: Sequence[Transfer]) -> FiniteGame:
-    """`table` net of transfers that were checked against it, or against the auction that it tabulates."""
-    if not checked:
-        return table
-    profiles, amounts = np.indices(table.shape, sparse=True), []
-    for number, transfer in enumerate(checked, 1):
-        with at(f"payment {number}"):
-            amounts.append((transfer.payer, transfer.payee, transfer.checked_amounts(profiles)))
-    return table.net_of(amounts)
-
-
 def player_index(game: Game, player: int | str) -> int:
     """The index from 0 of a player who is named, or numbered from 1."""
     if isinstance(player, str):
@@ -277,7 +258,7 @@ def _profiles_to_check(shape: tuple[int, ...], players: list[int]) -> Profiles:
     """All profiles if they are few, or else a sample rich in extreme ones. Simulation checks each one that it meets."""
     if math.prod(shape[player] for player in players) <= MOST_PROFILES_CHECKED:
         return profiles_of(shape, players)
-    draws = dict(
-        zip(players, np.random.default_rng(0).uniform(-0.5, 1.5, (len(players), PROFILES_SAMPLED)), strict=True)
-    )
-    return [np.clip(draws.get(player, 0) * count, 0, count - 1).astype(int) for player, count in enumerate(shape)]
+    counts = np.array([[shape[player]] for player in players])
+    sampled = moves_rich_in_ends(np.random.default_rng(0), np.repeat(counts, PROFILES_SAMPLED, axis=1))
+    moves = dict(zip(players, sampled, strict=True))
+    return [moves.get(player, 0) for player in range(len(shape))]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cajole.checks import as_array
-from cajole.errors import InputError, unknown
+from cajole.checks import as_array, check_known
+from cajole.errors import InputError
 from cajole.games.exact import MOST_MAGNITUDE, SAFE_DIGITS, fractions
 
 OUTLIER_RATIO = 1e4
@@ -62,9 +62,7 @@ def read_quantities(quantities: Mapping[str, ArrayLike], shape: tuple[int, ...])
 def read_error(error: Any, players: Sequence[str], shape: tuple[int, ...]) -> np.ndarray | None:
     """The error of each payoff, or None if all are zero."""
     if isinstance(error, Mapping):
-        for name in error:
-            if name not in players:
-                raise unknown("player", name, players)
+        check_known("player", error, players)
         by_player = [error.get(name, 0) for name in players]
     elif isinstance(error, list | tuple) or np.ndim(error):
         by_player = list(error)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -103,11 +103,14 @@ class Box(ActionSet):
 
     lower: Any
     upper: Any
+    _free: np.ndarray = field(init=False, repr=False)
+    _finite_bounds: tuple[Any, Any] = field(init=False, repr=False)
 
     separable = True
 
     def __post_init__(self) -> None:
-        (lower, no_floor), (upper, no_ceiling) = as_bounds(self.lower, "lower"), as_bounds(self.upper, "upper")
+        lower, no_floor = as_bounds(self.lower, "lower")
+        upper, no_ceiling = as_bounds(self.upper, "upper")
         if not (lower.size and upper.size):
             raise InputError("the bounds are empty. Give a lower and an upper bound for each coordinate.")
         shape = (max(lower.size, upper.size),)
@@ -125,12 +128,12 @@ class Box(ActionSet):
 
         require((low < high)[free], reversed_bounds)
         settle(self, lower=filled(lower, no_floor, -math.inf), upper=filled(upper, no_ceiling, math.inf))
-        settle(self, centre=(low + high) / 2, _free=free, _stand_ins=(low, high))
+        settle(self, centre=(low + high) / 2, _free=free, _finite_bounds=(low, high))
         settle(self, inner_radius=np.min(self.span[free]) / 2 if free.any() else 0.0)
 
     @property
     def free(self) -> np.ndarray:
-        return self._free  # type: ignore[attr-defined]
+        return self._free
 
     @cached_property
     def room(self) -> Any:
@@ -138,7 +141,7 @@ class Box(ActionSet):
 
     @cached_property
     def span(self) -> Any:
-        low, high = self._stand_ins  # type: ignore[attr-defined]
+        low, high = self._finite_bounds
         return high - low
 
     @property
@@ -152,7 +155,7 @@ class Box(ActionSet):
         """In a box, each coordinate keeps its own reach away from each of its bounds."""
         at_lower, at_upper = (
             self.free * (reach * (1 + ROUNDING_ROOM * rounding) + 4 * rounding * abs(bound))
-            for bound in self._stand_ins  # type: ignore[attr-defined]
+            for bound in self._finite_bounds
         )
         lower, upper = self.lower + at_lower, self.upper - at_upper
         return lambda point: np.minimum(np.maximum(point, lower), upper)

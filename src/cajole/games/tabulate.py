@@ -53,6 +53,7 @@ def outcomes_at_each_profile(game: Game) -> Outcomes:
     def outcome(profile: Any) -> Any:
         _, objectives, quantities = game.step({}, {}, profile)
         shapes = {name: np.zeros(stack(quantity).shape) for name, quantity in quantities.items()}
+        # Only a step shows which quantities the game has.
         like[:] = np.zeros(stack(objectives).shape), shapes
         return flatten([objectives, quantities], like)
 

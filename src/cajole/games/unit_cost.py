@@ -17,6 +17,7 @@ RIVAL_SHARES = (1e-3, 0.03, 0.3, 1.0)
 DISTANCES = np.geomspace(1e-6, 1.0, 25)
 """How far above and below her lowest price a cost is looked for, as shares of her range or of that price."""
 ROUNDING = 1e-9
+"""Payoffs that differ by less than this share of their size are the same."""
 
 
 def unit_cost(game: Game, player: int, stated: float | None = None) -> tuple[float, float]:
@@ -54,14 +55,16 @@ def _costs(payoffs: Callable[[float], np.ndarray], lowest: float, span: float) -
     # Zero is among the prices, and the gap above it is not bridged, since a demand curve may have a pole there.
     below = lowest - max(span, abs(lowest)) * DISTANCES
     prices = np.unique([*below, 0.0, *(abs(lowest) * DISTANCES), *(lowest + span * DISTANCES)])[::-1]
-    signed = [(price, sign) for price in prices if abs(sign := np.sign(influence(price))) == 1]
+    signs = {price: np.sign(influence(price)) for price in prices}
+    signed = [(price, sign) for price, sign in signs.items() if sign in (-1, 1)]
     candidates = [
         brentq(lambda price: np.nan_to_num(influence(price)), low, high, xtol=1e-3 * ROUNDING * (high - low))
         for (high, sign), (low, next_sign) in pairwise(signed)
         if sign != next_sign and not low < 0 < high
     ]
     typical = np.nanmax(np.abs([0.0, *payoffs(lowest + span / 2), *payoffs(lowest)]))
-    for price in [*(price for price in candidates if price > 0), lowest, 0.0, *candidates]:
+    positive = [price for price in candidates if price > 0]
+    for price in [*positive, lowest, 0.0, *candidates]:
         if np.ptp(payoffs(price)) <= np.sqrt(ROUNDING) * typical:
             yield float(price)
 

@@ -14,7 +14,8 @@ from cajole.deception.theory.solution import DeceptionSolution
 from cajole.deception.theory.solve import solve_deception
 from cajole.engine.threads import Hardware
 from cajole.equilibria.continuous.nash import model_of
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame
+from cajole.games.player import Player
 from cajole.games.sets import Box
 from cajole.leaks.leak import Leak
 from cajole.papers.findings import Comparison, Correction, Findings

@@ -12,7 +12,8 @@ from cajole.equilibria.finite.efficiency import efficiency
 from cajole.equilibria.finite.stackelberg import pure_stackelberg
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Payment, paid
+from cajole.games.paid import paid
+from cajole.games.payment import Payment
 from cajole.papers.findings import Correction
 from cajole.papers.payments_numbers import CAP, EXACT, MARGIN
 from cajole.payments.auctions.first_price import equal_bids_revenue, first_price_equilibrium

@@ -14,8 +14,9 @@ from cajole.checks import as_array, as_count, as_number
 from cajole.engine.random import Random, Stream, SystemRandom, stream_starts
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame
 from cajole.games.game import View
+from cajole.games.player import Player
 from cajole.games.sets import MOST_COORDINATES
 from cajole.leaks.guard import Guard
 from cajole.learners.learner import Feedback, Seat, Turn

@@ -29,10 +29,8 @@ def sized_step(bot: DitheringBot, memory: State, feedback: Feedback, turn: Turn)
     gradient = memory["gradient"] + weight * (move @ move - memory["gradient"])
     # Each coordinate of a box may have its own units. In another set, unequal steps would move the rest point.
     widths = bot.seat.actions.span
-    if bot.seat.actions.separable:
-        reach = relative * widths * math.sqrt(len(widths)) / 2
-    else:
-        reach = np.linalg.norm(widths) / 2
+    by_coordinate = relative * widths * math.sqrt(len(widths)) / 2
+    reach = by_coordinate if bot.seat.actions.separable else np.linalg.norm(widths) / 2
     step = STRIDE * reach / turn.round**STRIDE_POWER / math.sqrt(gradient) if gradient else 0.0
     return float(gradient), _with_step(turn, step)
 

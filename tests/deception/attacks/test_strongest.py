@@ -14,8 +14,9 @@ from cajole.deception.attacks.strongest import best_coupling, best_matrix_gain, 
 from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import InputError
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame
 from cajole.games.markets import cournot
+from cajole.games.player import Player
 from cajole.leaks.defences import Refresh
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario

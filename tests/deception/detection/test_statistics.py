@@ -39,7 +39,7 @@ def least_squares(dither, responses):
     """With a constant: the slopes, and the sandwich for each response."""
     regressors = np.column_stack([dither, np.ones(len(dither))])
     reach = np.linalg.pinv(regressors)
-    residuals = responses - regressors @ reach @ responses
+    residuals = responses - regressors @ (reach @ responses)
     correction = len(dither) / (len(dither) - regressors.shape[1])
     return (reach @ responses)[:-1].T, np.array(
         [(reach * row**2 @ reach.T)[:-1, :-1] * correction for row in residuals.T]

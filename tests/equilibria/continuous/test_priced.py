@@ -35,6 +35,12 @@ def test_each_firm_sets_her_marginal_profit_to_the_charge(formula, output, multi
     assert nash.multipliers["limit1"] == pytest.approx(multiplier)
 
 
+def test_a_coordinate_may_be_called_x():
+    players = [cajole.Player(name, cajole.Box(0, 12), payoff=f"{name} * (12 - x - y)") for name in "xy"]
+    game = Priced(cajole.ContinuousGame(players), [Constraint("cap", "x + y <= 6")])
+    assert cajole.solve(game).nash.actions == pytest.approx({"x": 3, "y": 3})
+
+
 def test_learners_keep_the_limit_under_a_leak_and_rest_where_theory_says():
     scenario = Scenario(duopoly("a + b <= 6"), [Leak("a", "b", 0.5)], radius=0.2, runs=32)
     # The victim feels 12 - a - 2.5 b less 1.5 multipliers, and the deceiver 12 - 2 a - b less one.

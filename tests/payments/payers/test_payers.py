@@ -12,7 +12,8 @@ from cajole.equilibria.finite.pure import pure_nash
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.finite import FiniteGame
-from cajole.games.payment import Payment, paid
+from cajole.games.paid import paid
+from cajole.games.payment import Payment
 from cajole.learners.no_regret import FiniteLearner
 from cajole.payments.auctions.policies import second_price_policy
 from cajole.payments.families import NOTHING, Policy, PolicyFamily

@@ -32,11 +32,9 @@ class Parties:
         game: ContinuousGame, victim: str | None, dithers: Sequence[str], suspects: Mapping[str, Sequence[str]]
     ) -> "Parties":
         """Columns belong to the player who is named, or whose coordinates their names end in."""
-        if not getattr(game, "continuous", False):
-            raise InputError("only a continuous game can price a coupling. Give one, or leave the game out.")
         own = _owner(game, dithers) if victim is None else game.index(victim)
         others = [game.index(name) if name in game.names else _owner(game, names) for name, names in suspects.items()]
-        if len(game.players) == 2 and len(others) == 1:
+        if len(game.names) == 2 and len(others) == 1:
             # Of two players, to know one is to know the other.
             if own is not None and others[0] is None:
                 others[0] = 1 - own

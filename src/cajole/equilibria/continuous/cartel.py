@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from cajole.engine.symbolic import symbols
 from cajole.equilibria.continuous.batch import finite
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.nash import model_of, nash_equilibria
 from cajole.equilibria.continuous.replies import MOST_POLISHED
 from cajole.equilibria.continuous.search import search
-from cajole.equilibria.continuous.traced import build_model
+from cajole.equilibria.continuous.traced import single_model
 from cajole.errors import SolverError
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame, as_continuous
+from cajole.games.game import Game, HasGame
+from cajole.games.player import Player
 from cajole.games.sets import Box
 
 
@@ -38,14 +39,13 @@ class Outcome:
         return cls(actions, model.objectives(actions[None])[0], model.quantities(actions[None])[0])
 
 
-@lru_cache(maxsize=4)
-def joint_optimum(game: ContinuousGame) -> Outcome:
+def joint_optimum(game: Game | HasGame) -> Outcome:
     """The profile with the greatest joint profit, or the least total cost, that a search of all the sets finds.
 
     The search also starts from every Nash equilibrium, so the players never earn less together than at any of those.
 
     Args:
-        game: A continuous game.
+        game: A continuous game or a scenario, as for `nash_equilibria`.
 
     Returns:
         Its actions by coordinate, objectives by player, and quantities.
@@ -53,14 +53,21 @@ def joint_optimum(game: ContinuousGame) -> Outcome:
     Raises:
         SolverError: If the total has no greatest value, as when it grows without limit.
     """
+    return _joint_optimum(as_continuous(game))
+
+
+@lru_cache(maxsize=4)
+def _joint_optimum(game: ContinuousGame) -> Outcome:
     sets = game.sets
     if game.dimension <= MOST_POLISHED and all(actions.separable for actions in sets):
         # As one player, the cartel also tries moves that need several members at once.
-        sets = (Box(*(np.concatenate([getattr(actions, end) for actions in sets]) for end in ("lower", "upper"))),)
+        lower = np.concatenate([actions.lower for actions in sets])
+        upper = np.concatenate([actions.upper for actions in sets])
+        sets = (Box(lower, upper),)
     members = [Player(f"member{place}", actions) for place, actions in enumerate(sets)]
     cartel = ContinuousGame(members, costs=lambda x: (game.signs @ game.objectives(x)) * np.ones(len(members)))
     honest = np.reshape([each.actions for each in nash_equilibria(game).found], (-1, game.dimension))
-    findings = search(build_model(cartel, symbols("none", 0), np.zeros((1, 0))), honest, team=True)
+    findings = search(single_model(cartel), honest, team=True)
     if not len(findings.verdicts):
         raise SolverError("no joint optimum was found: the total may grow without limit, or up to a jump.")
     model, candidates = model_of(game), np.concatenate([findings.equilibria.actions, honest])

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from cajole.engine.symbolic import Symbolic, is_symbolic, symbols
+from cajole.engine.symbolic import Symbolic, is_symbolic
 from cajole.equilibria.continuous.batch import at_rows
 from cajole.equilibria.continuous.continuum import extent_of
 from cajole.equilibria.continuous.model import Model
@@ -16,10 +16,11 @@ from cajole.equilibria.continuous.replies import FARTHEST, best_replies, on_jump
 from cajole.equilibria.continuous.scale import near
 from cajole.equilibria.continuous.search import HELD, SAME, Findings, search
 from cajole.equilibria.continuous.stability import Stability, feels_slopes, follow_flow
-from cajole.equilibria.continuous.traced import build_model
+from cajole.equilibria.continuous.traced import build_model, single_model
 from cajole.equilibria.continuous.variational import Inequality
 from cajole.errors import SolverError
-from cajole.games.continuous import ContinuousGame
+from cajole.games.continuous import ContinuousGame, as_continuous, point_in_words
+from cajole.games.game import Game, HasGame
 
 MOST_COORDINATES_NAMED = 6
 MOST_TRACED = 6
@@ -100,21 +101,26 @@ class ContinuousEquilibria:
         return self.found[0] if self.found else None
 
 
-@lru_cache(maxsize=4)
-def nash_equilibria(game: ContinuousGame) -> ContinuousEquilibria:
+def nash_equilibria(game: Game | HasGame) -> ContinuousEquilibria:
     """The Nash equilibria of a game. Finding none is an answer, and raises nothing.
 
     Payoffs are defined at each, and no player was found to have a better reply anywhere in her set, bounds and jumps
     included.
 
     Args:
-        game: A continuous game.
+        game: A continuous game, or a scenario of one. That counts net of its payments, and without its leaks or grid.
 
     Returns:
         Those that were found, with their stability, or else the reason why none was.
     """
+    return _equilibria_of(as_continuous(game))
+
+
+@lru_cache(maxsize=4)
+def _equilibria_of(game: ContinuousGame) -> ContinuousEquilibria:
     findings = _findings_of(game)
-    model, found = findings.model, list[Equilibrium]()
+    model = findings.model
+    found: list[Equilibrium] = []
     for place, (actions, verdict) in enumerate(zip(findings.equilibria.actions, findings.verdicts, strict=True)):
         covered = any(_lies_in(actions, each.extent, model) for each in found)
         if covered and verdict != Stability.STABLE:
@@ -126,9 +132,8 @@ def nash_equilibria(game: ContinuousGame) -> ContinuousEquilibria:
             continue
         found.append(Equilibrium.at(local, local.inequality(), actions, verdict, extent))
     complete = bool(findings.complete[0])
-    return ContinuousEquilibria(
-        found, complete, bool(is_convex(model)[0]), None if found else _why_none(model, complete)
-    )
+    reason = None if found else _why_none(model, complete)
+    return ContinuousEquilibria(found, complete, bool(is_convex(model)[0]), reason)
 
 
 def require_nash(game: ContinuousGame) -> np.ndarray:
@@ -174,16 +179,15 @@ def reached_from(model: Model, starts: np.ndarray) -> Model:
 
 @lru_cache(maxsize=4)
 def _findings_of(game: ContinuousGame) -> Findings:
-    return search(build_model(game, symbols("none", 0), np.zeros((1, 0))))
+    return search(single_model(game))
 
 
 @lru_cache(maxsize=2)
 def _findings_of_family(game: ContinuousGame, parameters: "_Same", values: bytes) -> Findings:
     numbers = [[actions.lower, actions.upper, actions.centre, actions.room] for actions in game.sets]
     if not is_symbolic(numbers):
-        centre = np.concatenate([actions.centre for actions in game.sets])
         with np.errstate(all="ignore"):
-            if game.obstacle or not is_symbolic([game.objectives(centre), game.measure(centre)]):
+            if game.obstacle or not is_symbolic([game.objectives(game.centre), game.measure(game.centre)]):
                 return _findings_of(game)
     return search(build_model(game, parameters.symbols, np.frombuffer(values).reshape(-1, parameters.symbols.size)))
 
@@ -217,7 +221,8 @@ def _why_none(model: Model, complete: bool) -> str:
             "mean, and give the scenario a `noise`."
         )
     verdict = "The game has no Nash equilibrium" if complete else "No Nash equilibrium was found"
-    replies, where = best_replies(model, actions), _named(game.coordinates, actions[0])
+    replies = best_replies(model, actions)
+    where = point_in_words(game.coordinates, actions[0], MOST_COORDINATES_NAMED)
     if np.isnan(replies.gains).any():
         player = int(np.isnan(replies.gains[0]).argmax())
         return f"{verdict}: at {where}, the {game.objective_name(player)} of {game.names[player]} is undefined."
@@ -227,13 +232,9 @@ def _why_none(model: Model, complete: bool) -> str:
         return f"{verdict}: {name} gains without limit by going ever further. Give her actions a bound."
     moved = np.where(model.owners == player, reply, actions[0])
     beside = "at or just beside" if on_jumps(model, moved[None])[0, own].any() else "at"
+    best_reply = point_in_words(game.coordinates[own], reply[own], MOST_COORDINATES_NAMED)
     return (
         f"{verdict} in pure actions. Nearest to one is {where}, and there {name} gains {replies.gains[0, player]:.4g} "
-        f"by leaving for her best reply, {beside} {_named(game.coordinates[own], reply[own])}. A game may have none "
+        f"by leaving for her best reply, {beside} {best_reply}. A game may have none "
         "if a cost jumps, or is not convex in its player's own action."
     )
-
-
-def _named(coordinates: Sequence[str], values: np.ndarray) -> str:
-    pairs = [f"{name} = {value:.6g}" for name, value in zip(coordinates, values, strict=True)]
-    return ", ".join(pairs if len(pairs) <= MOST_COORDINATES_NAMED else [*pairs[:MOST_COORDINATES_NAMED], "..."])

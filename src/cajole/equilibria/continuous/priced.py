@@ -4,7 +4,6 @@ The operator is one more player, who does not dither. Where all rest is the vari
 """
 
 import ast
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array
+from cajole.checks import as_array, check_distinct, check_known
 from cajole.engine.symbolic import Untraceable, is_symbolic, stack
 from cajole.equilibria.continuous.nash import model_of, nash_equilibria, require_nash
-from cajole.errors import InputError, SolverError, at, unknown
-from cajole.games.continuous import ContinuousGame, Player
+from cajole.errors import InputError, SolverError, at
+from cajole.games.continuous import ContinuousGame, OfProfile
 from cajole.games.formula import Formula, evaluate
 from cajole.games.game import Game, State, Transform
+from cajole.games.player import Player
 from cajole.games.sets import Box
 
 OPERATOR = "the operator"
@@ -54,7 +54,7 @@ class Constraint:
 
     @property
     def is_equation(self) -> bool:
-        """Whether it must hold with equality."""
+        """Whether it must hold exactly, so that its multiplier may have either sign."""
         return isinstance(self._comparison.ops[0], ast.Eq)
 
     @property
@@ -101,14 +101,16 @@ class Priced(Transform):
         known = [*game.coordinates, *self.parameters, *self.unpriced.quantities]
         for constraint in self.constraints:
             with at(f"the constraint {constraint.name}"):
-                if strangers := constraint.names.difference(known):
-                    raise unknown("name", min(strangers), known)
-        for name, count in Counter(constraint.name for constraint in self.constraints).items():
-            if count > 1:
-                raise InputError(f"the constraint {name!r} occurs {count} times. Give each its own name.")
+                check_known("name", sorted(constraint.names), known)
+        check_distinct("constraint", [constraint.name for constraint in self.constraints])
 
     def init(self) -> State:
-        return {"multipliers": self._equilibrium[self.dimension :], "recent": 0 * self._steps, "round": 0.0}
+        """The `multipliers`, the `recent` mean of each excess, and the number of rounds played."""
+        return {
+            "multipliers": self._equilibrium[self.dimension :],
+            "recent": np.zeros(len(self.constraints)),
+            "round": 0.0,
+        }
 
     def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
         _, objectives, quantities = self.game.step({}, values, profile)
@@ -155,11 +157,12 @@ class Priced(Transform):
         prices = [f"the multiplier of {constraint.name}" for constraint in self.constraints]
         operator = Player(OPERATOR, Box(self._floors, np.inf), coordinates=prices)
 
-        def costs(x: Any) -> Any:
-            charge = x[size:] @ self.excesses(x[:size])
-            return np.concatenate([game.signs * game.objectives(x[:size]) + charge, stack([-charge])])
+        def costs(profile: Any) -> Any:
+            actions, multipliers = profile[:size], profile[size:]
+            charge = multipliers @ self.excesses(actions)
+            return np.concatenate([game.signs * game.objectives(actions) + charge, stack([-charge])])
 
-        return ContinuousGame([*players, operator], costs=costs)
+        return ContinuousGame([*players, operator], costs=OfProfile(costs))
 
     def excesses(self, profile: Any) -> Any:
         """By how much each constraint is broken at `profile`."""
@@ -171,11 +174,12 @@ class Priced(Transform):
 
     @cached_property
     def _floors(self) -> np.ndarray:
+        """The least that each multiplier may be."""
         return np.array([-np.inf if constraint.is_equation else 0.0 for constraint in self.constraints])
 
     @cached_property
     def _equilibrium(self) -> np.ndarray:
-        centre = np.concatenate([actions.centre for actions in self.sets])
+        centre = self.unpriced.centre
         if is_symbolic([centre, self.unpriced.objectives(centre), self.excesses(centre)]):
             raise Untraceable("the operator starts from the equilibrium, which is solved for with plain numbers")
         if nash_equilibria(self.extended).first is None:

@@ -120,6 +120,11 @@ def build_model(game: ContinuousGame, parameters: Symbolic, values: np.ndarray) 
     return (Model if game.obstacle else TracedModel)(game, parameters, values)
 
 
+def single_model(game: ContinuousGame) -> Model:
+    """The model of a game of plain numbers, which is a family of one point."""
+    return build_model(game, symbols("none", 0), np.zeros((1, 0)))
+
+
 class _Trace:
     """A game's expressions, and the functions made of them, each when first needed. Copies of a model share it."""
 

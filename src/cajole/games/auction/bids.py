@@ -79,11 +79,12 @@ def buyers_grid(values: Sequence[RandomValue], tick: float, coarse_above: float 
 def sellers_grid(costs: Sequence[RandomValue], ceiling: float, tick: float, coarse_above: float | None) -> BidGrid:
     """From the ceiling down to the costs. If a cost lies above it, one offer does too, with which to stay out."""
     lowest = [min(cost.values) for cost in costs]
-    _check_count(ceiling - min(lowest), tick, coarse_above and coarse_above - min(lowest))
+    _check_count(ceiling - min(lowest), tick, None if coarse_above is None else coarse_above - min(lowest))
     highest_offer = last_winning = _ticks_within(ceiling, tick)
     if max(max(cost.values) for cost in costs) / tick > last_winning + ROUNDING:
         highest_offer += 1
-    limits = [min(-_ticks_within(-cost, tick), highest_offer) for cost in lowest]
+    rounded_up = [-_ticks_within(-cost, tick) for cost in lowest]
+    limits = [min(ticks, highest_offer) for ticks in rounded_up]
     return BidGrid(-1.0, highest_offer, (*limits, last_winning), tick, coarse_above)
 
 

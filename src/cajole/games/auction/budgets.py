@@ -39,7 +39,8 @@ class Budgets:
         if not state:
             return state
         spent = {bidder: payments[bidder] for bidder in state["left"]}
-        left, rounds = {bidder: state["left"][bidder] - spent[bidder] for bidder in spent}, state["rounds"] + 1
+        left = {bidder: state["left"][bidder] - spent[bidder] for bidder in spent}
+        rounds = state["rounds"] + 1
         if self.refill:
             due = rounds == self.refill
             left = {bidder: np.where(due, self.amounts[bidder], left[bidder]) for bidder in left}

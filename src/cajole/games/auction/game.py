@@ -62,7 +62,7 @@ class Auction(AuctionRules):
 
     @property
     def players(self) -> tuple[str, ...]:
-        """The bidders' names."""
+        """The bidders' `names`, under the name that a payoff table gives them."""
         return self.names
 
     @cached_property
@@ -122,13 +122,14 @@ class Auction(AuctionRules):
         return {"context": list(contexts), "value": values, "luck": luck}
 
     def view(self, state: State, values: State, player: int) -> View:
-        context, purse, size = values["context"][player], self._budgets.purse(state, player), self.shape[player]
+        context, value = values["context"][player], values["value"][player]
+        purse, size = self._budgets.purse(state, player), self.shape[player]
         if purse is None and self.bid_counts[player].min() == size:
-            return View(context, values["value"][player])
+            return View(context, value)
         count = within_value = lookup(self.bid_counts[player], context)
         if purse is not None:
             count = np.minimum(count, self._highest_affordable(state, player) + 1)
-        return View(context, values["value"][player], purse, np.arange(size) < count, count, within_value)
+        return View(context, value, purse, np.arange(size) < count, count, within_value)
 
     def step(self, state: State, values: State, profile: Any) -> tuple[State, Any, Mapping[str, Any]]:
         outcomes, wins = self.mechanism.award(self._admitted(state, profile), values["luck"])
@@ -174,13 +175,11 @@ class Auction(AuctionRules):
         bids = np.meshgrid(*self.bids, indexing="ij", sparse=True)
         units, payments = zip(*self.mechanism.award(bids, None)[0], strict=True)
         payoffs = map(self._payoff, self.parameters.values(), units, payments)
-        blank = np.zeros(self.shape)
-        quantities = {name: total + blank for name, total in self._totals(units, payments).items()}
+        tables = np.array([np.broadcast_to(each, self.shape) for each in payoffs])
+        quantities = {name: total + np.zeros(self.shape) for name, total in self._totals(units, payments).items()}
         labels = [[f"{bid:.12g}" for bid in menu] for menu in self.bids]
-        title = f"{self.format_name} auction"
-        return FiniteGame(
-            np.array([each + blank for each in payoffs]), self.names, labels, title, quantities=quantities
-        )
+        # Adding zero turns -0.0 into 0.0.
+        return FiniteGame(tables + 0.0, self.names, labels, f"{self.format_name} auction", quantities=quantities)
 
     @cached_property
     def _budgets(self) -> Budgets:

@@ -12,12 +12,11 @@ from cajole.engine.tape import current_tape
 from cajole.engine.vectorise import over, vectorised
 from cajole.errors import InputError, unknown
 from cajole.games.auction.mechanisms import Outcome
-from cajole.games.continuous import reason_untraceable
+from cajole.games.continuous import TRACE_AGREEMENT, TRACE_DISAGREES, reason_untraceable
 
 KEYWORDS = ("reserve", "luck")
 PROBES = 64
 """At how many profiles the function is checked, and compared with its trace."""
-AGREEMENT = 1e-8
 
 
 class OwnRule:
@@ -32,7 +31,8 @@ class OwnRule:
     def __init__(self, function: Callable[..., Any], menus: Sequence[np.ndarray], reserve: Any) -> None:
         self.function, self.menus, self.reserve = function, menus, reserve
         self.keywords = _keywords(function)
-        self.takes_reserve, self.draws_luck = "reserve" in self.keywords, "luck" in self.keywords
+        self.takes_reserve = "reserve" in self.keywords
+        self.draws_luck = "luck" in self.keywords
         self.has_expectation = not self.draws_luck
         self._probes = self._some_inputs()
         self._probed = np.array([self._checked(row) for row in self._probes])
@@ -72,9 +72,9 @@ class OwnRule:
         except Exception as error:  # Whatever stops the function here, it has run on plain numbers.
             return reason_untraceable(error)
         sizes = np.abs(self._probed).max(axis=(0, 2), keepdims=True)
-        if (np.abs(evaluate(self._probes) - self._probed) <= AGREEMENT * sizes).all():
+        if (np.abs(evaluate(self._probes) - self._probed) <= TRACE_AGREEMENT * sizes).all():
             return evaluate
-        return "its trace disagrees with the function itself, as when it is random or keeps state"
+        return TRACE_DISAGREES
 
     def _traced(self, inputs: Any) -> Any:
         if self.obstacle:

@@ -72,6 +72,7 @@ class AuctionRules(Game):
 
     @property
     def format_name(self) -> str:
+        """That of a built-in format, or of the user's function."""
         return self.format if isinstance(self.format, str) else getattr(self.format, "__name__", "custom")
 
     @property
@@ -89,6 +90,7 @@ class AuctionRules(Game):
 
     @property
     def takes_reserve(self) -> bool:
+        """False for a user's rule that has no such argument."""
         return self.mechanism.takes_reserve
 
     @property
@@ -113,10 +115,12 @@ class AuctionRules(Game):
 
     @property
     def has_budgets(self) -> bool:
+        """Whether any bidder's spending is limited."""
         return any(map(math.isfinite, self.budgets or ()))
 
     @cached_property
     def mechanism(self) -> Mechanism | OwnRule:
+        """What turns the bids into each bidder's units and payment."""
         if callable(self.format):
             with at("format"):
                 return OwnRule(self.format, self.bids, self.limit)
@@ -152,10 +156,12 @@ class AuctionRules(Game):
 
     @property
     def has_random_values(self) -> bool:
+        """Whether any value or cost is drawn afresh each round."""
         return any(len(each.values) > 1 for each in self.distributions)
 
     @cached_property
     def highest_value(self) -> float:
+        """The highest value or cost that any bidder can have."""
         return max(max(each.values) for each in self.distributions)
 
     def quantiles(self, levels: ArrayLike, bidder: int | None = None) -> np.ndarray:

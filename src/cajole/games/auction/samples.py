@@ -17,6 +17,11 @@ def keenest_values(auction: "Auction") -> State:
     return auction.values_at([np.argmax(auction.side.sign * each.array) for each in auction.distributions])
 
 
+def moves_rich_in_ends(generator: np.random.Generator, counts: np.ndarray) -> np.ndarray:
+    """A move below each of `counts`. A quarter are the first and a quarter the last, where formulas most often fail."""
+    return np.clip(generator.uniform(-0.5, 1.5, counts.shape) * counts, 0, counts - 1).astype(int)
+
+
 def some_rounds(auction: "Auction", profile: np.ndarray | None = None) -> tuple[State, list[Any]]:
     """The values and the bids of some rounds, as vectors. Rare values and extreme bids are common in them.
 
@@ -29,7 +34,7 @@ def some_rounds(auction: "Auction", profile: np.ndarray | None = None) -> tuple[
         contexts = np.array([generator.integers(len(each.values), size=count) for each in auction.distributions])
     open_counts = np.array([counts[own] for counts, own in zip(auction.bid_counts, contexts, strict=True)])
     if profile is None:
-        moves = np.clip(generator.uniform(-0.5, 1.5, contexts.shape) * open_counts, 0, open_counts - 1).astype(int)
+        moves = moves_rich_in_ends(generator, open_counts)
     else:
         moves = np.repeat(auction.grid.index(profile)[:, None], count, axis=1)
     possible = (moves < open_counts).all(axis=0)

@@ -1,18 +1,29 @@
 """An auction's settings, checked against each other and with their defaults filled in."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cajole.checks import MOST_ROUNDS, as_array, as_count, as_number, as_positive, require, settle
+from cajole.checks import (
+    MOST_MAGNITUDE,
+    MOST_ROUNDS,
+    as_array,
+    as_count,
+    as_list,
+    as_number,
+    as_positive,
+    check_distinct,
+    check_known,
+    require,
+    settle,
+)
 from cajole.errors import InputError, at, listing, unknown
 from cajole.games.auction.bids import default_grid
 from cajole.games.auction.binning import BINS, MOST_BINS, MOST_ROWS, binned, binned_rows, sampled_rows
 from cajole.games.auction.mechanisms import FORMATS
-from cajole.games.auction.values import MOST_MONEY, JointValues, RandomValue
+from cajole.games.auction.values import JointValues, RandomValue
 
 if TYPE_CHECKING:
     from cajole.games.auction.rules import AuctionRules
@@ -82,7 +93,9 @@ def _settle_values(auction: "AuctionRules") -> None:
 
 
 def _independent(auction: "AuctionRules", given: Any) -> tuple[tuple[float | RandomValue, ...], list[str]]:
-    values, notes, most = [], list[str](), 0
+    values: list[float | RandomValue] = []
+    notes: list[str] = []
+    most_distinct = 0
     for number, value in enumerate(given, 1):
         with at(f"{auction.side.bidder} {number}"):
             if isinstance(value, Mapping):
@@ -90,12 +103,13 @@ def _independent(auction: "AuctionRules", given: Any) -> tuple[tuple[float | Ran
             if not isinstance(value, RandomValue):
                 value = RandomValue([as_number(value, f"a {auction.side.value}")])
             _check_lowest(auction, min(value.values))
-        notes, most = [*notes, *value.notes], max(most, len(value.values))
+        notes += value.notes
+        most_distinct = max(most_distinct, len(value.values))
         value = binned(value, auction.bins or BINS)
         values.append(value if len(value.values) > 1 else value.values[0])
     if auction.bidders:
         values = _for_identical(values, auction.bidders, f"{auction.side.value}s")
-    return tuple(values), notes + _binning_notes(auction, most)
+    return tuple(values), notes + _binning_notes(auction, most_distinct)
 
 
 def _joint(auction: "AuctionRules", joint: JointValues) -> tuple[JointValues, list[str]]:
@@ -133,21 +147,20 @@ def _binning_notes(auction: "AuctionRules", most_distinct: int) -> list[str]:
 def _check_lowest(auction: "AuctionRules", lowest: float) -> None:
     """A cost may be negative, as that of a subsidised plant is."""
     if auction.costs is None:
-        as_number(lowest, "a value", 0, MOST_MONEY)
+        as_number(lowest, "a value", 0, MOST_MAGNITUDE)
 
 
 def _settle_names(auction: "AuctionRules") -> None:
-    names, word, count = auction.names, auction.side.bidder, len(auction.distributions)
-    if names is not None and (isinstance(names, str) or not all(isinstance(name, str) and name for name in names)):
+    word, count = auction.side.bidder, len(auction.distributions)
+    names = default_names(word, count) if auction.names is None else tuple(as_list(auction.names, "names"))
+    if not all(isinstance(name, str) and name for name in names):
         raise InputError(f"names: expected a list of names in quotes, got {names!r:.60}.")
     # Default names that `dataclasses.replace` hands on do not bind the number of bidders.
-    if names is None or tuple(names) == default_names(word, len(names)):
+    if names == default_names(word, len(names)):
         names = default_names(word, count)
     if len(names) != count:
         raise InputError(f"names: there are {count} {word}s but {len(names)} names. Give one for each.")
-    for name, times in Counter(names).items():
-        if times > 1:
-            raise InputError(f"names: {name!r} occurs {times} times. Give each {word} her own name.")
+    check_distinct(word, names)
     settle(auction, names=tuple(map(str, names)))
 
 
@@ -199,7 +212,7 @@ def _slots(given: Any) -> tuple[float, ...]:
 def _settle_prices(auction: "AuctionRules") -> None:
     if auction.costs is None:
         reserve = 0.0 if auction.reserve is None else auction.reserve
-        settle(auction, reserve=as_number(reserve, "the reserve", 0, MOST_MONEY))
+        settle(auction, reserve=as_number(reserve, "the reserve", 0, MOST_MAGNITUDE))
     else:
         _settle_ceiling(auction)
     if auction.coarse_above is not None:
@@ -222,7 +235,8 @@ def _settle_ceiling(auction: "AuctionRules") -> None:
     ceiling = as_number(auction.reserve if auction.ceiling is None else auction.ceiling, "the ceiling")
     reserve = None if auction.reserve is None else as_number(auction.reserve, "the reserve")
     settle(auction, ceiling=ceiling, reserve=reserve)
-    lowest, key = min(min(cost.values) for cost in auction.distributions), "ceiling" if reserve is None else "reserve"
+    lowest = min(min(cost.values) for cost in auction.distributions)
+    key = "ceiling" if reserve is None else "reserve"
     require(
         auction.limit >= lowest,
         lambda: f"the {key} of {auction.limit:g} is below every cost, so nobody sells. Raise it to {lowest:g} or more.",
@@ -247,12 +261,11 @@ def _by_bidder(auction: "AuctionRules", key: str, checked: Callable[[Any], float
     given, names = getattr(auction, key), auction.names
     with at(key):
         if isinstance(given, Mapping):
-            for name in given:
-                auction.index(name)
+            check_known("player", given, names)
             given = [given.get(name) for name in names]
-        if not isinstance(given, Sized) or isinstance(given, str):
+        if isinstance(given, str) or not np.iterable(given):
             return (checked(given),) * len(names)
-        numbers = list(map(checked, given))  # type: ignore[call-overload]
+        numbers = list(map(checked, given))
         if auction.bidders:
             numbers = _for_identical(numbers, auction.bidders, key)
         if len(numbers) != len(names):

@@ -103,7 +103,8 @@ class Standing:
     @cached_property
     def _highest_rivals(self) -> list[Any]:
         """The highest rival bids, one for each slot; minus infinity where rivals run out."""
-        count, highest = len(self.terms.slots), list[Any]()
+        count = len(self.terms.slots)
+        highest: list[Any] = []
         for rival in self._rivals:
             bid = self.bids[rival]
             for place, held in enumerate(highest):

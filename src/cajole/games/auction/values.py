@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cajole.checks import MOST_MAGNITUDE, as_array, settle
+from cajole.checks import as_array, settle
 from cajole.engine.random import Random
 from cajole.engine.tables import count_at_most, lookup
 from cajole.errors import InputError
 
-MOST_MONEY = MOST_MAGNITUDE
 ROUNDED_PROBABILITIES = 0.02
 """How far from 1 probabilities may add up, as when they were rounded to two places."""
 
@@ -57,7 +56,8 @@ class RandomValue:
 
     def quantiles(self, levels: ArrayLike) -> np.ndarray:
         """For each level in [0, 1], the lowest value that is not exceeded with at least that probability."""
-        return np.quantile(self.values, levels, weights=self.probabilities, method="inverted_cdf")  # type: ignore[call-overload]
+        levels = np.asarray(levels, float)
+        return np.quantile(self.array, levels, weights=self.probabilities, method="inverted_cdf")
 
     def draw(self, random: Random) -> Any:
         """The position of this round's value."""

@@ -39,9 +39,7 @@ def kelly(
         return value * x * (1 / (x.sum() + reserve))
 
     quantities = {"revenue": lambda x: x.sum(), "welfare": lambda x: worth(x).sum()}
-    return firms.game(
-        "kelly", {"reserve": reserve}, lowest, highest, payoffs=lambda x: worth(x) - x, quantities=quantities
-    )
+    return firms.game("kelly", {"reserve": reserve}, lowest, highest, quantities, payoffs=lambda x: worth(x) - x)
 
 
 def resource_allocation(
@@ -80,9 +78,7 @@ def resource_allocation(
 
     settings = {"congestion": congestion, "penalty": penalty}
     quantities = {"total_use": lambda x: x.sum(), "total_cost": lambda x: costs(x).sum()}
-    return firms.game(
-        "resource-allocation", settings, np.zeros(value.shape), capacity, costs=costs, quantities=quantities
-    )
+    return firms.game("resource-allocation", settings, np.zeros(value.shape), capacity, quantities, costs=costs)
 
 
 def quadratic(
@@ -109,4 +105,4 @@ def quadratic(
     def costs(x: Any) -> Any:
         return stack([x @ (matrix @ x) / 2 for matrix in matrices]) + linear @ x + constant
 
-    return firms.game("quadratic", {}, lower, upper, costs=costs, quantities={"total_cost": lambda x: costs(x).sum()})
+    return firms.game("quadratic", {}, lower, upper, {"total_cost": lambda x: costs(x).sum()}, costs=costs)

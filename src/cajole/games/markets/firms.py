@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from cajole.checks import as_array, require
+from cajole.checks import as_array, as_list, require
 from cajole.engine.symbolic import Symbolic, stack
 from cajole.errors import InputError, at
-from cajole.games.continuous import PROFILE, ContinuousGame, Player
+from cajole.games.continuous import ContinuousGame, OfProfile
+from cajole.games.player import Player
 from cajole.games.sets import MOST_COORDINATES, Box, as_bounds, filled
 
 PerFirm = Annotated[Any, "one value for all firms, or a list with an entry for each"]
@@ -19,6 +20,9 @@ Labels = Annotated[Any, "a name for each firm, which puts those with the same on
 """Marks the columns that hold text."""
 
 Names = Sequence[str] | None
+
+OfRows = Callable[[Any], Any]
+"""A function of all the actions, in the order of the rows."""
 
 
 class Firms:
@@ -31,6 +35,7 @@ class Firms:
         self.columns = {key: value for key, value in columns.items() if value is not None}
         lengths = {key: len(value) for key, value in self.columns.items() if _is_list(value)}
         if names is not None:
+            names = as_list(names, "names")
             lengths["names"] = len(names)
         if not lengths:
             raise InputError("nothing says how many firms there are. Give names, or a list with a value for each firm.")
@@ -41,8 +46,6 @@ class Firms:
         if not 1 <= self.count <= MOST_COORDINATES:
             raise InputError(f"there are {self.count:,} firms. A market has between 1 and {MOST_COORDINATES:,}.")
         self.names = [f"firm{index + 1}" for index in range(self.count)] if names is None else list(map(str, names))
-        if PROFILE in self.names:
-            raise InputError(f"the name {PROFILE!r} stands for all actions at once. Give that firm another name.")
 
     def numbers(self, key: str, default: Any = None) -> Any:
         """A column with one number for each firm."""
@@ -65,7 +68,7 @@ class Firms:
     def labels(self, key: str) -> list[str]:
         """A column of names. A row without one, or without the column, stands by itself under its own name."""
         entries = self.entries(key) if key in self.columns else [""] * self.count
-        return [" ".join(str(entry).split()) or name for entry, name in zip(entries, self.names, strict=True)]
+        return [_as_label(entry) or name for entry, name in zip(entries, self.names, strict=True)]
 
     def groups(self, key: str) -> dict[str, list[int]]:
         """The rows under each label of a column, in the order of their first."""
@@ -82,11 +85,23 @@ class Firms:
         require(holds, lambda: f"{self.names[int(np.argmin(holds))]}: {fault}")
 
     def game(
-        self, market: str, settings: Mapping[str, Any], lower: Any, upper: Any, **functions: Any
+        self,
+        market: str,
+        settings: Mapping[str, Any],
+        lower: Any,
+        upper: Any,
+        quantities: Mapping[str, OfRows],
+        **objectives: OfRows,
     ) -> ContinuousGame:
-        """The game in which each firm picks from a box. `settings` are the numbers that hold for the whole market.
+        """The game in which each firm picks from a box.
 
-        The `functions` are of the rows' actions, and give an objective for each row.
+        Args:
+            market: Its name in the catalogue.
+            settings: The numbers that hold for the whole market.
+            lower: Each row's lower bounds.
+            upper: Each row's upper bounds.
+            quantities: What else is measured, by name.
+            **objectives: `costs` or `payoffs`, which gives one for each row.
         """
         boxes = self._each(Box, lower, upper)
         own = {key: self.entries(key) for key, value in self.columns.items() if _is_list(value)}
@@ -94,15 +109,17 @@ class Firms:
         firms = [{"name": name} | {key: own[key][index] for key in own} for index, name in enumerate(self.names)]
         table = {"name": market, **settings, **common, "firms": firms}
         if "owner" in self.columns:
-            return self._owned(boxes, table, **functions)
-        return ContinuousGame(list(map(Player, self.names, boxes)), market=table, **functions)
+            return self._owned(boxes, table, objectives["payoffs"], quantities)
+        functions: dict[str, Any] = {kind: OfProfile(function) for kind, function in objectives.items()}
+        measured = {name: OfProfile(quantity) for name, quantity in quantities.items()}
+        return ContinuousGame(list(map(Player, self.names, boxes)), quantities=measured, market=table, **functions)
 
     def _owned(
         self,
         boxes: Sequence[Box],
         table: Mapping[str, Any],
-        payoffs: Callable[[Any], Any],
-        quantities: Mapping[str, Any],
+        payoffs: OfRows,
+        quantities: Mapping[str, OfRows],
     ) -> ContinuousGame:
         """The game between the owners, in which a profile lists each one's rows together."""
         owners, counts = self.groups("owner"), Counter(self.names)
@@ -120,15 +137,15 @@ class Firms:
             raise InputError(f"{twice!r} names two rows of one owner. Give each its own name.")
         places = np.argsort(np.concatenate(list(owners.values())))
 
-        def totals(x: Any) -> Any:
-            by_row = payoffs(x[places])
+        def totals(actions: Any) -> Any:
+            by_row = payoffs(actions)
             return stack([by_row[rows].sum() for rows in owners.values()])
 
-        def of_profile(quantity: Callable[[Any], Any]) -> Callable[[Any], Any]:
-            return lambda x: quantity(x[places])
+        def of_profile(function: OfRows) -> OfProfile:
+            return OfProfile(lambda profile: function(profile[places]))
 
         measured = {name: of_profile(quantity) for name, quantity in quantities.items()}
-        return ContinuousGame(players, payoffs=totals, quantities=measured, market=table)
+        return ContinuousGame(players, payoffs=of_profile(totals), quantities=measured, market=table)
 
     def _each(self, make: Callable[..., Any], *columns: Any) -> list[Any]:
         made = []
@@ -136,6 +153,13 @@ class Firms:
             with at(name):
                 made.append(make(*entries))
         return made
+
+
+def _as_label(entry: Any) -> str:
+    """A cell as a name, or "" if it is missing, which a data frame marks with None, NaN or NA."""
+    if entry is None or (not isinstance(entry, str) and str(entry) in ("nan", "<NA>")):
+        return ""
+    return " ".join(str(entry).split())
 
 
 def _is_list(value: Any) -> bool:

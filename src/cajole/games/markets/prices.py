@@ -59,7 +59,8 @@ def bertrand(
     require(slack > 0, lambda: "sales do not fall when all prices rise together. Give a cross_slope below own_slope.")
 
     def sales(x: Any) -> Any:
-        # A good that sells nothing has no more buyers to lose, so raising its price further helps no rival.
+        # A good that sells nothing has no more buyers to lose, so raising its price further helps no rival. Where its
+        # sales stop is judged at the others' prices as they stand, which is exact unless another sells nothing too.
         counted = np.minimum(x, (demand + cross * (x.sum() - x)) / (slopes - cross))
         return np.maximum(demand - (slopes - cross) * x + cross * (counted.sum() - counted), 0.0)
 
@@ -219,4 +220,4 @@ def _market(
         "consumer_surplus": surplus,
         "industry_profit": lambda x: profits(x).sum(),
     }
-    return firms.game(name, settings, lowest, highest, payoffs=profits, quantities=quantities)
+    return firms.game(name, settings, lowest, highest, quantities, payoffs=profits)

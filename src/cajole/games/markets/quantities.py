@@ -112,8 +112,9 @@ def cournot_isoelastic(
         return (demand / total) ** (1 / elasticity)
 
     def surplus(total: Any) -> Any:
-        unit = elasticity == 1
-        return np.where(unit, -demand * np.log(price(total)), price(total) * total / (elasticity - 1 + unit))
+        is_unit_elastic = elasticity == 1
+        divisor = np.where(is_unit_elastic, 1.0, elasticity - 1)
+        return np.where(is_unit_elastic, -demand * np.log(price(total)), price(total) * total / divisor)
 
     return _market("cournot-isoelastic", {"demand": demand, "elasticity": elasticity}, firms, price, surplus)
 
@@ -139,4 +140,4 @@ def _market(
         "consumer_surplus": lambda x: surplus(x.sum()),
         "industry_profit": lambda x: profits(x).sum(),
     }
-    return firms.game(name, settings, minimum, capacity, payoffs=profits, quantities=quantities)
+    return firms.game(name, settings, minimum, capacity, quantities, payoffs=profits)
