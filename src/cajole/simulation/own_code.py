@@ -63,7 +63,7 @@ def snapshot(scenario: Scenario) -> list[object]:
     parts = own_parts(scenario)
     modules = {kind.__module__ for part in parts for kind in _own_classes(part)}
     modules |= {part.__module__ for part in parts if inspect.isfunction(part)}
-    return [random.getstate(), *_contents([np.random.get_bit_generator(), *parts], modules, {})]
+    return [random.getstate(), *_contents([np.random.get_state(legacy=False), *parts], modules, {})]
 
 
 def _own_classes(part: object) -> list[type]:
