@@ -35,16 +35,12 @@ class Result(ABC):
     kind: ClassVar[str]
 
     @abstractmethod
-    def _summary(self) -> dict[str, Any]:
-        """The figures that `--json` prints. They may be NumPy's."""
-
     def summary(self) -> dict[str, Any]:
-        """The main figures by name, as plain Python values."""
-        return plain(self._summary(), finite=False)
+        """The main figures by name. They may be NumPy arrays; `to_json` makes them plain."""
 
     def to_json(self) -> dict[str, Any]:
-        """The summary as `--json` prints it, with None for a number that is not finite."""
-        return plain(self._summary())
+        """The summary as `--json` prints it: plain Python values, with None for a number that is not finite."""
+        return plain(self.summary())
 
     # Rendering sits above results, so these two import it only when a person asks to see one.
     def text(self, *, details: bool = False) -> str:
@@ -200,16 +196,16 @@ def writing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterato
         drafts.discard(draft)
 
 
-def plain(value: Any, *, finite: bool = True) -> Any:
-    """`value` built from what JSON holds. If `finite`, None stands for each NaN and infinity."""
+def plain(value: Any) -> Any:
+    """`value` built from what JSON holds. None stands for each NaN and infinity."""
     if isinstance(value, np.ndarray | np.generic):
-        whole = not finite or value.dtype.kind != "f" or np.isfinite(value).all()
+        whole = value.dtype.kind != "f" or np.isfinite(value).all()
         return value.tolist() if whole else plain(value.tolist())
     if isinstance(value, Mapping):
-        return {str(key): plain(item, finite=finite) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, finite=finite) for item in value]
-    return None if finite and isinstance(value, float) and not math.isfinite(value) else value
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def standard_error(samples: np.ndarray, axis: int = 0) -> np.ndarray:

@@ -25,13 +25,13 @@ def test_every_page_says_how_its_game_was_read(kind):
         assert " ".join(str(result).split()).count(NOTE) == 1, type(result)
 
 
-def test_a_summary_holds_only_plain_values(result):
+def test_the_json_of_a_result_holds_only_plain_values(result):
     def is_plain(value):
         if type(value) is dict:
             return all(type(key) is str and is_plain(item) for key, item in value.items())
         return all(map(is_plain, value)) if type(value) is list else type(value) in (str, int, float, bool, type(None))
 
-    assert is_plain(result.summary())
+    assert is_plain(result.to_json())
 
 
 def test_theory_is_in_an_appendix_that_names_its_paper(sample):

@@ -77,7 +77,7 @@ class Audit(Result):
                 return getattr(finding, name)
         raise AttributeError(f"neither this audit nor any of its findings has {name!r}")
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         particular: dict[str, Any] = {}
         for finding in self.findings.values():
             particular = finding.summary() | particular

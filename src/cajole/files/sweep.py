@@ -50,7 +50,7 @@ class Sweep(Recording):
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
         write_csv(path, list(columns), rows, overwrite=overwrite)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "axes": {path: self[path] for path in self.paths},
             "statuses": Counter(self["status"].ravel().tolist()),

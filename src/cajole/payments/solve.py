@@ -116,7 +116,7 @@ class FiniteSolution(Result):
             return np.transpose([bounds.low, bounds.high, bounds.guaranteed, bounds.upper_bound])
         return np.empty((0, 4))
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         parts = {
             "cce": self.cce,
             "unpaid_cce": self.unpaid_cce,

@@ -61,7 +61,7 @@ class PolicyTrial(Result):
         """Whether the payer gains by more than noise and rounding explain."""
         return self.estimate.positive
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             **figures(self.simulation),
             "name": self.policy.name,

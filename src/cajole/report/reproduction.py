@@ -48,7 +48,7 @@ class Reproduction(Result):
         """Whether every stated number agrees and every counterexample is confirmed."""
         return all(found.as_expected for found in self.findings.values())
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         papers = {
             paper: {
                 "paper": found.paper,

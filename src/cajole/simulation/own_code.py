@@ -63,7 +63,8 @@ def snapshot(scenario: Scenario) -> list[object]:
     parts = own_parts(scenario)
     modules = {kind.__module__ for part in parts for kind in _own_classes(part)}
     modules |= {part.__module__ for part in parts if inspect.isfunction(part)}
-    return [random.getstate(), *_contents([np.random.get_state(legacy=False), *parts], modules, {})]
+    shared = np.random.get_state(legacy=False)  # noqa: NPY002  A user's code may draw from NumPy's global generator.
+    return [random.getstate(), *_contents([shared, *parts], modules, {})]
 
 
 def _own_classes(part: object) -> list[type]:

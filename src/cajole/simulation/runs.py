@@ -167,7 +167,7 @@ class Runs(Recording):
             figures["regret"] = ("run", "player"), self["regret"][:, -1]
         return figures
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         named = {
             "actions": ("coordinate", self.final_actions),
             "objectives": ("player", self.realised_objectives),

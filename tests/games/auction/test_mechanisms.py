@@ -158,7 +158,7 @@ def test_a_shortage_takes_every_offer_at_the_last_price_and_is_reported():
     auction = Auction(format="uniform-price", reserve=40, **POWER)
     summary = cajole.simulate(auction, learner="truthful", rounds=10, runs=1).summary()
     assert summary["quantities"] == {"bill": 80 * 35, "shortfall": 10}
-    assert summary["allocation"] == [40, 40, 0]
+    assert summary["allocation"].tolist() == [40, 40, 0]
     assert summary["win_rates"].tolist() == [1, 1, 0]
 
 

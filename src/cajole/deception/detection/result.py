@@ -200,7 +200,7 @@ class Detection(Result):
         margin = stdtrit(self.tested - len(self.dithers) - 1, 1 - self.alpha / 2) * found.standard_errors
         return np.stack([found.slopes - margin, found.slopes + margin], axis=-1)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
             "alarm": self.alarm,

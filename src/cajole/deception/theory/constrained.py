@@ -54,7 +54,7 @@ class ConstrainedSolution(Result):
 
     kind = "constrained_solution"
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         deceptive = {"deceptive": self.deceptive and vars(self.deceptive)} if self.scenario.leaks else {}
         return {
             "nash": self.nash and vars(self.nash),

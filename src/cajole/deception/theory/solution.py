@@ -122,7 +122,7 @@ class DeceptionSolution(Result):
             return None
         return gain_curve(self.theory, self.theory.leaks[0].deceiver, self.theory.leaks[0].victim)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         law, constants = self.error_law, self.constants
         points = {"nash": self.nash, "deceptive": self.deceptive, "shrunken": self.shrunken}
         if not self.gains and (constants or not self.theory.leaks):

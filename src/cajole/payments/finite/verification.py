@@ -63,7 +63,7 @@ class Verification(Result):
     exact: bool
     conclusion: str
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "valid": self.valid,
             "exact": self.exact,

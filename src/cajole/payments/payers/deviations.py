@@ -77,7 +77,7 @@ class Deviations(Result):
     verdict: str
     reason: str
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         players = [{**vars(player), "policy": player.policy.name} for player in self.players]
         return {"verdict": self.verdict, "by": self.by, "tolerance": self.tolerance, "players": players}
 

@@ -69,7 +69,7 @@ class PayersGame(Result):
         """The extreme Nash equilibria of `game`, for two players. There may be no pure one."""
         return extreme_nash(self.game)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "menus": self.game.actions,
             "by": self.by,
