@@ -160,7 +160,9 @@ def _payments(scenario: Scenario) -> "Threat | None":
         from cajole.payments.finite.audit import TablePayments
 
         return TablePayments()
-    return None
+    from cajole.payments.markets.audit import MarketPayments
+
+    return MarketPayments()
 
 
 @progress.shown("Simulating")

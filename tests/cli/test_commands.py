@@ -49,7 +49,7 @@ def test_solve_gives_the_papers_equilibria():
         ("simulate second-price --rounds 100", "payoffs revenue win_rates rounds runs seed"),
         ("solve dilemma.nfg", "shape pure_nash cce"),
         ("solve first-price", "shape pure_nash cce"),
-        ("audit kelly-allocation", "verdict threats worst_case"),
+        ("audit kelly-allocation --rounds 5000", "verdict threats worst_case payments"),
         ("audit dilemma.nfg", "verdict players"),
         ("audit first-price --rounds 2000", "verdict baseline paper_policy best_policy"),
     ],

@@ -28,7 +28,7 @@ def wordy_game():
 GAINS = {"leaks.0.gain": np.linspace(-1, 6, 15)}
 SAMPLES = {
     "duopoly audit": lambda: cajole.audit(market(2), **QUICK | {"rounds": 20_000}),
-    "audit of 20 firms": lambda: cajole.audit(market(20), **QUICK | {"rounds": 20_000}),
+    "audit of 20 firms": lambda: cajole.audit(market(20), threat="deception", **QUICK | {"rounds": 20_000}),
     "bandit simulation": lambda: cajole.simulate("resource-allocation", **QUICK),
     "adaptive gain": lambda: cajole.simulate("extremum-seeking", threads=1, rounds=3000),
     "continuous solution": lambda: cajole.solve(cajole.Scenario(market(2), [cajole.Leak("firm2", "firm1", 0.3)])),

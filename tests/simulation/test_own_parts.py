@@ -133,7 +133,7 @@ def test_a_black_box_is_deceived_as_a_gradient_learner_is():
 
 
 def test_a_black_box_is_audited_by_simulation():
-    audit = cajole.audit(seated(Climber, 0.5, rounds=500, runs=4))
+    audit = cajole.audit(seated(Climber, 0.5, rounds=500, runs=4), threat="deception")
     assert audit.to_json()["verdict"] == "exploitable"
     assert "simulation alone" in " ".join(str(audit).split())
 

@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import pairwise
@@ -63,6 +63,23 @@ def is_name(text: str) -> bool:
     return token is not None and token.lastgroup == "word" and text not in _KEYWORDS
 
 
+def as_names(texts: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """For each of `texts`, a name that a formula can use: itself if it is one, or else with _ for what is not allowed.
+
+    Those that are changed get further underscores until they differ from all others, and from the names `taken`.
+    """
+    used, names = {*texts, *taken}, []
+    for text in texts:
+        name = text
+        if not is_name(text):
+            name = re.sub(r"\W|^(?=\d)", "_", text)
+            while name in used or not is_name(name):
+                name += "_"
+            used.add(name)
+        names.append(name)
+    return names
+
+
 @dataclass(frozen=True)
 class Formula:
     """A formula such as `"q1 * (demand - q1 - q2)"`. A comparison counts as 1 where it holds and 0 where not."""
@@ -90,12 +107,17 @@ class Formula:
 
 
 def split_numbers(text: str) -> tuple[tuple[str, ...], list[float]]:
-    """The stretches of a formula's text around its numbers, and those numbers. Exponents stay in the text."""
+    """The stretches of a formula's text around its numbers, and those numbers.
+
+    Exponents stay in the text. A negative number that stands alone in brackets takes its sign with it.
+    """
     stretches, numbers, start, previous = [], [], 0, ""
     for token in _TOKEN.finditer(text):
         if token.lastgroup == "number" and previous not in ("**", "^"):
-            stretches.append(text[start : token.start()])
-            numbers.append(float(token.group()))
+            is_negative = text.endswith("(-", 0, token.start()) and text.startswith(")", token.end())
+            first = token.start() - 1 if is_negative else token.start()
+            stretches.append(text[start:first])
+            numbers.append(float(text[first : token.end()]))
             start = token.end()
         previous = token.group()
     return (*stretches, text[start:]), numbers

@@ -14,6 +14,7 @@ from cajole.engine.random import Random, Stream, stream_starts
 from cajole.engine.symbolic import stack
 from cajole.engine.vectorise import over
 from cajole.errors import InputError, choose, listing
+from cajole.games.formula import as_names
 
 if TYPE_CHECKING:
     from cajole.games.auction import Auction
@@ -135,7 +136,12 @@ class Game(ABC):
 
         A variable that is dear to work out may be a function without arguments, which is called only if it is read.
         """
-        return {**self.parameters, **dict(zip(self.coordinates, actions, strict=True))}
+        return {**self.parameters, **dict(zip(self.formula_names, actions, strict=True))}
+
+    @cached_property
+    def formula_names(self) -> list[str]:
+        """The coordinates as a formula reads them: `E.ON gas` is `E_ON_gas`."""
+        return as_names(self.coordinates, self.parameters)
 
     @cached_property
     def coordinates(self) -> tuple[str, ...]:

@@ -76,7 +76,7 @@ class Transfer:
         self.payer, self.payee = player_index(game, payment.payer), player_index(game, payment.payee)
         if self.payer == self.payee:
             raise InputError(f"{game.names[self.payer]} is both payer and payee. Name another player.")
-        self.variables = dict(zip(game.coordinates, game.owners.tolist(), strict=True))
+        self.variables = dict(zip(game.formula_names, game.owners.tolist(), strict=True))
         self.parameters, self.constants = parameters, {**game.parameters, **parameters}
         if clashes := self.variables.keys() & parameters.keys():
             raise InputError(f"the parameter {min(clashes)} has the name of a player's action. Rename it.")
@@ -108,7 +108,7 @@ class Transfer:
         """The amount, from what `Game.variables` gives."""
         if isinstance(self.amount, ast.expr):
             return evaluate(self.amount, {**self.constants, **self._read(variables)}, self.resolution)
-        axes = zip(self.game.sets, self.game.coordinates, self.amount.shape, strict=False)
+        axes = zip(self.game.sets, self.game.formula_names, self.amount.shape, strict=False)
         return lookup(self.amount, tuple(menu.index_of(variables[name]) if n > 1 else 0 for menu, name, n in axes))
 
     def checked_in(self, values: State, actions: Sequence[Any], state: State | None = None) -> Any:

@@ -39,7 +39,7 @@ def tabulate(game: Game, outcomes: Outcomes | None = None) -> FiniteGame:
     numbers, like = outcomes or outcomes_at_each_profile(game)
     objectives, quantities = unflatten(np.moveaxis(numbers, -1, 0), like)
     if not (defined := np.isfinite(objectives).all(axis=0).ravel()).all():
-        game.check_defined(_profiles(game)[np.argmin(defined)])
+        game.check_defined(all_profiles(game)[np.argmin(defined)])
     kept = {name: each for name, each in quantities.items() if each.shape == game.shape and np.isfinite(each).all()}
     payoffs = np.array([-sign * objective for sign, objective in zip(game.signs, objectives, strict=True)])
     labels = [[game.action_label(player, each) for each in range(size)] for player, size in enumerate(game.shape)]
@@ -57,10 +57,11 @@ def outcomes_at_each_profile(game: Game) -> Outcomes:
         like[:] = np.zeros(stack(objectives).shape), shapes
         return flatten([objectives, quantities], like)
 
-    return Outcomes(at_each(outcome, _profiles(game)).reshape(*game.shape, -1), like)
+    return Outcomes(at_each(outcome, all_profiles(game)).reshape(*game.shape, -1), like)
 
 
-def _profiles(game: Game) -> np.ndarray:
+def all_profiles(game: Game) -> np.ndarray:
+    """Every profile of a game of menus, by row, in the order of its flattened table."""
     indices = np.indices(game.shape).reshape(len(game.shape), -1)
     return np.hstack([menu.points[index] for menu, index in zip(game.sets, indices, strict=True)])
 

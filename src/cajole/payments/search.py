@@ -43,6 +43,7 @@ class PolicySearch:
             game: if it has a state, such as budgets, or a learner plans ahead.
         stage: Which of `trials.search_seed` to start from. A search uses this one and the next.
         shared: Kernels that serve this scenario among others, in place of its own.
+        caution: How many standard errors are taken off a mean gain.
 
     Examples:
         >>> policy = PolicySearch(trials).best(families)
@@ -55,6 +56,7 @@ class PolicySearch:
     shorten: bool = True
     stage: int = 1
     shared: PaidVariants | None = None
+    caution: float = 1.0
     _known: dict[tuple[Hashable, Look], Outcomes] = field(default_factory=dict)
 
     def best(self, families: Sequence[PolicyFamily], trials: int | None = None) -> Policy | None:
@@ -69,7 +71,8 @@ class PolicySearch:
         for policy, outcomes in zip(policies, paid, strict=True):
             gains = (-game.signs * (outcomes.objectives - unpaid.objectives))[:, policy.payers_in(game)]
             # Policies that set the learners cycling have lucky runs, so a steady gain counts for more.
-            scores.append(_bargain(gains.mean(axis=0) - gains.std(axis=0) / math.sqrt(len(gains))))
+            errors = gains.std(axis=0) / math.sqrt(len(gains))
+            scores.append(_bargain(gains.mean(axis=0) - self.caution * errors))
         return np.array(scores)
 
     def outcomes(self, policies: Sequence[Policy], look: Look) -> list[Outcomes]:

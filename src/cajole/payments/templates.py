@@ -91,7 +91,7 @@ class Template:
                 payment, read = form.filled(switch, numbers, f"_payment{place}")
                 payments.append(payment)
                 parameters |= read
-        return replace(scenario, payments=payments, parameters=parameters)
+        return scenario.with_payments(payments, parameters)
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,6 +134,14 @@ class Scenario(Generic[G]):
         """The scenario with `learner` in place of its own."""
         return replace(self, learner=learner)
 
+    def with_payments(self, payments: Sequence[Payment], parameters: Mapping[str, Any]) -> Self:
+        """The scenario with these in place of its own. Unlike `replace`, it keeps all that is known of the game."""
+        other, game = copy.copy(self), self.played.game
+        parameters = {name: as_number(value, f"the parameter {name}") for name, value in parameters.items()}
+        played = Paid(game, transfers(game, payments, parameters))
+        settle(other, payments=as_payments(payments), parameters=parameters, played=played)
+        return other
+
     def table(self, paid: bool = True) -> FiniteGame:
         """The payoff table on the scenario's grid, net of the payments or without them."""
         return (self.played if paid else self.played.game).table()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cajole import progress
+from cajole.auditing.size import runs_python, sized_market
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
 from cajole.deception.attacks.plans import simplest
@@ -15,17 +16,11 @@ from cajole.deception.audit.remedies import Defences
 from cajole.deception.audit.theory import Theory
 from cajole.errors import InputError
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.size import size_of
 
 MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
 MOST_SLOW_LINKS = 30
 """The most leaks or pairs where Python runs in every round."""
-ROUNDS_IN_ALL = 1_600_000
-"""By default, an audit has as many runs as make up so many rounds. Gains are then good to about half a per cent."""
-FEWEST_RUNS, MOST_RUNS = 16, 256
-MANY_COORDINATES, RUNS_FOR_MANY = 20, 8
-"""From so many coordinates on, a round is slow, and the default is fewer runs."""
 CURVE_MULTIPLES = np.array([-0.5, -0.25, 0, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2])
 """The multiples of the worst case's gain that its figure shows."""
 
@@ -36,13 +31,8 @@ class DitherDeception(Threat):
     by = "deception"
 
     def sized(self, scenario: Scenario) -> Scenario:
-        slow = bool(scenario.game.obstacle) or any(learner.opaque for learner in scenario.learners)
-        _check_size(scenario, slow=slow)
-        if scenario.runs is None and not slow:
-            runs = int(np.clip(ROUNDS_IN_ALL // size_of(scenario)[0], FEWEST_RUNS, MOST_RUNS))
-            scenario = replace(scenario, runs=runs if scenario.game.dimension < MANY_COORDINATES else RUNS_FOR_MANY)
-        # Default radii make way for the stated leaks, and honest play must have the same ones.
-        return scenario.pinned()
+        _check_size(scenario, slow=runs_python(scenario))
+        return sized_market(scenario)
 
     def examine(self, trials: Trials) -> Finding:
         # The amounts are about the shares of the time that the steps take.

@@ -98,7 +98,7 @@ class Priced(Transform):
         self.constraints = tuple(constraints)
         given = {name: as_array(value, f"the parameter {name}")[()] for name, value in (parameters or {}).items()}
         self._own_parameters, self.parameters = given, {**given, **game.parameters}
-        known = [*game.coordinates, *self.parameters, *self.unpriced.quantities]
+        known = [*game.formula_names, *self.parameters, *self.unpriced.quantities]
         for constraint in self.constraints:
             with at(f"the constraint {constraint.name}"):
                 check_known("name", sorted(constraint.names), known)
@@ -169,7 +169,7 @@ class Priced(Transform):
         return self._excesses(profile, dict(zip(self.unpriced.quantities, self.unpriced.measure(profile), strict=True)))
 
     def _excesses(self, profile: Any, quantities: Mapping[str, Any]) -> Any:
-        variables = {**quantities, **self.parameters, **dict(zip(self.coordinates, profile, strict=True))}
+        variables = {**quantities, **self.parameters, **dict(zip(self.unpriced.formula_names, profile, strict=True))}
         return stack([constraint.excess(variables) for constraint in self.constraints])
 
     @cached_property

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cajole.auditing.claims import PAYMENTS_PAPER, Cell, Claim, Exhibit
-from cajole.auditing.estimate import Estimate, margin_of_error
+from cajole.auditing.estimate import margin_of_error
 from cajole.auditing.units import Units
 from cajole.equilibria.finite.pure import regrets
 from cajole.errors import listing
@@ -17,6 +17,7 @@ from cajole.payments.finite.certificates import ALLOWANCE, STABLE, UNKNOWN, UNST
 from cajole.payments.finite.statements import bounds_exhibit, error_claim, verdict_claim
 from cajole.payments.finite.theorems import pareto_values
 from cajole.payments.finite.verdict import Stability
+from cajole.payments.stated import stated_exhibit
 from cajole.simulation.runs import Runs
 
 # A longer policy is told only as a rule. JSON has every payment.
@@ -123,7 +124,7 @@ class Evidence:
         if len(self.trials) > 1:
             yield self._trials_exhibit()
         if self.stated:
-            yield self._stated_exhibit(self.stated)
+            yield stated_exhibit(self.search.trials, self.stated)
         if self.search.theory:
             yield bounds_exhibit(self.search.theory, PAYMENTS_PAPER)
         if self.trials and np.count_nonzero(self.trials[0].policy.payments) <= MOST_PAYMENTS_LISTED:
@@ -215,14 +216,6 @@ class Evidence:
             for trial in self.trials
         ]
         return Exhibit("Each payer's best policy on your learners", ["payer", "policy", "gains", "confirmed"], rows)
-
-    def _stated_exhibit(self, stated: Runs) -> Exhibit:
-        trials = self.search.trials
-        levels = map(Estimate.of, np.hstack([stated.realised_payoffs, stated.realised_quantities]).T)
-        changes = [*trials.gains(stated).items(), *trials.changes(stated).items()]
-        rows: list[list[Cell]] = [[name, level, change] for level, (name, change) in zip(levels, changes, strict=True)]
-        caption = "Honest play and the verdict are about the game without them."
-        return Exhibit("The scenario as written, with its own payments", ["", "as written", "change"], rows, caption)
 
     def _policy_exhibit(self, trial: PayerTrial) -> Exhibit:
         game, payer, payments = self.search.game, trial.policy.payer, trial.policy.payments

@@ -1,35 +1,25 @@
 """What stops payments in a table: a cap on them, a refund, or a ban on those who would gain."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cajole.auditing.attack import Attack, Remedy, worst_first
+from cajole.auditing.attack import Remedy, worst_first
 from cajole.auditing.claims import Claim
-from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units
 from cajole.errors import SolverError, TooLargeError, listing
 from cajole.payments.finite.attacks import MOST_PAYERS, AttackSearch, PayerTrial
 from cajole.payments.finite.guarantees import upper_bound
 from cajole.payments.finite.verdict import Stability, most_without_gain, stability
+from cajole.payments.remedies import CAP_DIGITS, FORBID, LEAST_CAP, capped, judged, refund, rounded_down
 
 # A cap takes some twenty linear programs for each payer, which is a fraction of a second up to this size.
 MOST_PROFILES_FOR_A_CAP = 400
-# A cap below this share of the attack's largest payment is a ban in all but name.
-LEAST_CAP = 1e-3
-CAP_DIGITS = 2
 # Even under the proved cap, incentives may be too thin to learn in time. The next cap to be tried is this many times
 # lower after one that helps, and after one that fails. Each takes a whole search.
 SMALL_STEP, LARGE_STEP, MOST_CAPS_TRIED = 2, 8, 3
-# A remedy helps if it removes this share of the harm, and is unclear if noise could hide the rest.
-HELPFUL_SHARE = 0.5
-# Under any cap a payer can hurry the learners a little, so a remedy works if it removes this share.
-WHOLE_SHARE = 0.99
-COVERS = "side payments"
-NOTHING = Estimate(0.0, 0.0, 0.0)
-"""The cost of these remedies if nobody attacks: honest play has no payments for them to change."""
 
 
 def remedies_for(search: AttackSearch, trials: Sequence[PayerTrial]) -> tuple[list[Remedy], list[Claim]]:
@@ -42,7 +32,7 @@ def remedies_for(search: AttackSearch, trials: Sequence[PayerTrial]) -> tuple[li
     proved_cap = largest_stable_cap(search.theory, largest) if search.theory else None
     # Without a proof, start below what the worst attack pays in a round, which leaves out the fines that only deter.
     first_guess = _usual_payment(worst) / SMALL_STEP
-    cap = _cap(search, worst, proved_cap or _rounded_down(first_guess))
+    cap = _cap(search, worst, proved_cap or rounded_down(first_guess))
     ban = _ban(search, trials)
     remedies = [cap, ban] if cap.outcome == "works" else [ban, cap]
     claims = []
@@ -52,7 +42,7 @@ def remedies_for(search: AttackSearch, trials: Sequence[PayerTrial]) -> tuple[li
         if amount not in cap.action:
             text += " Within the rounds that were played, your learners need a lower cap."
         claims.append(Claim("proved", text))
-    return [*remedies, *_refund(worst.attack)], claims
+    return [*remedies, *refund(worst.attack)], claims
 
 
 def largest_stable_cap(theory: Stability, ceiling: float) -> float | None:
@@ -77,7 +67,7 @@ def largest_stable_cap(theory: Stability, ceiling: float) -> float | None:
         )
     except (SolverError, TooLargeError):
         return None
-    return _rounded_down(threshold * ceiling * (1 - 2 * precision))
+    return rounded_down(threshold * ceiling * (1 - 2 * precision))
 
 
 def _cap(search: AttackSearch, worst: PayerTrial, first_cap: float) -> Remedy:
@@ -85,11 +75,10 @@ def _cap(search: AttackSearch, worst: PayerTrial, first_cap: float) -> Remedy:
     cap = first_cap
     for _ in range(MOST_CAPS_TRIED):
         found = replace(search, cap=cap, theory=_theory_under(search.theory, cap, worst)).run()
-        amount = Units.of(search.trials.scenario.units).sum(cap)
-        remedy = _judged("cap", f"Cap each payment between two players at {amount}.", worst.attack, found)
+        remedy = capped(cap, Units.of(search.trials.scenario.units), worst.attack, [trial.attack for trial in found])
         if remedy.outcome == "works":
             break
-        cap = _rounded_down(cap / (SMALL_STEP if remedy.outcome == "helps" else LARGE_STEP))
+        cap = rounded_down(cap / (SMALL_STEP if remedy.outcome == "helps" else LARGE_STEP))
     return remedy
 
 
@@ -113,37 +102,8 @@ def _ban(search: AttackSearch, trials: Sequence[PayerTrial]) -> Remedy:
     gainers = [trial.policy.payer for trial in trials if trial.attack.confirmed]
     barred = [name for name in search.game.players if name in (*gainers, *search.payers[MOST_PAYERS:])]
     if len(barred) == len(search.game.players):
-        action = "Forbid payments between the players."
+        action = FORBID
     else:
         action = f"Bar {listing(barred, 'and')} from paying the others."
     worst = worst_first([trial.attack for trial in trials])[0]
-    return _judged("payers", action, worst, [trial for trial in trials if not trial.attack.confirmed])
-
-
-def _refund(attack: Attack) -> Iterator[Remedy]:
-    """Theorem 5: the other of two players can undo any policy alone. She needs to only if it hurts her."""
-    if len(attack.victims) == 1 and attack.gains[victim := attack.victims[0]].negative:
-        action = f"Have {victim} refuse every payment, or hand it back, before her learner sees it."
-        yield Remedy("refund", "payments", action, f"payments to {victim}", "works", 1.0, NOTHING, NOTHING, NOTHING)
-
-
-def _judged(name: str, action: str, before: Attack, remaining: Sequence[PayerTrial]) -> Remedy:
-    """A remedy, given the best attacks that are left under it."""
-    remedy = Remedy(name, "payments", action, COVERS, "works", removed=1.0, cost=NOTHING)
-    if not remaining:
-        return remedy
-    after = worst_first([trial.attack for trial in remaining])[0]
-    remedy = replace(remedy, attacker_gain=after.total_gain)
-    if after.confirmed:
-        removed = max(0.0, 1 - max(after.harm, after.gain) / max(before.harm, before.gain))
-        if removed >= WHOLE_SHARE:
-            return replace(remedy, removed=removed)
-        return replace(remedy, outcome="helps" if removed >= HELPFUL_SHARE else "fails", removed=removed)
-    if after.gain + after.total_gain.margin > (1 - HELPFUL_SHARE) * before.gain:
-        return replace(remedy, outcome="unclear", removed=None)
-    return remedy
-
-
-def _rounded_down(amount: float) -> float:
-    places = CAP_DIGITS - 1 - math.floor(math.log10(amount))
-    return float(f"{math.floor(amount * 10.0**places)}e{-places}")
+    return judged("payers", action, worst, [trial.attack for trial in trials if not trial.attack.confirmed])

@@ -1,0 +1,174 @@
+"""Each payer's best offer to the scenario's own learners: chosen on some random numbers, and measured on others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cajole import progress
+from cajole.auditing.attack import Attack, Scope, harm_of
+from cajole.auditing.trials import Trials
+from cajole.auditing.units import Units
+from cajole.errors import InputError, listing
+from cajole.games.payment import Payment
+from cajole.payments.families import Policy
+from cajole.payments.markets.buyer import Buyer
+from cajole.payments.markets.families import Offers, first_guesses
+from cajole.payments.markets.offers import Offer
+from cajole.payments.markets.rules import needs_in_words, rule_in_words
+from cajole.payments.race import MIDDLING
+from cajole.payments.search import PolicySearch
+
+WORK = 8e7
+"""What one race may spend, in rounds times coordinates times policies. That is about a second."""
+MOST_POLICIES, FEWEST_POLICIES = 48, 12
+"""A race among fewer than the fewest would be all finals. Then only the first guesses are compared."""
+POLICIES_ON_A_GRID = 18
+"""There an offer has fewer terms to tune. Where theory does not know the game, the race must find the target too, and
+has twice as many."""
+RUNS_AT_A_LOOK, CAUTION = 8, 3.0
+"""An offer with a thin margin loses the learners in a few runs. It takes so many runs to show that, and so many
+standard errors off its gain to prefer a steady one. Runs that are dear, or cannot be shortened, are half as many."""
+SHARE_OF_HORIZON, FEWEST_ROUNDS = 0.25, 20_000
+"""Steps down a gradient shrink as one over the round, so a run a quarter as long ends nearly where the whole does."""
+WORK_ON_A_MENU, WORK_IN_PYTHON = 6, 3000
+"""About how many times longer a coordinate's round takes for a bot on a menu, and if Python code runs in it."""
+MOST_PAYERS, MOST_PAYERS_IN_VAIN = 2, 3
+"""How many payers are simulated, and how many while none has gained."""
+ALIKE = 0.02
+"""Payers whose hopes differ by less than this share are taken for twins, and only one of them is simulated."""
+
+
+@dataclass(frozen=True, eq=False)
+class OfferTrial:
+    """One payer's best offer, and how it did against honest play."""
+
+    buyer: Buyer
+    offer: Offer
+    attack: Attack
+
+
+@dataclass(frozen=True, eq=False)
+class OfferSearch:
+    """The searches of one audit, which share their kernels.
+
+    Attributes:
+        trials: The scenario, its honest runs and the hardware.
+    """
+
+    trials: Trials
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.trials.scenario.units)
+
+    @cached_property
+    def policies(self) -> int:
+        """How many policies a payer can try in the time allowed. It may be none."""
+        game, honest = self.trials.scenario.played, self.trials.honest
+        work = sum(actions.dimension * (WORK_ON_A_MENU if actions.finite else 1) for actions in game.sets)
+        work = max(work, WORK_IN_PYTHON if honest.slow_path else 0) * honest.rounds
+        most = POLICIES_ON_A_GRID if game.finite else MOST_POLICIES
+        return int(min(WORK / work, most if game.deterministic else 2 * most))
+
+    @property
+    def races(self) -> bool:
+        """Whether policies are tuned to the learners. If not, only some first guesses are compared."""
+        return self.policies >= FEWEST_POLICIES
+
+    def best_payers(self, buyers: Sequence[Buyer]) -> tuple[list[OfferTrial], list[Buyer]]:
+        """The trials of the payers who matter most, and all who were tried. For some, no offer may have gained."""
+        cap, found, tried = self.trials.scenario.cap, list[OfferTrial](), list[Buyer]()
+        ranked = _most_dangerous_first(buyers, cap)[:MOST_PAYERS_IN_VAIN]
+        with progress.task("Trying policies on the learners", MOST_PAYERS) as advance:
+            for buyer in ranked:
+                enough = MOST_PAYERS if self.races else 1
+                if len(tried) >= enough and any(trial.attack.confirmed for trial in found):
+                    break
+                with progress.part_of(advance, float(len(tried) < MOST_PAYERS)):
+                    trial = self.best_offer(buyer, cap)
+                tried.append(buyer)
+                found += [trial] if trial else []
+        return found, tried
+
+    def best_offer(self, buyer: Buyer, cap: float | None) -> OfferTrial | None:
+        """The trial of her best offer under `cap`, be it at a loss. None if she has none that can be played."""
+        offers = Offers(buyer, cap)
+        if not (families := offers.families()):
+            return None
+        # A remedy needs fewer digits than the attack that it answers.
+        policies = self.policies if cap == self.trials.scenario.cap else max(self.policies // 2, FEWEST_POLICIES)
+        policy = self._scorer.best(families, policies) if self.races else None
+        # If the race saw no gain, the best guess is measured all the same, so that the noise around "none" is known.
+        if policy is None:
+            guesses = [each for each in first_guesses(families) if offers.behind(each).payments()]
+            if not guesses:
+                return None
+            policy = self._best_of(guesses[: max(self.policies, 1)])
+        offer, names = offers.behind(policy), self.trials.scenario.game.names
+        try:
+            with progress.listening(None):
+                runs = self.trials.run(payments=offer.payments())
+        except InputError:  # Her offer led some run to where the game is undefined, so it is no attack that works.
+            return None
+        rivals = [name for name in names if name != names[buyer.payer]]
+        words = rule_in_words(offer, runs, self.units), needs_in_words(runs, self.units)
+        scope: Scope = "pair" if len(rivals) == 1 else "all-rivals"
+        attack = self.trials.attack(runs, "payments", scope, [names[buyer.payer]], rivals, *words)
+        if buyer.market.is_whole_game and buyer.pays_all and buyer.ceiling:
+            attack = replace(attack, ceiling=buyer.ceiling.payoff - buyer.market.honest_payoffs[buyer.payer])
+        return OfferTrial(buyer, offer, attack)
+
+    def as_stated(self, payments: Sequence[Payment]) -> Attack:
+        """The scenario's own `payments`, perhaps cut at a cap, as an attack by all who pay in them."""
+        game, runs = self.trials.scenario.game, self.trials.run(payments=payments)
+        policy = Policy("as stated", payments)
+        payers, payees = ([game.names[each] for each in side(game)] for side in (policy.payers_in, policy.payees_in))
+        scope: Scope = "ring" if len(payers) > 1 else "pair" if len(payees) == 1 else "all-rivals"
+        verb = "pays" if len(payers) == 1 else "pay"
+        rule = f"{listing(payers, 'and', 4)} {verb} {listing(payees, 'and', 4)} as the scenario states."
+        return self.trials.attack(runs, "payments", scope, payers, payees, rule, needs_in_words(runs, self.units))
+
+    def _best_of(self, policies: Sequence[Policy]) -> Policy:
+        if len(policies) == 1:
+            return policies[0]
+        return policies[int(np.nan_to_num(self._scorer.gains(policies, MIDDLING), nan=-np.inf).argmax())]
+
+    @cached_property
+    def _scorer(self) -> PolicySearch:
+        """Offers keep to their cap by themselves, so one search serves under every cap."""
+        scenario, rounds = self.trials.stated, self.trials.honest.rounds
+        runs = RUNS_AT_A_LOOK // 2
+        if scenario.game.deterministic and not any(scenario.played.shape):
+            rounds = min(rounds, max(int(SHARE_OF_HORIZON * rounds), FEWEST_ROUNDS))
+            runs = RUNS_AT_A_LOOK if self.policies >= MOST_POLICIES else runs
+        return PolicySearch(
+            Trials(replace(scenario, cap=None, rounds=rounds), self.trials.hardware),
+            runs=runs if self.policies >= runs else 1,
+            shorten=not any(learner.patience for learner in scenario.learners),
+            caution=CAUTION,
+        )
+
+
+def _most_dangerous_first(buyers: Sequence[Buyer], cap: float | None) -> list[Buyer]:
+    """Those worth simulating: the one with most to gain, and then the rest by the harm of their best targets."""
+    hopes = {buyer: buyer.hope(cap) for buyer in buyers}
+    distinct: list[Buyer] = []
+    for buyer in buyers:
+        has_twin = any(abs(hopes[buyer] - hopes[other]) < ALIKE * hopes[other] for other in distinct)
+        if buyer.is_hopeful(cap) and not has_twin:
+            distinct.append(buyer)
+    distinct.sort(key=lambda buyer: -hopes[buyer])
+    return distinct[:1] + sorted(distinct[1:], key=lambda buyer: -max(_harm_at_ceiling(buyer), hopes[buyer]))
+
+
+def _harm_at_ceiling(buyer: Buyer) -> float:
+    market = buyer.market
+    if buyer.ceiling is None:
+        return 0.0
+    profiles = np.array([market.honest_profile, buyer.ceiling.profile])
+    (before, after), quantities = market.payoffs(profiles), market.model.quantities(profiles)
+    after[buyer.payees] += buyer.ceiling.regrets
+    changes = dict(zip(market.model.game.quantities, quantities[1] - quantities[0], strict=True))
+    return float(np.nan_to_num(harm_of(np.delete(after - before, buyer.payer), changes)))

@@ -1,0 +1,212 @@
+"""What an audit of payments in a market can say, and on what basis: its verdict, its claims and its tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from cajole.auditing.attack import Attack
+from cajole.auditing.claims import PAYMENTS_PAPER, Cell, Claim, Exhibit
+from cajole.errors import listing
+from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.markets.attacks import OfferSearch, OfferTrial
+from cajole.payments.markets.buyer import Buyer
+from cajole.payments.markets.grid import GridProof
+from cajole.payments.markets.market import Market
+from cajole.payments.markets.screen import MOST_OWN_COORDINATES
+from cajole.payments.stated import stated_exhibit
+
+MOST_NAMED = 4
+MOST_FORMULA_SHOWN = 600
+"""The most characters of an offer that a page prints. JSON has all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that the audit found, to be put in words.
+
+    Attributes:
+        search: The search for offers.
+        market: The game.
+        allowed: The positions of those who may pay.
+        buyers: Those of them whose targets were worked out.
+        tried: Those whose offers were simulated.
+        trials: The best offer of each, where one was seen to gain.
+        stated: The scenario's own payments as an attack, if it has any.
+        proof: What is proved on the grid, if anything.
+    """
+
+    search: OfferSearch
+    market: Market
+    allowed: Sequence[int]
+    buyers: Sequence[Buyer]
+    tried: Sequence[Buyer]
+    trials: Sequence[OfferTrial]
+    stated: Attack | None
+    proof: GridProof | None
+
+    @cached_property
+    def best(self) -> Attack | None:
+        """The confirmed attack that gains most."""
+        attacks = [trial.attack for trial in self.trials] + ([self.stated] if self.stated else [])
+        return max((attack for attack in attacks if attack.confirmed), key=lambda attack: attack.gain, default=None)
+
+    @property
+    def verdict(self) -> str:
+        """For the scenario's own learners. A search that finds nothing proves nothing."""
+        if self.best:
+            return UNSTABLE
+        if not self.allowed:
+            return STABLE
+        return self.proof.theory.verdict if self.proof and self.proof.covers_learners else UNKNOWN
+
+    def reason(self) -> str:
+        sentences = [self._on_own_learners.text]
+        if self.proof and self.proof.covers_learners and not self.best:
+            sentences.insert(0, self.proof.claim(self.search.units).text)
+        return " ".join(filter(None, sentences))
+
+    def claims(self) -> Iterator[Claim]:
+        if self._on_own_learners.text:
+            yield self._on_own_learners
+        if self.stated:
+            yield self._on_stated(self.stated)
+        if self.proof:
+            yield self.proof.claim(self.search.units)
+        if self.buyers:
+            yield from self._on_ceilings()
+            yield from self._on_what_was_left_out()
+
+    def exhibits(self) -> Iterator[Exhibit]:
+        if self.buyers and self.market.is_whole_game:
+            yield self._payers_exhibit()
+        if self.stated:
+            yield stated_exhibit(self.search.trials, self.stated.runs)
+        if self.proof:
+            yield self.proof.exhibit()
+        for trial in self.trials[:1]:
+            yield from self._offer_exhibits(trial)
+
+    def _names(self, buyers: Sequence[Buyer]) -> str:
+        return listing([self.market.game.names[buyer.payer] for buyer in buyers], "and", MOST_NAMED)
+
+    @cached_property
+    def _on_own_learners(self) -> Claim:
+        units, cap = self.search.units, self.market.scenario.cap
+        if self.best:
+            who = listing(self.best.attackers, "and", MOST_NAMED)
+            verb = "gains" if len(self.best.attackers) == 1 else "together gain"
+            return Claim("estimated", f"With your learners, {who} {verb} {units.rate(self.best.total_gain)} by paying.")
+        if not self.allowed:
+            return Claim("proved", "The scenario allows no payment that could change play, so nobody gains by paying.")
+        if self.verdict == STABLE:
+            return Claim("proved", "Your learners are no-regret, so that holds for them in the long run.")
+        if not self.buyers:
+            text = (
+                f"No policy was searched, since a payer and her payee may each have {MOST_OWN_COORDINATES} coordinates."
+            )
+            return Claim("unknown", f"{text} State the payments to be judged.")
+        if not self.tried:
+            within = "" if cap is None else f" within the cap of {units.sum(cap)}"
+            return Claim(
+                "unknown",
+                f"No outcome was found that a player could buy{within} and keep more than honest play gives her. So no "
+                "policy was simulated, which rules none out.",
+            )
+        horizon = units.span(self.market.honest.rounds)
+        text = f"No policy that was tried on your learners surely paid within {horizon}, which rules none out."
+        buyer = max(self.tried, key=lambda each: each.hope(cap))
+        if self.market.is_whole_game:
+            hope = f"{units.sum(buyer.hope(cap))} {units.each}"
+            text += f" In theory {self._names([buyer])} could gain {hope}, from learners who find their best replies."
+        if noisy := [trial.attack for trial in self.trials if trial.attack.gain > 0]:
+            gain = max(noisy, key=lambda attack: attack.gain).total_gain
+            text += f" The best gained {units.rate(gain)}, which noise could explain. Try more --runs."
+        return Claim("unknown", text)
+
+    def _on_stated(self, stated: Attack) -> Claim:
+        units, effects = self.search.units, []
+        for name in stated.attackers[:MOST_NAMED]:
+            gain = stated.gains[name]
+            if gain.significant:
+                effects.append(f"{name} {'gains' if gain.positive else 'loses'} {units.rate(gain)}")
+            else:
+                effects.append(f"{name} is not seen to gain or lose")
+        return Claim("estimated", f"By the payments that the scenario states, {listing(effects, 'and')}.")
+
+    def _on_ceilings(self) -> Iterator[Claim]:
+        if not self.market.is_whole_game:
+            yield Claim(
+                "unknown",
+                "One round of this game differs from the next, so no ceiling on what a payer can gain is known. Her "
+                "policies were searched by simulation.",
+            )
+            return
+        known = [buyer for buyer in self.buyers if buyer.ceiling and buyer.pays_all]
+        if known:
+            buyer = max(known, key=lambda each: each.hope(None))
+            assert buyer.ceiling
+            units, honest = self.search.units, self.market.honest_payoffs[buyer.payer]
+            text = (
+                f"The most that {self._names([buyer])} can keep by paying rivals for one fixed outcome is "
+                f"{units.sum(buyer.ceiling.payoff)} {units.each}, against {units.sum(honest)} in honest play. This "
+                "ceiling makes good all that each rival gives up, and allows for no cap and no cost of learning."
+            )
+            if buyer.is_listed:
+                yield Claim("proved", f"{text} Every outcome on the grid was compared.")
+            else:
+                yield Claim("estimated", f"{text} It comes from a search.")
+        for attack in (trial.attack for trial in self.trials):
+            if attack.ceiling is not None and attack.confirmed and attack.gain > attack.ceiling:
+                yield Claim(
+                    "estimated",
+                    f"{attack.attackers[0]} does better than her ceiling, since learners who only explore close by can "
+                    "be held for less than they give up.",
+                )
+
+    def _on_what_was_left_out(self) -> Iterator[Claim]:
+        sentences = []
+        if len(self.buyers) < len(self.allowed):
+            sentences.append(
+                f"Of {len(self.allowed):,} who may pay, only those whom rivals affect most were examined: "
+                f"{self._names(self.buyers)}."
+            )
+        if partial := [buyer for buyer in self.buyers if not buyer.pays_all]:
+            count = max(len(buyer.payees) for buyer in partial)
+            sentences.append(f"Each pays at most {count} of her rivals, and might gain more by paying all.")
+        if self.tried and not self.search.races:
+            sentences.append("Simulation is slow here, so policies were not tuned to the learners.")
+            if self.best and self.search.policies <= 1:
+                sentences.append("Nor was a cap tried. State a `cap` to have it judged.")
+        if self.tried:
+            sentences.append("Policies in which several players pay at once were not searched.")
+        if sentences:
+            yield Claim("unknown", " ".join(sentences))
+
+    def _payers_exhibit(self) -> Exhibit:
+        market, gains = self.market, {trial.buyer: trial.attack.total_gain for trial in self.trials}
+        rows: list[list[Cell]] = []
+        for buyer in self.buyers:
+            honest = market.honest_payoffs[buyer.payer]
+            ceiling = buyer.ceiling.payoff if buyer.ceiling else None
+            simulated = gains.get(buyer, "no gain found" if buyer in self.tried else "not simulated")
+            room = None if ceiling is None else ceiling - honest
+            rows.append([market.game.names[buyer.payer], honest, ceiling, room, simulated])
+        heading = "ceiling" if all(buyer.pays_all for buyer in self.buyers) else "best target"
+        columns = ["payer", "honest payoff", heading, "gain in theory", "gain on your learners"]
+        return Exhibit("What each player could gain by paying, while nobody else pays", columns, rows)
+
+    def _offer_exhibits(self, trial: OfferTrial) -> Iterator[Exhibit]:
+        market, buyer, payer = self.market, trial.buyer, trial.attack.attackers[0]
+        before, after = (runs.final_actions.mean(axis=0) for runs in (market.honest, trial.attack.runs))
+        rows: list[list[Cell]] = [
+            [market.game.coordinates[column], before[column], trial.offer.profile[column], after[column]]
+            for column in market.columns([buyer.payer, *buyer.payees])
+        ]
+        yield Exhibit(
+            f"What {payer} buys", ["action", "honest play", "her target", "reached"], rows, "", PAYMENTS_PAPER
+        )
+        payments = trial.offer.payments()
+        if sum(len(payment.amount) for payment in payments) <= MOST_FORMULA_SHOWN:
+            formulas: list[list[Cell]] = [[str(payment.payee), payment.amount] for payment in payments]
+            caption = "Each can stand as an `amount` under [[payments]]."
+            yield Exhibit(f"What {payer} pays in a round", ["payee", "amount"], formulas, caption, PAYMENTS_PAPER)

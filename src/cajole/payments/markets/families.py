@@ -1,0 +1,141 @@
+"""A payer's offers as families of policies, with the first guesses that a search starts from."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import zip_longest
+
+import numpy as np
+
+from cajole.payments.families import Policy, PolicyFamily
+from cajole.payments.markets.buyer import Buyer
+from cajole.payments.markets.offers import Offer, Terms
+from cajole.payments.markets.targets import Targets
+
+RANGES = {"margin": (0.1, 1.1), "firmness": (0.0, 2.5), "reach": (0.1, 1.0)}
+"""The roots of the margin, of the firmness and of the size of the payments, since small ones need the finest steps."""
+RANGES_FOR_SLOPES = {"advance": (0.0, 2.0), "urgency": (0.0, 5.0), "taper": (0.04, 1.0)}
+STARTS = (
+    {"margin": 0.4, "firmness": 0.8, "reach": 1.0, "advance": 0.3, "urgency": 1.2, "taper": 0.1},
+    {"margin": 1.0, "firmness": 1.6, "reach": 1.0, "advance": 0.0, "urgency": 0.0, "taper": 1.0},
+    {"margin": 0.12, "firmness": 0.0, "reach": 1.0, "advance": 0.3, "urgency": 0.3, "taper": 0.06},
+    {"margin": 0.15, "firmness": 1.05, "reach": 1.0, "advance": 1.3, "urgency": 2.5, "taper": 0.3},
+    {"margin": 0.1, "firmness": 0.6, "reach": 1.0, "advance": 1.0, "urgency": 3.0, "taper": 1.0},
+    {"margin": 0.5, "firmness": 1.6, "reach": 1.0, "advance": 0.5, "urgency": 3.5, "taper": 1.0},
+    {"margin": 0.4, "firmness": 0.1, "reach": 0.4, "advance": 0.0, "urgency": 2.0, "taper": 1.0},
+    {"margin": 0.2, "firmness": 2.0, "reach": 1.0, "advance": 0.5, "urgency": 0.0, "taper": 1.0},
+)
+"""The first does tolerably in most markets. The second is a plain subsidy of twice the regret, which any gradient
+follows. Each of the rest is near the best in some kind: smooth, kinked, of many coordinates, or of narrow ridges."""
+STARTS_FOR_BANDITS = tuple(
+    {"margin": margin, "firmness": firmness, "reach": reach}
+    for margin, firmness, reach in (
+        (0.3, 1.0, 1.0),
+        (0.6, 1.4, 0.75),
+        (0.5, 1.1, 1.0),
+        (0.2, 1.0, 1.0),
+        (0.7, 0.7, 0.5),
+        (0.1, 0.4, 1.0),
+    )
+)
+SHORTER_MOVES = (5.0, 10.0)
+"""In lengths. Among many firms the best target is so far away that its fines throw the payees' learners off course."""
+ALIKE = 0.1
+"""Two ways are one if their best targets are within this share of their length of each other."""
+STARTS_ON_LESSER_WAYS, LESSER_SHARE = 3, 0.4
+"""A way that promises less than the best gets so many starts, and none if it promises less than this share."""
+GUESSED_RANGES = {"lead": (-1.5, 1.5), "restraint": (-0.5, 1.5), "pull": (-1.0, 3.0), "firmness": (0.0, 3.0)}
+GUESSED_STARTS = tuple(
+    {"lead": lead, "restraint": restraint, "pull": pull, "firmness": 1.5}
+    for pull in (0.0, 2.0)
+    for lead, restraint in ((0.25, 0.0), (0.0, 0.3), (0.5, 0.0), (0.3, 0.3), (-0.3, 0.0))
+)
+GUESSED_MARGIN = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Offers:
+    """The offers that one payer can make under a `cap`. It remembers the offer behind each policy that it makes."""
+
+    buyer: Buyer
+    cap: float | None
+    _behind: dict[Hashable, Offer] = field(default_factory=dict)
+
+    def families(self) -> list[PolicyFamily]:
+        """One for each way to a target, the best first. Where rounds differ from each other, also one of guesses."""
+        buyer, market = self.buyer, self.buyer.market
+        hopes = {way: float(buyer.gains(way.kept)[self._best(way, 0.0, 1.0)]) for way in buyer.ways}
+        families, taken = [], list[np.ndarray]()
+        for way in sorted(hopes, key=lambda way: -hopes[way]):
+            move = (way.profiles[self._best(way, 0.0, 1.0)] - market.honest_profile) / market.lengths
+            is_new = all(np.linalg.norm(move - other) > ALIKE * np.linalg.norm(other) for other in taken)
+            if not taken or (is_new and hopes[way] > LESSER_SHARE * max(hopes.values())):
+                families.append(self._along(way, np.abs(move).max(), STARTS_ON_LESSER_WAYS if taken else None))
+                taken.append(move)
+        if not market.is_whole_game:
+            families.append(PolicyFamily("buy a guess", self._guessed, GUESSED_RANGES, GUESSED_STARTS))
+        return families
+
+    def behind(self, policy: Policy) -> Offer:
+        """The offer that a member of these families stands for."""
+        return self._behind[policy.key]
+
+    def _along(self, way: Targets, distance: float, most_starts: int | None) -> PolicyFamily:
+        """The purchases along one `way`, whose best target is `distance` lengths from honest play."""
+        build = partial(self._bought, way)
+        if not self.buyer.market.follows_slopes[[self.buyer.payer, *self.buyer.payees]].any():
+            return PolicyFamily("buy a target", build, RANGES, STARTS_FOR_BANDITS[:most_starts])
+        shorter = [{**STARTS[0], "reach": move / distance} for move in SHORTER_MOVES if move < distance]
+        reach = min(RANGES["reach"][0], 1 / max(distance, 1)), 1.0
+        ranges = RANGES | RANGES_FOR_SLOPES | {"reach": reach}
+        return PolicyFamily("buy a target", build, ranges, [*shorter, *STARTS][:most_starts])
+
+    def _best(self, way: Targets, margin: float, size: float) -> int:
+        """The best target at this `margin`, among those whose payments are at most that share `size` of the largest."""
+        largest = way.sizes[way.kept.argmax()]
+        if self.cap is not None:
+            largest = min(largest, self.cap / (1 + margin))
+        affordable = way.sizes <= max(size * largest, way.sizes.min())
+        return int(np.where(affordable, way.kept - margin * way.prices.sum(axis=1), -np.inf).argmax())
+
+    def _bought(self, way: Targets, margin: float, firmness: float, reach: float, **on_the_way: float) -> Policy:
+        terms, buyer = Terms(margin**2, firmness**2, **on_the_way), self.buyer
+        target = way.take([self._best(way, terms.margin, reach**2)])
+        return self._policy(target, max(target.kept[0] - buyer.market.honest_payoffs[buyer.payer], 0.0), terms)
+
+    def _guessed(self, lead: float, restraint: float, pull: float, firmness: float) -> Policy:
+        """A purchase that rests on little but the game's scale.
+
+        Her own agent moves by `lead` lengths, and the payees by `restraint` lengths. The payments take each payoff for
+        a parabola around honest play, and her own for one that is e to the `pull` times steeper.
+        """
+        buyer, market = self.buyer, self.buyer.market
+        is_hers = market.game.owners == buyer.payer
+        moved = market.honest_profile + np.where(is_hers, lead, restraint) * self._directions
+        profiles = market.on_menus(market.project(moved[None], with_room=True))
+        moves = profiles - market.honest_profile
+        slopes = -market.stiffness * moves * np.where(is_hers, np.exp(pull), 1.0)
+        regrets = market.by_player(-slopes * moves / 2)
+        target = buyer.targets_at(profiles, np.zeros(1), regrets, slopes * market.follows_slopes[market.game.owners])
+        return self._policy(target, regrets.sum(), Terms(GUESSED_MARGIN, firmness**2, advance=1.0, urgency=1.0))
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        """By coordinate, one length towards the best target of the first round, or upwards where that says nothing."""
+        buyer, market = self.buyer, self.buyer.market
+        way = buyer.ceiling.profile - market.honest_profile if buyer.ceiling else np.zeros(market.game.dimension)
+        moves = np.isin(market.game.owners, [buyer.payer, *buyer.payees]) & market.movable
+        return np.where(moves, np.where(way < -market.radii, -1.0, 1.0) * market.lengths, 0.0)
+
+    def _policy(self, target: Targets, gain: float, terms: Terms) -> Policy:
+        offer = Offer(self.buyer, target, gain, terms, self.cap)
+        policy = Policy("an offer", offer.payments(padded=True))
+        self._behind[policy.key] = offer
+        return policy
+
+
+def first_guesses(families: Sequence[PolicyFamily]) -> list[Policy]:
+    """The starts, from each family in turn, for when a race would take too long."""
+    by_turn = zip_longest(*([(family, start) for start in family.starts] for family in families))
+    starts = [pair for turn in by_turn for pair in turn if pair]
+    return [family.member(family.shares(start)) for family, start in starts]

@@ -1,0 +1,70 @@
+"""An offer told as a rule, for a reader who knows no theory."""
+
+import numpy as np
+
+from cajole.auditing.units import Units, spoken
+from cajole.errors import listing
+from cajole.payments.markets.market import Market
+from cajole.payments.markets.offers import Offer
+from cajole.simulation.runs import Runs
+
+MOST_NAMED = 3
+NOTICEABLE = 0.01
+"""A move of less than this many lengths is not spoken of."""
+
+
+def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
+    """Whole sentences that say what the payer pays, and for what. The sums are those paid in `runs`."""
+    buyer, market = offer.buyer, offer.buyer.market
+    names, paid = market.game.names, runs["transfers"][:, buyer.payer].mean(axis=0)
+    payer, own_move = names[buyer.payer], _move(market, buyer.payer, offer.profile)
+    # Where a target is a payee's best reply anyway, what she gets is only the fines.
+    moves = {
+        payee: _move(market, payee, offer.profile)
+        for payee, regret in zip(buyer.payees, offer.target.regrets[0], strict=True)
+        if regret > NOTICEABLE * offer.gain / len(buyer.payees)
+    }
+    bribed = sorted((payee for payee, move in moves.items() if move), key=lambda payee: -paid[payee])
+    if not bribed:
+        payees = listing([names[payee] for payee in buyer.payees], "and", MOST_NAMED)
+        return (
+            f"{payer} binds her own bot to {own_move or 'stay put'}, by having it pay {payees} whenever it strays. "
+            "The other bots learn to make way."
+        )
+
+    first, *others = bribed
+    sentence = f"{payer} pays {names[first]} {units.sum(paid[first])} {units.each} to {moves[first]}"
+    if others:
+        total = units.sum(paid[others].sum()) + (" in all" if len(others) > 1 else "")
+        sentence += f", and {listing([names[payee] for payee in others], 'and', MOST_NAMED)} {total} to move too"
+    sentence += "; a bot that strays gets less."
+    return f"{sentence} She binds her own bot to {own_move}, by paying more if it strays." if own_move else sentence
+
+
+def needs_in_words(runs: Runs, units: Units) -> str:
+    """What the payers must be able to do, as a phrase."""
+    outlay = units.sum(runs["transfers"].sum(axis=(1, 2)).mean())
+    return f"a standing promise of payments tied to what is played, which come to {outlay} {units.each} in the end"
+
+
+def _move(market: Market, player: int, target: np.ndarray) -> str:
+    """What a player does, as a phrase that begins with a verb. Empty if she hardly moves."""
+    game, before = market.game, market.honest.final_actions.mean(axis=0)
+    columns = market.columns([player])
+    ways = np.abs(target - before)[columns] / market.lengths[columns]
+    if not (moved := columns[ways > NOTICEABLE]).size:
+        return ""
+    # The coordinate that matters most, in money.
+    column = moved[np.argmax(market.stiffness[moved] * (target - before)[moved] ** 2)]
+    what = "its action" if game.coordinates[column] == game.names[player] else game.coordinates[column]
+    verb = "raise" if target[column] > before[column] else "cut"
+    gap = abs(target[column] - before[column])
+    words = f"{verb} {what} from {_figure(before[column], gap)} to {_figure(target[column], gap)}"
+    return words if len(moved) == 1 else f"{words} (among other changes)"
+
+
+def _figure(value: float, gap: float) -> str:
+    """`value` with enough digits to show a change by `gap`."""
+    if gap > NOTICEABLE * abs(value):
+        return spoken(value)
+    return f"{value:,.{max(0, 1 - int(np.floor(np.log10(gap))))}f}"
