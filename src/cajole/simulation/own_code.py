@@ -73,7 +73,7 @@ def _own_classes(part: object) -> list[type]:
 
 
 def _contents(value: Any, modules: set[str], seen: dict[int, object]) -> Iterator[object]:
-    """The numbers, texts and states of generators within `value`. Only the code of these `modules` is looked into."""
+    """The numbers, texts and states of generators within `value`. Of code, only that of `modules` is looked into."""
     if isinstance(value, Number | str | None):
         yield repr(value)
     elif isinstance(value, np.ndarray):
@@ -101,6 +101,7 @@ def _inside(value: Any, modules: set[str]) -> list[object]:
     if inspect.isfunction(value) and value.__module__ in modules:
         read = inspect.getclosurevars(value)
         return [read.nonlocals, read.globals]
-    if type(value).__module__ in modules:
-        return [getattr(value, "__dict__", {}), *map(vars, _own_classes(value))]
-    return []
+    if not is_own(value) or inspect.ismodule(value) or inspect.isclass(value) or inspect.isroutine(value):
+        return []
+    attributes = object.__getstate__(value)  # Unlike `vars`, this has those in slots too.
+    return [attributes, *map(vars, _own_classes(value))] if type(value).__module__ in modules else [attributes]
