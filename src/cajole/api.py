@@ -92,13 +92,20 @@ def solve(
         from cajole.deception.theory.constrained import solve_constrained
 
         return solve_constrained(scenario)
+    solution: DeceptionSolution | FiniteSolution
     if scenario.played.continuous:
         from cajole.deception.theory.solve import solve_deception
 
-        return solve_deception(scenario)
-    from cajole.payments.solve import solve_payments
+        solution = solve_deception(scenario)
+    else:
+        from cajole.payments.solve import solve_payments
 
-    return solve_payments(scenario)
+        solution = solve_payments(scenario)
+    if scenario.leaks:
+        from cajole.deception.menus.solution import solve_replies
+
+        return replace(solution, replies=solve_replies(scenario))
+    return solution
 
 
 @progress.shown("Auditing")
@@ -143,9 +150,15 @@ def threats_to(scenario: Scenario, question: str | None = None) -> list["Threat"
     return [threat for each in order if question in (None, each) and (threat := found[each])]
 
 
-def _deception(scenario: Scenario) -> "Threat | None":
+def _deception(scenario: Scenario) -> "Threat":
     if scenario.played.finite:
-        return None
+        from cajole.deception.menus.threat import ReplyDeception
+
+        return ReplyDeception()
+    if any(actions.finite for actions in scenario.played.sets):
+        from cajole.deception.mixed import MixedDeception
+
+        return MixedDeception()
     from cajole.deception.audit.threat import DitherDeception
 
     return DitherDeception()

@@ -12,6 +12,8 @@ from cajole.simulation.runs import Runs
 Means = Literal["deception", "payments"]
 Scope = Literal["pair", "all-rivals", "ring"]
 
+NEARLY_ALL = 0.9
+
 MOST_NAMED = 4
 """A sentence names so many attackers, and counts the rest."""
 
@@ -85,6 +87,16 @@ class Attack:
             return f"a ring of {attackers}"
         is_all = len(self.victims) > 1 and len(self.victims) == len(self.gains) - 1
         return f"{attackers} on {'all rivals' if is_all else listing(self.victims, 'and', MOST_NAMED)}"
+
+    @property
+    def commitment_share(self) -> float:
+        """The share of the gain that is seen to remain without the leak."""
+        return self.control.mean / self.gain if self.control and self.control.positive and self.gain > 0 else 0.0
+
+    @property
+    def owed_to_commitment(self) -> bool:
+        """Whether nearly as much is gained without the leak."""
+        return self.commitment_share >= NEARLY_ALL
 
     def summary(self) -> dict[str, Any]:
         """Its entry in the JSON key `attacks`."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from cajole.auditing.attack import Remedy
+from cajole.auditing.attack import MOST_NAMED, Remedy
 from cajole.auditing.estimate import Estimate
 from cajole.errors import listing
 
@@ -13,7 +13,6 @@ R = TypeVar("R", bound=Remedy)
 
 SLIGHT = 0.1
 """A defence works if the attacker keeps less than this share of her gain, and helps if she keeps less than half."""
-MOST_NAMED = 4
 
 DRAFT, PUBLIC = "a leaked draft", "a public action"
 _RANKS = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}

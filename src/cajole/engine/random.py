@@ -129,6 +129,17 @@ class Stream(Random):
         return _as_uniform(drawn)
 
 
+class GivenRandom(Random):
+    """Hands out the numbers that it was given."""
+
+    def __init__(self, uniforms: Any) -> None:
+        self._left = uniforms
+
+    def _draw(self, count: int) -> Any:
+        drawn, self._left = self._left[:count], self._left[count:]
+        return drawn
+
+
 class SystemRandom(Random):
     """Entropy from the operating system, which nobody can foretell from earlier draws."""
 

@@ -56,6 +56,7 @@ class ContinuousGame(Game):
         payoffs: The same for payoffs.
         market: For a game from the catalogue, the table that describes it in a scenario file.
         notes: What a reader should know of how the game was read from a file.
+        action_noun: What pages call an action, such as "price".
     """
 
     players: Sequence[Player]
@@ -65,6 +66,7 @@ class ContinuousGame(Game):
     payoffs: Callable[..., Any] | None = None
     market: Mapping[str, Any] | None = None
     notes: Sequence[str] = ()
+    action_noun: str = "action"
     _objectives: Sequence["_Function"] = field(init=False, repr=False)
     _quantities: Sequence["_Function"] = field(init=False, repr=False)
 

@@ -76,6 +76,7 @@ class Game(ABC):
         parameters: Named numbers that payments' formulas may read.
         notes: What a reader should know of how the game was read from a file.
         constraints: The limits that players share, each with a price. See `Priced`.
+        action_noun: What pages call an action, such as "price" or "bid".
         burn_in: The share of a run that its headline figures leave out, so that they describe what was learned.
         is_table: Whether it is written as a payoff table, so that `table()` costs nothing.
     """
@@ -86,6 +87,7 @@ class Game(ABC):
     parameters: Any = MappingProxyType({})
     notes: Sequence[str] = ()
     constraints: Sequence[Any] = ()
+    action_noun: Any = "action"
     burn_in: float = 0.5
     is_table: ClassVar[bool] = False
 
@@ -288,6 +290,7 @@ class Transform(Game):
         self.game = game
         for name in ("names", "sets", "parameters", "notes", "burn_in", "coordinates", "signs", "contexts", "obstacle"):
             setattr(self, name, getattr(game, name))
+        self.action_noun = game.action_noun
 
     def init(self) -> State:
         return self.game.init()

@@ -231,7 +231,7 @@ class Learner(ABC):
         by_value: Whether it learns apart for each private value. If not, it has one state, and reads `turn.view`.
         no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
-        explores: On a menu, whether it learns what an action pays only by playing it. None if that is not known.
+        explores: On a menu, whether it tries each action, and judges it by what it then paid. None if not known.
         explore_only: Whether it learns only from the rounds that `is_trial` marks.
         weighs_all: Whether it goes over all of its actions in every round, so that a huge menu is refused at once.
         opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.

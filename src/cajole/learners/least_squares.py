@@ -46,7 +46,7 @@ class LeastSquares(Learner):
     name = "least-squares"
     finite = None
     calibrated = ("cost", "profit_at_cost")
-    no_regret, explores = False, True
+    no_regret = False
     weighs_all = True
     fresh_dithers = True
     step_size = Schedule(1.0)

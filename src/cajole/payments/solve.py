@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from cajole.payments.finite.statements import verdict_claim
 from cajole.payments.finite.verdict import Stability, region_of, stability
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario
+
+if TYPE_CHECKING:
+    from cajole.deception.menus.solution import ReplySolution
 
 # What `solve` attempts unasked, so that it takes seconds at most. The functions behind it go further.
 # The supports of a game of 12 x 12, the swaps of one of 17 x 17, and the actions of either player or of both.
@@ -80,6 +83,7 @@ class FiniteSolution(Result):
         dominant_order: As `cajole.dominant_order` gives it.
         region: The payoffs of the unpaid equilibria, for a figure.
         claims: What is proved and what is unknown, by the topics "nash", "dominance" and "payments".
+        replies: If there are leaks, where their reply tables lead.
     """
 
     kind: ClassVar[str] = "finite_solution"
@@ -101,6 +105,7 @@ class FiniteSolution(Result):
     dominant_order: Mapping[str, int] | None = None
     region: PayoffRegion | None = None
     claims: Mapping[str, Sequence[Claim]] = field(default_factory=dict)
+    replies: "ReplySolution | None" = None
 
     @property
     def bounds(self) -> Stability | AuctionBounds | None:
@@ -147,6 +152,7 @@ class FiniteSolution(Result):
             ],
             "claims": [vars(claim) for claims in self.claims.values() for claim in claims],
             "lacking": self.lacking,
+            **(self.replies.summary() if self.replies else {}),
         }
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.random import Random, SymbolicRandom
+from cajole.engine.random import GivenRandom, SymbolicRandom
 from cajole.engine.symbolic import stack
 from cajole.games.finite import MOST_PLAYERS
 from cajole.games.game import Game
@@ -89,7 +89,7 @@ def _sampled(game: Game, player: int) -> Figures:
     profiles = np.broadcast_to(_profiles(game, rounds, generator), (values, rounds, game.dimension))
 
     def payoffs_and_open(point: Any) -> Any:
-        drawn = game.draw(_Given(point[game.dimension :]))
+        drawn = game.draw(GivenRandom(point[game.dimension :]))
         payoffs = -game.signs[player] * game.counterfactuals(game.init(), drawn, point[: game.dimension], player)
         is_open = game.view(game.init(), drawn, player).open
         return stack([payoffs, np.ones(size) if is_open is None else 1.0 * is_open])
@@ -123,19 +123,8 @@ def _uniforms_by_value(game: Game, player: int, rounds: int, generator: np.rando
     uniforms = generator.random((draws, sum(drawn.size for drawn in counter.drawn)))
     if len(chances) == 1:
         return uniforms[None, :rounds]
-    drawn = at_each(lambda numbers: game.view(game.init(), game.draw(_Given(numbers)), player).context, uniforms)
+    drawn = at_each(lambda numbers: game.view(game.init(), game.draw(GivenRandom(numbers)), player).context, uniforms)
     # A value too rare to have been drawn borrows the draws of the nearest one that was.
     seen = np.unique(drawn)
     nearest = seen[np.abs(np.arange(len(chances))[:, None] - seen).argmin(axis=1)]
     return np.array([uniforms[np.resize(np.flatnonzero(drawn == value), rounds)] for value in nearest])
-
-
-class _Given(Random):
-    """Hands out the numbers that it was given."""
-
-    def __init__(self, uniforms: Any) -> None:
-        self._left = uniforms
-
-    def _draw(self, count: int) -> Any:
-        drawn, self._left = self._left[:count], self._left[count:]
-        return drawn

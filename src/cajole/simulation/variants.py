@@ -10,6 +10,7 @@ import numpy as np
 
 from cajole import progress
 from cajole.checks import deferring
+from cajole.engine.runners import Compiled
 from cajole.engine.symbolic import lift, symbols
 from cajole.engine.threads import Hardware, run_jobs
 from cajole.engine.vectorise import vectorised
@@ -123,6 +124,13 @@ class Variants:
             for target, found in zip(whole, part, strict=True):
                 target[places] = found
         return whole
+
+    @property
+    def operations(self) -> int | None:
+        """How many a usual round of the shared kernel takes, by which to size a search. None if Python is needed."""
+        if not self._shared or self._shared[0].slow_path or not isinstance(runner := self._shared[0].runner, Compiled):
+            return None
+        return len(runner.program.instructions) - len(runner.program.guards)
 
     def runs(self, values: np.ndarray, scenario: Scenario) -> Runs:
         """The full result of `scenario`, which must play as the variant at `values` does. It cannot be extended."""

@@ -42,7 +42,7 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
     """By point: `nash_action`, `_objective`, `_quantity`, `_residual` and `_converged`, and the same for `deceptive`.
 
     Values are NaN where none was found. A regulated gain is taken where it comes to rest. The result is empty if the
-    couplings are unknown.
+    couplings are unknown, and lacks `deceptive` if there are leaks on a grid.
     """
     injection = Injection(family)
     if not injection.known:
@@ -54,7 +54,8 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
         lost = np.flatnonzero(~by_slopes)
         deceptive = solve_deceptive(injected)[0].updated(lost, Solution.failed(len(lost), len(model.owners)))
     found: dict[str, np.ndarray] = {}
-    for name, solution in {"nash": nash, "deceptive": deceptive}.items():
+    has_replies = len(injection.scenario.leaks) < len(family.scenario.leaks)
+    for name, solution in ({"nash": nash} if has_replies else {"nash": nash, "deceptive": deceptive}).items():
         missing = np.where(solution.converged, 0.0, np.nan)[:, None]
         found |= {
             f"{name}_action": solution.actions,

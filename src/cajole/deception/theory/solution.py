@@ -26,6 +26,7 @@ from cajole.simulation.scenario import Scenario
 
 if TYPE_CHECKING:
     from cajole.deception.attacks.strongest import GainCurve
+    from cajole.deception.menus.solution import ReplySolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,7 @@ class DeceptionSolution(Result):
         leaks: What each leak does alone.
         omitted: What was left out, and why.
         on_grid: If all players have a grid that is not too large, its own pure equilibria.
+        replies: If there are leaks between players on a grid, where their reply tables lead.
     """
 
     scenario: Scenario
@@ -96,6 +98,7 @@ class DeceptionSolution(Result):
     leaks: Sequence[LeakTheory] = ()
     omitted: Sequence[str] = ()
     on_grid: GridEquilibria | None = None
+    replies: "ReplySolution | None" = None
 
     kind = "deception_solution"
 
@@ -146,6 +149,7 @@ class DeceptionSolution(Result):
             "claims": [{"basis": claim.basis, "text": claim.text} for claim in self.claims],
             "omitted": list(self.omitted),
             **(self._grid(self.on_grid) if self.on_grid else {}),
+            **(self.replies.summary() if self.replies else {}),
         }
 
     def _grid(self, found: GridEquilibria) -> dict[str, Any]:

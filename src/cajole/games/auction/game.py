@@ -61,6 +61,10 @@ class Auction(AuctionRules):
         return self
 
     @property
+    def action_noun(self) -> str:
+        return self.side.bid
+
+    @property
     def players(self) -> tuple[str, ...]:
         """The bidders' `names`, under the name that a payoff table gives them."""
         return self.names

@@ -91,6 +91,7 @@ class Firms:
         lower: Any,
         upper: Any,
         quantities: Mapping[str, OfRows],
+        action_noun: str = "action",
         **objectives: OfRows,
     ) -> ContinuousGame:
         """The game in which each firm picks from a box.
@@ -101,6 +102,7 @@ class Firms:
             lower: Each row's lower bounds.
             upper: Each row's upper bounds.
             quantities: What else is measured, by name.
+            action_noun: What pages call an action.
             **objectives: `costs` or `payoffs`, which gives one for each row.
         """
         boxes = self._each(Box, lower, upper)
@@ -109,10 +111,11 @@ class Firms:
         firms = [{"name": name} | {key: own[key][index] for key in own} for index, name in enumerate(self.names)]
         table = {"name": market, **settings, **common, "firms": firms}
         if "owner" in self.columns:
-            return self._owned(boxes, table, objectives["payoffs"], quantities)
+            return self._owned(boxes, table, objectives["payoffs"], quantities, action_noun)
         functions: dict[str, Any] = {kind: OfProfile(function) for kind, function in objectives.items()}
         measured = {name: OfProfile(quantity) for name, quantity in quantities.items()}
-        return ContinuousGame(list(map(Player, self.names, boxes)), quantities=measured, market=table, **functions)
+        players = list(map(Player, self.names, boxes))
+        return ContinuousGame(players, quantities=measured, market=table, action_noun=action_noun, **functions)
 
     def _owned(
         self,
@@ -120,6 +123,7 @@ class Firms:
         table: Mapping[str, Any],
         payoffs: OfRows,
         quantities: Mapping[str, OfRows],
+        action_noun: str,
     ) -> ContinuousGame:
         """The game between the owners, in which a profile lists each one's rows together."""
         owners, counts = self.groups("owner"), Counter(self.names)
@@ -145,7 +149,9 @@ class Firms:
             return OfProfile(lambda profile: function(profile[places]))
 
         measured = {name: of_profile(quantity) for name, quantity in quantities.items()}
-        return ContinuousGame(players, payoffs=of_profile(totals), quantities=measured, market=table)
+        return ContinuousGame(
+            players, payoffs=of_profile(totals), quantities=measured, market=table, action_noun=action_noun
+        )
 
     def _each(self, make: Callable[..., Any], *columns: Any) -> list[Any]:
         made = []

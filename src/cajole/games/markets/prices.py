@@ -220,4 +220,4 @@ def _market(
         "consumer_surplus": surplus,
         "industry_profit": lambda x: profits(x).sum(),
     }
-    return firms.game(name, settings, lowest, highest, quantities, payoffs=profits)
+    return firms.game(name, settings, lowest, highest, quantities, "price", payoffs=profits)

@@ -140,4 +140,4 @@ def _market(
         "consumer_surplus": lambda x: surplus(x.sum()),
         "industry_profit": lambda x: profits(x).sum(),
     }
-    return firms.game(name, settings, minimum, capacity, quantities, payoffs=profits)
+    return firms.game(name, settings, minimum, capacity, quantities, "output", payoffs=profits)

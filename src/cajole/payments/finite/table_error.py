@@ -1,19 +1,15 @@
 """Whether an attack that pays in an estimated table would pay in the true one, wherever within the error that lies."""
 
-from dataclasses import replace
-from functools import reduce
-
 import numpy as np
 
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.table_error import adverse_trials, is_usual, trials_in
 from cajole.auditing.trials import Trials
 from cajole.games.finite import FiniteGame
 from cajole.payments.finite.bounds import PayerBounds
 from cajole.payments.finite.candidates import Candidate
 from cajole.simulation.runs import Runs
 
-# A profile is part of some play if it comes up at least this often, as a share of the commonest.
-USUAL_SHARE = 0.1
 # Were the attack to fail in a fifth of the extreme tables, this many would show it 99 times in 100. Where Python runs
 # in every round, each takes seconds.
 RANDOM_TABLES, SLOW_RANDOM_TABLES = 20, 2
@@ -31,22 +27,20 @@ def survives_the_error(
     """
     payer = game.index(policy.payer)
 
-    def gain_in(is_high: np.ndarray) -> Estimate:
-        table = replace(game, payoffs=np.where(is_high, game.highest_payoffs, game.lowest_payoffs), error=None)
-        paired = replace(trials, stated=replace(trials.scenario, game=table))
+    def gain_in(paired: Trials) -> Estimate:
         return paired.gains(paired.run(payments=attacked.scenario.payments))[policy.payer]
 
-    under_attack, honest = _play(game, attacked), _play(game, trials.honest)
-    is_brought_about = _is_usual(under_attack) & (under_attack > honest)
-    if not gain_in(~is_brought_about).positive:
+    if not gain_in(adverse_trials(trials, game, attacked)).positive:
         return False
     if no_regret and bounds and policy.guarantee and policy.guarantee.value > bounds.high + bounds.tolerance:
         return True
-    if not all(gain_in(_favouring(play)).positive for play in _best_outcomes(game, payer, bounds)):
+    favouring = (trials_in(trials, game, _favouring(play)) for play in _best_outcomes(game, payer, bounds))
+    if not all(gain_in(paired).positive for paired in favouring):
         return False
     generator = np.random.default_rng(trials.search_seed())
     count = SLOW_RANDOM_TABLES if attacked.slow_path else RANDOM_TABLES
-    return all(gain_in(generator.random(game.payoffs.shape) < 0.5).mean > 0 for _ in range(count))
+    at_random = (trials_in(trials, game, generator.random(game.payoffs.shape) < 0.5) for _ in range(count))
+    return all(gain_in(paired).mean > 0 for paired in at_random)
 
 
 def _best_outcomes(game: FiniteGame, payer: int, bounds: PayerBounds | None) -> list[np.ndarray]:
@@ -68,15 +62,5 @@ def _favouring(play: np.ndarray) -> np.ndarray:
     favoured = []
     for player in range(play.ndim):
         others = tuple(axis for axis in range(play.ndim) if axis != player)
-        favoured.append(np.broadcast_to(_is_usual(play.sum(axis=others, keepdims=True)), play.shape))
+        favoured.append(np.broadcast_to(is_usual(play.sum(axis=others, keepdims=True)), play.shape))
     return np.array(favoured)
-
-
-def _play(game: FiniteGame, runs: Runs) -> np.ndarray:
-    """How often each profile came up, were the players' actions independent."""
-    marginals = runs["marginals"].mean(axis=0)
-    return reduce(np.multiply.outer, [own[:count] for own, count in zip(marginals, game.shape, strict=True)])
-
-
-def _is_usual(play: np.ndarray) -> np.ndarray:
-    return play >= USUAL_SHARE * play.max()

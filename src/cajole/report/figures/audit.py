@@ -10,6 +10,7 @@ from cajole.report.figures.auctions import auction_payments
 from cajole.report.figures.canvas import Chart
 from cajole.report.figures.deception_audit import dither_deception
 from cajole.report.figures.finite import table_payments
+from cajole.report.figures.replies import reply_deception
 
 if TYPE_CHECKING:
     from cajole.auditing.result import Audit
@@ -18,6 +19,7 @@ _BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {
     "table_payments": table_payments,
     "auction_payments": auction_payments,
     "dither": dither_deception,
+    "replies": reply_deception,
 }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from cajole.auditing.claims import PAYMENTS_PAPER, Claim
 from cajole.auditing.units import number
 from cajole.report.page import Block, Page, Section, Table
+from cajole.report.pages.replies import replies_section
 from cajole.report.pages.setting import reading_notes, scenario_text, subject
 from cajole.report.wording import cell, interval, label
 
@@ -38,6 +39,7 @@ def page(solution: FiniteSolution) -> Page:
         Section("outcome", "Efficiency", [*_efficiency(solution)]),
         Section("steering", "Dominance and commitment", steering),
         Section("steering", "What one player's payments can gain her", [*_bounds(solution)]),
+        replies_section(solution.replies),
         Section("assumptions", "Not computed", lacking),
         reading_notes(scenario.game),
     ]

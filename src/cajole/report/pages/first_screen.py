@@ -109,8 +109,9 @@ class FirstScreen:
             needs += (
                 " It pays at once." if attack.payback == 1 else f" It pays within {self.units.span(attack.payback)}."
             )
-        if attack.control and attack.control.mean > attack.gain - attack.total_gain.margin - attack.control.margin:
-            needs += " As much can be gained without the leak, by commitment alone, so secrecy will not stop it."
+        if attack.commitment_share >= 0.5:
+            share = "As much" if attack.owed_to_commitment else f"About {attack.commitment_share:.0%} of the gain"
+            needs += f" {share} can be had without the leak, by commitment alone, so secrecy will not stop it."
         how = attack.rule
         if self._losses(attack):
             who_gains = f"{attack.attackers[0]} gains" if len(attack.attackers) == 1 else "Together they gain"

@@ -13,6 +13,7 @@ from cajole.auditing.units import number
 from cajole.errors import listing
 from cajole.games.continuous import ContinuousGame
 from cajole.report.page import Block, Page, Section, Table
+from cajole.report.pages.replies import replies_section
 from cajole.report.pages.setting import reading_notes, subject
 from cajole.report.wording import label
 
@@ -37,6 +38,7 @@ def page(result: DeceptionSolution) -> Page:
         Section("outcome", "Where play ends", list(_outcome(result))),
         Section("outcome", "On the grid", list(_on_grid(result))),
         Section("steering", "What each leak does, judged alone", list(_ranges_of_strengths(result))),
+        replies_section(result.replies),
         Section("evidence", "What is known", [*claims, *_bounds(result), *_method(result)]),
         reading_notes(scenario.game),
     ]
