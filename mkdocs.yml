@@ -35,31 +35,8 @@ validation:
   anchors: warn
 
 nav:
-  - index.md
-  - api.md
-  - architecture.md
-  - auctions.md
-  - benchmarks.md
-  - commands.md
-  - deception-scenario.md
-  - detection.md
-  - figures.md
-  - finite-games.md
-  - how-to/auction-designer.md
-  - how-to/bring-your-own.md
-  - how-to/competition-economist.md
-  - how-to/control-researcher.md
-  - how-to/game-theorist.md
-  - how-to/live-agents.md
-  - how-to/market-monitor.md
-  - learners.md
-  - limits.md
-  - markets.md
-  - mechanisms.md
-  - payments-scenario.md
-  - sweeps.md
-  - tables.md
-  - theory/deception.md
-  - theory/payments.md
-  - tutorial.md
-  - CHANGELOG.md
+  - Start: [index.md, tutorial.md, audit.md, commands.md]
+  - State your game: [scenario.md, markets.md, auctions.md, payoff-tables.md, learners.md, table-files.md]
+  - Go further: [detection.md, sweeps.md, how-to/bring-your-own.md, how-to/live-agents.md]
+  - Look up: [api.md, theory.md, limits.md]
+  - The project: [benchmarks.md, architecture.md, CHANGELOG.md]
