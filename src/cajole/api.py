@@ -13,7 +13,7 @@ from cajole.files.scenario import read_scenario
 from cajole.games.game import Game
 from cajole.results import check_writable
 from cajole.simulation.runs import Runs
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 from cajole.simulation.simulate import runs_to_fill_gpu, simulate_scenario, sized
 
 if TYPE_CHECKING:
@@ -54,19 +54,9 @@ def load(
     Raises:
         InputError: If the file or a setting is wrong. The message names the place, the cause and the fix.
     """
-    if isinstance(game, str | os.PathLike):
-        scenario = read_scenario(game)
-    elif isinstance(game, Game):
-        return Scenario(
-            game, learner=learner, rounds=rounds, runs=runs, seed=0 if seed is None else seed, record=record
-        )
-    elif isinstance(game, Scenario):
-        scenario = game
-    else:
-        raise InputError(f"expected a game, a scenario, a path or the name of an example, got {type(game).__name__}.")
     given = {"rounds": rounds, "runs": runs, "seed": seed, "learner": learner, "record": record}
-    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    return replace(scenario, **changes) if changes else scenario
+    changes = {name: value for name, value in given.items() if value is not None}
+    return as_scenario(read_scenario(game) if isinstance(game, str | os.PathLike) else game, **changes)
 
 
 @progress.shown("Solving")

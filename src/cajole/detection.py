@@ -278,10 +278,12 @@ def _parties(game: "Game | Scenario", victim: str | None, roles: _Roles) -> "Par
     return Parties.of(continuous, victim, roles.dithers, roles.suspects)
 
 
-def _radius_in(scenario: object, parties: "Parties | None") -> Radius:
+def _radius_in(given: "Game | Scenario | None", parties: "Parties | None") -> Radius:
+    """The victim's radius in a scenario. A bare game does not say how she really tested."""
     from cajole.simulation.radii import shared_radius
+    from cajole.simulation.scenario import as_scenario
 
-    if parties is None or not hasattr(scenario, "radii"):
+    if given is None or parties is None or (scenario := as_scenario(given)) is not given:
         raise InputError("the victim's radius is missing. Give how far her tests go from her action (--radius).")
     radii = np.concatenate(scenario.radii)[parties.dithers]
     return shared_radius(radii) or np.where(radii > 0, radii, radii.max())

@@ -115,8 +115,7 @@ class Predictions:
 
 def _guarantee(scenario: Scenario, learner: Learner) -> Claim:
     names = [name for name, own in zip(scenario.game.names, scenario.learners, strict=True) if own == learner]
-    rule = learner if hasattr(learner, "settings") else learner.name
-    who = f"{'All players' if len(names) == len(scenario.learners) else listing(names)}: {rule}."
+    who = f"{'All players' if len(names) == len(scenario.learners) else listing(names)}: {learner}."
     if learner.opaque:
         return Claim("unknown", f"{who} It is a black box, and has no guarantee.")
     if scenario.game.auction and scenario.game.auction.has_budgets:

@@ -53,7 +53,7 @@ def test_an_auction_or_a_scenario_can_be_paid_and_exported_as_its_table(tmp_path
         (lambda: FiniteGame(np.zeros((2, 2, 2)), actions=[2, 2]), "actions must be a list"),
         (lambda: Auction([1, 2], names=2), "names must be a list"),
         (lambda: cajole.paid(DUOPOLY, [Payment(1, 2, 1)]), "Give each player a `grid`"),
-        (lambda: cajole.write_log(DUOPOLY, "never written.csv"), "expected a scenario"),
+        (lambda: cajole.write_log(None, "never written.csv"), "expected a game or a scenario"),
         (lambda: Scenario(DUOPOLY, grid=[1, [2, 3]]), "rows of different lengths"),
         (lambda: Scenario(ContinuousGame([Player("a", cajole.Ball([0, 0], 1), "a_1")]), grid=2), "none lies in"),
     ],

@@ -5,19 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.size import size_of
+from cajole.simulation.size import runs_python, size_of
 
 ROUNDS_IN_ALL = 1_600_000
 """By default, an audit has as many runs as make up so many rounds. Gains are then good to about half a per cent."""
 FEWEST_RUNS, MOST_RUNS = 16, 256
 MANY_COORDINATES, RUNS_FOR_MANY = 20, 8
 """From so many coordinates on, a round is slow, and the default is fewer runs."""
-
-
-def runs_python(scenario: Scenario) -> bool:
-    """Whether the game or a learner is known to need Python code in every round."""
-    in_game = bool(scenario.game.obstacle) and not scenario.played.tabulated
-    return in_game or any(learner.opaque for learner in scenario.learners)
 
 
 def sized_market(scenario: Scenario) -> Scenario:

@@ -8,26 +8,28 @@ import numpy as np
 from cajole.checks import MOST_RUNS, as_count
 from cajole.engine.threads import Hardware
 from cajole.errors import InputError
+from cajole.games.game import Game
 from cajole.results import writing
 from cajole.simulation.family import Family
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 from cajole.simulation.simulator import EngineSimulator
 
 DIGITS = 14
 CELLS_PER_WRITE = 1 << 16
 
 
-def write_log(scenario: Scenario, path: str | os.PathLike[str], *, run: int = 0, overwrite: bool = False) -> None:
+def write_log(
+    scenario: Scenario | Game, path: str | os.PathLike[str], *, run: int = 0, overwrite: bool = False
+) -> None:
     """Write every round of one run as a CSV file that `detect` reads.
 
     Args:
-        scenario: One in which every player has continuous actions.
+        scenario: A scenario or a bare game, in which every player has continuous actions.
         path: The file.
         run: Which run, counted from 0.
         overwrite: Whether to replace a file that exists.
     """
-    if not isinstance(scenario, Scenario):
-        raise InputError(f"expected a scenario, got {type(scenario).__name__}. cajole.load() makes one.")
+    scenario = as_scenario(scenario)
     if any(actions.finite for actions in scenario.played.sets):
         raise InputError("only a continuous game has dithers to log. Leave out the log.")
     columns = _log_columns(scenario)

@@ -73,6 +73,7 @@ class Game(ABC):
     Attributes:
         names: The players' names.
         sets: Each player's actions: a `Menu`, or a convex set such as a `Box`.
+        title: What pages call it, where its scenario has no title.
         parameters: Named numbers that payments' formulas may read.
         notes: What a reader should know of how the game was read from a file.
         constraints: The limits that players share, each with a price. See `Priced`.
@@ -84,6 +85,7 @@ class Game(ABC):
     # Typed loosely, so that a subclass may give each as a plain attribute or as a property.
     names: Any
     sets: Any
+    title: Any = ""
     parameters: Any = MappingProxyType({})
     notes: Sequence[str] = ()
     constraints: Sequence[Any] = ()

@@ -118,6 +118,10 @@ class Baseline(BanditLearner):
         super().__post_init__()
         settle(self, rate=as_number(self.rate, "rate", 0, 1))
 
+    @property
+    def baseline_rate(self) -> Any:
+        return self.rate
+
     def init(self, start: Any) -> State:
         return {"action": start, "baseline": 0.0}
 

@@ -264,6 +264,8 @@ class Learner(ABC):
     """Whether each round's dither is independent of the past. None if that is not known."""
     estimator: ClassVar[Literal["one-point", "baseline", "two-point"] | None] = None
     """Which textbook estimate of the gradient it steps on, with dithers uniform on the sphere. None if none."""
+    baseline_rate: Any = None
+    """If it takes a running mean off its costs, the weight of the latest cost in that mean."""
     cycle: ClassVar[int] = 1
     """How many rounds make up one estimate of the gradient."""
 
@@ -273,6 +275,9 @@ class Learner(ABC):
             for trait in {"no_regret", "mean_based", "explores"} - vars(cls).keys():
                 setattr(cls, trait, None)
             cls.tuned = vars(cls).get("tuned", False)
+
+    def __str__(self) -> str:
+        return self.name
 
     @abstractmethod
     def begin(self, seat: Seat) -> State:

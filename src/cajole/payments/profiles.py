@@ -9,19 +9,9 @@ import numpy as np
 
 from cajole.errors import InputError
 from cajole.games.formula import Formula
-from cajole.games.game import Game
 from cajole.games.payment import Payment, Transfer, player_index
 from cajole.payments.families import NOTHING, Policy
 from cajole.simulation.scenario import Scenario
-
-
-def as_scenario(given: Scenario | Game) -> Scenario:
-    """A bare game stands for the scenario with no payments and the default learners."""
-    if not isinstance(given, Scenario | Game):
-        raise InputError(
-            f"expected a game or a scenario, got {type(given).__name__}. cajole.load() reads a file or an example."
-        )
-    return given if isinstance(given, Scenario) else Scenario(given)
 
 
 def stated_profile(scenario: Scenario) -> list[Policy]:

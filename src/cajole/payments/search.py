@@ -17,6 +17,7 @@ from cajole.payments.profiles import within_cap
 from cajole.payments.race import FINAL, Look, race
 from cajole.payments.templates import PaidVariants
 from cajole.simulation.scenario import Scenario
+from cajole.simulation.size import runs_python
 from cajole.simulation.variants import Outcomes
 
 TRIALS, BLACK_BOX_TRIALS, MOST_TRIALS = 60, 12, 100_000
@@ -110,11 +111,6 @@ def checked_trials(scenario: Scenario, trials: int | None) -> int:
     if trials is None:
         return BLACK_BOX_TRIALS if runs_python(scenario) else TRIALS
     return as_count(trials, "trials", 1, MOST_TRIALS)
-
-
-def runs_python(scenario: Scenario) -> bool:
-    """Whether a black box, or a game that cannot be compiled, runs in every round."""
-    return bool(scenario.played.obstacle) or any(learner.opaque for learner in scenario.learners)
 
 
 def _bargain(gains: np.ndarray) -> float:

@@ -14,11 +14,11 @@ from cajole.errors import InputError
 from cajole.games.game import Game
 from cajole.payments.auctions.families import auction_families
 from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of, table_families
-from cajole.payments.profiles import as_scenario, check_payer, payments_of, stated_profile, switched, within_cap
+from cajole.payments.profiles import check_payer, payments_of, stated_profile, switched, within_cap
 from cajole.payments.search import PolicySearch
 from cajole.results import Result, standard_error
 from cajole.simulation.runs import Runs
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 from cajole.simulation.simulate import sized
 
 

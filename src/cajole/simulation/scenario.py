@@ -1,19 +1,19 @@
 """A game with its learners, leaks, payments and defences."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, MOST_RUNS, as_array, as_count, as_number, require, settle
+from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, MOST_RUNS, as_count, as_number, require, settle
 from cajole.documents import as_toml, storable
 from cajole.engine.symbolic import stack, symbols
 from cajole.errors import InputError, at, unknown
 from cajole.games.finite import FiniteGame
-from cajole.games.game import Game
+from cajole.games.game import Game, as_game
 from cajole.games.grid import Grid
 from cajole.games.opening import opening_round
 from cajole.games.own import check_game
@@ -29,12 +29,12 @@ from cajole.learners.learner import Learner, Seat
 from cajole.results import plain
 from cajole.simulation.couplings import check_room, coupling_matrices, leak_order, offset_lengths
 from cajole.simulation.document import PLAYER_SETTINGS, attack_document, document
+from cajole.simulation.player_settings import each_player, first_iterate, learner_by_player
 from cajole.simulation.probing import radii_at, starts_at
 from cajole.simulation.radii import radii_by_player, stated_radii
 
 UNITS = ("money", "time")
 
-T = TypeVar("T")
 G = TypeVar("G", bound=Game)
 
 
@@ -105,14 +105,16 @@ class Scenario(Generic[G]):
         check_game(self.game)
         self._settle_numbers()
         self._settle_game()
-        sets, learner = self.played.sets, self._learner_by_player()
+        sets, learner = self.played.sets, learner_by_player(self.game, self.learner)
         settle(
             self,
-            learners=self._each(learner, lambda given, player: as_learner(given, sets[player])),
-            defences=self._each(self.defence, lambda given, _: as_defence(given)),
-            noises=self._each(self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)),
-            block_lengths=self._each(
-                self.every, lambda given, _: 1 if given is None else as_count(given, "every", 1, MOST_ROUNDS)
+            learners=each_player(self.game, learner, lambda given, player: as_learner(given, sets[player])),
+            defences=each_player(self.game, self.defence, lambda given, _: as_defence(given)),
+            noises=each_player(
+                self.game, self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)
+            ),
+            block_lengths=each_player(
+                self.game, self.every, lambda given, _: 1 if given is None else as_count(given, "every", 1, MOST_ROUNDS)
             ),
         )
         replies, held_moves = checked_leaks(self.leaks, self.played.game)
@@ -129,6 +131,15 @@ class Scenario(Generic[G]):
     def transfers(self) -> Sequence[Transfer]:
         """The payments, checked against the game."""
         return self.played.transfers
+
+    @property
+    def no_regret(self) -> bool:
+        """Whether all the learners are known to be no-regret."""
+        return all(learner.no_regret for learner in self.learners)
+
+    def may_pay(self, name: str) -> bool:
+        """Whether the player of that name is among the `payers`."""
+        return self.payers is None or name in self.payers
 
     def with_learner(self, learner: Any) -> Self:
         """The scenario with `learner` in place of its own."""
@@ -220,7 +231,7 @@ class Scenario(Generic[G]):
     @cached_property
     def stated_starts(self) -> list[Any]:
         """Each player's first iterate if it is stated, and otherwise None."""
-        return self._each(self.start, lambda given, player: _first_iterate(given, self.played.sets[player]))
+        return each_player(self.game, self.start, lambda given, player: first_iterate(given, self.played.sets[player]))
 
     @cached_property
     def radii(self) -> list[Any]:
@@ -317,36 +328,13 @@ class Scenario(Generic[G]):
         given = list(self.leaks) if isinstance(self.leaks, Iterable) else [self.leaks]
         leaks = tuple(each for each in given if isinstance(each, Leak))
         payments = as_payments([each for each in given if not isinstance(each, Leak)]) + as_payments(self.payments)
-        grids = self._each(self.grid, lambda given, _: given)
+        grids = each_player(self.game, self.grid, lambda given, _: given)
         game = Grid(self.game, grids) if any(grid is not None for grid in grids) else self.game
         settle(self, leaks=leaks, payments=payments, played=Paid(game, transfers(game, payments, self.parameters)))
         if self.payers is not None:
             with at("payers"):
                 payers = [self.payers] if isinstance(self.payers, str) else self.payers
                 settle(self, payers=tuple(self.game.names[self.game.index(name)] for name in payers))
-
-    def _learner_by_player(self) -> Mapping[str, Any]:
-        names, given = self.game.names, self.learner
-        if isinstance(given, list | tuple):
-            if len(given) != len(names):
-                raise InputError(
-                    f"learner: there are {len(names)} players but {len(given)} learners. "
-                    "Give one for all, or one for each."
-                )
-            return dict(zip(names, given, strict=True))
-        by_player = isinstance(given, Mapping) and ("name" not in given or "name" in names)
-        return given if by_player else dict.fromkeys(names, given)
-
-    def _each(self, setting: Any, resolve: Callable[[Any, int], T]) -> list[T]:
-        names = self.game.names
-        given = setting if isinstance(setting, Mapping) else dict.fromkeys(names, setting)
-        for name in given:
-            self.game.index(name)
-        values = []
-        for player, name in enumerate(names):
-            with at(f"players.{name}"):
-                values.append(resolve(given.get(name), player))
-        return values
 
     def _check_players(self) -> None:
         waves: list[Any] = []
@@ -372,10 +360,8 @@ class Scenario(Generic[G]):
         return [self.game, self.leaks, self.payments, self.learners, defences, settings]
 
 
-def _first_iterate(given: Any, actions: Any) -> Any:
-    if actions.finite or given is None:
-        return None
-    start = as_array(given, "start", (actions.dimension,))
-    inside = np.linalg.norm(actions.project(start) - start) <= 1e-9 * (actions.inner_radius + np.linalg.norm(start))
-    require(inside, lambda: f"start {start.tolist()} lies outside the action set. Move it inside.")
-    return start
+def as_scenario(given: Scenario | Game, **changes: Any) -> Scenario:
+    """A scenario with `changes` to its fields. A bare game stands for the scenario that has all the defaults."""
+    if isinstance(given, Scenario):
+        return replace(given, **changes) if changes else given
+    return Scenario(as_game(given), **changes)

@@ -48,7 +48,8 @@ def default_schedules(
     """
     model, learners = scaled_model(scenario, symbols, values), scenario.learners
     noises = noise_levels(scenario, model, symbols, values)
-    forgetting = tabulate(stack([getattr(learner, "rate", FORGETTING) for learner in learners]), symbols, values)
+    rates = [FORGETTING if learner.baseline_rate is None else learner.baseline_rate for learner in learners]
+    forgetting = tabulate(stack(rates), symbols, values)
     # An average forgives long steps, and needs the iterates to forget faster than it does.
     eagerness = np.array([1.0 if learner.averaging is None else 2.0 for learner in learners])[model.owners]
     settings = probing.radii, probing.starts, noises, forgetting

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cajole import progress
-from cajole.auditing.size import runs_python, sized_market
+from cajole.auditing.size import sized_market
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
 from cajole.deception.attacks.plans import simplest
@@ -16,6 +16,7 @@ from cajole.deception.audit.remedies import Defences
 from cajole.deception.audit.theory import Theory
 from cajole.errors import InputError
 from cajole.simulation.scenario import Scenario
+from cajole.simulation.size import runs_python
 
 MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""

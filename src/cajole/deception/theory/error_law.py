@@ -140,7 +140,7 @@ def _estimate_covariance(injection: Injection, rest: np.ndarray) -> np.ndarray:
         if learner.estimator == "two-point":
             signals[..., player] = (own - own[:, ::-1]) / 2
         elif learner.estimator == "baseline":
-            signals[..., player], rate = own - own.mean(), learner.rate  # type: ignore[attr-defined]
+            signals[..., player], rate = own - own.mean(), learner.baseline_rate
             independent[player] += rate / (2 - rate) * (own.var() + independent[player])
     # The noise in a baseline or an observation is independent of this round's dithers.
     per_surprise = sizes[model.owners] * injected.inverse_radii[0] ** 2

@@ -143,8 +143,7 @@ class AuctionAttacks:
         return Policy("ring", payments, rule, max(policy.largest for policy in members.values()))
 
     def _may_pay(self, bidder: int) -> bool:
-        allowed = self.trials.scenario.payers
-        return allowed is None or self.auction.names[bidder] in allowed
+        return self.trials.scenario.may_pay(self.auction.names[bidder])
 
     def _informed(self, payer: int) -> list[PolicyFamily]:
         return [family.starting_from(self.winners[-WINNERS_TRIED:]) for family in self.families[payer]]

@@ -28,11 +28,10 @@ from cajole.payments.auctions.prediction import predict
 from cajole.payments.auctions.risk import Risk
 from cajole.payments.families import NOTHING
 from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE
-from cajole.payments.profiles import as_scenario
 from cajole.payments.search import checked_trials
 from cajole.payments.tuning import PolicyTrial, figures
 from cajole.simulation.runs import Runs
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 
 PYTHON_RULE_ROUNDS = 2_000
 """A rule that cannot be compiled is called for every bid in every round, so by default its runs are short."""

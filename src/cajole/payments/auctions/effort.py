@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from cajole.payments.search import BLACK_BOX_TRIALS, TRIALS, checked_trials, runs_python
+from cajole.payments.search import BLACK_BOX_TRIALS, TRIALS, checked_trials
 from cajole.simulation.scenario import Scenario
+from cajole.simulation.size import runs_python
 from cajole.simulation.tuned import has_tuned_path
 
 TUNED_BIDS = 20

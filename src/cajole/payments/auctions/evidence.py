@@ -62,7 +62,7 @@ class Evidence:
     @property
     def covers_learners(self) -> bool:
         """Whether what is proved holds for the scenario's learners."""
-        return self.is_forbidden or all(learner.no_regret for learner in self.attacks.trials.scenario.learners)
+        return self.is_forbidden or self.attacks.trials.scenario.no_regret
 
     @property
     def verdict(self) -> str:

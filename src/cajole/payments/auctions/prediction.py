@@ -63,7 +63,7 @@ def auction_prediction(scenario: Scenario) -> Prediction:
     if auction is None:
         raise NoClosedForm("the closed forms are for auctions.")
     fixed_values(auction)
-    if not all(learner.no_regret for learner in scenario.learners):
+    if not scenario.no_regret:
         raise NoClosedForm("the theory is for no-regret learners, and not all of these are.")
     amounts = _amounts(auction, scenario.transfers)
     if auction.format == "second-price":

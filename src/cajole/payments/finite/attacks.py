@@ -63,15 +63,14 @@ class AttackSearch:
     @cached_property
     def no_regret(self) -> bool:
         """Whether the theory covers the scenario's learners."""
-        return all(learner.no_regret for learner in self.trials.scenario.learners)
+        return self.trials.scenario.no_regret
 
     @cached_property
     def payers(self) -> list[str]:
         """Those who may pay, from the one with most to gain down."""
-        allowed = self.trials.scenario.payers
         if self.cap == 0 or len(self.game.players) < 2:
             return []
-        hopes = {name: self._hope(name) for name in self.game.players if allowed is None or name in allowed}
+        hopes = {name: self._hope(name) for name in self.game.players if self.trials.scenario.may_pay(name)}
         return sorted(hopes, key=lambda name: -hopes[name])
 
     @property

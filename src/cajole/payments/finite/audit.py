@@ -23,6 +23,7 @@ from cajole.payments.finite.verdict import Stability, region_of, stability
 from cajole.payments.search import PolicySearch
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
+from cajole.simulation.size import runs_python
 
 # Unpaid runs may end at different equilibria, so telling a gain from luck takes more runs than a simulation has.
 DEFAULT_RUNS = 24
@@ -146,7 +147,7 @@ class TablePayments(Threat):
 
     def sized(self, scenario: Scenario) -> Scenario:
         check_shape(scenario.played.shape)
-        if scenario.game.obstacle or any(learner.opaque for learner in scenario.learners):
+        if runs_python(scenario):
             return scenario
         rounds = scenario.rounds
         if all(learner.feedback == "full" for learner in scenario.learners):

@@ -27,8 +27,7 @@ from cajole.payments.finite.certificates import (
 from cajole.payments.finite.guarantees import Guarantee, checked_cap, guarantee, without_offsets
 from cajole.payments.finite.search import default_starts
 from cajole.payments.finite.witnesses import WitnessSearch
-from cajole.payments.profiles import as_scenario
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 
 MOST_POLICY_ENTRIES = 50_000_000
 MOST_STARTS = 100_000

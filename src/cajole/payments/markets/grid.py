@@ -52,6 +52,6 @@ def proof_on_grid(scenario: Scenario) -> GridProof | str:
         return f"the grid has {profiles:,} outcomes, and an audit proves nothing past {MOST_PROFILES:,}"
     try:
         theory = stability(scenario)
-        return GridProof(theory, certify(theory), all(learner.no_regret for learner in scenario.learners))
+        return GridProof(theory, certify(theory), scenario.no_regret)
     except (InputError, SolverError) as error:
         return str(error).rstrip(".")

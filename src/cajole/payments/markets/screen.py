@@ -20,7 +20,7 @@ def allowed_payers(market: Market) -> list[int]:
     scenario, names = market.scenario, market.game.names
     if scenario.cap == 0 or len(names) < 2 or not market.movable.any():
         return []
-    return [player for player, name in enumerate(names) if scenario.payers is None or name in scenario.payers]
+    return [player for player, name in enumerate(names) if scenario.may_pay(name)]
 
 
 def buyers_in(market: Market, payers: Sequence[int]) -> list[Buyer]:

@@ -17,13 +17,13 @@ from cajole.payments.auctions.rivalry import by_strength
 from cajole.payments.families import NOTHING, Policy, list_of
 from cajole.payments.payers.ceiling import has_ceiling, payoff_ceiling
 from cajole.payments.payers.counters import counters
-from cajole.payments.payers.outcomes import Measure, Menus, Outcome, Outcomes, by_player, may_pay, policies_in
-from cajole.payments.profiles import as_scenario, payments_of, refund_policy, stated_profile, switched
+from cajole.payments.payers.outcomes import Measure, Menus, Outcome, Outcomes, by_player, policies_in
+from cajole.payments.profiles import payments_of, refund_policy, stated_profile, switched
 from cajole.payments.race import FINAL_RUNS, race_on
 from cajole.payments.search import checked_trials
 from cajole.payments.tuning import default_families
 from cajole.results import Result
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 
 # Bidders below the top two, who may be many and seldom win, get this share of the trials.
 WEAK_BIDDERS_SHARE = 0.1
@@ -125,7 +125,7 @@ def best_deviations(
     searched, now, players = Outcomes(for_search, by, hardware), measured(policies), []
     for player, name in enumerate(scenario.game.names):
         best, most_gain = policies[player], 0.0
-        if may_pay(scenario, name):
+        if scenario.may_pay(name):
             best = _best_switch(searched, policies, player, now, offered[player], trials)
             most_gain = _most_gain(measured, policies, player)
         after = measured(switched(policies, player, best)).payoffs[player]
@@ -175,7 +175,7 @@ def _verdict(
     units, gainer = Units.of(scenario.units), max(players, key=lambda player: player.sure_gain)
     if gainer.sure_gain > tolerance + resolution:
         return "not-an-equilibrium", f"By switching, {gainer.name} gains at least {units.sum(gainer.sure_gain)}."
-    bounds_apply = by == "cce" or all(learner.no_regret for learner in scenario.learners)
+    bounds_apply = by == "cce" or scenario.no_regret
     if bounds_apply and all(player.most_gain <= tolerance + resolution for player in players):
         return "equilibrium", f"No player can gain more than {units.sum(tolerance)} by any other policy."
     return "unknown", f"No switch was found that surely gains more than {units.sum(tolerance)}, and none is ruled out."

@@ -20,10 +20,10 @@ from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
 from cajole.payments.auctions.rivalry import bid_at_least
 from cajole.payments.families import NOTHING, Policy
-from cajole.payments.payers.outcomes import Measure, Menus, Outcomes, may_pay, policies_in
-from cajole.payments.profiles import as_scenario, payments_of, refund_policy, switched
+from cajole.payments.payers.outcomes import Measure, Menus, Outcomes, policies_in
+from cajole.payments.profiles import payments_of, refund_policy, switched
 from cajole.results import Result
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 
 MOST_PROFILES = 100_000
 
@@ -148,7 +148,7 @@ def payers_game(
 
 def _refunds(scenario: Scenario, menus: Sequence[Sequence[Policy]], player: int) -> Iterator[Policy]:
     """The refunds that the player's menu lacks. Each is a fixed policy, which pays whether or not the offer is made."""
-    if not may_pay(scenario, scenario.game.names[player]):
+    if not scenario.may_pay(scenario.game.names[player]):
         return
     unpaid = [NOTHING] * len(menus)
 

@@ -51,7 +51,7 @@ class Outcomes:
 
     def __call__(self, profile: Sequence[Policy]) -> Outcome:
         for name, policy in zip(self.scenario.game.names, profile, strict=False):
-            if policy.payments and not may_pay(self.scenario, name):
+            if policy.payments and not self.scenario.may_pay(name):
                 raise InputError(f"{policy.name!r} is a policy of {name}, who is not among the scenario's payers.")
         net = Policy("net", payments_of(self.scenario, profile))
         if net.key not in self._known:
@@ -90,11 +90,6 @@ class Outcomes:
         play = equilibria.maximize(table.welfare).distribution
         commonest = [int(by_action(play, player).sum(axis=1).argmax()) for player in range(len(table.shape))]
         return Outcome(equilibria.payoff_ranges(), np.array(equilibria.welfare_range()), commonest)
-
-
-def may_pay(scenario: Scenario, name: str) -> bool:
-    """Whether the scenario lets the player of that name pay."""
-    return scenario.payers is None or name in scenario.payers
 
 
 def by_player(scenario: Scenario, given: Any, default: Any, what: str) -> list[Any]:

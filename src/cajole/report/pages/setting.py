@@ -25,7 +25,7 @@ def subject(scenario: Scenario) -> str:
     players = listing(game.names, "and", MOST_PLAYERS_IN_A_TITLE)
     if game.auction:
         return scenario.title or f"{game.auction.title} ({players})"
-    return scenario.title or getattr(game, "title", "") or players
+    return scenario.title or game.title or players
 
 
 def units_of(runs: Runs) -> Units:
