@@ -120,6 +120,7 @@ class Baseline(BanditLearner):
 
     @property
     def baseline_rate(self) -> Any:
+        """Its `rate`."""
         return self.rate
 
     def init(self, start: Any) -> State:
