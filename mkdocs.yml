@@ -7,6 +7,8 @@ theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from another host
 
+extra_css: [style.css]
+
 hooks:
   - docs/generated_pages.py
 
@@ -24,10 +26,11 @@ plugins:
             docstring_section_style: list
             show_root_heading: true
             show_root_full_path: false
-            show_signature_annotations: true
             show_source: false
             merge_init_into_class: true
             members_order: source
+            # What results, detectors and auctions have from bases that are not public.
+            inherited_members: [text, to_json, data, save, alarm, result, bids, outcome]
 
 validation:
   omitted_files: warn
