@@ -1,10 +1,14 @@
 """Attacks and remedies, each measured against honest play."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.remedies import Outcome
+from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
 from cajole.simulation.runs import Runs
@@ -13,7 +17,7 @@ Means = Literal["deception", "payments"]
 Scope = Literal["pair", "all-rivals", "ring"]
 
 NEARLY_ALL = 0.9
-
+"""An attack is owed to commitment if this share of its gain can be had without the leak."""
 MOST_NAMED = 4
 """A sentence names so many attackers, and counts the rest."""
 
@@ -82,11 +86,11 @@ class Attack:
     @property
     def who(self) -> str:
         """Who attacks whom, in words."""
-        attackers = listing(self.attackers, "and", MOST_NAMED)
+        attackers = in_words(self.attackers)
         if self.scope == "ring":
             return f"a ring of {attackers}"
         is_all = len(self.victims) > 1 and len(self.victims) == len(self.gains) - 1
-        return f"{attackers} on {'all rivals' if is_all else listing(self.victims, 'and', MOST_NAMED)}"
+        return f"{attackers} on {'all rivals' if is_all else in_words(self.victims)}"
 
     @property
     def commitment_share(self) -> float:
@@ -97,6 +101,17 @@ class Attack:
     def owed_to_commitment(self) -> bool:
         """Whether nearly as much is gained without the leak."""
         return self.commitment_share >= NEARLY_ALL
+
+    def effects(self, players: Sequence[str], units: Units) -> str:
+        """What it gains or costs the first few of `players`, as a clause."""
+        effects = []
+        for name in players[:MOST_NAMED]:
+            gain = self.gains[name]
+            if gain.significant:
+                effects.append(f"{name} {'gains' if gain.positive else 'loses'} {units.rate(gain)}")
+            else:
+                effects.append(f"{name} is not seen to gain or lose")
+        return listing(effects, "and")
 
     def summary(self) -> dict[str, Any]:
         """Its entry in the JSON key `attacks`."""
@@ -119,6 +134,23 @@ class Attack:
             "control": self.control and vars(self.control),
             **self.runs.scenario.attack_document(),
         }
+
+
+def scope_of(attackers: Sized, victims: Sized) -> Scope:
+    """The scope of an attack by these players on those."""
+    if len(attackers) > 1:
+        return "ring"
+    return "pair" if len(victims) == 1 else "all-rivals"
+
+
+def in_words(names: Sequence[str]) -> str:
+    """Some players as a sentence names them."""
+    return listing(names, "and", MOST_NAMED)
+
+
+def bargain(gains: np.ndarray) -> float:
+    """The score of some attackers' `gains`: their geometric mean (Nash's bargain) or, if one loses, the worst loss."""
+    return float(np.exp(np.log(gains).mean()) if gains.min() > 0 else gains.min())
 
 
 def harm_of(gains: Iterable[float], changes: Mapping[str, float]) -> float:
@@ -152,7 +184,7 @@ class Remedy:
     against: Means
     action: str
     covers: str
-    outcome: Literal["works", "helps", "fails", "unclear"]
+    outcome: Outcome
     removed: float | None = None
     attacker_gain: Estimate | None = None
     protected_gain: Estimate | None = None

@@ -9,7 +9,6 @@ from cajole.auditing.claims import Claim
 from cajole.auditing.honest import collusion_in, honest_claims
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
-from cajole.auditing.units import Units
 from cajole.engine.threads import Hardware
 from cajole.results import Result
 from cajole.simulation.collusion import Collusion
@@ -107,6 +106,6 @@ def run_audit(scenario: Scenario, threats: Sequence[Threat], hardware: Hardware)
     trials = Trials(replace(scenario, runs=max(scenario.runs or 0, FEWEST_RUNS)), hardware)
     findings: dict[str, Finding] = {threat.by: threat.examine(trials) for threat in threats}
     collusion = collusion_in(trials.honest)
-    context = honest_claims(trials.honest, collusion, Units.of(scenario.units))
+    context = honest_claims(trials.honest, collusion, trials.units)
     context += [claim for finding in findings.values() for claim in finding.context]
     return Audit(trials.stated, trials.honest, findings, context, collusion)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.auditing.attack import Attack, Means, Scope
+from cajole.auditing.attack import Attack, Means, scope_of
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.units import Units
 from cajole.engine.threads import Hardware
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
@@ -34,7 +35,13 @@ class Trials:
 
     @cached_property
     def honest(self) -> Runs:
+        """The runs of `scenario`."""
         return simulate_scenario(self.scenario, self.hardware)
+
+    @property
+    def units(self) -> Units:
+        """The scenario's words for money and time."""
+        return Units.of(self.stated.units)
 
     def run(self, **changes: Any) -> Runs:
         """Simulate the honest scenario with these fields changed, such as `leaks` or `payments`."""
@@ -62,14 +69,7 @@ class Trials:
         return any(change.significant for change in map(Estimate.of_change, before, after))
 
     def attack(
-        self,
-        runs: Runs,
-        by: Means,
-        scope: Scope,
-        attackers: Sequence[str],
-        victims: Sequence[str],
-        rule: str,
-        needs: str,
+        self, runs: Runs, by: Means, attackers: Sequence[str], victims: Sequence[str], rule: str, needs: str
     ) -> Attack:
         """Judge `runs` as an attack. The other arguments are as in `Attack`.
 
@@ -82,7 +82,7 @@ class Trials:
         payback = self._payback(runs, attackers) if pays else None
         return Attack(
             by=by,
-            scope=scope,
+            scope=scope_of(attackers, victims),
             attackers=tuple(attackers),
             victims=tuple(victims),
             confirmed=confirmed,

@@ -1,18 +1,15 @@
 """How a defence against deception is judged and told, whether its learners dither or pick from menus."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from cajole.auditing.attack import MOST_NAMED, Remedy
+from cajole.auditing.attack import Remedy, in_words
 from cajole.auditing.estimate import Estimate
-from cajole.errors import listing
 
 R = TypeVar("R", bound=Remedy)
 
-SLIGHT = 0.1
-"""A defence works if the attacker keeps less than this share of her gain, and helps if she keeps less than half."""
 
 DRAFT, PUBLIC = "a leaked draft", "a public action"
 _RANKS = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}
@@ -36,20 +33,10 @@ def action_for(defence: str, victims: Sequence[str] | None) -> str:
     """The order to adopt a defence. Without `victims` it is for all, as whoever is left out is the next victim."""
     if victims is None:
         return _ACTIONS[defence].format(learners="each learner", players="every player")
-    players = listing(victims, "and", MOST_NAMED)
+    players = in_words(victims)
     return _ACTIONS[defence].format(
         learners=f"{'the' if len(victims) == 1 else 'each'} learner of {players}", players=players
     )
-
-
-def outcome_of(gain: Estimate, undefended: float) -> Literal["works", "helps", "fails", "unclear"]:
-    """The verdict on a defence, from what attacking gains with it and without it."""
-    most = gain.mean + gain.margin
-    if most < SLIGHT * undefended:
-        return "works"
-    if most < undefended / 2:
-        return "helps" if gain.positive else "works"
-    return "fails" if gain.positive else "unclear"
 
 
 def best_first(remedies: Iterable[R]) -> list[R]:

@@ -115,6 +115,9 @@ def paid(
         payments: Who pays whom, and how much.
         parameters: Named numbers that their formulas read.
 
+    Returns:
+        The table of the paid game.
+
     Raises:
         InputError: If the game has no table, or an amount is negative or undefined at some profile.
     """

@@ -232,6 +232,7 @@ class Learner(ABC):
         no_regret: Whether its average regret vanishes against any rivals. None if that is not known.
         mean_based: Whether it all but stops playing an action whose mean payoff trails another's. None if not known.
         explores: On a menu, whether it tries each action, and judges it by what it then paid. None if not known.
+        farsighted: Whether it values an action also by what rivals may do after it, so that later rewards can sway it.
         explore_only: Whether it learns only from the rounds that `is_trial` marks.
         weighs_all: Whether it goes over all of its actions in every round, so that a huge menu is refused at once.
         opaque: Whether it chooses its actions outside cajole, so that theory knows nothing of it.
@@ -250,6 +251,7 @@ class Learner(ABC):
     no_regret: bool | None = None
     mean_based: bool | None = None
     explores: ClassVar[bool | None] = None
+    farsighted: bool = False
     explore_only: bool = False
     weighs_all: ClassVar[bool] = False
     opaque: ClassVar[bool] = False

@@ -64,6 +64,7 @@ class QLearning(Learner):
             scales=("means",) if self.initial is None else (),
         )
         require(self.delta < 1, lambda: f"delta must be below 1, got {self.delta:g}.")
+        settle(self, farsighted=self.memory > 0)
 
     @cached_property
     def horizon(self) -> int:  # type: ignore[override]

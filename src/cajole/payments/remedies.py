@@ -6,24 +6,21 @@ from dataclasses import replace
 
 from cajole.auditing.attack import Attack, Remedy, worst_first
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.remedies import HELPFUL_SHARE, WHOLE_SHARE, outcome_of
 from cajole.auditing.units import Units
 
 LEAST_CAP = 1e-3
 """A cap below this share of the attack's largest payment is a ban in all but name."""
 CAP_DIGITS = 2
-HELPFUL_SHARE = 0.5
-"""A remedy helps if it removes this share of the harm, and is unclear if noise could hide the rest."""
-WHOLE_SHARE = 0.99
-"""Under any cap a payer can hurry the learners a little, so a remedy works if it removes this share."""
 COVERS = "side payments"
 FORBID = "Forbid payments between the players."
-NOTHING = Estimate(0.0, 0.0, 0.0)
+NO_CHANGE = Estimate(0.0, 0.0, 0.0)
 """The cost of these remedies if nobody attacks: honest play has no payments for them to change."""
 
 
 def judged(name: str, action: str, before: Attack, remaining: Sequence[Attack]) -> Remedy:
     """A remedy, given the best attacks that are left under it."""
-    remedy = Remedy(name, "payments", action, COVERS, "works", removed=1.0, cost=NOTHING)
+    remedy = Remedy(name, "payments", action, COVERS, "works", removed=1.0, cost=NO_CHANGE)
     if not remaining:
         return remedy
     after = worst_first(remaining)[0]
@@ -33,9 +30,12 @@ def judged(name: str, action: str, before: Attack, remaining: Sequence[Attack]) 
         if removed >= WHOLE_SHARE:
             return replace(remedy, removed=removed)
         return replace(remedy, outcome="helps" if removed >= HELPFUL_SHARE else "fails", removed=removed)
-    if after.gain + after.total_gain.margin > (1 - HELPFUL_SHARE) * before.gain:
-        return replace(remedy, outcome="unclear", removed=None)
-    return remedy
+    match outcome_of(after.total_gain, before.gain):
+        case "works":
+            return remedy
+        case "helps":
+            return replace(remedy, outcome="helps", removed=1 - after.gain / before.gain)
+    return replace(remedy, outcome="unclear", removed=None)
 
 
 def capped(cap: float, units: Units, before: Attack, remaining: Sequence[Attack]) -> Remedy:
@@ -47,7 +47,9 @@ def refund(attack: Attack) -> Iterator[Remedy]:
     """Theorem 5: the other of two players can undo any policy alone. She needs to only if it hurts her."""
     if len(attack.gains) == 2 and len(attack.attackers) == 1 and attack.gains[victim := attack.victims[0]].negative:
         action = f"Have {victim} refuse every payment, or hand it back, before her learner sees it."
-        yield Remedy("refund", "payments", action, f"payments to {victim}", "works", 1.0, NOTHING, NOTHING, NOTHING)
+        yield Remedy(
+            "refund", "payments", action, f"payments to {victim}", "works", 1.0, NO_CHANGE, NO_CHANGE, NO_CHANGE
+        )
 
 
 def rounded_down(cap: float) -> float:

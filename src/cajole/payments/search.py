@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cajole.auditing.attack import bargain
 from cajole.auditing.trials import Trials
 from cajole.checks import as_count
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
@@ -73,7 +74,7 @@ class PolicySearch:
             gains = (-game.signs * (outcomes.objectives - unpaid.objectives))[:, policy.payers_in(game)]
             # Policies that set the learners cycling have lucky runs, so a steady gain counts for more.
             errors = gains.std(axis=0) / math.sqrt(len(gains))
-            scores.append(_bargain(gains.mean(axis=0) - self.caution * errors))
+            scores.append(bargain(gains.mean(axis=0) - self.caution * errors) if policy.payments else 0.0)
         return np.array(scores)
 
     def outcomes(self, policies: Sequence[Policy], look: Look) -> list[Outcomes]:
@@ -111,9 +112,3 @@ def checked_trials(scenario: Scenario, trials: int | None) -> int:
     if trials is None:
         return BLACK_BOX_TRIALS if runs_python(scenario) else TRIALS
     return as_count(trials, "trials", 1, MOST_TRIALS)
-
-
-def _bargain(gains: np.ndarray) -> float:
-    if not gains.size:
-        return 0.0
-    return float(np.exp(np.log(gains).mean()) if gains.min() > 0 else gains.min())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cajole.auditing.attack import bargain
 from cajole.auditing.estimate import Estimate
 from cajole.deception.attacks.plans import Link, Plan
 from cajole.engine.random import Random
@@ -67,7 +68,8 @@ class Tried:
         shares = self.gains[self.plan.attackers]
         if not np.isfinite(shares).all():
             return -np.inf
-        return float(len(shares) * np.exp(np.log(shares).mean()) if (shares > 0).all() else shares.min())
+        score = bargain(shares)
+        return len(shares) * score if score > 0 else score
 
     @property
     def pays(self) -> bool:

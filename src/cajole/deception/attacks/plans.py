@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cajole.auditing.attack import Scope
+from cajole.auditing.attack import Scope, scope_of
 from cajole.checks import settle
 from cajole.leaks.leak import Leak, operator_norm
 from cajole.simulation.scenario import Scenario
@@ -100,9 +100,7 @@ class Plan:
 
     @property
     def scope(self) -> Scope:
-        if len(self.attackers) > 1:
-            return "ring"
-        return "all-rivals" if len(self.victims) > 1 else "pair"
+        return scope_of(self.attackers, self.victims)
 
     @property
     def strength(self) -> float:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from cajole.auditing.attack import Attack, harm_of
+from cajole.auditing.attack import MOST_NAMED, Attack, harm_of
 from cajole.auditing.trials import Trials
 from cajole.auditing.units import spoken
 from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
@@ -17,7 +17,6 @@ from cajole.simulation.scenario import Scenario
 
 CLEARLY_MORE = 1.1
 """A second attack of one scope is measured only if it is this many times worse than the first in some respect."""
-MOST_NAMED = 4
 
 
 def finalists(candidates: Sequence[Tried], measures: Sequence[str], first: Tried | None = None) -> list[Tried]:
@@ -59,7 +58,7 @@ class Measured:
         tried, scenario = Tried(plan, Play.of(runs), Play.of(trials.honest)), trials.scenario
         attackers, victims = names_of(scenario, plan.attackers), names_of(scenario, plan.victims)
         words = _rule(trials, plan, runs), _needs(trials, plan, runs)
-        attack = trials.attack(runs, "deception", plan.scope, attackers, victims, *words)
+        attack = trials.attack(runs, "deception", attackers, victims, *words)
         if attack.confirmed and scenario.game.continuous and _only_cancels(scenario, tried):
             attack = replace(attack, confirmed=False)
         return cls(tried, attack)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cajole.auditing.attack import Attack
+from cajole.auditing.attack import MOST_NAMED, Attack
 from cajole.auditing.claims import Cell, Claim, Exhibit
 from cajole.auditing.units import Units, spoken
 from cajole.deception.attacks.lanes import gain_at_iterates
 from cajole.deception.attacks.plans import names_of
 from cajole.deception.audit.appendix import theory_claims, theory_exhibits
-from cajole.deception.audit.evidence import MOST_NAMED
 from cajole.deception.audit.examination import Examination
 from cajole.deception.audit.finding import DeceptionFinding, Trial
 from cajole.deception.audit.proofs import Closure
@@ -150,13 +149,9 @@ def _of_search(examined: Examination) -> Iterator[Claim]:
 def _of_stated(examined: Examination) -> Iterator[Claim]:
     if not examined.stated:
         return
-    attack, units = examined.stated.attack, _units(examined)
-    effects = []
-    for name in [*attack.attackers, *(name for name in attack.victims if name not in attack.attackers)][:MOST_NAMED]:
-        gain = attack.gains[name]
-        verb = "gains" if gain.positive else "loses"
-        effects.append(f"{name} {verb} {units.rate(gain)}" if gain.significant else f"{name} fares as in honest play")
-    yield Claim("estimated", f"Under the leaks as they are stated, {listing(effects, 'and')}.")
+    attack = examined.stated.attack
+    effects = attack.effects(list(dict.fromkeys([*attack.attackers, *attack.victims])), _units(examined))
+    yield Claim("estimated", f"Under the leaks as they are stated, {effects}.")
 
 
 def _of_limits(examined: Examination, finding: DeceptionFinding) -> Iterator[Claim]:

@@ -10,13 +10,14 @@ from cajole import progress
 from cajole.auditing.attack import Attack, Remedy, harm_of
 from cajole.auditing.claims import Claim
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.remedies import SLIGHT, outcome_of
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.trials import Trials
 from cajole.deception.attacks.lanes import Lanes, Look, Play, Tried
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.deception.attacks.tuning import Effort, Tuner, best_of
 from cajole.deception.audit.evidence import Measured
-from cajole.deception.defences import DRAFT, PUBLIC, SLIGHT, action_for, best_first, outcome_of, total_change
+from cajole.deception.defences import DRAFT, PUBLIC, action_for, best_first, total_change
 from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import listing
 from cajole.games.game import State

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from cajole.auditing.attack import Attack, Scope
+from cajole.auditing.attack import Attack
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.remedies import SLIGHT
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.table_error import adverse_trials
 from cajole.auditing.trials import Trials
-from cajole.deception.defences import SLIGHT, total_change
+from cajole.deception.defences import total_change
 from cajole.deception.menus.plans import Channel, Plan
 from cajole.deception.menus.proposals import triggers
 from cajole.deception.menus.rules import needs_of, rule_of
@@ -26,13 +27,13 @@ LESSER_LEAKS = (0.1, 0.25, 0.5, 0.75)
 """The shares of the leak with which an attack is tried again."""
 
 
-def measured(trials: Trials, leaks: Sequence[Leak], scope: Scope) -> Attack:
+def measured(trials: Trials, leaks: Sequence[Leak]) -> Attack:
     """`leaks` as an attack, without words. In an estimated table it must also work where the error is against it."""
     attackers = list(dict.fromkeys(leak.deceiver for leak in leaks))
     victims = list(dict.fromkeys(leak.victim for leak in leaks))
 
     def attack_in(paired: Trials) -> Attack:
-        return paired.attack(paired.run(leaks=leaks), "deception", scope, attackers, victims, "", "")
+        return paired.attack(paired.run(leaks=leaks), "deception", attackers, victims, "", "")
 
     attack = attack_in(trials)
     if attack.confirmed and (table := estimated_table(trials.scenario)):
@@ -122,7 +123,7 @@ class Evidence:
     def bare_attack(self) -> Attack:
         """The attack, without its control and its words."""
         leaks = self.channel.written_leaks(self.plan)
-        return measured(self.trials, leaks, self.channel.scope)
+        return measured(self.trials, leaks)
 
     @cached_property
     def attack(self) -> Attack:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cajole.auditing.attack import Scope
 from cajole.deception.menus.payoffs import PairPayoffs
 from cajole.games.game import Game
 from cajole.leaks.leak import Leak
@@ -82,10 +81,6 @@ class Channel:
     @property
     def victims(self) -> list[int]:
         return [self.game.index(leak.victim) for leak in self.leaks]
-
-    @property
-    def scope(self) -> Scope:
-        return "pair" if len(self.leaks) == 1 else "all-rivals"
 
     @property
     def is_leak(self) -> bool:

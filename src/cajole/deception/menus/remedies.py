@@ -8,7 +8,8 @@ import numpy as np
 
 from cajole.auditing.attack import Remedy, harm_of
 from cajole.auditing.estimate import Estimate
-from cajole.deception.defences import DRAFT, PUBLIC, SLIGHT, action_for, best_first, outcome_of, total_change
+from cajole.auditing.remedies import SLIGHT, outcome_of
+from cajole.deception.defences import DRAFT, PUBLIC, action_for, best_first, total_change
 from cajole.deception.menus.evidence import Adaptation, Evidence
 from cajole.deception.menus.plans import Channel
 from cajole.deception.menus.screening import choosers

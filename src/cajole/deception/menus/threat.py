@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cajole import progress
-from cajole.auditing.attack import Attack, Scope, worst_first
+from cajole.auditing.attack import Attack, worst_first
 from cajole.auditing.threat import Threat
 from cajole.auditing.trials import Trials
 from cajole.deception.menus.evidence import Evidence, estimated_table, measured
@@ -129,8 +129,7 @@ def _as_stated(trials: Trials) -> Attack | None:
     """The replies that the scenario states, all at once."""
     if not (leaks := [leak for leak in stated_leaks(trials.stated) if leak.reply is not None]):
         return None
-    scope: Scope = "all-rivals" if len({leak.victim for leak in leaks}) > 1 else "pair"
-    attack = measured(trials, leaks, "ring" if len({leak.deceiver for leak in leaks}) > 1 else scope)
+    attack = measured(trials, leaks)
     late = trials.run(leaks=[replace(leak, source="previous", trials_only=False) for leak in leaks])
     control = trials.total_gain(late, attack.attackers)
     return replace(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cajole.auditing.attack import Remedy
 from cajole.auditing.claims import Cell, Claim, Exhibit
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.remedies import WHOLE_SHARE
 from cajole.auditing.units import Units
 from cajole.games.auction import Auction
 from cajole.payments.auctions.attacks import worst_for_operator
@@ -14,8 +15,6 @@ from cajole.payments.auctions.design import Rule, RuleSearch
 from cajole.payments.auctions.reserves import is_a_value, just_short_of, next_bid
 from cajole.payments.auctions.risk import NOTABLE_SHARE, Risk, unattacked_risk
 
-WHOLE_SHARE = 0.95
-"""A rule that removes this share of the loss is said to work."""
 MOST_ROWS = 10
 
 

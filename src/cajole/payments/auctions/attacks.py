@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cajole import progress
-from cajole.auditing.attack import Attack, Scope
+from cajole.auditing.attack import MOST_NAMED, Attack, Scope, scope_of
 from cajole.auditing.trials import Trials
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.auction import Auction
-from cajole.payments.auctions.bribes import MOST_NAMED
 from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.families import auction_families
 from cajole.payments.auctions.policies import paper_policy
@@ -172,9 +171,7 @@ class AuctionAttacks:
         return found
 
     def _scope(self, policy: Policy) -> Scope:
-        if len(policy.payers_in(self.auction)) > 1:
-            return "ring"
-        return "pair" if len(policy.payees_in(self.auction)) == 1 else "all-rivals"
+        return scope_of(policy.payers_in(self.auction), policy.payees_in(self.auction))
 
     def _stated(self) -> Iterator[Policy]:
         """Each payer's payments in the scenario and, if several pay, all of them together."""
@@ -200,7 +197,7 @@ class AuctionAttacks:
             rule += f" Each payment is cut at the cap of {units.price(scenario.cap)}."
         runs = self.trials.run(payments=within_cap(scenario, policy))
         attackers, victims = self._names(policy.payers_in(self.auction)), self._names(policy.payees_in(self.auction))
-        attack = self.trials.attack(runs, "payments", self._scope(policy), attackers, victims, rule, self._needs(runs))
+        attack = self.trials.attack(runs, "payments", attackers, victims, rule, self._needs(runs))
         before, after = (takings(self.auction, each.realised_quantities).mean() for each in (self.trials.honest, runs))
         return Tried(policy, replace(attack, severity=self.auction.side.sign * float(before - after)))
 

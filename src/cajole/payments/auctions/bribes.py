@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cajole.auditing.attack import MOST_NAMED
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.auction import Auction
 from cajole.games.payment import Payment
 from cajole.payments.families import Policy
-
-MOST_NAMED = 4
 
 
 class Threshold(NamedTuple):

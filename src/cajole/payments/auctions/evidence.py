@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cajole.auditing.attack import MOST_NAMED
 from cajole.auditing.claims import PAYMENTS_PAPER, Cell, Claim, Exhibit
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units
@@ -13,7 +14,6 @@ from cajole.errors import listing
 from cajole.games.auction import Auction
 from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried, worst_for_operator
 from cajole.payments.auctions.bounds import AuctionBounds
-from cajole.payments.auctions.bribes import MOST_NAMED
 from cajole.payments.auctions.families import MOST_PAYEES
 from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.risk import NOTABLE_SHARE

@@ -2,10 +2,11 @@
 
 import math
 
+from cajole.auditing.attack import MOST_NAMED
 from cajole.errors import InputError, listing
 from cajole.games.auction import Auction
 from cajole.games.payment import Payment
-from cajole.payments.auctions.bribes import MOST_NAMED, written
+from cajole.payments.auctions.bribes import written
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength, fixed_values, top_two
 from cajole.payments.families import Policy
 

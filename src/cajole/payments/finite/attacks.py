@@ -7,7 +7,6 @@ from functools import cached_property
 from cajole import progress
 from cajole.auditing.attack import Attack
 from cajole.auditing.trials import Trials
-from cajole.auditing.units import Units
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
 from cajole.payments.families import Policy
@@ -125,12 +124,11 @@ class AttackSearch:
         return candidates[int(self.scorer.gains(policies, look).argmax())]
 
     def _measured(self, policy: Candidate) -> PayerTrial:
-        units = Units.of(self.trials.scenario.units)
+        units = self.trials.units
         victims = [name for name in self.game.players if name != policy.payer]
         attack = self.trials.attack(
             self.trials.run(payments=self._payments(policy)),
             by="payments",
-            scope="pair" if len(victims) == 1 else "all-rivals",
             attackers=[policy.payer],
             victims=victims,
             rule=rule_in_words(self.game, policy, units),

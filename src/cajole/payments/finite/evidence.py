@@ -44,9 +44,9 @@ class Evidence:
     as_exact: Stability | None
     stated: Runs | None
 
-    @cached_property
+    @property
     def units(self) -> Units:
-        return Units.of(self.search.trials.scenario.units)
+        return self.search.trials.units
 
     @cached_property
     def own_learners(self) -> tuple[str, str]:

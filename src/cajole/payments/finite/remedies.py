@@ -8,7 +8,6 @@ import numpy as np
 
 from cajole.auditing.attack import Remedy, worst_first
 from cajole.auditing.claims import Claim
-from cajole.auditing.units import Units
 from cajole.errors import SolverError, TooLargeError, listing
 from cajole.payments.finite.attacks import MOST_PAYERS, AttackSearch, PayerTrial
 from cajole.payments.finite.guarantees import upper_bound
@@ -37,7 +36,7 @@ def remedies_for(search: AttackSearch, trials: Sequence[PayerTrial]) -> tuple[li
     remedies = [cap, ban] if cap.outcome == "works" else [ban, cap]
     claims = []
     if proved_cap:
-        amount = Units.of(search.trials.scenario.units).sum(proved_cap)
+        amount = search.trials.units.sum(proved_cap)
         text = f"With each payment capped at {amount}, nobody gains by paying no-regret learners in the long run."
         if amount not in cap.action:
             text += " Within the rounds that were played, your learners need a lower cap."
@@ -75,7 +74,7 @@ def _cap(search: AttackSearch, worst: PayerTrial, first_cap: float) -> Remedy:
     cap = first_cap
     for _ in range(MOST_CAPS_TRIED):
         found = replace(search, cap=cap, theory=_theory_under(search.theory, cap, worst)).run()
-        remedy = capped(cap, Units.of(search.trials.scenario.units), worst.attack, [trial.attack for trial in found])
+        remedy = capped(cap, search.trials.units, worst.attack, [trial.attack for trial in found])
         if remedy.outcome == "works":
             break
         cap = rounded_down(cap / (SMALL_STEP if remedy.outcome == "helps" else LARGE_STEP))

@@ -11,7 +11,8 @@ from cajole.games.finite import FiniteGame
 from cajole.payments.finite.buying import other_players
 from cajole.payments.finite.candidates import Candidate
 
-MOST_NAMED = 3
+# A rule lists so many offers or actions, and counts the rest.
+MOST_LISTED = 3
 # Amounts below this share of the largest are a solver's noise.
 NEGLIGIBLE = 1e-6
 
@@ -37,12 +38,12 @@ def rule_in_words(game: FiniteGame, policy: Candidate, units: Units) -> str:
             if rewards[payee][target]
         ]
         if offers:
-            sentences.append(f"She pays {listing(offers, 'and', MOST_NAMED)}.")
+            sentences.append(f"She pays {listing(offers, 'and', MOST_LISTED)}.")
         elif rewards.any():
             sentences.append("She rewards the others until they follow, and pays nothing once they all have.")
     elif rewards.any():
         offers = [_offer(game, index, payee, rewards[payee], units) for payee in payees if rewards[payee].any()]
-        sentences.append(f"{payer} pays {listing(offers, 'and', MOST_NAMED)}.")
+        sentences.append(f"{payer} pays {listing(offers, 'and', MOST_LISTED)}.")
     if fine_by_action.any():
         subject = "She" if sentences else payer
         payee = game.players[payees[0]] if len(payees) == 1 else "the others"
@@ -79,6 +80,6 @@ def _actions(labels: Sequence[str], chosen: np.ndarray) -> str:
     some, rest = ([label for label, each in zip(labels, chosen, strict=True) if each == wanted] for wanted in (1, 0))
     if not rest:
         return "at all"
-    if len(rest) < len(some) and len(rest) <= MOST_NAMED:
+    if len(rest) < len(some) and len(rest) <= MOST_LISTED:
         return f"anything but {listing(rest, 'or')}"
-    return listing(some, "or") if len(some) <= MOST_NAMED else f"any of {len(some):,} actions"
+    return listing(some, "or") if len(some) <= MOST_LISTED else f"any of {len(some):,} actions"

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from cajole import progress
-from cajole.auditing.attack import Attack, Scope, harm_of
+from cajole.auditing.attack import Attack, harm_of, in_words
 from cajole.auditing.trials import Trials
 from cajole.auditing.units import Units
-from cajole.errors import InputError, listing
+from cajole.errors import InputError
 from cajole.games.payment import Payment
 from cajole.payments.families import Policy
 from cajole.payments.markets.buyer import Buyer
@@ -114,8 +114,7 @@ class OfferSearch:
             return None
         rivals = [name for name in names if name != names[buyer.payer]]
         words = rule_in_words(offer, runs, self.units), needs_in_words(runs, self.units)
-        scope: Scope = "pair" if len(rivals) == 1 else "all-rivals"
-        attack = self.trials.attack(runs, "payments", scope, [names[buyer.payer]], rivals, *words)
+        attack = self.trials.attack(runs, "payments", [names[buyer.payer]], rivals, *words)
         if buyer.market.is_whole_game and buyer.pays_all and buyer.ceiling:
             attack = replace(attack, ceiling=buyer.ceiling.payoff - buyer.market.honest_payoffs[buyer.payer])
         return OfferTrial(buyer, offer, attack)
@@ -125,10 +124,9 @@ class OfferSearch:
         game, runs = self.trials.scenario.game, self.trials.run(payments=payments)
         policy = Policy("as stated", payments)
         payers, payees = ([game.names[each] for each in side(game)] for side in (policy.payers_in, policy.payees_in))
-        scope: Scope = "ring" if len(payers) > 1 else "pair" if len(payees) == 1 else "all-rivals"
         verb = "pays" if len(payers) == 1 else "pay"
-        rule = f"{listing(payers, 'and', 4)} {verb} {listing(payees, 'and', 4)} as the scenario states."
-        return self.trials.attack(runs, "payments", scope, payers, payees, rule, needs_in_words(runs, self.units))
+        rule = f"{in_words(payers)} {verb} {in_words(payees)} as the scenario states."
+        return self.trials.attack(runs, "payments", payers, payees, rule, needs_in_words(runs, self.units))
 
     def _best_of(self, policies: Sequence[Policy]) -> Policy:
         if len(policies) == 1:

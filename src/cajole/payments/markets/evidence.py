@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cajole.auditing.attack import Attack
+from cajole.auditing.attack import MOST_NAMED, Attack
 from cajole.auditing.claims import PAYMENTS_PAPER, Cell, Claim, Exhibit
 from cajole.errors import listing
 from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE
@@ -15,7 +15,6 @@ from cajole.payments.markets.market import Market
 from cajole.payments.markets.screen import MOST_OWN_COORDINATES
 from cajole.payments.stated import stated_exhibit
 
-MOST_NAMED = 4
 MOST_FORMULA_SHOWN = 600
 """The most characters of an offer that a page prints. JSON has all."""
 
@@ -124,14 +123,8 @@ class Evidence:
         return Claim("unknown", text)
 
     def _on_stated(self, stated: Attack) -> Claim:
-        units, effects = self.search.units, []
-        for name in stated.attackers[:MOST_NAMED]:
-            gain = stated.gains[name]
-            if gain.significant:
-                effects.append(f"{name} {'gains' if gain.positive else 'loses'} {units.rate(gain)}")
-            else:
-                effects.append(f"{name} is not seen to gain or lose")
-        return Claim("estimated", f"By the payments that the scenario states, {listing(effects, 'and')}.")
+        effects = stated.effects(stated.attackers, self.search.units)
+        return Claim("estimated", f"By the payments that the scenario states, {effects}.")
 
     def _on_ceilings(self) -> Iterator[Claim]:
         if not self.market.is_whole_game:

@@ -111,7 +111,9 @@ def _remedies(remedies: Sequence[Remedy], units: Units) -> Iterator[Table]:
         "change for the protected": [cell(remedy.protected_gain) for remedy in remedies],
         "cost if nobody attacks": [cell(remedy.cost) for remedy in remedies],
     }
-    caption = f"Each was tried against an attacker who adapts. Sums of money {units.each}{units.in_money}."
+    caption = f"Each is judged against an attacker who adapts. Sums of money {units.each}{units.in_money}."
+    if any(remedy.attacker_gain is None for remedy in remedies):
+        caption += " Where no gain is shown, none was measured."
     if any(remedy.cost and remedy.cost.negative for remedy in remedies):
         caption += " A negative cost is a gain."
     yield Table.of_columns({name: cells for name, cells in columns.items() if set(cells) != {NOT_JUDGED}}, caption)

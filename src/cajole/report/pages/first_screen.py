@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cajole.auditing.attack import MOST_NAMED, Attack, Remedy
+from cajole.auditing.attack import Attack, Remedy, in_words
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.remedies import WHOLE_SHARE
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     from cajole.auditing.result import Audit
     from cajole.auditing.threat import Finding
 
-WHOLE_SHARE = 0.95
-"""A remedy that removes this share of the harm is said to remove it."""
 SLIGHT_SHARE = 0.05
 """A loss below this share of the largest sum that an attack moves, or a remedy that removes less, goes unmentioned."""
 
@@ -74,8 +73,8 @@ class FirstScreen:
         """Who loses, those outside the game first since they cannot defend themselves. If nobody does, who gains."""
         if losses := self._losses(attack):
             return f"{', and '.join(losses)}.{self._price(attack)}"
-        who = listing(attack.attackers, "and", MOST_NAMED)
-        others = "little" if any(gain.negative for gain in attack.gains.values()) else "no"
+        who = in_words(attack.attackers)
+        others = "little" if any(gain.negative for gain in attack.gains.values()) else "no clear"
         return f"{who} could gain {self._gain(attack)} by steering the learners, at {others} loss to anyone."
 
     def _losses(self, attack: Attack) -> list[str]:
@@ -90,7 +89,7 @@ class FirstScreen:
         losers.sort(key=lambda name: attack.gains[name].mean)
         total = Estimate.of_change(*(runs.total_payoffs(losers) for runs in (self.audit.honest, attack.runs)))
         if losers and -total.mean > least:
-            who = losers[0] if len(losers) == 1 else f"{listing(losers, 'and', MOST_NAMED)} together"
+            who = losers[0] if len(losers) == 1 else f"{in_words(losers)} together"
             losses.append(f"{who} could lose {self._amount(total, self._level(losers))}")
         return losses
 
@@ -132,7 +131,7 @@ class FirstScreen:
             widest = [form for form in shared if not _is_narrower(form, shared)]
             if remedies := [remedy for form in widest if (remedy := finding.best_remedy(form))]:
                 remedy = min(remedies, key=lambda each: (each.outcome == "works", each.removed or 0.0))
-                effect = self._effect(remedy)
+                effect = self._effect(remedy, attack)
                 line, told = f"{remedy.action} {'That does the same.' if effect == told else effect}", effect
             else:
                 line = _without_remedy([each for each in finding.remedies if each.covers in shared])
@@ -142,7 +141,7 @@ class FirstScreen:
         first, *rest = lines or ["No remedy was found to try."]
         return [("What to do", first), *(("", line) for line in rest)]
 
-    def _effect(self, remedy: Remedy) -> str:
+    def _effect(self, remedy: Remedy, attack: Attack) -> str:
         if remedy.outcome == "works" and (remedy.removed is None or remedy.removed >= WHOLE_SHARE):
             effect = "That removes the risk"
         elif remedy.removed is None:
@@ -153,8 +152,11 @@ class FirstScreen:
             return f"{effect}."
         if remedy.cost.negative:
             return f"{effect}, and is worth {self.units.rate(remedy.cost)} even if nobody attacks."
-        cost = self.units.rate(remedy.cost) if remedy.cost.positive else "nothing"
-        return f"{effect}, and costs {cost} if nobody attacks."
+        if remedy.cost.positive:
+            return f"{effect}, and costs {self.units.rate(remedy.cost)} if nobody attacks."
+        if remedy.cost.mean + remedy.cost.margin > SLIGHT_SHARE * max(attack.harm, attack.gain):
+            return f"{effect}. The runs cannot tell whether it costs anything if nobody attacks."
+        return f"{effect}, and costs {'next to ' if remedy.cost.mean else ''}nothing if nobody attacks."
 
     def _gain(self, attack: Attack) -> str:
         return self._amount(attack.total_gain, self._level(attack.attackers))
