@@ -40,7 +40,8 @@ def judged(name: str, action: str, before: Attack, remaining: Sequence[Attack]) 
 
 def capped(cap: float, units: Units, before: Attack, remaining: Sequence[Attack]) -> Remedy:
     """A `cap` as a remedy, given the best attacks that are left under it."""
-    return judged("cap", f"Cap each payment between two players at {units.price(cap)}.", before, remaining)
+    action = f"Cap what one player may pay another at {units.price(cap)} {units.each}."
+    return judged("cap", action, before, remaining)
 
 
 def refund(attack: Attack) -> Iterator[Remedy]:

@@ -33,7 +33,7 @@ standard errors off its gain to prefer a steady one. Runs that are dear, or cann
 SHARE_OF_HORIZON, FEWEST_ROUNDS = 0.25, 20_000
 """Steps down a gradient shrink as one over the round, so a run a quarter as long ends nearly where the whole does."""
 WORK_ON_A_MENU, WORK_IN_PYTHON = 6, 3000
-"""About how many times longer a coordinate's round takes for a bot on a menu, and if Python code runs in it."""
+"""About how many times longer a coordinate's round takes for a learner on a menu, and if Python code runs in it."""
 MOST_PAYERS, MOST_PAYERS_IN_VAIN = 2, 3
 """How many payers are simulated, and how many while none has gained."""
 ALIKE = 0.02
@@ -115,9 +115,7 @@ class OfferSearch:
         rivals = [name for name in names if name != names[buyer.payer]]
         words = rule_in_words(offer, runs, self.units), needs_in_words(runs, self.units)
         attack = self.trials.attack(runs, "payments", [names[buyer.payer]], rivals, *words)
-        if buyer.market.is_whole_game and buyer.pays_all and buyer.ceiling:
-            attack = replace(attack, ceiling=buyer.ceiling.payoff - buyer.market.honest_payoffs[buyer.payer])
-        return OfferTrial(buyer, offer, attack)
+        return OfferTrial(buyer, offer, replace(attack, ceiling=buyer.ceiling_gain))
 
     def as_stated(self, payments: Sequence[Payment]) -> Attack:
         """The scenario's own `payments`, perhaps cut at a cap, as an attack by all who pay in them."""
@@ -151,11 +149,11 @@ class OfferSearch:
 
 def _most_dangerous_first(buyers: Sequence[Buyer], cap: float | None) -> list[Buyer]:
     """Those worth simulating: the one with most to gain, and then the rest by the harm of their best targets."""
-    hopes = {buyer: buyer.hope(cap) for buyer in buyers}
+    hopes = {buyer: buyer.possible_gain(cap) for buyer in buyers}
     distinct: list[Buyer] = []
     for buyer in buyers:
         has_twin = any(abs(hopes[buyer] - hopes[other]) < ALIKE * hopes[other] for other in distinct)
-        if buyer.is_hopeful(cap) and not has_twin:
+        if buyer.may_gain(cap) and not has_twin:
             distinct.append(buyer)
     distinct.sort(key=lambda buyer: -hopes[buyer])
     return distinct[:1] + sorted(distinct[1:], key=lambda buyer: -max(_harm_at_ceiling(buyer), hopes[buyer]))

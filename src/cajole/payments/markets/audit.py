@@ -100,7 +100,11 @@ class MarketPayments(Threat):
         offers.sort(key=lambda trial: order.index(trial.attack))
         evidence = Evidence(search, market, allowed, buyers, tried, offers, stated, proof)
         attacks = dict.fromkeys(filter(None, [*order[:1], evidence.best, stated]))
-        names, whole = market.game.names, market.is_whole_game
+        ceilings = {
+            market.game.names[buyer.payer]: buyer.ceiling
+            for buyer in buyers
+            if buyer.ceiling and buyer.ceiling_gain is not None
+        }
         finding = MarketFinding(
             by=self.by,
             verdict=evidence.verdict,
@@ -108,7 +112,7 @@ class MarketPayments(Threat):
             attacks=worst_first(list(attacks)),
             remedies=remedies,
             unpaid=trials.honest,
-            ceilings={names[each.payer]: each.ceiling for each in buyers if whole and each.pays_all and each.ceiling},
+            ceilings=ceilings,
             offers=offers,
             stated_payments=stated,
             grid_proof=proof,

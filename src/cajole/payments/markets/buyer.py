@@ -31,7 +31,7 @@ LEAST_GAIN = 1e-3
 """A gain below this share of her stake is less than her own dither costs her."""
 WEIGHTS = np.array([(1.0, 0.0), (2.0, 0.0), (8.0, 8.0)])
 """What a unit of the payees' regret, and of her own, is taken to cost her. The first gives the ceiling. Learners who
-follow slopes may need twice their regret. Under a low cap all regret is dear, her own agent's too."""
+follow slopes may need twice their regret. Under a low cap all regret is dear, her own learner's too."""
 SHARES_OF_THE_WAY = 2.0 ** -np.arange(0, 7, 1 / 3)
 """Targets also lie so far along the way from honest play, down to where they gain next to nothing."""
 
@@ -67,7 +67,7 @@ class Buyer:
     @cached_property
     def ceiling(self) -> Ceiling | None:
         """With no cap. It is exact on a grid that is listed, and otherwise searched. None if no payoff was defined."""
-        found = self._listed if self.is_listed else self._checked(self.market.on_menus(self._summits()))
+        found = self._listed if self.is_listed else self._checked(self.market.on_menus(self._local_maxima()))
         if not len(found):
             return None
         kept = found.payoffs - found.regrets.sum(axis=1)
@@ -104,16 +104,28 @@ class Buyer:
         """Whether every rival who has a choice is a payee."""
         return len(self._columns) == self.market.movable.sum()
 
-    def hope(self, cap: float | None) -> float:
+    def possible_gain(self, cap: float | None) -> float:
         """What the best target that she can afford would gain her over honest play. It is 0 if that is negligible."""
         hope = float(self.gains(np.array(self.ceiling.payoff))) if self.ceiling else 0.0
         if cap is None or not hope:
             return hope
         return max((float(self.gains(way.kept)[way.sizes <= cap].max(initial=0)) for way in self.ways), default=0.0)
 
-    def is_hopeful(self, cap: float | None) -> bool:
+    @property
+    def ceiling_gain(self) -> float | None:
+        """Her ceiling less her honest payoff. None where theory does not cover the whole game, or all her rivals."""
+        if not (self.market.is_whole_game and self.pays_all and self.ceiling):
+            return None
+        return float(self.ceiling.payoff - self.market.honest_payoffs[self.payer])
+
+    @property
+    def leading_gain(self) -> float:
+        """What she gains in theory with no payment at all, by keeping to her best action while her rivals adapt."""
+        return float(self.gains(self.market.payoffs(self._leading[None])[0, self.payer]))
+
+    def may_gain(self, cap: float | None) -> bool:
         """Whether her offers are worth simulating. They always are where theory does not know the whole game."""
-        return not self.market.is_whole_game or self.hope(cap) > 0
+        return not self.market.is_whole_game or self.possible_gain(cap) > 0
 
     def gains(self, payoffs: np.ndarray) -> np.ndarray:
         """What each of `payoffs` gains her over honest play; 0 where that is a loss, or negligible."""
@@ -146,7 +158,7 @@ class Buyer:
             best[player] = np.broadcast_to(most, shape).ravel()
         return self._targets(profiles, payoffs, best)
 
-    def _summits(self) -> np.ndarray:
+    def _local_maxima(self) -> np.ndarray:
         """Where climbs towards the ceiling end."""
         market, honest = self.market, self.market.honest_profile
         samples = self._allowed(self._around_honest_play(self._movers, np.geomspace(0.3, 3, SAMPLES)))
@@ -157,7 +169,7 @@ class Buyer:
 
     @cached_property
     def _leading(self) -> np.ndarray:
-        """Where she does best if she only commits her own agent, and all rivals follow: Stackelberg's outcome."""
+        """Where she does best if she only commits her own learner, and all rivals follow: Stackelberg's outcome."""
         market = self.market
 
         def followed(profiles: np.ndarray) -> np.ndarray:
@@ -244,7 +256,7 @@ class Buyer:
             profiles=profiles,
             payoffs=payoffs,
             regrets=regrets[:, payees],
-            temptations=regrets[:, payer],
+            own_regrets=regrets[:, payer],
             slopes=slopes,
             swings=swings[:, payees],
             own_swings=swings[:, payer],

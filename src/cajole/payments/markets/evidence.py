@@ -17,6 +17,8 @@ from cajole.payments.stated import stated_exhibit
 
 MOST_FORMULA_SHOWN = 600
 """The most characters of an offer that a page prints. JSON has all."""
+CLOSE, WORTH_TELLING, FAR_BELOW = 0.05, 0.1, 0.5
+"""The shares at which a page tells two sums apart by more digits, names a part of a gain, and explains a shortfall."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,17 +107,18 @@ class Evidence:
             )
             return Claim("unknown", f"{text} State the payments to be judged.")
         if not self.tried:
-            within = "" if cap is None else f" within the cap of {units.sum(cap)}"
+            within = "" if cap is None else f" within the cap of {units.price(cap)}"
             return Claim(
                 "unknown",
-                f"No outcome was found that a player could buy{within} and keep more than honest play gives her. So no "
-                "policy was simulated, which rules none out.",
+                f"No gain from paying was found: at every outcome that was examined{within}, making up for what rivals "
+                "give up costs a payer about all that she gains over honest play. That is no proof, and no payment "
+                "was simulated.",
             )
         horizon = units.span(self.market.honest.rounds)
-        text = f"No policy that was tried on your learners surely paid within {horizon}, which rules none out."
-        buyer = max(self.tried, key=lambda each: each.hope(cap))
+        text = f"No payment that was tried on your learners gave its payer a clear gain in {horizon}, but others might."
+        buyer = max(self.tried, key=lambda each: each.possible_gain(cap))
         if self.market.is_whole_game:
-            hope = f"{units.sum(buyer.hope(cap))} {units.each}"
+            hope = f"{units.sum(buyer.possible_gain(cap))} {units.each}"
             text += f" In theory {self._names([buyer])} could gain {hope}, from learners who find their best replies."
         if noisy := [trial.attack for trial in self.trials if trial.attack.gain > 0]:
             gain = max(noisy, key=lambda attack: attack.gain).total_gain
@@ -126,35 +129,60 @@ class Evidence:
         effects = stated.effects(stated.attackers, self.search.units)
         return Claim("estimated", f"By the payments that the scenario states, {effects}.")
 
+    @cached_property
+    def _foremost(self) -> Buyer | None:
+        """The payer behind the best attack, or else the one with the highest ceiling. None if no ceiling is known."""
+        gains = {buyer: buyer.ceiling_gain for buyer in self.buyers if buyer.ceiling_gain is not None}
+        behind_best = [trial.buyer for trial in self.trials if trial.attack is self.best and trial.buyer in gains]
+        return behind_best[0] if behind_best else max(gains, key=gains.__getitem__, default=None)
+
+    def _ceiling_in_words(self, buyer: Buyer) -> str:
+        assert buyer.ceiling
+        units, honest = self.search.units, self.market.honest_payoffs[buyer.payer]
+        # Rounded alike, two sums that are close would seem to be equal.
+        gap = abs(buyer.ceiling.payoff - honest)
+        written = units.sum if gap > CLOSE * abs(honest) else units.bound
+        return (
+            f"By paying her rivals what they give up at one fixed outcome, {self._names([buyer])} can keep at most "
+            f"{written(buyer.ceiling.payoff)} {units.each}, against {written(honest)} in honest play."
+        )
+
     def _on_ceilings(self) -> Iterator[Claim]:
         if not self.market.is_whole_game:
-            yield Claim(
-                "unknown",
-                "One round of this game differs from the next, so no ceiling on what a payer can gain is known. Her "
-                "policies were searched by simulation.",
-            )
+            changing = "The prices of the shared limits change" if self.market.game.constraints else "This game changes"
+            text = f"{changing} from round to round, so no ceiling on what a payer can gain is known."
+            yield Claim("unknown", f"{text} Her policies were searched by simulation.")
             return
-        known = [buyer for buyer in self.buyers if buyer.ceiling and buyer.pays_all]
-        if known:
-            buyer = max(known, key=lambda each: each.hope(None))
-            assert buyer.ceiling
-            units, honest = self.search.units, self.market.honest_payoffs[buyer.payer]
-            text = (
-                f"The most that {self._names([buyer])} can keep by paying rivals for one fixed outcome is "
-                f"{units.sum(buyer.ceiling.payoff)} {units.each}, against {units.sum(honest)} in honest play. This "
-                "ceiling makes good all that each rival gives up, and allows for no cap and no cost of learning."
+        if not (buyer := self._foremost):
+            return
+        text = f"{self._ceiling_in_words(buyer)} That allows for no cap and no cost of learning."
+        if buyer.is_listed:
+            yield Claim("proved", f"{text} Every outcome on the grid was compared.")
+        else:
+            yield Claim("estimated", f"{text} It comes from a search.")
+        for trial in self.trials:
+            if trial.buyer is buyer and trial.attack.confirmed:
+                yield from self._beside_theory(buyer, trial.attack)
+
+    def _beside_theory(self, buyer: Buyer, attack: Attack) -> Iterator[Claim]:
+        """Why her gain is above her ceiling or far below it, and how much of it needs no payment."""
+        units, name, ceiling = self.search.units, self._names([buyer]), attack.ceiling or 0.0
+        reachable = max((float(buyer.gains(way.kept).max()) for way in buyer.ways), default=0.0)
+        if attack.gain - attack.total_gain.margin > ceiling:
+            text = f"{name} does better than her ceiling, since these learners can be held for less than they give up."
+            yield Claim("estimated", text)
+        elif max(reachable, attack.gain) < FAR_BELOW * ceiling:
+            yield Claim(
+                "estimated",
+                f"Most of {name}'s ceiling is out of reach, since learners keep room for their tests and must be paid "
+                "through them.",
             )
-            if buyer.is_listed:
-                yield Claim("proved", f"{text} Every outcome on the grid was compared.")
-            else:
-                yield Claim("estimated", f"{text} It comes from a search.")
-        for attack in (trial.attack for trial in self.trials):
-            if attack.ceiling is not None and attack.confirmed and attack.gain > attack.ceiling:
-                yield Claim(
-                    "estimated",
-                    f"{attack.attackers[0]} does better than her ceiling, since learners who only explore close by can "
-                    "be held for less than they give up.",
-                )
+        if not any(self.market.game.shape) and buyer.leading_gain > WORTH_TELLING * attack.gain:
+            yield Claim(
+                "estimated",
+                f"With no payment at all, {name} could in theory gain {units.sum(buyer.leading_gain)} {units.each} by "
+                "fixing her own action and letting her rivals adapt. No rule on payments stops that.",
+            )
 
     def _on_what_was_left_out(self) -> Iterator[Claim]:
         sentences = []
@@ -180,12 +208,12 @@ class Evidence:
         rows: list[list[Cell]] = []
         for buyer in self.buyers:
             honest = market.honest_payoffs[buyer.payer]
-            ceiling = buyer.ceiling.payoff if buyer.ceiling else None
-            simulated = gains.get(buyer, "no gain found" if buyer in self.tried else "not simulated")
-            room = None if ceiling is None else ceiling - honest
-            rows.append([market.game.names[buyer.payer], honest, ceiling, room, simulated])
-        heading = "ceiling" if all(buyer.pays_all for buyer in self.buyers) else "best target"
-        columns = ["payer", "honest payoff", heading, "gain in theory", "gain on your learners"]
+            most = buyer.ceiling.payoff if buyer.ceiling else None
+            simulated = gains.get(buyer, "no offer found" if buyer in self.tried else "not simulated")
+            rows.append(
+                [market.game.names[buyer.payer], honest, most, most if most is None else most - honest, simulated]
+            )
+        columns = ["payer", "honest payoff", "payoff in theory", "gain in theory", "gain on your learners"]
         return Exhibit("What each player could gain by paying, while nobody else pays", columns, rows)
 
     def _offer_exhibits(self, trial: OfferTrial) -> Iterator[Exhibit]:

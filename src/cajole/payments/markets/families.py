@@ -106,8 +106,8 @@ class Offers:
     def _guessed(self, lead: float, restraint: float, pull: float, firmness: float) -> Policy:
         """A purchase that rests on little but the game's scale.
 
-        Her own agent moves by `lead` lengths, and the payees by `restraint` lengths. The payments take each payoff for
-        a parabola around honest play, and her own for one that is e to the `pull` times steeper.
+        Her own learner moves by `lead` lengths, and the payees by `restraint` lengths. The payments take each payoff
+        for a parabola around honest play, and her own for one that is e to the `pull` times steeper.
         """
         buyer, market = self.buyer, self.buyer.market
         is_hers = market.game.owners == buyer.payer

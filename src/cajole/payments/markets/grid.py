@@ -35,7 +35,7 @@ class GridProof:
         text = f"{claim.text} That is about this grid, and says nothing of actions between its points."
         if not self.covers_learners:
             text += " Your learners are not known to be no-regret, so it does not cover them."
-        return replace(claim, text=text)
+        return replace(claim, text=text, paper=claim.paper if self.covers_learners else PAYMENTS_PAPER)
 
     def exhibit(self) -> Exhibit:
         return bounds_exhibit(self.theory, PAYMENTS_PAPER)

@@ -2,7 +2,7 @@
 
 Each payee gets a price at the target, which makes good her regret. A bandit gets it for playing exactly that. A
 learner who only feels slopes gets the slope that makes the target her resting place. The payer's own
-agent is held in the same way, by fines that go to the payees.
+learner is held in the same way, by fines that go to the payees.
 """
 
 from collections.abc import Iterable
@@ -28,15 +28,15 @@ Term = tuple[float, str]
 class Terms(NamedTuple):
     """How generously a purchase is made. These are what a search tunes to the learners.
 
-    A slope that is paid only near the target would never be felt from honest play. So while the payer's own agent is
-    still on its way, the payees get more. That also hurries her agent, and costs nothing once it has arrived.
+    A slope that is paid only near the target would never be felt from honest play. So while the payer's own learner is
+    still on its way, the payees get more. That also hurries her learner, and costs nothing once it has arrived.
 
     Attributes:
         margin: What is added to each price, as a share of it. On a menu it is a share of the payer's gain.
-        firmness: How fast fines grow as her agent strays: in its payoff's own curvature or, on a menu, in her gain.
+        firmness: How fast fines grow as her learner strays: in its payoff's own curvature or, on a menu, in her gain.
         advance: What a payee gets where the learners start, at the least, as a share of her price.
         urgency: By what share the slope of a payee's reward is steeper there.
-        taper: The last share of her agent's way, over which those two fade out.
+        taper: The last share of her learner's way, over which those two fade out.
     """
 
     margin: float
@@ -95,7 +95,7 @@ class Offer:
             # A bandit tells two actions apart by the gap between their payoffs, however small her regret is.
             margin = terms.margin * self.gain / len(self.buyer.payees)
             if self.cap is not None:
-                # The other half of what the cap leaves is the margin of the payer's own agent.
+                # The other half of what the cap leaves is the margin of the payer's own learner.
                 margin = min(margin, max(self.cap - self.target.sizes[0], 0) / 2)
             return [(least + margin, text.at_target(payee))]
         price, columns = least * (1 + terms.margin), market.columns([payee])
@@ -104,7 +104,7 @@ class Offer:
         if not market.follows_slopes[self.buyer.payer]:
             return reward
 
-        # Her agent's fines count towards the advance only as far as they last along the way.
+        # Her learner's fines count towards the advance only as far as they last along the way.
         fine = terms.taper * self.target.shares[0, place] * self._fine_at_start
         at_start = price + (1 + terms.urgency) * rates @ self._way[columns] + fine
         bonus = [(max(terms.advance * price - at_start, 0.0), ""), *text.linear(columns, terms.urgency * rates)]
@@ -114,12 +114,15 @@ class Offer:
         return [*reward, (float(is_paid), f"min(1, max(0, {shortfall})) * ({text.sum(bonus)})")]
 
     def _fine(self, text: "_Text", place: int) -> list[Term]:
-        """One payee's share of the terms that hold the payer's own agent."""
+        """One payee's share of the terms that hold the payer's own learner."""
         payer, share = self.buyer.payer, self.target.shares[0, place]
         if not self._market.follows_slopes[payer]:
             fine = self.target.fines[0] + self.terms.firmness * self.gain
             return [(share * fine, f"(not {text.at_target(payer)})")]
-        squares = [(share * each, f"{text.gap(column)}^2") for column, each in zip(self._own, self._bowl, strict=True)]
+        squares = [
+            (share * each, f"{text.gap(column)}^2")
+            for column, each in zip(self._own, self._quadratic_fines, strict=True)
+        ]
         return [*text.linear(self._own, share * self.target.slopes[0, self._own]), *squares]
 
     @property
@@ -136,18 +139,18 @@ class Offer:
         return self._market.start - self.profile
 
     @cached_property
-    def _bowl(self) -> np.ndarray:
-        """The fine on the square of each of her agent's gaps from the target."""
+    def _quadratic_fines(self) -> np.ndarray:
+        """The fine on the square of each of her learner's gaps from the target."""
         return self.terms.firmness * self._market.stiffness[self._own] / 2
 
     @cached_property
     def _fine_at_start(self) -> float:
         way = self._way[self._own]
-        return float(self.target.slopes[0, self._own] @ way + self._bowl @ way**2)
+        return float(self.target.slopes[0, self._own] @ way + self._quadratic_fines @ way**2)
 
     @cached_property
     def _shortfall(self) -> tuple[np.ndarray, float]:
-        """Weights on her agent's gaps from the target, and a slack. They give 1 where the taper begins, then 0."""
+        """Weights on her learner's gaps from the target, and a slack. They give 1 where the taper begins, then 0."""
         way = self._way[self._own]
         weights = way * self._market.stiffness[self._own]
         whole, slack = weights @ way, float(np.linalg.norm(weights * self._market.radii[self._own]))

@@ -15,8 +15,6 @@ from cajole.payments.remedies import FORBID, LEAST_CAP, capped, judged, refund, 
 SHARE_LEFT = 0.1
 """Where actions are continuous, a regret is of second order and a gain of first, so every cap leaves some gain. The
 one that is tried leaves this share in theory."""
-NEXT_CAP = 4
-"""On a grid, a cap that does not work is tried again this many times lower."""
 UNAVOIDABLE = "payments that cannot be banned"
 
 
@@ -35,16 +33,9 @@ def remedies_for(search: OfferSearch, trials: Sequence[OfferTrial], stated: Atta
 
 
 def _cap(search: OfferSearch, buyers: Sequence[Buyer], worst: Attack, with_stated: bool) -> Remedy:
-    """Each payer searches anew under the cap, for new targets as well as for new terms."""
-    cap = _first_cap(buyers, worst)
-    remedy = _under(search, cap, buyers, worst, with_stated)
-    if search.trials.scenario.played.finite and remedy.outcome != "works":
-        remedy = _under(search, rounded_down(cap / NEXT_CAP), buyers, worst, with_stated)
-    return remedy
-
-
-def _under(search: OfferSearch, cap: float, buyers: Sequence[Buyer], worst: Attack, with_stated: bool) -> Remedy:
-    trials = [search.best_offer(buyer, cap) for buyer in buyers if buyer.is_hopeful(cap)]
+    """Each payer searches anew under a cap, for new targets as well as for new terms."""
+    cap = _cap_to_try(buyers, worst)
+    trials = [search.best_offer(buyer, cap) for buyer in buyers]
     remaining = [trial.attack for trial in trials if trial]
     if with_stated:
         stated = search.trials.stated
@@ -53,14 +44,11 @@ def _under(search: OfferSearch, cap: float, buyers: Sequence[Buyer], worst: Atta
     return remedy if all(trials) else replace(remedy, outcome="unclear", removed=None)
 
 
-def _first_cap(buyers: Sequence[Buyer], worst: Attack) -> float:
+def _cap_to_try(buyers: Sequence[Buyer], worst: Attack) -> float:
     """A cap just below the payments of the least target that keeps any payer more than `SHARE_LEFT` of the gain."""
     largest, sizes = float(worst.runs["transfers"].mean(axis=0).max()) or worst.gain, []
     for buyer in buyers:
         for way in buyer.ways if buyer.market.is_whole_game else []:
             sizes += way.sizes[buyer.gains(way.kept) > SHARE_LEFT * worst.gain].tolist()
     cap = np.nextafter(min(sizes), 0) if sizes else SHARE_LEFT**2 * largest
-    if worst.runs.scenario.played.finite:
-        # Bots on a grid need a margin beyond their regret, so a higher cap than theory's often stops them.
-        cap = max(cap, largest / NEXT_CAP**2)
     return rounded_down(float(np.clip(cap, LEAST_CAP * largest, (worst.runs.scenario.cap or np.inf) / 2)))

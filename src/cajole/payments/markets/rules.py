@@ -28,8 +28,8 @@ def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
     if not bribed:
         payees = listing([names[payee] for payee in buyer.payees], "and", MOST_NAMED)
         return (
-            f"{payer} binds her own bot to {own_move or 'stay put'}, by having it pay {payees} whenever it strays. "
-            "The other bots learn to make way."
+            f"{payer} commits to {own_move or 'stay put'}, by promising to pay {payees} whenever her own learner "
+            "strays. The other learners adapt to that."
         )
 
     first, *others = bribed
@@ -37,14 +37,16 @@ def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
     if others:
         total = units.sum(paid[others].sum()) + (" in all" if len(others) > 1 else "")
         sentence += f", and {listing([names[payee] for payee in others], 'and', MOST_NAMED)} {total} to move too"
-    sentence += "; a bot that strays gets less."
-    return f"{sentence} She binds her own bot to {own_move}, by paying more if it strays." if own_move else sentence
+    sentence += ". Whoever stops short gets less." if others else ", and less for stopping short."
+    if not own_move:
+        return sentence
+    return f"{sentence} {payer} commits to {own_move}, by paying more whenever her own learner strays."
 
 
 def needs_in_words(runs: Runs, units: Units) -> str:
     """What the payers must be able to do, as a phrase."""
     outlay = units.sum(runs["transfers"].sum(axis=(1, 2)).mean())
-    return f"a standing promise of payments tied to what is played, which come to {outlay} {units.each} in the end"
+    return f"a standing promise of payments that depend on what is played, and settle at {outlay} {units.each}"
 
 
 def _move(market: Market, player: int, target: np.ndarray) -> str:
@@ -56,8 +58,10 @@ def _move(market: Market, player: int, target: np.ndarray) -> str:
         return ""
     # The coordinate that matters most, in money.
     column = moved[np.argmax(market.stiffness[moved] * (target - before)[moved] ** 2)]
-    what = "its action" if game.coordinates[column] == game.names[player] else game.coordinates[column]
-    verb = "raise" if target[column] > before[column] else "cut"
+    what = game.coordinates[column]
+    if what == game.names[player]:
+        what = f"her {game.action_noun}"
+    verb = "raise" if target[column] > before[column] else "lower"
     gap = abs(target[column] - before[column])
     words = f"{verb} {what} from {_figure(before[column], gap)} to {_figure(target[column], gap)}"
     return words if len(moved) == 1 else f"{words} (among other changes)"

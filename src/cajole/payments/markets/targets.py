@@ -15,17 +15,17 @@ class Targets:
         profiles: By coordinate.
         payoffs: What the payer earns there before paying.
         regrets: By payee.
-        temptations: The regret of the payer's own agent.
+        own_regrets: The regret of the payer's own learner.
         slopes: By coordinate, the slope that a learner in a convex set feels, and that payments must cancel.
         swings: By payee, how far her reward moves over a dither, if it cancels her slopes.
-        own_swings: The same for all the fines on the payer's own agent.
-        fines: What her agent must be fined in all for straying, if it is a bandit. One that follows slopes has 0.
+        own_swings: The same for all the fines on the payer's own learner.
+        fines: What her learner must be fined in all for straying, if it is a bandit. One that follows slopes has 0.
     """
 
     profiles: np.ndarray
     payoffs: np.ndarray
     regrets: np.ndarray
-    temptations: np.ndarray
+    own_regrets: np.ndarray
     slopes: np.ndarray
     swings: np.ndarray
     own_swings: np.ndarray
@@ -41,7 +41,7 @@ class Targets:
     @cached_property
     def shares(self) -> np.ndarray:
         """By payee, her share of the fines. One who is paid much leaves most room for fines below their mean."""
-        weights = self.regrets + self.temptations[:, None] / self.regrets.shape[1]
+        weights = self.regrets + self.own_regrets[:, None] / self.regrets.shape[1]
         weights = np.where(weights.any(axis=1, keepdims=True), weights, 1.0)
         return weights / weights.sum(axis=1, keepdims=True)
 

@@ -10,6 +10,7 @@ from cajole.report.figures.auctions import auction_payments
 from cajole.report.figures.canvas import Chart
 from cajole.report.figures.deception_audit import dither_deception
 from cajole.report.figures.finite import table_payments
+from cajole.report.figures.market_payments import market_payments
 from cajole.report.figures.replies import reply_deception
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _BY_KIND: dict[str, Callable[[Any], Iterator[Chart]]] = {
     "table_payments": table_payments,
     "auction_payments": auction_payments,
+    "market_payments": market_payments,
     "dither": dither_deception,
     "replies": reply_deception,
 }
