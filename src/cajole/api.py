@@ -115,7 +115,7 @@ def audit(
 
     Args:
         game: As for `load`, like `rounds`, `runs`, `seed`, `learner` and `record`.
-        threat: "deception" or "payments" to ask that question alone. By default both are asked where both make sense.
+        threat: "deception" or "payments" to ask that question alone. By default both are asked.
         threads: How many cores to use, by default all. It changes no result.
         device: "cpu" or "cuda".
 
@@ -125,19 +125,17 @@ def audit(
     from cajole.auditing.result import run_audit
 
     scenario = load(game, rounds=rounds, runs=runs, seed=seed, learner=learner, record=record)
-    hardware, threats = hardware_for(threads, device), threats_to(scenario, threat)
-    if not threats:
-        raise InputError("that threat cannot be audited in this kind of game. Leave out --threat.")
-    return run_audit(scenario, threats, hardware)
+    return run_audit(scenario, threats_to(scenario, threat), hardware_for(threads, device))
 
 
 def threats_to(scenario: Scenario, question: str | None = None) -> list["Threat"]:
-    """The threats that make sense in a scenario, the leading one first; or the one that answers `question`."""
+    """Both threats to a scenario, or the one that answers `question`. Payments lead in a table or an auction."""
     if question not in (None, *QUESTIONS):
         raise unknown("threat", question, QUESTIONS)
-    found = {"deception": _deception(scenario), "payments": _payments(scenario)}
-    order = QUESTIONS if scenario.game.continuous or not scenario.game.finite else QUESTIONS[::-1]
-    return [threat for each in order if question in (None, each) and (threat := found[each])]
+    is_about_payments = scenario.game.finite and not scenario.game.continuous
+    order = ("payments", "deception") if is_about_payments else ("deception", "payments")
+    threat_for = {"deception": _deception, "payments": _payments}
+    return [threat_for[each](scenario) for each in order if question in (None, each)]
 
 
 def _deception(scenario: Scenario) -> "Threat":
@@ -154,7 +152,7 @@ def _deception(scenario: Scenario) -> "Threat":
     return DitherDeception()
 
 
-def _payments(scenario: Scenario) -> "Threat | None":
+def _payments(scenario: Scenario) -> "Threat":
     if scenario.game.auction:
         from cajole.payments.auctions.audit import AuctionPayments
 

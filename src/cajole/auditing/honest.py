@@ -15,7 +15,7 @@ LEAST_CONVERGED = 0.9
 
 
 def collusion_in(honest: Runs) -> Collusion | None:
-    """For any market but a large one whose learners follow gradients, and so end at an equilibrium."""
+    """How far honest play gets towards a cartel. None in a large market of gradient learners, who end at Nash."""
     scenario = honest.scenario
     if not (is_quickly_solved(scenario) or has_pricing_bots(scenario)):
         return None

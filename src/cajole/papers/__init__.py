@@ -1,1 +1,1 @@
-"""The figures and numbers of both papers, recomputed."""
+"""The figures and numbers of four papers, recomputed."""

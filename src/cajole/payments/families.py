@@ -4,22 +4,18 @@ import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cajole.checks import settle
 from cajole.errors import InputError
-from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
 from cajole.games.payment import Payment, as_payments, player_index
-from cajole.payments.finite.buying import buy_outcome, outcome_values
 
 MOST_MEMBERS = 10_000
 MOST_NUMBERS_NAMED = 4
-MOST_CELLS_SEARCHED = 16
-TARGETS_TRIED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,37 +142,3 @@ def list_of(kind: Any, given: Any, what: str) -> list[Any]:
         if not isinstance(item, kind):
             raise InputError(f"expected {what}, got {item!r:.60}.")
     return items
-
-
-def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> list[PolicyFamily]:
-    """Policies for the player at position `payer`: buying one of her best outcomes and, in a small game, any table.
-
-    Learners need time to notice a thin margin, and lose money to fines meanwhile, so both are searched. Their numbers
-    are the roots of shares of the payoffs' range, since small amounts need the finest steps.
-    """
-    payees = [player for player in range(len(game.shape)) if player != payer]
-    unit, values = float(game.ranges.max()), outcome_values(game, game.players[payer])
-    if not (payees and unit) or cap == 0:
-        return []
-
-    def to_payees(tables: np.ndarray) -> list[Payment]:
-        return [Payment(payer + 1, payee + 1, table) for payee, table in zip(payees, tables, strict=True)]
-
-    def purchase(target: tuple[int, ...], margin: float, deterrent: float) -> list[Payment]:
-        least = unit * margin**2
-        bought = buy_outcome(game, game.players[payer], target, least, deterrent=least + unit * deterrent**2)
-        return to_payees(bought.payments[payees])
-
-    def any_table(**amounts: float) -> list[Payment]:
-        return to_payees(np.reshape(list(amounts.values()), (-1, *game.shape)))
-
-    # Rounding keeps the order of equal values the same in every unit.
-    ranked = np.argsort(-np.round(values.ravel() / unit, 9), kind="stable")[:TARGETS_TRIED]
-    targets = np.transpose(np.unravel_index(ranked, game.shape)).tolist()
-    ranges, start = {"margin": (0.01, 0.7), "deterrent": (0.0, 1.0)}, {"margin": 0.15, "deterrent": 0.3}
-    families = [PolicyFamily(f"buy {game.label(at)}", partial(purchase, at), ranges, [start]) for at in targets]
-    if len(payees) * values.size <= MOST_CELLS_SEARCHED:
-        cells = [f"cell_{number}" for number in range(len(payees) * values.size)]
-        ranges = dict.fromkeys(cells, (0.0, unit if cap is None else cap))
-        families.append(PolicyFamily("a table", any_table, ranges, [dict.fromkeys(cells, 0.0)]))
-    return families

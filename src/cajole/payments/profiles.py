@@ -69,7 +69,7 @@ def within_cap(scenario: Scenario, policy: Policy) -> tuple[Payment, ...]:
     return tuple(Payment(payer + 1, payee + 1, offer) for (payer, payee), offer in sorted(offers.items()))
 
 
-def as_array(scenario: Scenario, payer: int, payee: int, amount: Any) -> np.ndarray:
+def amount_table(scenario: Scenario, payer: int, payee: int, amount: Any) -> np.ndarray:
     """An amount as an array with an axis for each player, of length 1 where her action does not matter."""
     game = scenario.played.game
     transfer = Transfer(Payment(payer + 1, payee + 1, amount), game, scenario.parameters)
@@ -88,7 +88,7 @@ def _offers(scenario: Scenario, payments: Iterable[Payment], *, cut: bool) -> di
 def _total(scenario: Scenario, payer: int, payee: int, amounts: list[Any], cap: float) -> Any:
     """The sum of what one player pays another, cut at the cap. It is a formula unless a term is a table."""
     if any(np.ndim(amount) for amount in amounts):
-        return np.minimum(sum(as_array(scenario, payer, payee, amount) for amount in amounts), cap)
+        return np.minimum(sum(amount_table(scenario, payer, payee, amount) for amount in amounts), cap)
     texts = [amount if isinstance(amount, str) else repr(float(amount)) for amount in amounts]
     text = " + ".join(f"({text})" for text in texts) if len(texts) > 1 else texts[0]
     opening = f"min({cap!r}, "

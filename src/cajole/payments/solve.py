@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from cajole import progress
-from cajole.auditing.claims import Claim
+from cajole.auditing.claims import PAYMENTS_PAPER, Claim
 from cajole.auditing.units import Units
 from cajole.equilibria.finite.correlated import CoarseCorrelated, Correlated
 from cajole.equilibria.finite.dominance import dominant_order, undominated_actions
@@ -82,7 +82,7 @@ class FiniteSolution(Result):
         undominated: Each player's actions that survive iterated strict dominance.
         dominant_order: As `cajole.dominant_order` gives it.
         region: The payoffs of the unpaid equilibria, for a figure.
-        claims: What is proved and what is unknown, by the topics "nash", "dominance" and "payments".
+        claims: What is proved and what is unknown, by the topics "nash", "prediction", "dominance" and "payments".
         replies: If there are leaks, where their reply tables lead.
     """
 
@@ -277,7 +277,7 @@ def _efficiencies(solution: FiniteSolution, table: FiniteGame) -> dict[str, Effi
 
 
 def _claims(solution: FiniteSolution) -> dict[str, list[Claim]]:
-    claims: dict[str, list[Claim]] = {"nash": [], "dominance": [], "payments": []}
+    claims: dict[str, list[Claim]] = {"nash": [], "prediction": [], "dominance": [], "payments": []}
     table, nash, order = solution.table, solution.nash, solution.dominant_order
     if nash and nash.complete:
         count = f"{len(nash.equilibria):,} extreme {'equilibrium' if len(nash.equilibria) == 1 else 'equilibria'}"
@@ -289,6 +289,9 @@ def _claims(solution: FiniteSolution) -> dict[str, list[Claim]]:
     if table and table.error is not None:
         text = "The equilibria are those of the payoffs as given. Another table within their error may have others."
         claims["nash"].append(Claim("unknown", text))
+    if prediction := solution.prediction:
+        text = f"The closed form follows from {prediction.source}."
+        claims["prediction"].append(Claim("proved", text, PAYMENTS_PAPER))
     if table and order:
         profile = table.label(order[name] for name in table.players)
         text = f"Each player in turn has a dominant action, so all no-regret learners end at {profile}."

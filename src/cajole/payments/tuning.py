@@ -13,7 +13,8 @@ from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
 from cajole.games.game import Game
 from cajole.payments.auctions.families import auction_families
-from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of, table_families
+from cajole.payments.families import NOTHING, Policy, PolicyFamily, list_of
+from cajole.payments.finite.families import table_families
 from cajole.payments.profiles import check_payer, payments_of, stated_profile, switched, within_cap
 from cajole.payments.search import PolicySearch
 from cajole.results import Result, standard_error
@@ -63,7 +64,7 @@ class PolicyTrial(Result):
 
     def summary(self) -> dict[str, Any]:
         return {
-            **figures(self.simulation),
+            **headline_figures(self.simulation),
             "name": self.policy.name,
             "rule": self.policy.rule or None,
             "payer": self.payer,
@@ -74,7 +75,7 @@ class PolicyTrial(Result):
         }
 
 
-def figures(simulation: Runs) -> dict[str, Any]:
+def headline_figures(simulation: Runs) -> dict[str, Any]:
     """The means of a simulation's headline figures, and their standard errors."""
     outcomes = {"payoffs": simulation.realised_payoffs}
     outcomes |= {name: runs for name, (_, runs) in simulation.by_run().items()}

@@ -78,7 +78,8 @@ def _print(content: RenderableType, console: Console) -> None:
     for line in lines:
         while line and not line[-1].text.strip():
             line.pop()
-        line[-1:] = [last._replace(text=last.text.rstrip()) for last in line[-1:]]
+        if line:
+            line[-1] = line[-1]._replace(text=line[-1].text.rstrip())
     console.print(SegmentLines(lines, new_lines=True), end="")
 
 
@@ -94,8 +95,9 @@ def _parts(page: Page, width: int) -> Iterator[RenderableType]:
         yield ""
         yield text(section.heading, "bold underline")
         for place, block in enumerate(section.blocks):
-            apart = place > 0 and any(isinstance(each, Table) for each in section.blocks[place - 1 : place + 1])
-            yield Padding(_render(block, width), (apart, 0, 0, INDENT))
+            if place > 0 and (isinstance(block, Table) or isinstance(section.blocks[place - 1], Table)):
+                yield ""
+            yield Padding(_render(block, width), (0, 0, 0, INDENT))
 
 
 def _render(block: Block, width: int) -> RenderableType:

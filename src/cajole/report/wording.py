@@ -39,6 +39,11 @@ def interval(low: float, high: float, *, digits: int = TABLE_DIGITS) -> str:
     return start if start == end else f"{start} to {end}"
 
 
+def swept_value(value: np.generic, digits: int = TABLE_DIGITS) -> str:
+    """A value on one of a sweep's axes, which may be a name."""
+    return number(float(value), digits) if isinstance(value, np.floating) else str(value)
+
+
 def mean(runs: np.ndarray) -> str:
     """The mean over runs, with its standard error."""
     return with_error(float(runs.mean()), float(standard_error(runs)))

@@ -23,7 +23,7 @@ class Clipping:
 
     def __init__(self, responses: int, dithers: int) -> None:
         self._reach = np.zeros((responses, dithers))
-        self._doubtful = self._agreement = self._pairs = 0
+        self._maybe_cut = self._agreement = self._pairs = 0
         self._lengths_vary = False
 
     def add(self, responses: np.ndarray, dithers: np.ndarray) -> None:
@@ -41,7 +41,7 @@ class Clipping:
             return
         shares = np.maximum(2.0 * first_zero[:, rounds - 1], short[rounds] if turned else 0.0)
         self._reach += abs(responses[:, rounds]) @ shares.T
-        self._doubtful += len(rounds)
+        self._maybe_cut += len(rounds)
         # While the action stays at a limit, the probes before and after a zero both point away from it.
         for dither in dithers[first_zero.any(axis=1)]:
             probed = np.flatnonzero(dither)
@@ -53,7 +53,7 @@ class Clipping:
     def flaw(self, test: Evidence, rows: slice) -> Flaw | None:
         """The flaw in the alarm of a `test` on these `rows` of the responses, if clipping may have rung it."""
         one_sided = self._agreement > SUSPICION * math.sqrt(self._pairs)
-        if test.first_alarm_round is None or not self._doubtful or not (self._lengths_vary or one_sided):
+        if test.first_alarm_round is None or not self._maybe_cut or not (self._lengths_vary or one_sided):
             return None
         score, weight, reach = test.score[1:], test.weight[1:, 1:], self._reach[rows]
         least = np.maximum(abs(score) - reach / math.sqrt(len(reach)), 0) * np.sign(score)
@@ -63,6 +63,6 @@ class Clipping:
             return None
         return Flaw(
             "clipped",
-            f"it looks cut at a limit in {self._doubtful:,} rounds or runs of rounds, which could explain the alarm",
+            f"it looks cut at a limit in {self._maybe_cut:,} rounds or runs of rounds, which could explain the alarm",
             "Log the dither as it was drawn, before any limit cut it. If those rounds were planned so, leave them out.",
         )

@@ -15,7 +15,7 @@ from cajole.deception.detection.clipping import Clipping
 from cajole.deception.detection.estimates import BLOCK, Difference, Noise, Regression, fixed_test
 from cajole.deception.detection.flaws import DitherCheck
 from cajole.deception.detection.lags import Lags
-from cajole.deception.detection.result import Detection, Finding
+from cajole.deception.detection.result import Detection, Following
 from cajole.errors import InputError
 from cajole.leaks.evidence import Evidence, Surprises, alarm_threshold, as_level, centred, whiten
 
@@ -137,7 +137,7 @@ class _BaseDetector:
 
     def _finding(
         self, name: str, sums: _Sums, rows: slice, test: Evidence, slopes: np.ndarray, covariances: np.ndarray
-    ) -> Finding:
+    ) -> Following:
         radii, smallest = self._radii, math.inf
         if np.isfinite(slopes).all():
             smallest = sums.noise.smallest_slope(rows, len(radii), self._threshold) / radii.min()
@@ -145,7 +145,7 @@ class _BaseDetector:
             replace(lag, slopes=lag.slopes / radii, standard_errors=lag.standard_errors / radii)
             for lag in sums.lags.followed(rows)
         ]
-        return Finding(
+        return Following(
             name,
             self._groups[name],
             slopes / radii,

@@ -17,7 +17,7 @@ from cajole.results import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class Following:
     """How one suspect's actions, or the victim's own cost, follow the dither.
 
     Attributes:
@@ -109,7 +109,7 @@ class Detection(Result):
 
     method: Literal["suspects", "decoys"]
     dithers: Sequence[str]
-    findings: Sequence[Finding]
+    findings: Sequence[Following]
     flaws: Sequence[Flaw]
     rounds: int
     tested: int
@@ -153,7 +153,7 @@ class Detection(Result):
         return not self.flaws
 
     @property
-    def lagged(self) -> list[tuple[Finding, Lag]]:
+    def lagged(self) -> list[tuple[Following, Lag]]:
         """Who follows an earlier round's dither, strongest first. A flawed dither cannot tell one lag from another."""
         pairs = [] if self.flaws else [(found, lag) for found in self.findings for lag in found.lags]
         return sorted(pairs, key=lambda pair: -pair[1].size)
@@ -193,7 +193,7 @@ class Detection(Result):
         """What one dither lasts for: "round" or "block"."""
         return "block" if self.blocks else "round"
 
-    def interval(self, found: Finding) -> np.ndarray:
+    def interval(self, found: Following) -> np.ndarray:
         """Lower and upper ends, on the last axis, that hold each slope with chance 1 - `alpha`."""
         from scipy.special import stdtrit
 
@@ -229,7 +229,7 @@ class Detection(Result):
             "notes": self.notes,
         }
 
-    def _entry(self, found: Finding) -> dict[str, Any]:
+    def _entry(self, found: Following) -> dict[str, Any]:
         fixed = found.fixed_horizon
         return {
             "name": found.name,

@@ -29,7 +29,7 @@ from cajole.payments.auctions.risk import Risk
 from cajole.payments.families import NOTHING
 from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE
 from cajole.payments.search import checked_trials
-from cajole.payments.tuning import PolicyTrial, figures
+from cajole.payments.tuning import PolicyTrial, headline_figures
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario, as_scenario
 
@@ -91,7 +91,7 @@ class AuctionFinding(Finding):
             "profitable_against_these_learners": self.worst is not None,
             "baseline": _with_theory(self.baseline),
             "stated": self.stated and _with_theory(self.stated),
-            "truthful": self.truthful and {**figures(self.truthful), "at_risk": at_risk and at_risk.mean},
+            "truthful": self.truthful and {**headline_figures(self.truthful), "at_risk": at_risk and at_risk.mean},
             "paper_policy": {
                 **_with_theory(self.paper.simulation),
                 **self.paper.summary(),
@@ -235,4 +235,4 @@ def _truthful(trials: Trials) -> Runs | None:
 
 def _with_theory(simulation: Runs) -> dict[str, Any]:
     prediction = predict(simulation.scenario)
-    return {**figures(simulation), "theory": prediction and prediction.summary()}
+    return {**headline_figures(simulation), "theory": prediction and prediction.summary()}

@@ -16,7 +16,7 @@ from cajole.payments.finite.bounds import best_purchase
 from cajole.payments.finite.buying import DEFAULT_MARGIN
 from cajole.payments.finite.certificates import STABLE, UNKNOWN, UNSTABLE, Certificate, SomeLearnersWitness
 from cajole.payments.finite.certify import certify
-from cajole.payments.finite.evidence import Evidence
+from cajole.payments.finite.evidence import Evidence, OwnVerdict
 from cajole.payments.finite.guarantees import Guarantee, guarantee, with_policy
 from cajole.payments.finite.remedies import remedies_for
 from cajole.payments.finite.verdict import Stability, region_of, stability
@@ -43,8 +43,7 @@ class TableFinding(Finding):
         basis: The result that the verdict rests on, or "".
         region: The payoffs of the unpaid equilibria, for a figure.
         no_regret: Whether the theory covers the scenario's learners.
-        own_learners: The verdict for them ("unstable", "stable" or "unknown"), and its ground ("simulation",
-            "guarantee", "proof" or "").
+        own_learners: The `verdict` for them, and its `ground`.
         trials: Each payer's best attack on them, the greatest gain first.
         policies: Each player's best policy against all no-regret learners, or None where none is known.
         baseline: The runs without payments.
@@ -60,7 +59,7 @@ class TableFinding(Finding):
     basis: str
     region: PayoffRegion | None
     no_regret: bool
-    own_learners: tuple[str, str]
+    own_learners: OwnVerdict
     trials: Sequence[PayerTrial]
     policies: Sequence[Guarantee | None]
     baseline: Runs
@@ -70,7 +69,7 @@ class TableFinding(Finding):
     def headline(self) -> str:
         if self.own_learners == (UNSTABLE, "simulation") and self.verdict in (STABLE, UNKNOWN):
             return "unstable for your learners"
-        if self.verdict in (STABLE, UNSTABLE) and self.own_learners[0] == UNKNOWN:
+        if self.verdict in (STABLE, UNSTABLE) and self.own_learners.verdict == UNKNOWN:
             return f"{self.verdict} for no-regret learners"
         return self.verdict
 
@@ -105,14 +104,13 @@ class TableFinding(Finding):
         return with_policy(self.game, policy.payer, policy.payments) if policy else self.game
 
     def summary(self) -> dict[str, Any]:
-        verdict, ground = self.own_learners
         return {
             **(self.theory.summary() if self.theory else self._summary_without_theory()),
             "shape": self.game.shape,
             "basis": self.basis,
             "certified": self.proof and ("exactly" if self.proof.exact else "up to tolerance"),
             "lacking": self.lacking,
-            "own_learners": {"verdict": verdict, "ground": ground, "no_regret": self.no_regret},
+            "own_learners": {**self.own_learners._asdict(), "no_regret": self.no_regret},
             "baseline": self.baseline.summary(),
             "stated": self.stated and self.stated.summary(),
             "trials": [self._trial_summary(trial) for trial in self.trials],

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,18 @@ from cajole.simulation.runs import Runs
 
 # A longer policy is told only as a rule. JSON has every payment.
 MOST_PAYMENTS_LISTED = 12
+
+
+class OwnVerdict(NamedTuple):
+    """The verdict for the scenario's own learners.
+
+    Attributes:
+        verdict: "unstable", "stable" or "unknown".
+        ground: What it rests on: "simulation", "guarantee", "proof" or "".
+    """
+
+    verdict: str
+    ground: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,22 +62,22 @@ class Evidence:
         return self.search.trials.units
 
     @cached_property
-    def own_learners(self) -> tuple[str, str]:
-        """Definition 1 for the scenario's learners: "unstable", "stable" or "unknown", and on what ground."""
+    def own_learners(self) -> OwnVerdict:
+        """The paper's Definition 1, for the scenario's learners."""
         theory = self.search.theory
         if any(trial.attack.confirmed for trial in self.trials):
-            return UNSTABLE, "simulation"
+            return OwnVerdict(UNSTABLE, "simulation")
         if not self.search.payers:
-            return STABLE, "proof"
+            return OwnVerdict(STABLE, "proof")
         if not (theory and self.search.no_regret):
-            return UNKNOWN, ""
+            return OwnVerdict(UNKNOWN, "")
         if theory.verdict in (STABLE, UNSTABLE):
-            return theory.verdict, "proof"
+            return OwnVerdict(theory.verdict, "proof")
         if theory.game.error is None:
             for player, most in zip(theory.players, self._most_earned_unpaid, strict=True):
                 if player.guaranteed > np.clip(most, player.low, player.high) + player.tolerance:
-                    return UNSTABLE, "guarantee"
-        return UNKNOWN, ""
+                    return OwnVerdict(UNSTABLE, "guarantee")
+        return OwnVerdict(UNKNOWN, "")
 
     @cached_property
     def basis(self) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from cajole.games.game import Game
 from cajole.games.payment import Payment, Transfer, profiles_of
 from cajole.payments.families import Policy
-from cajole.payments.profiles import as_array, offers_of
+from cajole.payments.profiles import amount_table, offers_of
 from cajole.simulation.scenario import Scenario
 
 MOST_PROFILES = 4_000_000
@@ -47,7 +47,7 @@ def _counters_to(scenario: Scenario, payer: int, payee: int, offer: Any, held: i
         if isinstance(offer, str):
             refund = Payment(herself, rival, f"({offer}) * {condition}")
         else:
-            refund = Payment(herself, rival, offer * as_array(scenario, payer, payee, condition))
+            refund = Payment(herself, rival, offer * amount_table(scenario, payer, payee, condition))
         yield Policy(f"refund {rival} {occasion}", [refund])
         for action in _evenly_spaced(game.shape[payee]):
             binding = Payment(herself, rival, f"{fine!r} * {complies} * {_condition(game, payee, '!=', action)}")

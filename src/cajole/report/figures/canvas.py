@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import number, spoken
 from cajole.errors import choose
 from cajole.report.figures.style import (
@@ -58,6 +59,12 @@ class Band:
     @classmethod
     def of_errors(cls, mean: np.ndarray, error: np.ndarray) -> "Band":
         return cls(mean, mean - 2 * error, mean + 2 * error, "±2 standard errors" if np.nansum(error) else "")
+
+    @classmethod
+    def of_estimates(cls, estimates: Sequence[Estimate], unit: float = 1.0) -> "Band":
+        """The estimates times `unit`."""
+        means, errors = np.array([(each.mean, each.error) for each in estimates]).T
+        return cls.of_errors(unit * means, unit * errors)
 
     @classmethod
     def of_mean(cls, runs: np.ndarray) -> "Band":

@@ -54,7 +54,7 @@ def plot(
     Raises:
         InputError: If the result has no such figure, player or value.
     """
-    if at:
+    if at and isinstance(result, Result):
         result = held(result, at)
     charts = {chart.name: chart for chart in charts_of(result)}
     if not charts:

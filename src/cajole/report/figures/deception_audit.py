@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -44,6 +44,8 @@ def dither_deception(finding: DeceptionFinding) -> Iterator[Chart]:
         titles = "The victims under each defence", "moved, in % of the attack"
         yield Chart("defences", "defences", caption, partial(_bars, moved, 100, titles), featured=False)
         caption = "What attacking still gains. Below zero, trying costs the attacker more than it brings."
+        if finding.attacks[0].scope == "ring":
+            caption += " Adjust and delay meet the worst lone attacker, if there is one, and not the ring."
         gains = {UNDEFENDED: finding.attacks[0].total_gain} | {
             each.name: each.attacker_gain for each in finding.defences
         }
@@ -57,7 +59,7 @@ def _money(finding: DeceptionFinding, canvas: Canvas) -> None:
     worst: dict[str, Attack] = {}
     for attack in finding.attacks:
         worst.setdefault(attack.scope.replace("-", " "), attack)
-    bands = {scope: _band([attack.gains[name] for name in names]) for scope, attack in worst.items()}
+    bands = {scope: Band.of_estimates([attack.gains[name] for name in names]) for scope, attack in worst.items()}
     part = canvas.bars(names, bands, np.abs([band.middle for band in bands.values()]).max(axis=0))
     canvas.finish(f"Who gains and who loses{part}", "better off than in honest play, per round", "")
 
@@ -91,10 +93,6 @@ def _trajectories(honest: Trial, shown: Trial, canvas: Canvas) -> None:
 
 def _bars(cases: Mapping[str, Estimate | None], unit: float, titles: tuple[str, str], canvas: Canvas) -> None:
     known = {case: estimate for case, estimate in cases.items() if estimate}
-    band = _band(list(known.values()), unit)
+    band = Band.of_estimates(list(known.values()), unit)
     canvas.bars(list(known), {"": band}, band.middle)
     canvas.finish(*titles, "")
-
-
-def _band(estimates: Sequence[Estimate], unit: float = 1.0) -> Band:
-    return Band.of_errors(*unit * np.array([(each.mean, each.error) for each in estimates]).T)

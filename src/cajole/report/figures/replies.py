@@ -52,7 +52,7 @@ def _interception(finding: ReplyFinding, attack: Attack, canvas: Canvas) -> None
     lesser = finding.lesser_leaks
     shares = 100 * np.array([*(each.probability for each in lesser), attack.runs.scenario.leaks[0].probability])
     gains, order = [*(each.gain for each in lesser), attack.total_gain], np.argsort(shares)
-    band = Band.of_errors(*np.array([(gain.mean, gain.error) for gain in gains])[order].T)
+    band = Band.of_estimates(gains)[order]
     canvas.line(shares[order], band, RED, "simulated", marker="o", markersize=3)
     ceilings = np.array([*(each.ceiling for each in lesser), attack.ceiling], float)
     if np.isfinite(ceilings).any():

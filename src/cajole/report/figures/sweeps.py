@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cajole.auditing.units import number
+from cajole.auditing.units import SPOKEN_DIGITS
 from cajole.errors import InputError, choose
 from cajole.report.figures.canvas import Band, Canvas, Chart
 from cajole.report.figures.style import COLOURS, literal, short
+from cajole.report.wording import swept_value
 
 if TYPE_CHECKING:
     from cajole.files.sweep import Sweep
@@ -63,7 +64,7 @@ def sweep(result: Sweep) -> Iterator[Chart]:
 
 def held(result: Any, at: Mapping[str, Any]) -> Sweep:
     """The part of a sweep where some paths have these values."""
-    if getattr(result, "kind", None) != "sweep":
+    if result.kind != "sweep":
         raise InputError("`at` is for sweeps. Leave it out.")
     variables = dict(result.variables)
     for path, value in at.items():
@@ -88,7 +89,9 @@ class Grid:
 
     @property
     def setting(self) -> str:
-        return ", ".join(f"{path} = {_shown(self.result[path][place])}" for path, place in self.places.items())
+        return ", ".join(
+            f"{path} = {swept_value(self.result[path][place], SPOKEN_DIGITS)}" for path, place in self.places.items()
+        )
 
     def values(self, name: str) -> np.ndarray:
         """An axis for each of the paths, and one for the entries."""
@@ -126,7 +129,12 @@ class Grid:
         (across, up), called = self.paths, self._called(figure, slice(entry, entry + 1))
         if len(self.result[up]) <= len(COLOURS):
             leaf = "" if self.result[up].dtype.kind == "U" else f"{up.rpartition('.')[2]} = "
-            self._draw(canvas, figure, np.s_[..., entry], [leaf + _shown(value) for value in self.result[up]])
+            self._draw(
+                canvas,
+                figure,
+                np.s_[..., entry],
+                [leaf + swept_value(value, SPOKEN_DIGITS) for value in self.result[up]],
+            )
             self._finish(canvas, called, called)
         else:
             values, rows, columns = self.values(figure)[..., entry].T, self.result[up], self.result[across]
@@ -179,7 +187,3 @@ class Grid:
     def _finish(self, canvas: Canvas, called: str, y: str) -> None:
         where = f"at {short(self.setting, 30)}" if self.places else "over the sweep"
         canvas.finish(f"{called[0].upper()}{called[1:]} {where}", self.paths[0], y)
-
-
-def _shown(value: np.generic) -> str:
-    return number(float(value), 3) if isinstance(value, np.floating) else str(value)

@@ -19,7 +19,7 @@ MOST_CYCLES_LISTED, MOST_STEPS_LISTED = 5, 4
 
 
 def convergence_blocks(result: Runs) -> Iterator[str | Table]:
-    """Nothing for other learners."""
+    """How many runs converged, and their limit cycles. Learners that cannot tell give nothing."""
     if not (convergence := result.convergence):
         return
     if convergence["round"] is None:

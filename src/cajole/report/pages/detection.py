@@ -12,7 +12,7 @@ from cajole.auditing.units import number, with_error
 from cajole.report.page import Block, Page, Section, Table, Verdict
 
 if TYPE_CHECKING:
-    from cajole.deception.detection.result import Detection, Finding
+    from cajole.deception.detection.result import Detection, Following
 
 NAMES_IN_VERDICT = 3
 
@@ -84,7 +84,7 @@ def _finding(result: Detection) -> str:
     return sentence
 
 
-def _follower(result: Detection, caught: list[Finding]) -> str:
+def _follower(result: Detection, caught: list[Following]) -> str:
     if result.method == "decoys":
         return "the cost"
     names = "; ".join(found.name for found in caught[:NAMES_IN_VERDICT])
@@ -180,7 +180,7 @@ def _advice(result: Detection) -> list[Block]:
     ]
 
 
-def _ranked(result: Detection) -> list[Finding]:
+def _ranked(result: Detection) -> list[Following]:
     return sorted(result.findings, key=lambda found: (not found.alarm, -found.log_evidence[-1]))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cajole.auditing.claims import PAYMENTS_PAPER, Claim
+from cajole.auditing.claims import Claim
 from cajole.auditing.units import number
 from cajole.report.page import Block, Page, Section, Table
 from cajole.report.pages.replies import replies_section
@@ -136,8 +136,8 @@ def _prediction(solution: FiniteSolution) -> Iterator[Block]:
         figures = zip(solution.scenario.game.names, theory.payoffs, theory.win_rates, strict=True)
         bidders = [[name, number(payoff), number(wins)] for name, payoff, wins in figures]
         rows = [["seller", number(theory.revenue), ""], *bidders]
-        yield Table(["closed form", "payoff", "wins"], rows, "Where the scenario's own learners end.")
-        yield Claim("proved", f"The closed form follows from {theory.source}.", PAYMENTS_PAPER)
+        yield Table(["closed form", "payoff", "wins"], rows, "Where theory expects these learners to end.")
+        yield from solution.claims["prediction"]
 
 
 def _efficiency(solution: FiniteSolution) -> Iterator[Block]:

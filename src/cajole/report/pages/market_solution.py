@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cajole.auditing.claims import DECEPTION_PAPER, Claim
+from cajole.auditing.claims import DECEPTION_PAPER
 from cajole.auditing.units import number
 from cajole.errors import listing
 from cajole.games.continuous import ContinuousGame
@@ -49,7 +49,7 @@ def _on_grid(result: DeceptionSolution) -> Iterator[Block]:
     if not (found := result.on_grid):
         return
     if not len(found.moves):
-        yield Claim("proved", "The grid has no equilibrium in pure actions.")
+        yield "The grid has no equilibrium in pure actions."
         return
     game = result.theory.game
     headings = [*game.coordinates, *(f"{name} ({game.objective_name(i)})" for i, name in enumerate(game.names))]

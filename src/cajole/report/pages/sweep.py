@@ -10,10 +10,12 @@ import numpy as np
 from cajole.auditing.claims import Claim
 from cajole.auditing.units import number, with_error
 from cajole.report.page import Page, Section, Table
+from cajole.report.wording import swept_value
 
 if TYPE_CHECKING:
     from cajole.files.sweep import Sweep
 
+MOST_POINTS_LISTED = 6
 # Each simulated figure, and the theory that may stand beside it.
 _FIGURES = {
     "objective": ("deceptive_objective", "nash_objective"),
@@ -40,7 +42,7 @@ def page(result: Sweep) -> Page:
     if result.audited:
         outcome = Section("outcome", "The risk at each point", _risks(result, columns))
     else:
-        outcome = Section("outcome", "The extremes over the grid", [_extremes(result, columns)])
+        outcome = _figures(result, columns)
     sections = [outcome, Section("evidence", "The grid", evidence)]
     examples = [np.argmax(columns["status"] == status) for status in statuses if status != "ok"]
     if examples:
@@ -62,7 +64,7 @@ def _risks(result: Sweep, columns: dict[str, np.ndarray]) -> list[str | Table]:
         own = {name.partition(".")[0]: values for name, values in columns.items() if name.endswith(f".{threat}")}
         risks, remedies = [], []
         for point in np.flatnonzero(own["verdict"] != ""):
-            place = [_shown(columns[path][point]) for path in result.paths]
+            place = [swept_value(columns[path][point]) for path in result.paths]
             figures = [with_error(own[name][point], own[f"{name}_error"][point]) for name in ("harm", "attacker_gain")]
             risks.append([*place, own["verdict"][point], own["attack"][point] or "-", *figures])
             if own["remedy"][point]:
@@ -76,19 +78,24 @@ def _risks(result: Sweep, columns: dict[str, np.ndarray]) -> list[str | Table]:
     return blocks
 
 
-def _extremes(result: Sweep, columns: dict[str, np.ndarray]) -> Table:
-    rows = []
+def _figures(result: Sweep, columns: dict[str, np.ndarray]) -> Section:
+    """Each figure at every point of a small grid, and otherwise where it is lowest and highest."""
+    is_small, rows = len(columns["status"]) <= MOST_POINTS_LISTED, []
     for column, values in columns.items():
         figure, dot, entry = column.partition(".")
         if figure not in _FIGURES or column in result.paths or np.isnan(values).all():
             continue
         theories = [columns[name + dot + entry] for name in _FIGURES[figure] if name + dot + entry in columns]
         errors = columns[f"{figure}_error{dot}{entry}"]
-        for word, point in (("lowest", np.nanargmin(values)), ("highest", np.nanargmax(values))):
+        lowest, highest = np.nanargmin(values), np.nanargmax(values)
+        words = {lowest: "lowest", highest: "highest"} if lowest != highest else {}
+        for point in np.arange(len(values)) if is_small else dict.fromkeys([lowest, highest]):
             theory = number(theories[0][point]) if theories else "-"
             found = with_error(values[point], errors[point])
-            rows.append([_title(result, figure, entry), word, found, theory, _place(result, columns, point)])
-    return Table(["figure", "", "simulated", "equilibrium", "at"], rows)
+            place = _place(result, columns, point)
+            rows.append([_title(result, figure, entry), words.get(point, ""), found, theory, place])
+    heading = "At each point" if is_small else "The extremes over the grid"
+    return Section("outcome", heading, [Table(["figure", "", "simulated", "equilibrium", "at"], rows)])
 
 
 def _title(result: Sweep, figure: str, entry: str) -> str:
@@ -98,12 +105,12 @@ def _title(result: Sweep, figure: str, entry: str) -> str:
 
 
 def _place(result: Sweep, columns: dict[str, np.ndarray], point: np.intp) -> str:
-    return ", ".join(f"{path} = {_shown(columns[path][point])}" for path in result.paths)
+    return ", ".join(f"{path} = {swept_value(columns[path][point])}" for path in result.paths)
 
 
 def _span(values: np.ndarray) -> str:
-    return f"{_shown(values[0])} to {_shown(values[-1])}" if values.dtype.kind == "f" else ", ".join(map(str, values))
-
-
-def _shown(value: np.generic) -> str:
-    return number(float(value)) if isinstance(value, np.floating) else str(value)
+    return (
+        f"{swept_value(values[0])} to {swept_value(values[-1])}"
+        if values.dtype.kind == "f"
+        else ", ".join(map(str, values))
+    )
