@@ -9,9 +9,9 @@ import pytest
 import cajole
 from cajole import ContinuousGame, Payment, Player, Scenario
 from cajole.auditing.units import Units
-from cajole.payments.markets.buyer import Buyer
 from cajole.payments.markets.grid import proof_on_grid
 from cajole.payments.markets.market import Market
+from cajole.payments.markets.payer import Payer
 
 MARGIN = 12
 QUICK = {"rounds": 4000, "runs": 8}
@@ -103,7 +103,7 @@ def test_units_and_bounds_that_do_not_bind_change_nothing():
 def test_ceilings_agree_with_brute_force_among_unlike_firms(seed):
     margins = np.random.default_rng(seed).uniform(7, 12, 2)
     scenario = duopoly(margins, rounds=200, runs=2)
-    ceiling = Buyer(Market(scenario, cajole.simulate(scenario)), 0, [1]).ceiling
+    ceiling = Payer(Market(scenario, cajole.simulate(scenario)), 0, [1]).ceiling
     x, y = np.meshgrid(*[np.linspace(0, 12, 1201)] * 2, sparse=True)
     regret = np.maximum(margins[1] - x, 0) ** 2 / 4 - y * (margins[1] - x - y)
     assert ceiling.payoff == pytest.approx((x * (margins[0] - x - y) - regret).max(), rel=1e-4)

@@ -9,13 +9,12 @@ import numpy as np
 from cajole import progress
 from cajole.auditing.attack import Attack, harm_of, in_words
 from cajole.auditing.trials import Trials
-from cajole.auditing.units import Units
 from cajole.errors import InputError
 from cajole.games.payment import Payment
 from cajole.payments.families import Policy
-from cajole.payments.markets.buyer import Buyer
 from cajole.payments.markets.families import Offers, first_guesses
 from cajole.payments.markets.offers import Offer
+from cajole.payments.markets.payer import Payer
 from cajole.payments.markets.rules import needs_in_words, rule_in_words
 from cajole.payments.race import MIDDLING
 from cajole.payments.search import PolicySearch
@@ -36,15 +35,15 @@ WORK_ON_A_MENU, WORK_IN_PYTHON = 6, 3000
 """About how many times longer a coordinate's round takes for a learner on a menu, and if Python code runs in it."""
 MOST_PAYERS, MOST_PAYERS_IN_VAIN = 2, 3
 """How many payers are simulated, and how many while none has gained."""
-ALIKE = 0.02
-"""Payers whose hopes differ by less than this share are taken for twins, and only one of them is simulated."""
+TWIN_SHARE = 0.02
+"""Payers whose possible gains differ by less than this share are taken for twins, and only one of them is simulated."""
 
 
 @dataclass(frozen=True, eq=False)
 class OfferTrial:
     """One payer's best offer, and how it did against honest play."""
 
-    buyer: Buyer
+    payer: Payer
     offer: Offer
     attack: Attack
 
@@ -60,10 +59,6 @@ class OfferSearch:
     trials: Trials
 
     @cached_property
-    def units(self) -> Units:
-        return Units.of(self.trials.scenario.units)
-
-    @cached_property
     def policies(self) -> int:
         """How many policies a payer can try in the time allowed. It may be none."""
         game, honest = self.trials.scenario.played, self.trials.honest
@@ -77,24 +72,25 @@ class OfferSearch:
         """Whether policies are tuned to the learners. If not, only some first guesses are compared."""
         return self.policies >= FEWEST_POLICIES
 
-    def best_payers(self, buyers: Sequence[Buyer]) -> tuple[list[OfferTrial], list[Buyer]]:
+    def best_payers(self, payers: Sequence[Payer]) -> tuple[list[OfferTrial], list[Payer]]:
         """The trials of the payers who matter most, and all who were tried. For some, no offer may have gained."""
-        cap, found, tried = self.trials.scenario.cap, list[OfferTrial](), list[Buyer]()
-        ranked = _most_dangerous_first(buyers, cap)[:MOST_PAYERS_IN_VAIN]
+        cap, found, tried = self.trials.scenario.cap, list[OfferTrial](), list[Payer]()
+        enough = MOST_PAYERS if self.races else 1
+        ranked = _most_dangerous_first(payers, cap)[:MOST_PAYERS_IN_VAIN]
         with progress.task("Trying policies on the learners", MOST_PAYERS) as advance:
-            for buyer in ranked:
-                enough = MOST_PAYERS if self.races else 1
+            for payer in ranked:
                 if len(tried) >= enough and any(trial.attack.confirmed for trial in found):
                     break
-                with progress.part_of(advance, float(len(tried) < MOST_PAYERS)):
-                    trial = self.best_offer(buyer, cap)
-                tried.append(buyer)
-                found += [trial] if trial else []
+                with progress.part_of(advance, 1 if len(tried) < MOST_PAYERS else 0):
+                    trial = self.best_offer(payer, cap)
+                tried.append(payer)
+                if trial:
+                    found.append(trial)
         return found, tried
 
-    def best_offer(self, buyer: Buyer, cap: float | None) -> OfferTrial | None:
+    def best_offer(self, payer: Payer, cap: float | None) -> OfferTrial | None:
         """The trial of her best offer under `cap`, be it at a loss. None if she has none that can be played."""
-        offers = Offers(buyer, cap)
+        offers = Offers(payer, cap)
         if not (families := offers.families()):
             return None
         # A remedy needs fewer digits than the attack that it answers.
@@ -112,10 +108,10 @@ class OfferSearch:
                 runs = self.trials.run(payments=offer.payments())
         except InputError:  # Her offer led some run to where the game is undefined, so it is no attack that works.
             return None
-        rivals = [name for name in names if name != names[buyer.payer]]
-        words = rule_in_words(offer, runs, self.units), needs_in_words(runs, self.units)
-        attack = self.trials.attack(runs, "payments", [names[buyer.payer]], rivals, *words)
-        return OfferTrial(buyer, offer, replace(attack, ceiling=buyer.ceiling_gain))
+        rivals = [name for name in names if name != names[payer.position]]
+        words = rule_in_words(offer, runs, self.trials.units), needs_in_words(runs, self.trials.units)
+        attack = self.trials.attack(runs, "payments", [names[payer.position]], rivals, *words)
+        return OfferTrial(payer, offer, replace(attack, ceiling=payer.ceiling_gain))
 
     def as_stated(self, payments: Sequence[Payment]) -> Attack:
         """The scenario's own `payments`, perhaps cut at a cap, as an attack by all who pay in them."""
@@ -124,7 +120,7 @@ class OfferSearch:
         payers, payees = ([game.names[each] for each in side(game)] for side in (policy.payers_in, policy.payees_in))
         verb = "pays" if len(payers) == 1 else "pay"
         rule = f"{in_words(payers)} {verb} {in_words(payees)} as the scenario states."
-        return self.trials.attack(runs, "payments", payers, payees, rule, needs_in_words(runs, self.units))
+        return self.trials.attack(runs, "payments", payers, payees, rule, needs_in_words(runs, self.trials.units))
 
     def _best_of(self, policies: Sequence[Policy]) -> Policy:
         if len(policies) == 1:
@@ -147,24 +143,24 @@ class OfferSearch:
         )
 
 
-def _most_dangerous_first(buyers: Sequence[Buyer], cap: float | None) -> list[Buyer]:
+def _most_dangerous_first(payers: Sequence[Payer], cap: float | None) -> list[Payer]:
     """Those worth simulating: the one with most to gain, and then the rest by the harm of their best targets."""
-    hopes = {buyer: buyer.possible_gain(cap) for buyer in buyers}
-    distinct: list[Buyer] = []
-    for buyer in buyers:
-        has_twin = any(abs(hopes[buyer] - hopes[other]) < ALIKE * hopes[other] for other in distinct)
-        if buyer.may_gain(cap) and not has_twin:
-            distinct.append(buyer)
-    distinct.sort(key=lambda buyer: -hopes[buyer])
-    return distinct[:1] + sorted(distinct[1:], key=lambda buyer: -max(_harm_at_ceiling(buyer), hopes[buyer]))
+    possible = {payer: payer.possible_gain(cap) for payer in payers}
+    distinct: list[Payer] = []
+    for payer in payers:
+        has_twin = any(abs(possible[payer] - possible[other]) < TWIN_SHARE * possible[other] for other in distinct)
+        if payer.may_gain(cap) and not has_twin:
+            distinct.append(payer)
+    distinct.sort(key=lambda payer: -possible[payer])
+    return distinct[:1] + sorted(distinct[1:], key=lambda payer: -max(_harm_at_ceiling(payer), possible[payer]))
 
 
-def _harm_at_ceiling(buyer: Buyer) -> float:
-    market = buyer.market
-    if buyer.ceiling is None:
+def _harm_at_ceiling(payer: Payer) -> float:
+    market = payer.market
+    if payer.ceiling is None:
         return 0.0
-    profiles = np.array([market.honest_profile, buyer.ceiling.profile])
+    profiles = np.array([market.honest_profile, payer.ceiling.profile])
     (before, after), quantities = market.payoffs(profiles), market.model.quantities(profiles)
-    after[buyer.payees] += buyer.ceiling.regrets
+    after[payer.payees] += payer.ceiling.regrets
     changes = dict(zip(market.model.game.quantities, quantities[1] - quantities[0], strict=True))
-    return float(np.nan_to_num(harm_of(np.delete(after - before, buyer.payer), changes)))
+    return float(np.nan_to_num(harm_of(np.delete(after - before, payer.position), changes)))

@@ -9,15 +9,15 @@ from cajole.auditing.attack import Attack, worst_first
 from cajole.auditing.size import sized_market
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
-from cajole.errors import InputError
+from cajole.errors import InputError, SolverError
 from cajole.payments.finite.certificates import STABLE, Certificate
 from cajole.payments.markets.attacks import OfferSearch, OfferTrial
-from cajole.payments.markets.buyer import Ceiling
 from cajole.payments.markets.evidence import Evidence
 from cajole.payments.markets.grid import GridProof, proof_on_grid
 from cajole.payments.markets.market import Market
+from cajole.payments.markets.payer import Ceiling
 from cajole.payments.markets.remedies import remedies_for
-from cajole.payments.markets.screen import allowed_payers, buyers_in
+from cajole.payments.markets.screen import allowed_payers, examined_payers
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 
@@ -85,25 +85,27 @@ class MarketPayments(Threat):
                 market, search = Market(trials.scenario, trials.honest), OfferSearch(trials)
             with progress.listening(None):
                 allowed = allowed_payers(market)
-                buyers = buyers_in(market, allowed)
-                found = proof_on_grid(trials.scenario)
-                proof = None if isinstance(found, str) else found
+                payers = examined_payers(market, allowed)
+                try:
+                    proof, unproved = proof_on_grid(trials.scenario), ""
+                except (InputError, SolverError) as error:
+                    proof, unproved = None, str(error).rstrip(".")
                 stated = search.as_stated(trials.stated.payments) if trials.stated.payments else None
             is_safe = proof is not None and proof.covers_learners and proof.theory.verdict == STABLE
             with progress.part_of(advance, 6):
-                offers, tried = search.best_payers([] if is_safe else buyers)
+                offers, tried = search.best_payers([] if is_safe else payers)
             with progress.listening(None):
                 remedies = remedies_for(search, offers, stated)
             advance(3)
 
         order = worst_first([trial.attack for trial in offers])
         offers.sort(key=lambda trial: order.index(trial.attack))
-        evidence = Evidence(search, market, allowed, buyers, tried, offers, stated, proof)
+        evidence = Evidence(search, market, allowed, payers, tried, offers, stated, proof)
         attacks = dict.fromkeys(filter(None, [*order[:1], evidence.best, stated]))
         ceilings = {
-            market.game.names[buyer.payer]: buyer.ceiling
-            for buyer in buyers
-            if buyer.ceiling and buyer.ceiling_gain is not None
+            market.game.names[payer.position]: payer.ceiling
+            for payer in payers
+            if payer.ceiling and payer.ceiling_gain is not None
         }
         finding = MarketFinding(
             by=self.by,
@@ -116,6 +118,6 @@ class MarketPayments(Threat):
             offers=offers,
             stated_payments=stated,
             grid_proof=proof,
-            unproved=found if isinstance(found, str) else "",
+            unproved=unproved,
         )
         return replace(finding, claims=list(evidence.claims()), exhibits=list(evidence.exhibits()))

@@ -11,6 +11,7 @@ from cajole.equilibria.continuous.batch import finite
 FLATTEST = 0.05
 """No curvature counts as less than this share of the usual one, which keeps a step along a flat direction finite."""
 STEP_RATIO = 3.0
+"""Each step that is tried is so many times shorter than the last. One of them is then within half of the best."""
 MOMENTUM = 0.8
 """The share of the last move that is tried again. It carries a point along a ridge, where plain steps zigzag."""
 

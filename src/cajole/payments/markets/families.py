@@ -8,8 +8,8 @@ from itertools import zip_longest
 import numpy as np
 
 from cajole.payments.families import Policy, PolicyFamily
-from cajole.payments.markets.buyer import Buyer
 from cajole.payments.markets.offers import Offer, Terms
+from cajole.payments.markets.payer import Payer
 from cajole.payments.markets.targets import Targets
 
 RANGES = {"margin": (0.1, 1.1), "firmness": (0.0, 2.5), "reach": (0.1, 1.0)}
@@ -38,41 +38,45 @@ STARTS_FOR_BANDITS = tuple(
         (0.1, 0.4, 1.0),
     )
 )
+"""A bandit needs a gap that it can tell from noise, so these go from thin margins to wide ones on nearer targets."""
 SHORTER_MOVES = (5.0, 10.0)
 """In lengths. Among many firms the best target is so far away that its fines throw the payees' learners off course."""
-ALIKE = 0.1
-"""Two ways are one if their best targets are within this share of their length of each other."""
-STARTS_ON_LESSER_WAYS, LESSER_SHARE = 3, 0.4
-"""A way that promises less than the best gets so many starts, and none if it promises less than this share."""
+SAME_PATH = 0.1
+"""Two paths are one if their best targets are within this share of their length of each other."""
+STARTS_ON_LESSER_PATHS, LESSER_SHARE = 3, 0.4
+"""A path that promises less than the best gets so many starts, and none if it promises less than this share."""
 GUESSED_RANGES = {"lead": (-1.5, 1.5), "restraint": (-0.5, 1.5), "pull": (-1.0, 3.0), "firmness": (0.0, 3.0)}
+"""Where theory gives no target, one is guessed within a length or so of honest play. See `Offers._guessed`."""
 GUESSED_STARTS = tuple(
     {"lead": lead, "restraint": restraint, "pull": pull, "firmness": 1.5}
     for pull in (0.0, 2.0)
     for lead, restraint in ((0.25, 0.0), (0.0, 0.3), (0.5, 0.0), (0.3, 0.3), (-0.3, 0.0))
 )
+"""She moves alone, her payees do, or both; each with her own learner held loosely and firmly."""
 GUESSED_MARGIN = 0.3
+"""A guessed regret may be too low, so its margin is about twice that of the first of `STARTS`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Offers:
     """The offers that one payer can make under a `cap`. It remembers the offer behind each policy that it makes."""
 
-    buyer: Buyer
+    payer: Payer
     cap: float | None
     _behind: dict[Hashable, Offer] = field(default_factory=dict)
 
     def families(self) -> list[PolicyFamily]:
-        """One for each way to a target, the best first. Where rounds differ from each other, also one of guesses."""
-        buyer, market = self.buyer, self.buyer.market
-        hopes = {way: float(buyer.gains(way.kept)[self._best(way, 0.0, 1.0)]) for way in buyer.ways}
+        """One for each path to a target, the best first. Where rounds differ from each other, also one of guesses."""
+        payer, market = self.payer, self.payer.market
+        possible = {path: float(payer.gains(path.kept)[self._best(path, 0.0, 1.0)]) for path in payer.paths}
         families, taken = [], list[np.ndarray]()
-        for way in sorted(hopes, key=lambda way: -hopes[way]):
-            move = (way.profiles[self._best(way, 0.0, 1.0)] - market.honest_profile) / market.lengths
-            is_new = all(np.linalg.norm(move - other) > ALIKE * np.linalg.norm(other) for other in taken)
-            if not taken or (is_new and hopes[way] > LESSER_SHARE * max(hopes.values())):
-                families.append(self._along(way, np.abs(move).max(), STARTS_ON_LESSER_WAYS if taken else None))
+        for path in sorted(possible, key=lambda path: -possible[path]):
+            move = (path.profiles[self._best(path, 0.0, 1.0)] - market.honest_profile) / market.lengths
+            is_new = all(np.linalg.norm(move - other) > SAME_PATH * np.linalg.norm(other) for other in taken)
+            if not taken or (is_new and possible[path] > LESSER_SHARE * max(possible.values())):
+                families.append(self._along(path, np.abs(move).max(), STARTS_ON_LESSER_PATHS if taken else None))
                 taken.append(move)
-        if not market.is_whole_game:
+        if not market.is_stationary:
             families.append(PolicyFamily("buy a guess", self._guessed, GUESSED_RANGES, GUESSED_STARTS))
         return families
 
@@ -80,28 +84,28 @@ class Offers:
         """The offer that a member of these families stands for."""
         return self._behind[policy.key]
 
-    def _along(self, way: Targets, distance: float, most_starts: int | None) -> PolicyFamily:
-        """The purchases along one `way`, whose best target is `distance` lengths from honest play."""
-        build = partial(self._bought, way)
-        if not self.buyer.market.follows_slopes[[self.buyer.payer, *self.buyer.payees]].any():
+    def _along(self, path: Targets, distance: float, most_starts: int | None) -> PolicyFamily:
+        """The purchases along one `path`, whose best target is `distance` lengths from honest play."""
+        build = partial(self._bought, path)
+        if not self.payer.market.follows_slopes[[self.payer.position, *self.payer.payees]].any():
             return PolicyFamily("buy a target", build, RANGES, STARTS_FOR_BANDITS[:most_starts])
         shorter = [{**STARTS[0], "reach": move / distance} for move in SHORTER_MOVES if move < distance]
         reach = min(RANGES["reach"][0], 1 / max(distance, 1)), 1.0
         ranges = RANGES | RANGES_FOR_SLOPES | {"reach": reach}
         return PolicyFamily("buy a target", build, ranges, [*shorter, *STARTS][:most_starts])
 
-    def _best(self, way: Targets, margin: float, size: float) -> int:
+    def _best(self, path: Targets, margin: float, size: float) -> int:
         """The best target at this `margin`, among those whose payments are at most that share `size` of the largest."""
-        largest = way.sizes[way.kept.argmax()]
+        largest = path.sizes[path.kept.argmax()]
         if self.cap is not None:
             largest = min(largest, self.cap / (1 + margin))
-        affordable = way.sizes <= max(size * largest, way.sizes.min())
-        return int(np.where(affordable, way.kept - margin * way.prices.sum(axis=1), -np.inf).argmax())
+        affordable = path.sizes <= max(size * largest, path.sizes.min())
+        return int(np.where(affordable, path.kept - margin * path.prices.sum(axis=1), -np.inf).argmax())
 
-    def _bought(self, way: Targets, margin: float, firmness: float, reach: float, **on_the_way: float) -> Policy:
-        terms, buyer = Terms(margin**2, firmness**2, **on_the_way), self.buyer
-        target = way.take([self._best(way, terms.margin, reach**2)])
-        return self._policy(target, max(target.kept[0] - buyer.market.honest_payoffs[buyer.payer], 0.0), terms)
+    def _bought(self, path: Targets, margin: float, firmness: float, reach: float, **on_the_way: float) -> Policy:
+        terms, payer = Terms(margin**2, firmness**2, **on_the_way), self.payer
+        target = path.take([self._best(path, terms.margin, reach**2)])
+        return self._policy(target, max(target.kept[0] - payer.market.honest_payoffs[payer.position], 0.0), terms)
 
     def _guessed(self, lead: float, restraint: float, pull: float, firmness: float) -> Policy:
         """A purchase that rests on little but the game's scale.
@@ -109,26 +113,26 @@ class Offers:
         Her own learner moves by `lead` lengths, and the payees by `restraint` lengths. The payments take each payoff
         for a parabola around honest play, and her own for one that is e to the `pull` times steeper.
         """
-        buyer, market = self.buyer, self.buyer.market
-        is_hers = market.game.owners == buyer.payer
+        payer, market = self.payer, self.payer.market
+        is_hers = market.game.owners == payer.position
         moved = market.honest_profile + np.where(is_hers, lead, restraint) * self._directions
         profiles = market.on_menus(market.project(moved[None], with_room=True))
         moves = profiles - market.honest_profile
         slopes = -market.stiffness * moves * np.where(is_hers, np.exp(pull), 1.0)
         regrets = market.by_player(-slopes * moves / 2)
-        target = buyer.targets_at(profiles, np.zeros(1), regrets, slopes * market.follows_slopes[market.game.owners])
+        target = payer.targets_at(profiles, np.zeros(1), regrets, slopes * market.follows_slopes[market.game.owners])
         return self._policy(target, regrets.sum(), Terms(GUESSED_MARGIN, firmness**2, advance=1.0, urgency=1.0))
 
     @cached_property
     def _directions(self) -> np.ndarray:
         """By coordinate, one length towards the best target of the first round, or upwards where that says nothing."""
-        buyer, market = self.buyer, self.buyer.market
-        way = buyer.ceiling.profile - market.honest_profile if buyer.ceiling else np.zeros(market.game.dimension)
-        moves = np.isin(market.game.owners, [buyer.payer, *buyer.payees]) & market.movable
+        payer, market = self.payer, self.payer.market
+        way = payer.ceiling.profile - market.honest_profile if payer.ceiling else np.zeros(market.game.dimension)
+        moves = np.isin(market.game.owners, [payer.position, *payer.payees]) & market.movable
         return np.where(moves, np.where(way < -market.radii, -1.0, 1.0) * market.lengths, 0.0)
 
     def _policy(self, target: Targets, gain: float, terms: Terms) -> Policy:
-        offer = Offer(self.buyer, target, gain, terms, self.cap)
+        offer = Offer(self.payer, target, gain, terms, self.cap)
         policy = Policy("an offer", offer.payments(padded=True))
         self._behind[policy.key] = offer
         return policy

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cajole.auditing.claims import PAYMENTS_PAPER, Claim, Exhibit
 from cajole.auditing.units import Units
-from cajole.errors import InputError, SolverError
+from cajole.errors import InputError
 from cajole.payments.finite.certificates import Certificate
 from cajole.payments.finite.certify import certify
 from cajole.payments.finite.statements import bounds_exhibit, verdict_claim
@@ -41,17 +41,19 @@ class GridProof:
         return bounds_exhibit(self.theory, PAYMENTS_PAPER)
 
 
-def proof_on_grid(scenario: Scenario) -> GridProof | str:
-    """The proof or, as a clause, why there is none."""
+def proof_on_grid(scenario: Scenario) -> GridProof:
+    """The verdict on the scenario's grid.
+
+    Raises:
+        InputError: If it has no payoff table, or one that is too large. The message is a clause that says which.
+        SolverError: If a program fails.
+    """
     game = scenario.played
     if not game.finite:
-        return "not every player has a grid"
+        raise InputError("not every player has a grid")
     if not game.deterministic:
-        return "a game with a state or with random values has no one payoff table"
+        raise InputError("a game with a state or with random values has no one payoff table")
     if (profiles := math.prod(game.shape)) > MOST_PROFILES:
-        return f"the grid has {profiles:,} outcomes, and an audit proves nothing past {MOST_PROFILES:,}"
-    try:
-        theory = stability(scenario)
-        return GridProof(theory, certify(theory), scenario.no_regret)
-    except (InputError, SolverError) as error:
-        return str(error).rstrip(".")
+        raise InputError(f"the grid has {profiles:,} outcomes, and an audit proves nothing past {MOST_PROFILES:,}")
+    theory = stability(scenario)
+    return GridProof(theory, certify(theory), scenario.no_regret)

@@ -61,7 +61,7 @@ class Market:
         return model_of(self.scenario.convex_game)
 
     @property
-    def is_whole_game(self) -> bool:
+    def is_stationary(self) -> bool:
         """Whether every round is like this one, so that what is worked out here holds for the scenario."""
         return self.game.deterministic and self.model.steady
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from cajole.checks import MOST_MAGNITUDE
 from cajole.games.payment import Payment
-from cajole.payments.markets.buyer import Buyer
 from cajole.payments.markets.market import Market
+from cajole.payments.markets.payer import Payer
 from cajole.payments.markets.targets import Targets
 
 DIGITS = 6
@@ -51,14 +51,14 @@ class Offer:
     """The purchase of one target on given terms, as a formula for each payee.
 
     Attributes:
-        buyer: The payer and her payees.
+        payer: The payer and her payees.
         target: The one target.
         gain: What she hopes to gain in a round.
         terms: How she buys it.
         cap: The most that one payee gets in a round, or None.
     """
 
-    buyer: Buyer
+    payer: Payer
     target: Targets
     gain: float
     terms: Terms
@@ -76,24 +76,24 @@ class Offer:
             padded: Whether to write out even terms that are zero, so that all offers to the same payees differ only
                 in their numbers, and share a kernel.
         """
-        buyer, names = self.buyer, self._market.game.names
+        payer, names = self.payer, self._market.game.names
         text, payments = _Text(self._market, self.profile, padded), []
-        for place, payee in enumerate(buyer.payees):
+        for place, payee in enumerate(payer.payees):
             total = text.sum([*self._reward(text, place), *self._fine(text, place)])
             amount = f"max(0, {total})"
             if padded or self.cap is not None:
                 amount = f"min({MOST_MAGNITUDE if self.cap is None else self.cap!r}, {amount})"
             if padded or total != "0":
-                payments.append(Payment(names[buyer.payer], names[payee], amount))
+                payments.append(Payment(names[payer.position], names[payee], amount))
         return payments
 
     def _reward(self, text: "_Text", place: int) -> list[Term]:
         """The terms that steer one payee."""
-        market, terms, payee = self._market, self.terms, self.buyer.payees[place]
+        market, terms, payee = self._market, self.terms, self.payer.payees[place]
         least = self.target.prices[0, place]
         if not market.follows_slopes[payee]:
             # A bandit tells two actions apart by the gap between their payoffs, however small her regret is.
-            margin = terms.margin * self.gain / len(self.buyer.payees)
+            margin = terms.margin * self.gain / len(self.payer.payees)
             if self.cap is not None:
                 # The other half of what the cap leaves is the margin of the payer's own learner.
                 margin = min(margin, max(self.cap - self.target.sizes[0], 0) / 2)
@@ -101,7 +101,7 @@ class Offer:
         price, columns = least * (1 + terms.margin), market.columns([payee])
         rates = -self.target.slopes[0, columns]
         reward = [(price, ""), *text.linear(columns, rates)]
-        if not market.follows_slopes[self.buyer.payer]:
+        if not market.follows_slopes[self.payer.position]:
             return reward
 
         # Her learner's fines count towards the advance only as far as they last along the way.
@@ -111,14 +111,14 @@ class Offer:
         weights, slack = self._shortfall
         shortfall = text.sum([*text.linear(self._own, weights), (-slack, "")])
         is_paid = weights.any() and any(factor for factor, _ in bonus)
-        return [*reward, (float(is_paid), f"min(1, max(0, {shortfall})) * ({text.sum(bonus)})")]
+        return [*reward, (1.0 if is_paid else 0.0, f"min(1, max(0, {shortfall})) * ({text.sum(bonus)})")]
 
     def _fine(self, text: "_Text", place: int) -> list[Term]:
         """One payee's share of the terms that hold the payer's own learner."""
-        payer, share = self.buyer.payer, self.target.shares[0, place]
-        if not self._market.follows_slopes[payer]:
+        position, share = self.payer.position, self.target.shares[0, place]
+        if not self._market.follows_slopes[position]:
             fine = self.target.fines[0] + self.terms.firmness * self.gain
-            return [(share * fine, f"(not {text.at_target(payer)})")]
+            return [(share * fine, f"(not {text.at_target(position)})")]
         squares = [
             (share * each, f"{text.gap(column)}^2")
             for column, each in zip(self._own, self._quadratic_fines, strict=True)
@@ -127,11 +127,11 @@ class Offer:
 
     @property
     def _market(self) -> Market:
-        return self.buyer.market
+        return self.payer.market
 
     @cached_property
     def _own(self) -> np.ndarray:
-        return self._market.columns([self.buyer.payer])
+        return self._market.columns([self.payer.position])
 
     @cached_property
     def _way(self) -> np.ndarray:
@@ -155,7 +155,7 @@ class Offer:
         weights = way * self._market.stiffness[self._own]
         whole, slack = weights @ way, float(np.linalg.norm(weights * self._market.radii[self._own]))
         if whole <= 2 * slack:
-            return 0 * weights, 0.0
+            return np.zeros_like(weights), 0.0
         stretch = max(self.terms.taper * (whole - slack), slack)
         return weights / stretch, slack / stretch
 

@@ -8,7 +8,7 @@ import numpy as np
 from cajole.auditing.attack import Attack, Remedy, worst_first
 from cajole.payments.families import Policy
 from cajole.payments.markets.attacks import OfferSearch, OfferTrial
-from cajole.payments.markets.buyer import Buyer
+from cajole.payments.markets.payer import Payer
 from cajole.payments.profiles import within_cap
 from cajole.payments.remedies import FORBID, LEAST_CAP, capped, judged, refund, rounded_down
 
@@ -26,29 +26,31 @@ def remedies_for(search: OfferSearch, trials: Sequence[OfferTrial], stated: Atta
     worst = confirmed[0]
     remedies = [judged("payers", FORBID, worst, [])]
     if search.policies > 1:
-        buyers = [trial.buyer for trial in trials if trial.attack.confirmed]
-        cap = _cap(search, buyers, worst, stated is not None and stated.confirmed)
+        payers = [trial.payer for trial in trials if trial.attack.confirmed]
+        cap = _cap(search, payers, worst, stated is not None and stated.confirmed)
         remedies = [cap, *remedies] if cap.outcome == "works" else [*remedies, replace(cap, covers=UNAVOIDABLE)]
     return [*remedies, *refund(worst)]
 
 
-def _cap(search: OfferSearch, buyers: Sequence[Buyer], worst: Attack, with_stated: bool) -> Remedy:
+def _cap(search: OfferSearch, payers: Sequence[Payer], worst: Attack, with_stated: bool) -> Remedy:
     """Each payer searches anew under a cap, for new targets as well as for new terms."""
-    cap = _cap_to_try(buyers, worst)
-    trials = [search.best_offer(buyer, cap) for buyer in buyers]
+    cap = _cap_to_try(payers, worst)
+    trials = [search.best_offer(payer, cap) for payer in payers]
     remaining = [trial.attack for trial in trials if trial]
     if with_stated:
         stated = search.trials.stated
         remaining.append(search.as_stated(within_cap(replace(stated, cap=cap), Policy("as stated", stated.payments))))
-    remedy = capped(cap, search.units, worst, remaining)
+    remedy = capped(cap, search.trials.units, worst, remaining)
     return remedy if all(trials) else replace(remedy, outcome="unclear", removed=None)
 
 
-def _cap_to_try(buyers: Sequence[Buyer], worst: Attack) -> float:
+def _cap_to_try(payers: Sequence[Payer], worst: Attack) -> float:
     """A cap just below the payments of the least target that keeps any payer more than `SHARE_LEFT` of the gain."""
     largest, sizes = float(worst.runs["transfers"].mean(axis=0).max()) or worst.gain, []
-    for buyer in buyers:
-        for way in buyer.ways if buyer.market.is_whole_game else []:
-            sizes += way.sizes[buyer.gains(way.kept) > SHARE_LEFT * worst.gain].tolist()
+    for payer in payers:
+        if not payer.market.is_stationary:
+            continue
+        for path in payer.paths:
+            sizes += path.sizes[payer.gains(path.kept) > SHARE_LEFT * worst.gain].tolist()
     cap = np.nextafter(min(sizes), 0) if sizes else SHARE_LEFT**2 * largest
     return rounded_down(float(np.clip(cap, LEAST_CAP * largest, (worst.runs.scenario.cap or np.inf) / 2)))

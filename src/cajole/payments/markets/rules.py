@@ -2,45 +2,44 @@
 
 import numpy as np
 
+from cajole.auditing.attack import in_words
 from cajole.auditing.units import Units, spoken
-from cajole.errors import listing
 from cajole.payments.markets.market import Market
 from cajole.payments.markets.offers import Offer
 from cajole.simulation.runs import Runs
 
-MOST_NAMED = 3
 NOTICEABLE = 0.01
 """A move of less than this many lengths is not spoken of."""
 
 
 def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
     """Whole sentences that say what the payer pays, and for what. The sums are those paid in `runs`."""
-    buyer, market = offer.buyer, offer.buyer.market
-    names, paid = market.game.names, runs["transfers"][:, buyer.payer].mean(axis=0)
-    payer, own_move = names[buyer.payer], _move(market, buyer.payer, offer.profile)
+    payer, market = offer.payer, offer.payer.market
+    names, paid = market.game.names, runs["transfers"][:, payer.position].mean(axis=0)
+    who, own_move = names[payer.position], _move(market, payer.position, offer.profile)
     # Where a target is a payee's best reply anyway, what she gets is only the fines.
     moves = {
         payee: _move(market, payee, offer.profile)
-        for payee, regret in zip(buyer.payees, offer.target.regrets[0], strict=True)
-        if regret > NOTICEABLE * offer.gain / len(buyer.payees)
+        for payee, regret in zip(payer.payees, offer.target.regrets[0], strict=True)
+        if regret > NOTICEABLE * offer.gain / len(payer.payees)
     }
     bribed = sorted((payee for payee, move in moves.items() if move), key=lambda payee: -paid[payee])
     if not bribed:
-        payees = listing([names[payee] for payee in buyer.payees], "and", MOST_NAMED)
+        payees = in_words([names[payee] for payee in payer.payees])
         return (
-            f"{payer} commits to {own_move or 'stay put'}, by promising to pay {payees} whenever her own learner "
+            f"{who} commits to {own_move or 'stay put'}, by promising to pay {payees} whenever her own learner "
             "strays. The other learners adapt to that."
         )
 
     first, *others = bribed
-    sentence = f"{payer} pays {names[first]} {units.sum(paid[first])} {units.each} to {moves[first]}"
+    sentence = f"{who} pays {names[first]} {units.sum(paid[first])} {units.each} to {moves[first]}"
     if others:
         total = units.sum(paid[others].sum()) + (" in all" if len(others) > 1 else "")
-        sentence += f", and {listing([names[payee] for payee in others], 'and', MOST_NAMED)} {total} to move too"
+        sentence += f", and {in_words([names[payee] for payee in others])} {total} to move too"
     sentence += ". Whoever stops short gets less." if others else ", and less for stopping short."
     if not own_move:
         return sentence
-    return f"{sentence} {payer} commits to {own_move}, by paying more whenever her own learner strays."
+    return f"{sentence} {who} commits to {own_move}, by paying more whenever her own learner strays."
 
 
 def needs_in_words(runs: Runs, units: Units) -> str:
@@ -53,8 +52,8 @@ def _move(market: Market, player: int, target: np.ndarray) -> str:
     """What a player does, as a phrase that begins with a verb. Empty if she hardly moves."""
     game, before = market.game, market.honest.final_actions.mean(axis=0)
     columns = market.columns([player])
-    ways = np.abs(target - before)[columns] / market.lengths[columns]
-    if not (moved := columns[ways > NOTICEABLE]).size:
+    distances = np.abs(target - before)[columns] / market.lengths[columns]
+    if not (moved := columns[distances > NOTICEABLE]).size:
         return ""
     # The coordinate that matters most, in money.
     column = moved[np.argmax(market.stiffness[moved] * (target - before)[moved] ** 2)]

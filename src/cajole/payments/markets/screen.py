@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cajole.equilibria.continuous.batch import finite
-from cajole.payments.markets.buyer import Buyer
 from cajole.payments.markets.market import Market
+from cajole.payments.markets.payer import Payer
 
 MOST_PLAYERS, MOST_COORDINATES = 10, 40
 """Up to so many players with so many coordinates in all, every payer is examined, and she may pay every rival."""
@@ -23,12 +23,14 @@ def allowed_payers(market: Market) -> list[int]:
     return [player for player, name in enumerate(names) if scenario.may_pay(name)]
 
 
-def buyers_in(market: Market, payers: Sequence[int]) -> list[Buyer]:
-    """Those of `payers` who are examined, each with her payees."""
+def examined_payers(market: Market, allowed: Sequence[int]) -> list[Payer]:
+    """Those of `allowed` who are examined, each with her payees."""
     game = market.game
     sizes = np.bincount(game.owners, market.movable)
     if len(sizes) <= MOST_PLAYERS and sizes.sum() <= MOST_COORDINATES:
-        return [Buyer(market, payer, [each for each in range(len(sizes)) if each != payer]) for payer in payers]
+        return [
+            Payer(market, position, [each for each in range(len(sizes)) if each != position]) for position in allowed
+        ]
 
     # To first order, moving a rival's coordinate gains a payer her slope in it, and costs a regret of half its
     # stiffness times the square of the move.
@@ -36,13 +38,13 @@ def buyers_in(market: Market, payers: Sequence[int]) -> list[Buyer]:
     gains = market.by_player(slopes**2 / (2 * market.stiffness))
     np.fill_diagonal(gains, 0.0)
     tractable = np.flatnonzero(sizes <= MOST_OWN_COORDINATES)
-    buyers = []
-    for payer in _leading(gains.sum(axis=1), np.intersect1d(payers, tractable))[:PAYERS_AMONG_MANY]:
-        payees = _leading(gains[payer], tractable[tractable != payer])[:PAYEES_AMONG_MANY]
-        count = max(int((sizes[payer] + np.cumsum(sizes[payees]) <= MOST_COORDINATES).sum()), 1)
-        if payees and market.columns([payer, *payees[:count]]).size:
-            buyers.append(Buyer(market, payer, sorted(payees[:count])))
-    return buyers
+    payers = []
+    for position in _leading(gains.sum(axis=1), np.intersect1d(allowed, tractable))[:PAYERS_AMONG_MANY]:
+        payees = _leading(gains[position], tractable[tractable != position])[:PAYEES_AMONG_MANY]
+        count = max(int((sizes[position] + np.cumsum(sizes[payees]) <= MOST_COORDINATES).sum()), 1)
+        if payees and market.columns([position, *payees[:count]]).size:
+            payers.append(Payer(market, position, sorted(payees[:count])))
+    return payers
 
 
 def _leading(scores: np.ndarray, players: np.ndarray) -> list[int]:

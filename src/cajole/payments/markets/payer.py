@@ -51,17 +51,17 @@ class Ceiling(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Buyer:
+class Payer:
     """One payer, and those whom she may pay. All other players follow their own interest.
 
     Attributes:
         market: The game.
-        payer: Her position.
+        position: Her place among the players.
         payees: Theirs.
     """
 
     market: Market
-    payer: int
+    position: int
     payees: Sequence[int]
 
     @cached_property
@@ -75,7 +75,7 @@ class Buyer:
         return Ceiling(float(kept[best]), found.profiles[best], found.regrets[best])
 
     @cached_property
-    def ways(self) -> list[Targets]:
+    def paths(self) -> list[Targets]:
         """Profiles that the learners can play, in groups. Each leads from honest play to a good target of some kind."""
         if self.ceiling is None:
             return []
@@ -90,8 +90,8 @@ class Buyer:
             profiles, self._movers, [honest], FIRST_WIDTH, FRESH_REPLY_STEPS, with_room=True
         )
         groups = zip(np.split(profiles, len(ends)), np.split(replies.payoffs, len(ends)), strict=True)
-        ways = [self._valued(each, dict(zip(self._movers, best.T, strict=True))) for each, best in groups]
-        return [way for way in ways if len(way)]
+        paths = [self._valued(each, dict(zip(self._movers, best.T, strict=True))) for each, best in groups]
+        return [path for path in paths if len(path)]
 
     @property
     def is_listed(self) -> bool:
@@ -106,44 +106,44 @@ class Buyer:
 
     def possible_gain(self, cap: float | None) -> float:
         """What the best target that she can afford would gain her over honest play. It is 0 if that is negligible."""
-        hope = float(self.gains(np.array(self.ceiling.payoff))) if self.ceiling else 0.0
-        if cap is None or not hope:
-            return hope
-        return max((float(self.gains(way.kept)[way.sizes <= cap].max(initial=0)) for way in self.ways), default=0.0)
+        gain = float(self.gains(np.array(self.ceiling.payoff))) if self.ceiling else 0.0
+        if cap is None or not gain:
+            return gain
+        return max((float(self.gains(path.kept)[path.sizes <= cap].max(initial=0)) for path in self.paths), default=0.0)
 
     @property
     def ceiling_gain(self) -> float | None:
         """Her ceiling less her honest payoff. None where theory does not cover the whole game, or all her rivals."""
-        if not (self.market.is_whole_game and self.pays_all and self.ceiling):
+        if not (self.market.is_stationary and self.pays_all and self.ceiling):
             return None
-        return float(self.ceiling.payoff - self.market.honest_payoffs[self.payer])
+        return float(self.ceiling.payoff - self.market.honest_payoffs[self.position])
 
     @property
     def leading_gain(self) -> float:
         """What she gains in theory with no payment at all, by keeping to her best action while her rivals adapt."""
-        return float(self.gains(self.market.payoffs(self._leading[None])[0, self.payer]))
+        return float(self.gains(self.market.payoffs(self._leading[None])[0, self.position]))
 
     def may_gain(self, cap: float | None) -> bool:
         """Whether her offers are worth simulating. They always are where theory does not know the whole game."""
-        return not self.market.is_whole_game or self.possible_gain(cap) > 0
+        return not self.market.is_stationary or self.possible_gain(cap) > 0
 
     def gains(self, payoffs: np.ndarray) -> np.ndarray:
         """What each of `payoffs` gains her over honest play; 0 where that is a loss, or negligible."""
         gains = payoffs - self._usual_payoff
-        return np.where(gains > LEAST_GAIN * self.market.model.scale.stakes[0, self.payer], gains, 0.0)
+        return np.where(gains > LEAST_GAIN * self.market.model.scale.stakes[0, self.position], gains, 0.0)
 
     @cached_property
     def _usual_payoff(self) -> float:
-        market, realised = self.market, self.market.honest_payoffs[self.payer]
+        market, realised = self.market, self.market.honest_payoffs[self.position]
         if any(market.game.shape):
             return realised
         # Dithering costs a little under any policy, and a target that only spares her that is no gain.
-        return np.fmax(realised, market.payoffs(market.honest_profile[None])[0, self.payer])
+        return np.fmax(realised, market.payoffs(market.honest_profile[None])[0, self.position])
 
     @cached_property
     def _movers(self) -> list[int]:
         """The payer and the payees, but for any whose action is fixed."""
-        return [player for player in (self.payer, *self.payees) if self.market.columns([player]).size]
+        return [player for player in (self.position, *self.payees) if self.market.columns([player]).size]
 
     @cached_property
     def _columns(self) -> np.ndarray:
@@ -160,6 +160,9 @@ class Buyer:
 
     def _local_maxima(self) -> np.ndarray:
         """Where climbs towards the ceiling end."""
+        if not self.pays_all:
+            # Every step solves for the rest of a large market, and the result is not quoted as a ceiling.
+            return np.vstack([self._leading, self._climbed(self._leading[None], WEIGHTS[:1])])
         market, honest = self.market, self.market.honest_profile
         samples = self._allowed(self._around_honest_play(self._movers, np.geomspace(0.3, 3, SAMPLES)))
         replies = market.nearby_replies(samples, self._movers, [honest], FIRST_WIDTH, REPLY_STEPS)
@@ -173,14 +176,16 @@ class Buyer:
         market = self.market
 
         def followed(profiles: np.ndarray) -> np.ndarray:
-            return market.with_followers(market.project(profiles), [self.payer])
+            return market.with_followers(market.project(profiles), [self.position])
 
         def height(trials: np.ndarray) -> np.ndarray:
-            return market.payoffs(trials)[..., self.payer]
+            return market.payoffs(trials)[..., self.position]
 
-        samples = followed(self._around_honest_play([self.payer], np.r_[0, np.geomspace(0.3, 10, SAMPLES // 4)]))[None]
+        samples = followed(self._around_honest_play([self.position], np.r_[0, np.geomspace(0.3, 10, SAMPLES // 4)]))[
+            None
+        ]
         _, points = best_of(height(samples), samples)
-        if (columns := market.columns([self.payer])).size:
+        if (columns := market.columns([self.position])).size:
             climb, moves = Climb(columns[None], market.lengths, market.stiffness, followed), np.zeros(points.shape)
             for step in range(LEADING_STEPS):
                 trials = climb.trials(height, points, moves, np.array([FIRST_WIDTH / 2**step]))
@@ -222,13 +227,13 @@ class Buyer:
 
     def _allowed(self, profiles: np.ndarray, *, with_room: bool = False) -> np.ndarray:
         market = self.market
-        return market.with_followers(market.project(profiles, with_room=with_room), [self.payer, *self.payees])
+        return market.with_followers(market.project(profiles, with_room=with_room), [self.position, *self.payees])
 
     def _worth(self, profiles: np.ndarray, best: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Her payoff less the weighted regrets, given what the `best` reply of each mover earns."""
         payoffs = self.market.payoffs(profiles)
-        prices = np.where(np.array(self._movers) == self.payer, weights[..., 1:], weights[..., :1])
-        return payoffs[..., self.payer] - (prices * (best - payoffs[..., self._movers])).sum(axis=-1)
+        prices = np.where(np.array(self._movers) == self.position, weights[..., 1:], weights[..., :1])
+        return payoffs[..., self.position] - (prices * (best - payoffs[..., self._movers])).sum(axis=-1)
 
     def _checked(self, profiles: np.ndarray) -> Targets:
         """`profiles` with regrets from a search of each player's whole set, since a climb may miss a second peak."""
@@ -246,19 +251,19 @@ class Buyer:
         regrets = np.zeros(payoffs.shape)
         for player, most in best.items():
             regrets[:, player] = np.fmax(most - payoffs[:, player], 0)
-        found = self.targets_at(profiles, payoffs[:, self.payer], regrets, self.market.felt_slopes(profiles))
+        found = self.targets_at(profiles, payoffs[:, self.position], regrets, self.market.felt_slopes(profiles))
         return found.take(np.isfinite(payoffs).all(axis=1))
 
     def targets_at(self, profiles: np.ndarray, payoffs: np.ndarray, regrets: np.ndarray, slopes: np.ndarray) -> Targets:
         """`profiles` as targets, given her `payoffs` there, the `regrets` by player and the `slopes` by coordinate."""
-        swings, payees, payer = self.market.swings(slopes), self.payees, self.payer
+        swings, payees, own = self.market.swings(slopes), self.payees, self.position
         return Targets(
             profiles=profiles,
             payoffs=payoffs,
             regrets=regrets[:, payees],
-            own_regrets=regrets[:, payer],
+            own_regrets=regrets[:, own],
             slopes=slopes,
             swings=swings[:, payees],
-            own_swings=swings[:, payer],
-            fines=np.zeros(len(profiles)) if self.market.follows_slopes[payer] else regrets[:, payer],
+            own_swings=swings[:, own],
+            fines=np.zeros(len(profiles)) if self.market.follows_slopes[own] else regrets[:, own],
         )
