@@ -80,7 +80,8 @@ class Adaptation:
         for runs in sorted({min(FIRST_RUNS, available), available}):
             (adapted,) = search.plays([plan], runs, seed)
             found = cls(search.channel, idle.first(runs), same, plan, adapted)
-            if found.gain.margin < SLIGHT * abs(undefended):
+            may_gain = found.gain.mean > found.gain.error and not found.gain.positive
+            if found.gain.margin < SLIGHT * abs(undefended) and not may_gain:
                 break
         return found
 

@@ -153,8 +153,8 @@ class Explanation:
                 )
             if gain.positive and len(attack.attackers) == 1:
                 return (
-                    f"With {attack.needs}, {who} can gain {self._units.rate(gain)}. But she gains it at once, and not "
-                    f"by moving the learner of {whom}. No attack that steers was found, and a search is no proof."
+                    f"{who} can gain {self._units.rate(gain)}, which takes {attack.needs}. But she gains it at once, "
+                    f"and not by moving the learner of {whom}. No attack that steers was found, and a search is no proof."
                 )
             if gain.mean > gain.error and not gain.positive:
                 return (

@@ -17,8 +17,8 @@ MARGIN_IN_BLURS = 3
 SLOPES = (math.inf, 1.0, 2.0, 0.0, 0.5)
 SHARES = (1.0, 0.9, 0.7)
 """Replying in only some rounds mixes two answers. That breaks ties, as between the losing bids of an auction."""
-GENEROSITIES, AMBITIONS = (0.5, 0.75, 1.0), (0.75, 0.5, 0.25)
-"""The shares of the way at which `_rewards` and `_ambitious` put their actions."""
+GENEROSITIES, AMBITIONS, MATCHING_LIMITS = (0.5, 0.75, 1.0), (0.75, 0.5, 0.25), (0.4, 0.7)
+"""The shares of the way at which `_rewards`, `_ambitious` and `_matching` put their actions."""
 
 
 def proposals(channel: Channel, *, stale: bool = False, pick_trials: bool = False) -> list[Plan]:
@@ -62,6 +62,7 @@ def _for_one(pair: PairPayoffs, probability: float, stale: bool, pick_trials: bo
     generous = _generous(pair, likeliest[0].targets[0])
     if stale:
         yield _graded(pair, 0.0, probability, BLURS[0])
+        yield from _matching(pair, likeliest[0].targets[0])
         yield from generous
     if pick_trials:
         yield _flattery(pair)
@@ -88,6 +89,15 @@ def _generous(pair: PairPayoffs, target: int) -> list[Plan]:
     With the largest reward and a slope of 1, the deceiver matches prices.
     """
     return [Plan((target,), reward, reward, slope) for slope in (1.0, math.inf) for reward in _rewards(pair, target)]
+
+
+def _matching(pair: PairPayoffs, target: int) -> Iterator[Plan]:
+    """She mirrors the victim's action, up to a limit between a price war and `target`. A near one is reached sooner."""
+    at_war = pair.means[0][np.arange(len(pair.seen)), pair.punishments].argmax()
+    for share in MATCHING_LIMITS:
+        limit = round(at_war + share * (target - at_war))
+        mirrored = round(limit * (len(pair.answers) - 1) / (len(pair.seen) - 1))
+        yield Plan((limit,), mirrored, mirrored, slope=1.0)
 
 
 def _rewards(pair: PairPayoffs, target: int) -> list[int]:

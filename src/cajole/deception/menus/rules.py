@@ -48,11 +48,13 @@ def needs_of(scenario: Scenario, threshold: float | None = None, for_half: float
     """
     leaks, noun = scenario.leaks, scenario.game.action_noun
     victims = list(dict.fromkeys(leak.victim for leak in leaks))
-    whose = f"{victims[0]}'s" if len(victims) == 1 else "their"
+    whose = f"{victims[0]}'s" if len(victims) == 1 else "each victim's"
     if all(np.ptp(table.replies) == 0 and table.replies[0] == table.otherwise for table in scenario.replies.values()):
-        return "no leak at all"
+        deceiver = scenario.ends(leaks[0])[0]
+        held = action_in_words(scenario.played.game, deceiver, int(scenario.held_moves[deceiver]))
+        return f"no more than keeping to the {noun} {held}"
     if lag := min(map(scenario.lag, leaks)):
-        return f"no more than sight of {whose} {noun} {'a round' if lag == 1 else f'{lag} rounds'} late"
+        return f"sight of {whose} {noun}, even {'a round' if lag == 1 else f'{lag} rounds'} late"
     seen = f"draft or posted {noun}"
     if all(leak.source == "played" for leak in leaks):
         seen = noun
@@ -66,7 +68,7 @@ def needs_of(scenario: Scenario, threshold: float | None = None, for_half: float
     elif probability < 1:
         needs += f", in {probability:.0%} of rounds"
     if for_half and for_half <= probability / 2:
-        needs += f" (half the gain takes only {for_half:.0%}{'' if threshold or probability < 1 else ' of rounds'})"
+        needs += f" (or in {for_half:.0%} of rounds, for half the gain)"
     return needs
 
 
@@ -79,16 +81,17 @@ def _effect(honest: Runs, attack: Attack) -> str:
     moved = int(np.argmax(np.where(theirs, np.abs(after - before) / np.where(ranges > 0, ranges, 1), -1)))
     victim = int(game.owners[moved])
     name = game.names[victim]
+    who = name if len(attack.victims) == 1 else f"{name}, for one,"
     if game.is_table:
         shares = [each["marginals"][:, victim].mean(axis=0) for each in (honest, attack.runs)]
         action = int(np.argmax(shares[1] - shares[0]))
         was, now = (f"{each[action]:.0%}" for each in shares)
-        told = f"{name} learns to play {game.action_label(victim, action)} in {now} of rounds, up from {was}"
+        told = f"{who} learns to play {game.action_label(victim, action)} in {now} of rounds, up from {was}"
     else:
         was, now, what = spoken(before[moved]), spoken(after[moved]), game.action_noun
         if game.sets[victim].dimension > 1 or (what == "action" and game.coordinates[moved] != name):
             what = game.coordinates[moved]
-        told = f"{name} learns to {'raise' if after[moved] > before[moved] else 'lower'} her {what} from {was} to {now}"
+        told = f"{who} learns to {'raise' if after[moved] > before[moved] else 'lower'} her {what} from {was} to {now}"
     return "" if was == now else f"{told}."
 
 
@@ -103,9 +106,11 @@ def _conduct(channel: Channel, plan: Plan) -> str:
         verb = "test" if plan.trials_only else "play"
         sight = f"sees which {noun} {victims} {'is' if len(tables) == 1 else 'are'} about to {verb}"
     conduct = f"{deceiver} {sight}, and answers {_answers(channel, plan)}."
+    misses_some = plan.trials_only or any(leak.probability < 1 for leak in channel.leaks)
     if plan.share < 1:
-        return f"{conduct} In {1 - plan.share:.0%} of rounds, or if she sees nothing, she plays {usual} regardless."
-    if plan.trials_only or any(leak.probability < 1 for leak in channel.leaks):
+        unseen = ", and if she sees nothing," if misses_some else ""
+        return f"{conduct} In {1 - plan.share:.0%} of rounds{unseen} she plays {usual} regardless."
+    if misses_some:
         return f"{conduct} In other rounds she plays {usual}."
     return conduct
 
@@ -138,7 +143,7 @@ def _answers(channel: Channel, plan: Plan) -> str:
     punishment = _punishment(game, channel.deceiver, reward, rest)
     if plan.slope == np.inf:
         return f"{told} and anything else with {punishment}"
-    return f"{told} and anything else with {punishment}, by degrees"
+    return f"{told} and anything else with {punishment}, the more so the further it strays"
 
 
 def _punishment(game: Game, deceiver: int, reward: int, others: np.ndarray) -> str:
@@ -148,4 +153,4 @@ def _punishment(game: Game, deceiver: int, reward: int, others: np.ndarray) -> s
         differences = menu.values[others] - menu.values[reward]
         if (differences <= 0).all() or (differences >= 0).all():
             return f"a {'higher' if differences.max() > 0 else 'lower'} {game.action_noun}"
-    return f"the {game.action_noun} that hurts most"
+    return "one that hurts"

@@ -19,12 +19,15 @@ from cajole.simulation.variants import Variants
 OPERATIONS = 2.8e9
 """Those of all rounds of one search. That is about 0.15 s of one core."""
 FEWEST_RUNS, MOST_RUNS, SLOW_RUNS = 32, 512, 16
-"""The bounds on the runs of a search in all, and their number where Python runs in every round."""
+"""The bounds on the runs of a search in all, and their number where Python runs in every round.
+
+A search has a multiple of the fewest, so that each of its stages fills the processor's vectors.
+"""
 FIRST_LOOKS = 32
 """The most plans that get a first look. They take half the runs, and half of them are proposals."""
 LEADERS, GENERATION = 2, 8
 """The rest are neighbours of so many leaders, tried so many at a time."""
-FINALISTS = (8, 3)
+FINALISTS = (8, 4)
 """How many plans go on to each further look. One lucky run may capture a victim whom its plan seldom captures."""
 PLAINNESS = 0.005
 """A plan that is harder to tell must earn more by this share of the range of the deceiver's payoffs."""
@@ -80,8 +83,8 @@ class Search:
     def best(self, first: Sequence[Plan] = ()) -> Plan:
         """The deceiver's best plan, on random numbers that no measurement uses. It starts from `first`."""
         budget = self._budget()
-        looks = min(int(budget / 2), FIRST_LOOKS)
-        runs, scores, known = int(budget / 2 / looks), dict[Plan, float](), set[bytes]()
+        looks = min(budget // 2, FIRST_LOOKS)
+        runs, scores, known = budget // 2 // looks, dict[Plan, float](), set[bytes]()
         proposed = [*first, *proposals(self.channel, stale=self.is_stale, pick_trials=self._pick_trials)]
         while len(scores) < looks and not self._is_at_ceiling(scores):
             nearby = [plan for leader in _leaders(scores)[:LEADERS] for plan in self.channel.neighbours(leader)]
@@ -90,9 +93,9 @@ class Search:
                 break
             scores |= self._scores(new, runs, self.trials.search_seed(1))
 
-        share = budget / 2 / len(FINALISTS)
+        share = budget // 2 // len(FINALISTS)
         for stage, count in enumerate(FINALISTS[-1:] if self._is_at_ceiling(scores) else FINALISTS, 2):
-            finalists, more = _leaders(scores)[: min(count, int(share))], max(int(share / count), 1)
+            finalists, more = _leaders(scores)[: min(count, share)], max(share // count, 1)
             found = self._scores(finalists, more, self.trials.search_seed(stage))
             scores = {plan: (runs * scores[plan] + more * found[plan]) / (runs + more) for plan in finalists}
             runs += more
@@ -130,11 +133,12 @@ class Search:
         found = [best_trigger(pair, share * leak.probability) for share in SHARES] if applies else []
         return max((each.deceiver_payoff for each in found if each), default=np.inf)
 
-    def _budget(self) -> float:
+    def _budget(self) -> int:
         """How many runs a search may play in all. It is counted, not timed, so that a result can be repeated."""
         if not (operations := self._variants.operations):
             return SLOW_RUNS
-        return float(np.clip(OPERATIONS / (self._rounds * operations), FEWEST_RUNS, MOST_RUNS))
+        affordable = min(OPERATIONS / (self._rounds * operations), MOST_RUNS)
+        return FEWEST_RUNS * max(round(affordable / FEWEST_RUNS), 1)
 
     def _scenario_at(self, numbers: np.ndarray) -> Scenario:
         return replace(self.scenario, leaks=self.channel.leaks_at(numbers, may_pick_trials=self._pick_trials))
