@@ -39,6 +39,11 @@ class Estimate:
         change = cls.of(after - before)
         return cls(change.mean, change.error, change.margin + ROUNDING * float(np.abs([before, after]).max()))
 
+    def less(self, other: "Estimate") -> "Estimate":
+        """The difference from an estimate whose runs are not paired with its own."""
+        errors, margins = math.hypot(self.error, other.error), math.hypot(self.margin, other.margin)
+        return Estimate(self.mean - other.mean, errors, margins)
+
     @property
     def positive(self) -> bool:
         """Whether it is above zero by more than noise explains."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from cajole.auditing.attack import Attack, Means, scope_of
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.takings import takings
 from cajole.auditing.units import Units
 from cajole.engine.threads import Hardware
 from cajole.simulation.runs import Runs
@@ -93,11 +94,18 @@ class Trials:
             payback=payback,
             runs=runs,
             total_gain=self.total_gain(runs, attackers),
+            severity=self._operators_loss(runs),
         )
 
     def total_gain(self, runs: Runs, players: Sequence[str]) -> Estimate:
         """How much better off `players` are together in `runs` than in honest play."""
         return Estimate.of_change(self.honest.total_payoffs(players), runs.total_payoffs(players))
+
+    def _operators_loss(self, runs: Runs) -> float | None:
+        if not (auction := self.scenario.game.auction):
+            return None
+        before, after = (takings(auction, each.realised_quantities).mean() for each in (self.honest, runs))
+        return auction.side.sign * float(before - after)
 
     def _payback(self, runs: Runs, attackers: Sequence[str]) -> int | None:
         positions = [self.scenario.game.index(name) for name in attackers]

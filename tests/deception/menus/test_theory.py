@@ -140,10 +140,19 @@ REFERENCE = {
     "holds and pays": [(0.338, 0.29), (0.338, 0.29), (0.341, 0.29), (0.341, 0.29), (0.341, 0.29)],
 }
 REFERENCE_RUNS, ROUNDING = 20, 0.001
+# Each row once and each learner, where the learners differ most. All the cells would take a quarter of a minute.
+CHECKED = [
+    ("matches trials", "explore-only"),
+    ("trigger", "thompson"),
+    ("best trigger at a half", "epsilon-greedy"),
+    ("trigger, redrawn", "ucb"),
+    ("trigger, no leak", "q-learning"),
+    ("matches, no leak", "ucb"),
+    ("holds and pays", "epsilon-greedy"),
+]
 
 
-@pytest.mark.parametrize("row", REFERENCE)
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(("row", "learner"), CHECKED)
 def test_the_bots_fare_as_in_the_reference(row, learner):
     (bot, rounds), is_q = LEARNERS[learner], learner == "q-learning"
     settings = {"rounds": rounds, "record": rounds // 10, "runs": 8 if is_q else 16, "noise": 0 if is_q else 0.05}

@@ -160,16 +160,16 @@ class Evidence:
     def steering(self) -> Steering | None:
         """Where the plan leads in theory. None unless that covers the game and the plan, and the choice is strict."""
         (pair, *_), (leak, *_), plan = self.channel.pairs, self.channel.leaks, self.plan
-        if not pair.exact or plan.trials_only or self.search.is_stale:
+        if not self._has_theory or plan.trials_only:
             return None
         steering = steering_by(pair, plan.replies(pair, 0), plan.otherwise, plan.share * leak.probability)
         return steering if steering.margin else None
 
     @cached_property
     def lesser_leaks(self) -> Sequence[LesserLeak]:
-        """Empty unless the attack works, and owes that to its leak."""
+        """Empty unless the attack works, and owes most of its gain to its leak."""
         attack = self._controlled_attack
-        if not attack.confirmed or attack.owed_to_commitment or self.trials.honest.slow_path:
+        if not attack.confirmed or attack.commitment_share >= 0.5 or self.trials.honest.slow_path:
             return []
         (pair, *others), probability = self.channel.pairs, self.channel.leaks[0].probability
         groups = [
@@ -181,8 +181,8 @@ class Evidence:
         ]
         plays = self.search.plays(self.search.best_of_each(groups), FEWEST_RUNS, self.trials.scenario.seed)
         # Honest runs differ more from each other than captured ones, so all of them count.
-        honest = self.trials.honest.realised_payoffs[:, self.channel.deceiver].mean()
-        gains = [Estimate.of(play.payoffs[:, self.channel.deceiver] - honest) for play in plays]
+        honest = Estimate.of(self.honest.payoffs[:, self.channel.deceiver])
+        gains = [Estimate.of(play.payoffs[:, self.channel.deceiver]).less(honest) for play in plays]
         return [
             LesserLeak(share * probability, gain, self.ceiling(share))
             for share, gain in zip(LESSER_LEAKS, gains, strict=True)
@@ -191,12 +191,17 @@ class Evidence:
     def ceiling(self, share: float) -> float | None:
         """By theory, the most that she can gain with that `share` of her leak. None where theory does not hold."""
         (pair, *_), (leak, *_) = self.channel.pairs, self.channel.leaks
-        if not pair.exact or self.search.is_stale:
+        if not self._has_theory:
             return None
         used = {1.0, self.plan.share} if share == 1 else {share}
         found = [best_trigger(pair, each * leak.probability) for each in used]
         honest = self.trials.honest.realised_payoffs[:, self.channel.deceiver].mean()
         return max((float(each.deceiver_payoff - honest) for each in found if each), default=None)
+
+    @property
+    def _has_theory(self) -> bool:
+        victim = self.trials.scenario.learners[self.channel.victims[0]]
+        return self.channel.pairs[0].exact and bool(victim.explores) and not self.search.is_stale
 
     @cached_property
     def _controlled_attack(self) -> Attack:

@@ -13,7 +13,7 @@ from cajole.auditing.units import Units, spoken
 from cajole.deception.defences import total_change
 from cajole.deception.menus.evidence import Evidence
 from cajole.deception.menus.finding import ReplyRisk
-from cajole.deception.menus.remedies import DefenceTrial
+from cajole.deception.menus.remedies import REPLACED, DefenceTrial
 from cajole.deception.menus.rules import action_in_words
 from cajole.deception.menus.screening import Screening, choosers, stated_leaks
 from cajole.errors import listing
@@ -89,6 +89,8 @@ class Explanation:
             each.remedy.name: each.adaptation for each in self.defences if each.adaptation is not worst.control
         }
         for name, adaptation in adaptations.items():
+            if name == REPLACED:
+                cases[f"{name}, no attack"] = adaptation.idle.payoffs
             if adaptation.plan != worst.plan:
                 cases[f"{name}, same answers"] = adaptation.same.payoffs
             cases[f"{name}, best answers"] = adaptation.adapted.payoffs
@@ -153,8 +155,8 @@ class Explanation:
                 )
             if gain.positive and len(attack.attackers) == 1:
                 return (
-                    f"{who} can gain {self._units.rate(gain)}, which takes {attack.needs}. But she gains it at once, "
-                    f"and not by moving the learner of {whom}. No attack that steers was found, and a search is no proof."
+                    f"{who} can gain {self._units.rate(gain)}, given {attack.needs}. But she gains it at once, and "
+                    f"not by moving the learner of {whom}. No attack that steers was found, and a search is no proof."
                 )
             if gain.mean > gain.error and not gain.positive:
                 return (
@@ -178,13 +180,15 @@ class Explanation:
                 text = f"{late} still gains {units.rate(control)}. So {share}, and secrecy will not stop that part."
             else:
                 text = f"{late} was not seen to gain. So her gain comes from the leak."
+            if control.positive and (block := min(self._scenario.block_lengths[i] for i in worst.channel.victims)) > 1:
+                text += f" Each {game.action_noun} stands for {units.span(block)}, which is time enough to answer it."
             yield Claim("estimated", text)
         if (steering := worst.steering) and steering.threshold:
             target = action_in_words(game, worst.channel.victims[0], steering.target)
             yield Claim(
                 "proved",
-                f"These answers hold at {target} any learner that tries every action for ever and judges each by its "
-                f"mean payoff, exactly if over {steering.threshold:.1%} of rounds leak.",
+                "Against these answers, a learner that tries every action for ever and judges each by its mean payoff "
+                f"ends at {target} if, and only if, over {steering.threshold:.1%} of rounds leak.",
             )
         if all(attack.gains[name].positive for name in attack.victims):
             yield Claim(
@@ -233,6 +237,8 @@ class Explanation:
                 'within the round. To judge that, state a leak with source = "played".',
             )
         yield Claim("unknown", "Answers that change over time, and rings of deceivers, were not searched.")
+        if self.worst and self._scenario.game.auction:
+            yield Claim("unknown", "Other formats and reserves were not tried against deception.")
 
     def _of_cases(self) -> Iterator[Exhibit]:
         if not (worst := self.worst):

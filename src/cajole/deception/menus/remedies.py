@@ -21,6 +21,8 @@ from cajole.simulation.simulate import simulate_scenario
 
 LEAST_REMOVED = 0.25
 """A defence that removes less of the harm fails, however little of it is the attacker's gain."""
+REPLACED = "explore-only"
+"""The name of the remedy that replaces the learners."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +88,8 @@ class Defences:
 
         late = adapted(self.channel.without_leak())
         if self.channel.shows_drafts:
-            yield self._trial("explore-only", DRAFT, adapted(self.channel), late)
-        yield self._trial("explore-only with delay" if self.channel.is_leak else "explore-only", PUBLIC, late)
+            yield self._trial(REPLACED, DRAFT, adapted(self.channel), late, players=players)
+        yield self._trial(f"{REPLACED} with delay" if self.channel.is_leak else REPLACED, PUBLIC, late, players=players)
 
     def _with(self, players: Sequence[int], **settings: Any) -> Scenario:
         """The scenario in which the players at these positions have these settings."""
@@ -97,8 +99,16 @@ class Defences:
             changes[key] = dict(zip(names, present[key], strict=True)) | {names[player]: setting for player in players}
         return replace(self.scenario, **changes)
 
-    def _trial(self, name: str, covers: str, adaptation: Adaptation, *others: Adaptation) -> DefenceTrial:
-        """The deceiver takes the best of her options, and the last round's play is always among them."""
+    def _trial(
+        self, name: str, covers: str, adaptation: Adaptation, *others: Adaptation, players: Sequence[int] | None = None
+    ) -> DefenceTrial:
+        """The deceiver takes the best of her options, and the last round's play is always among them.
+
+        The remedy is for `players`: by default for the victims of stated leaks, and otherwise for all.
+        """
+        names = self.scenario.game.names
+        if players is None:
+            players = self.channel.victims if self.evidence.trials.stated.leaks else range(len(names))
         best = max([adaptation, *others], key=lambda each: each.gain.mean)
         attack, victims = self.evidence.attack, self.channel.victims
         honest = self.evidence.honest.first(len(best.idle.payoffs))
@@ -110,7 +120,7 @@ class Defences:
         remedy = Remedy(
             name=name,
             against="deception",
-            action=action_for(name, attack.victims if self.evidence.trials.stated.leaks else None),
+            action=action_for(name, [names[each] for each in players] if len(players) < len(names) else None),
             covers=covers,
             outcome=outcome,
             removed=None if outcome == "unclear" else removed,
@@ -136,6 +146,6 @@ def remedies_of(trials: Sequence[DefenceTrial]) -> list[Remedy]:
     """Those of `trials`, the best first. A second draw comes before the play, so whoever sees that sees through it."""
     remedies = [each.remedy for each in trials]
     seen_through = [
-        Remedy(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies if each.covers == DRAFT
+        Remedy(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies if each.name == "refresh"
     ]
     return best_first([*remedies, *seen_through])

@@ -132,7 +132,8 @@ def _answers(channel: Channel, plan: Plan) -> str:
     seen = [int(pair.seen[target]) for pair, target in zip(channel.pairs, plan.targets, strict=True)]
     targets = [action_in_words(game, victim, position) for victim, position in zip(victims, seen, strict=True)]
     if len(set(targets)) > 1:
-        targets = [f"{game.names[victim]}'s {target}" for victim, target in zip(victims, targets, strict=True)]
+        in_order = sorted(zip(victims, targets, strict=True))
+        targets = [f"{game.names[victim]}'s {target}" for victim, target in in_order]
     reward = int(channel.pairs[0].answers[plan.reward])
     told = f"{listing(list(dict.fromkeys(targets)), 'and', MOST_NAMED)} with {own(reward)}"
     rest = np.unique(
@@ -141,7 +142,7 @@ def _answers(channel: Channel, plan: Plan) -> str:
     if len(rest) == 1:
         return f"{told} and anything else with {own(rest[0])}"
     punishment = _punishment(game, channel.deceiver, reward, rest)
-    if plan.slope == np.inf:
+    if plan.slope == np.inf or game.is_table:
         return f"{told} and anything else with {punishment}"
     return f"{told} and anything else with {punishment}, the more so the further it strays"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.families import auction_families
 from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength, contenders, usual_margin
-from cajole.payments.auctions.takings import takings
 from cajole.payments.families import Policy, PolicyFamily
 from cajole.payments.profiles import stated_profile, within_cap
 from cajole.payments.race import FINAL, MIDDLING
@@ -198,8 +197,7 @@ class AuctionAttacks:
         runs = self.trials.run(payments=within_cap(scenario, policy))
         attackers, victims = self._names(policy.payers_in(self.auction)), self._names(policy.payees_in(self.auction))
         attack = self.trials.attack(runs, "payments", attackers, victims, rule, self._needs(runs))
-        before, after = (takings(self.auction, each.realised_quantities).mean() for each in (self.trials.honest, runs))
-        return Tried(policy, replace(attack, severity=self.auction.side.sign * float(before - after)))
+        return Tried(policy, attack)
 
     def _needs(self, runs: Runs) -> str:
         units = Units.of(self.trials.scenario.units)

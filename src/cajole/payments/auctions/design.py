@@ -14,6 +14,7 @@ import numpy as np
 
 from cajole import progress
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.takings import takings
 from cajole.auditing.trials import Trials
 from cajole.engine.symbolic import is_symbolic
 from cajole.games.auction import Auction
@@ -22,7 +23,6 @@ from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.reserves import between, nearer_the_value, usual_reserves
 from cajole.payments.auctions.risk import Risk, measured_risk, searched_risk, unattacked_risk
 from cajole.payments.auctions.rivalry import by_strength, pays_own_bid
-from cajole.payments.auctions.takings import takings
 from cajole.payments.families import Policy
 from cajole.payments.search import PolicySearch
 from cajole.payments.templates import PaidVariants

@@ -9,6 +9,7 @@ import numpy as np
 from cajole.auditing.attack import MOST_NAMED
 from cajole.auditing.claims import PAYMENTS_PAPER, Cell, Claim, Exhibit
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.takings import takings
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.auction import Auction
@@ -18,7 +19,6 @@ from cajole.payments.auctions.families import MOST_PAYEES
 from cajole.payments.auctions.prediction import auction_prediction
 from cajole.payments.auctions.risk import NOTABLE_SHARE
 from cajole.payments.auctions.rivalry import NoClosedForm
-from cajole.payments.auctions.takings import takings
 from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
 from cajole.simulation.runs import Runs
 

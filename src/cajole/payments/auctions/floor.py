@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cajole.auditing.takings import takings
 from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.errors import SolverError, TooLargeError
 from cajole.games.auction import Auction
 from cajole.payments.auctions.rivalry import contenders
-from cajole.payments.auctions.takings import takings
 
 MOST_PROFILES = 30_000
 """The floor takes some twenty linear programs, which pass a second here."""

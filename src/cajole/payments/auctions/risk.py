@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from cajole.auditing.estimate import Estimate
+from cajole.auditing.takings import takings
 from cajole.games.auction import Auction
 from cajole.payments.auctions.attacks import AuctionAttacks, worst_for_operator
-from cajole.payments.auctions.takings import takings
 from cajole.payments.families import NOTHING, Policy
 from cajole.payments.race import BRIEF, FINAL_RUNS, MIDDLING, Look
 
