@@ -31,6 +31,7 @@ class Shuffle:
         small = state["small"].copy()
         small[np.argmax(table[1 - i, j])] = small[np.argmin(table[i, j])] + lookup(PRICES, (j, k))
         shown = {"row": table[0, other], "count": counts[other], "column": lookup(PRICES, (np.arange(3), k))}
+        shown |= {"from_the_end": [lookup(PRICES, (j, -1)), table[i, -2, k], counts[-3]]}
         return {"table": table, "counts": counts, "small": small}, shown, {"small": small}
 
 

@@ -114,7 +114,7 @@ class Symbolic(NDArrayOperatorsMixin):
         if method == "outer":
             first, second = map(lift, inputs)
             return ufunc(first.reshape(first.shape + (1,) * second.ndim), second)
-        if method == "reduce":
+        if method == "reduce" and options.keys() <= {"axis", "keepdims", "dtype"}:
             return _reduce(ufunc, inputs[0], options.get("axis", 0), keepdims=options.get("keepdims", False))
         if method == "__call__" and options.keys() <= {"out"}:
             if ufunc is np.matmul:

@@ -211,8 +211,19 @@ def _locate(index: Any, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
     indices = _indices(index)
     if len(indices) > len(shape):
         raise IndexError(f"a table of shape {shape} takes at most {len(shape)} indices, got {len(indices)}")
-    offset = sum(position * math.prod(shape[axis + 1 :]) for axis, position in enumerate(indices))
+    positions = map(_from_the_start, indices, shape)
+    offset = sum(position * math.prod(shape[axis + 1 :]) for axis, position in enumerate(positions))
     return offset, shape[len(indices) :]
+
+
+def _from_the_start(index: Any, length: int) -> Any:
+    """A plain index as NumPy reads it: a negative one counts from the end, and one out of range is an error."""
+    if is_symbolic(index):
+        return index
+    whole = np.asarray(index, int)[()]
+    if np.any((whole < -length) | (whole >= length)):
+        raise IndexError(f"the index {index} is out of range for an axis of length {length}")
+    return whole % length
 
 
 def _load(operation: int, extent: range, place: Symbolic, offsets: np.ndarray) -> Symbolic:
