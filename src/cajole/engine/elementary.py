@@ -109,7 +109,7 @@ def _series(coefficients: Sequence[float], x: Lanes) -> Lanes:
     terms = [x.writer.constant(coefficient) for coefficient in coefficients]
     while len(terms) > 1:
         pairs = [terms[start : start + 2] for start in range(0, len(terms), 2)]
-        terms, x = [x.writer.multiply_add(pair[1], x, pair[0]) if pair[1:] else pair[0] for pair in pairs], x * x
+        terms, x = [x.writer.multiply_add(pair[1], x, pair[0]) if len(pair) == 2 else pair[0] for pair in pairs], x * x
     return terms[0]
 
 

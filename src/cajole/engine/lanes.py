@@ -49,7 +49,8 @@ class Writer:
         """Call a function of real numbers. One that starts with `llvm.` is an intrinsic."""
         kind = self.type(self.real)
         if function.startswith("llvm."):
-            function += f".{f'v{self.width}' * (self.width > 1)}{_MANGLED[self.real]}"
+            vector = f"v{self.width}" if self.width > 1 else ""
+            function += f".{vector}{_MANGLED[self.real]}"
         self.declarations.add(f"declare {kind} @{function}({', '.join([kind] * len(arguments))}) memory(none)")
         listed = ", ".join(str(self.constant(argument)) for argument in arguments)
         return self.emit(self.real, f"call {kind} @{function}({listed})")
@@ -89,7 +90,8 @@ class Lanes:
 
     def _binary(self, opcode: str, other: Any, result: str | None = None) -> "Lanes":
         if opcode in _OPCODES:
-            opcode = _OPCODES[opcode][self.element not in _MANGLED]
+            on_reals, on_integers = _OPCODES[opcode]
+            opcode = on_reals if self.element in _MANGLED else on_integers
         return self.writer.emit(
             result or self.element, f"{opcode} {self}, {self.writer.constant(other, self.element).name}"
         )

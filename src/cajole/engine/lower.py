@@ -205,8 +205,9 @@ class Lowering:
         writer.lines.append(f"br i1 {writer.seldom(condition.as_truth().in_any_lane())}, label %needed, label %skipped")
         writer.lines.append("skipped:")
         # Nothing uses what the piece leaves behind. Saying so spares carrying that from round to round.
-        for position in self._shared.keys() & positions if self.inlined else ():
-            writer.store(Lanes(writer, "poison", writer.real), self._slot(writer, "shared", self._shared[position]))
+        if self.inlined:
+            for position in self._shared.keys() & positions:
+                writer.store(Lanes(writer, "poison", writer.real), self._slot(writer, "shared", self._shared[position]))
         writer.lines.append("ret void\nneeded:")
 
     def _leaf(self, writer: Writer, name: str, payload: Any) -> Lanes:
@@ -253,7 +254,7 @@ class Lowering:
                 emit(
                     f"%{label}.next = add i64 %{label}.at, 1\n%{label}.over = icmp eq i64 %{label}.next, {sizes[part]}"
                 )
-                unroll = ", !llvm.loop !0" * self.inlined
+                unroll = ", !llvm.loop !0" if self.inlined else ""
                 emit(f"br i1 %{label}.over, label %{label}.end, label %{label}{unroll}\n{label}.end:")
 
         def cell(array: str, first_row: int | str, index: str) -> str:
@@ -329,7 +330,6 @@ def _uniform(word: Lanes, *, low_half: bool) -> Lanes:
     writer, places = word.writer, word.writer.limits.nmant
     kept = min(32, places)
     shift = places - (32 if low_half else 64)
-    mantissa = (word << shift if shift > 0 else word >> -shift).cast("trunc", writer.bits) & (
-        2**kept - 1
-    ) << places - kept
+    aligned = word << shift if shift > 0 else word >> -shift
+    mantissa = aligned.cast("trunc", writer.bits) & ((2**kept - 1) << (places - kept))
     return (mantissa | writer.constant(1.0).bit_pattern()).from_bit_pattern() - (1 - 2.0 ** -(kept + 1))

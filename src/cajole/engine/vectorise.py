@@ -29,7 +29,8 @@ def vectorised(inputs: Symbolic, outputs: Symbolic) -> Callable[[np.ndarray], np
         points = np.ascontiguousarray(points, float).reshape(len(points), inputs.size)
         values = np.empty((len(points), *outputs.shape))
         if values.size:
-            size = min(block, 1 << len(points).bit_length() - 1)
+            power_of_two = 2 ** (len(points).bit_length() - 1)
+            size = min(block, power_of_two)
             # Buffers spare the copies to and from CasADi's own matrices, which cost more than the arithmetic.
             buffer, run = mapped(size).buffer()
             for first in [*range(0, len(points) - size, size), len(points) - size]:

@@ -10,6 +10,10 @@ from cajole.checks import MOST_ROUNDS, as_count, as_number, as_positive, require
 from cajole.engine.random import Random
 from cajole.games.game import State
 
+DECAY, SETTLING_PAIRS = 0.6, 10
+"""An optimiser's moves shrink as this power of its pairs of blocks, once so many have passed. That is Spall's choice:
+just above a half, the slowest decay under which noise still averages out."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GainRule(ABC):
@@ -119,7 +123,7 @@ class Optimiser(GainRule):
         difference = state["difference"] + judged * state["side"] * sign * objective
         pair = (round - 1) // (2 * self.block)
         slope = difference / (judged_rounds * 2 * self.probe)
-        move = np.clip(self.rate * (1 + pair / 10) ** -0.6 * slope, -2 * self.probe, 2 * self.probe)
+        move = np.clip(self.rate * (1 + pair / SETTLING_PAIRS) ** -DECAY * slope, -2 * self.probe, 2 * self.probe)
         finished = round % (2 * self.block) == 0
         gain = np.where(finished, np.clip(state["gain"] - move, self.lowest, self.highest), state["gain"])
         return {**state, "gain": gain, "difference": np.where(finished, 0.0, difference)}

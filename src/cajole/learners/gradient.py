@@ -223,6 +223,7 @@ class Sinusoid(Baseline):
         """The frequencies of a player with these positions in a profile."""
         if self.frequencies is not None:
             return as_array(self.frequencies, "frequencies", (len(coordinates),))
+        # The band is narrower than an octave, so no two add up to a third. Golden steps spread any number over it.
         golden = (math.sqrt(5) - 1) / 2
         return math.pi * (0.35 + 0.31 * (np.array(coordinates) * golden % 1))
 
