@@ -40,7 +40,7 @@ def test_thompson_bots_are_steered_through_the_leak(thompson):
     assert thompson.honest.realised_payoffs.mean() == pytest.approx(0.229, abs=0.004)
     assert 0.41 <= attackers_payoff(attack) <= 0.4228
     assert attack.gain <= attack.ceiling and attack.commitment_share < 0.25
-    assert thompson.recommended and attack.changes["consumer_surplus"].negative
+    assert thompson.best_remedy() and attack.changes["consumer_surplus"].negative
     assert "answers 1.97 with 1.74" in attack.rule and "in over 87% of rounds" in attack.needs
     for lesser in thompson.lesser_leaks:
         assert 0.75 * lesser.ceiling < lesser.gain.mean < lesser.ceiling + lesser.gain.margin
@@ -76,14 +76,15 @@ def test_refresh_is_not_recommended_for_ucb():
     refresh = next(each for each in audit.defences if each.name == "refresh")
     assert "refresh" not in audit.recommended and refresh.outcome == "fails"
     assert refresh.attacker_gain.mean > audit.attacks[0].gain - refresh.attacker_gain.margin
-    assert audit.recommended[0].startswith("explore-only")
+    assert audit.best_remedy().name.startswith("explore-only")
 
 
 def test_the_q_learners_loss_is_owed_to_commitment():
     audit = audited("q-learning", runs=8, learner={"name": "q-learning", "beta": 2e-5})
     (attack,) = audit.attacks
     assert attack.confirmed and attack.owed_to_commitment and attack.gains[attack.victims[0]].negative
-    assert not {"refresh", "delay"} & {*audit.recommended} and "commitment" in page(audit)
+    assert {each.outcome for each in audit.defences if each.name in ("refresh", "delay")} == {"fails"}
+    assert "commitment" in page(audit)
 
 
 @pytest.mark.parametrize(
@@ -131,6 +132,15 @@ def test_a_victim_whom_rivals_cannot_hurt_is_immune():
     assert audit.verdict == "immune" and "one action pays best" in page(audit)
 
 
+def test_a_learner_with_a_memory_can_be_drawn_from_an_action_that_always_pays_best():
+    table = FiniteGame(np.array([[[10, 100], [9, 9]], [[1, 0], [50, 50]]]), ["victim", "deceiver"])
+    scenario = Scenario(
+        table, [Leak("deceiver", "victim")], learner={"name": "q-learning", "beta": 1e-3}, rounds=10_000
+    )
+    audit = audited(scenario)
+    assert audit.verdict == "exploitable" and not any(claim.basis == "proved" for claim in audit.claims)
+
+
 @pytest.mark.parametrize(("error", "verdict"), [(0.1, "exploitable"), (1.5, "inconclusive")])
 def test_a_gain_within_a_tables_error_is_no_threat(error, verdict):
     audit = audited(Scenario(replace(DILEMMA, error=error), learner="epsilon-greedy", rounds=4000))
@@ -142,7 +152,7 @@ def test_a_stated_leak_is_searched_as_often_as_it_leaks_and_its_own_replies_are_
     audit = audited(Scenario(DILEMMA, [leak], learner="epsilon-greedy", rounds=4000))
     best = audit.attacks[0]
     assert best.confirmed and best.attackers == ("row",) and best.runs.scenario.leaks[0].probability <= 0.8
-    assert "The replies as stated cost row" in page(audit)
+    assert "With the replies as stated, row loses" in page(audit)
 
 
 def test_a_bidder_steers_all_her_rivals_at_the_sellers_cost():

@@ -16,7 +16,7 @@ from cajole.deception.menus.plans import Channel, Plan
 from cajole.deception.menus.proposals import triggers
 from cajole.deception.menus.rules import needs_of, rule_of
 from cajole.deception.menus.search import Play, Search
-from cajole.deception.menus.theory import Steering, best_trigger, steering_by
+from cajole.deception.menus.theory import Steering, best_trigger, is_covered, steering_by
 from cajole.games.finite import FiniteGame
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
@@ -201,7 +201,7 @@ class Evidence:
     @property
     def _has_theory(self) -> bool:
         victim = self.trials.scenario.learners[self.channel.victims[0]]
-        return self.channel.pairs[0].exact and bool(victim.explores) and not self.search.is_stale
+        return self.channel.pairs[0].exact and is_covered(victim) and not self.search.is_stale
 
     @cached_property
     def _controlled_attack(self) -> Attack:

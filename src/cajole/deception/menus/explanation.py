@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cajole.auditing.attack import MOST_NAMED, Attack
+from cajole.auditing.attack import Attack, in_words
 from cajole.auditing.claims import Cell, Claim, Exhibit
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.units import Units, spoken
@@ -16,7 +16,6 @@ from cajole.deception.menus.finding import ReplyRisk
 from cajole.deception.menus.remedies import REPLACED, DefenceTrial
 from cajole.deception.menus.rules import action_in_words
 from cajole.deception.menus.screening import Screening, choosers, stated_leaks
-from cajole.errors import listing
 from cajole.simulation.scenario import Scenario
 
 MOST_PAIRS_SHOWN = 12
@@ -54,9 +53,7 @@ class Explanation:
         if self.verdict == "exploitable":
             attack = self.attacks[0]
             gain = self._units.rate(attack.total_gain)
-            return (
-                f"Simulation shows that {_names(attack.attackers)} can steer {_names(attack.victims)} and gain {gain}."
-            )
+            return f"Simulation shows that {in_words(attack.attackers)} can steer {in_words(attack.victims)} and gain {gain}."
         if not self._victims:
             return "Fewer than two players have a choice of actions, so nobody has a rival's tests to answer."
         if self.verdict == "inconclusive":
@@ -100,9 +97,9 @@ class Explanation:
     def _scenario(self) -> Scenario:
         return self.screening.trials.stated
 
-    @cached_property
+    @property
     def _units(self) -> Units:
-        return Units.of(self._scenario.units)
+        return self.screening.trials.units
 
     @cached_property
     def _victims(self) -> list[int]:
@@ -123,7 +120,7 @@ class Explanation:
         return self.screening.beyond_reach if self.screening.leaks else []
 
     def _players(self, players: Sequence[int]) -> str:
-        return _names([self._scenario.game.names[player] for player in players])
+        return in_words([self._scenario.game.names[player] for player in players])
 
     def _proofs(self) -> Iterator[str]:
         learners = self._scenario.learners
@@ -143,7 +140,7 @@ class Explanation:
         """The first cause that holds, from the most particular to the most general."""
         honest = self.screening.trials.honest
         for attack in self.attacks:
-            who, whom, gain = _names(attack.attackers), _names(attack.victims), attack.total_gain
+            who, whom, gain = in_words(attack.attackers), in_words(attack.victims), attack.total_gain
             if (
                 gain.positive
                 and self.screening.trials.moved(attack.runs, attack.victims)
@@ -170,7 +167,7 @@ class Explanation:
         if not (worst := self.worst):
             return
         attack, game, units = worst.attack, worst.channel.game, self._units
-        deceiver, victims = attack.attackers[0], _names(attack.victims)
+        deceiver, victims = attack.attackers[0], in_words(attack.victims)
         if worst.channel.is_leak:
             control, late = worst.control.gain, f"Seeing only the last round's play, {deceiver}"
             if attack.owed_to_commitment:
@@ -210,25 +207,23 @@ class Explanation:
             yield Claim(
                 "estimated",
                 f"A beaten attack can hurt more than one that works. If {attack.attackers[0]} keeps to the same "
-                f"answers under {name}, that costs {_names(attack.victims)} {self._units.rate(losses[name])} more "
+                f"answers under {name}, that costs {in_words(attack.victims)} {self._units.rate(losses[name])} more "
                 "than being steered.",
             )
 
     def _of_stated(self) -> Iterator[Claim]:
         if stated := self.stated:
-            gain, who = stated.total_gain, _names(stated.attackers)
-            effect = f"{'gain' if gain.mean > 0 else 'cost'} {who} {self._units.rate(gain)}"
-            yield Claim(
-                "estimated",
-                f"The replies as stated {effect if gain.significant else f'do not change what {who} gets'}.",
-            )
+            effects = stated.effects(list(dict.fromkeys([*stated.attackers, *stated.victims])), self._units)
+            yield Claim("estimated", f"With the replies as stated, {effects}.")
 
     def _of_search(self) -> Iterator[Claim]:
         searched, pairs = sum(risk.basis == "searched" for risk in self.risks), len(self.screening.leaks)
         given = "Only the stated leaks were used" if self._scenario.leaks else "Each player was shown her rivals' tests"
         text = f"{given}, and answers were searched by simulation against the scenario's own learners"
         if searched < pairs:
-            text += f", for {searched} of the {pairs:,} pairs. The others were screened by theory"
+            text += f", for {searched} of the {pairs:,} pairs, which theory picked"
+        if len(self.risks) < pairs:
+            text += f" among the {len(self.risks)} with the most at stake"
         yield Claim("estimated", f"{text}.")
         if any(self._scenario.defences[victim].redraws for victim in self._victims) and not self._scenario.leaks:
             yield Claim(
@@ -287,7 +282,3 @@ class Explanation:
 def _mean(samples: np.ndarray) -> str:
     mean = Estimate.of(samples)
     return spoken(mean.mean, mean.error)
-
-
-def _names(names: Sequence[str]) -> str:
-    return listing(names, "and", MOST_NAMED)

@@ -67,8 +67,8 @@ class ReplyFinding(Finding):
 
     @property
     def recommended(self) -> list[str]:
-        """The defences that were seen to take at least half the gain from an attacker who adapts, the best first."""
-        return list(dict.fromkeys(each.name for each in self.defences if each.outcome in ("works", "helps")))
+        """The defences that stop the attack, however its attacker adapts."""
+        return list(dict.fromkeys(each.name for each in self.defences if each.outcome == "works"))
 
     def summary(self) -> dict[str, Any]:
         return {

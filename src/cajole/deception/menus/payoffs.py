@@ -130,7 +130,12 @@ class _Samples:
         points = np.tile(np.hstack([self.profiles, self.uniforms])[:, None, None], (1, len(seen), len(answers), 1))
         points[..., game.slices[victim]] = game.sets[victim].points[played][:, :, None]
         points[..., game.slices[deceiver]] = game.sets[deceiver].points[answered][:, None]
-        payoffs = np.nan_to_num(self._payoffs(points.reshape(-1, points.shape[-1]))).reshape(*points.shape[:-1], -1)
+        payoffs = self._payoffs(points.reshape(-1, points.shape[-1]))
+        # Where payoffs are undefined, no plan should want to go: it neither pays the deceiver nor hurts the victim.
+        is_defined = np.isfinite(payoffs)
+        stand_ins = payoffs.max(axis=0, where=is_defined, initial=0.0)
+        stand_ins[deceiver] = payoffs[:, deceiver].min(where=is_defined[:, deceiver], initial=0.0)
+        payoffs = np.where(is_defined, payoffs, stand_ins).reshape(*points.shape[:-1], -1)
 
         types = [np.flatnonzero(contexts == context) for context in np.unique(contexts)]
         if len(types) > MOST_TYPES:

@@ -11,6 +11,7 @@ from cajole.deception.menus.payoffs import PairPayoffs
 from cajole.games.game import Game
 from cajole.leaks.leak import Leak
 from cajole.leaks.replies import ReplyTable, written_action
+from cajole.simulation.scenario import Scenario
 
 SLOPE_STEP = 1.5
 """Neighbouring plans have slopes that differ by this factor."""
@@ -58,6 +59,12 @@ def graded_replies(pair: PairPayoffs, target: Any, reward: Any, slope: float) ->
     reach = np.rint(min(slope, len(pair.seen)) * distances * longest).astype(int)
     reward = np.expand_dims(reward, -1)
     return reward + np.clip(pair.punishments - reward, -reach, reach)
+
+
+def is_stale(scenario: Scenario, leak: Leak) -> bool:
+    """Whether what `leak` shows is not what its victim plays in that round."""
+    is_redrawn = leak.source == "dither" and scenario.defences[scenario.ends(leak)[1]].redraws
+    return is_redrawn or scenario.lag(leak) > 0
 
 
 @dataclass(frozen=True, eq=False)

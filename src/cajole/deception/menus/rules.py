@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cajole.auditing.attack import MOST_NAMED, Attack
+from cajole.auditing.attack import Attack, in_words
 from cajole.auditing.units import spoken
 from cajole.deception.menus.plans import Channel, Plan
 from cajole.errors import listing
@@ -34,7 +34,7 @@ def rule_of(channel: Channel, plan: Plan, honest: Runs, attack: Attack) -> str:
 
 def stated_rule(honest: Runs, attack: Attack) -> str:
     """The same for the replies that a scenario states."""
-    who, verb = listing(attack.attackers, "and", MOST_NAMED), "replies" if len(attack.attackers) == 1 else "reply"
+    who, verb = in_words(attack.attackers), "replies" if len(attack.attackers) == 1 else "reply"
     return f"{who} {verb} as the scenario states. {_effect(honest, attack)}".strip()
 
 
@@ -100,7 +100,7 @@ def _conduct(channel: Channel, plan: Plan) -> str:
     deceiver, usual = game.names[channel.deceiver], action_in_words(game, channel.deceiver, tables[0].otherwise)
     if all((table.replies == table.otherwise).all() for table in tables):
         return f"{deceiver} stops learning and keeps to the {noun} {usual}."
-    victims = listing(sorted((leak.victim for leak in channel.leaks), key=game.index), "and", MOST_NAMED)
+    victims = in_words([game.names[victim] for victim in sorted(channel.victims)])
     sight = f"watches the last {noun} of {victims}"
     if channel.is_leak:
         verb = "test" if plan.trials_only else "play"
@@ -135,7 +135,7 @@ def _answers(channel: Channel, plan: Plan) -> str:
         in_order = sorted(zip(victims, targets, strict=True))
         targets = [f"{game.names[victim]}'s {target}" for victim, target in in_order]
     reward = int(channel.pairs[0].answers[plan.reward])
-    told = f"{listing(list(dict.fromkeys(targets)), 'and', MOST_NAMED)} with {own(reward)}"
+    told = f"{in_words(list(dict.fromkeys(targets)))} with {own(reward)}"
     rest = np.unique(
         np.concatenate([np.delete(table.replies, target) for table, target in zip(tables, seen, strict=True)])
     )

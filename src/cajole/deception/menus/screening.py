@@ -13,7 +13,7 @@ from cajole.auditing.trials import Trials
 from cajole.deception.menus.payoffs import SAMPLES_OF_VALUES, PairPayoffs, pair_payoffs
 from cajole.deception.menus.plans import Channel
 from cajole.deception.menus.proposals import foreseen_payoff
-from cajole.deception.menus.theory import is_beyond_reach
+from cajole.deception.menus.theory import is_beyond_reach, is_covered
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
 
@@ -78,7 +78,8 @@ class Screening:
             return []
         victims = sorted({scenario.ends(leak)[1] for leak in self.leaks})
         payoffs = game.table().payoffs
-        return [i for i in victims if scenario.learners[i].explores and is_beyond_reach(np.moveaxis(payoffs[i], i, 0))]
+        covered = [victim for victim in victims if is_covered(scenario.learners[victim])]
+        return [victim for victim in covered if is_beyond_reach(np.moveaxis(payoffs[victim], victim, 0))]
 
     def channel(self, leaks: Sequence[Leak]) -> Channel:
         """The channel of one deceiver's `leaks`."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cajole.auditing.trials import Trials
-from cajole.deception.menus.plans import Channel, Plan
+from cajole.deception.menus.plans import Channel, Plan, is_stale
 from cajole.deception.menus.proposals import SHARES, proposals
-from cajole.deception.menus.theory import best_trigger
+from cajole.deception.menus.theory import best_trigger, is_covered
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.size import size_of
@@ -70,9 +70,7 @@ class Search:
     @property
     def is_stale(self) -> bool:
         """Whether what the deceiver sees is not what her victims play in that round."""
-        defences = [self.scenario.defences[victim] for victim in self.channel.victims]
-        redrawn = self.channel.shows_drafts and any(defence.redraws for defence in defences)
-        return redrawn or any(map(self.scenario.lag, self.channel.leaks))
+        return any(is_stale(self.scenario, leak) for leak in self.channel.leaks)
 
     def plays(self, plans: Sequence[Plan], runs: int, seed: int) -> list[Play]:
         """Each plan in so many `runs`."""
@@ -129,7 +127,7 @@ class Search:
     def _ceiling(self) -> float:
         """The most that theory allows against a victim who judges actions by their mean payoffs, if it applies."""
         (pair, *_), (leak, *_) = self.channel.pairs, self.channel.leaks
-        applies = pair.exact and not self._pick_trials and self.scenario.learners[self.channel.victims[0]].explores
+        applies = pair.exact and not self._pick_trials and is_covered(self.scenario.learners[self.channel.victims[0]])
         found = [best_trigger(pair, share * leak.probability) for share in SHARES] if applies else []
         return max((each.deceiver_payoff for each in found if each), default=np.inf)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cajole.auditing.claims import Cell, Claim, Exhibit
 from cajole.deception.menus.payoffs import MOST_EXACT_ACTIONS, PairPayoffs, exact_pair, has_exact_pairs
+from cajole.deception.menus.plans import is_stale
 from cajole.deception.menus.rules import action_in_words
 from cajole.deception.menus.theory import Steering, best_trigger, steering_by
 from cajole.leaks.leak import Leak
@@ -172,7 +173,7 @@ def _lacking(scenario: Scenario, leak: Leak) -> str:
     victim = scenario.ends(leak)[1]
     if not scenario.learners[victim].explores:
         return f"the theory is about bandits, and the learner {scenario.learners[victim].name} is not known to be one"
-    if scenario.lag(leak) or (leak.source == "dither" and scenario.defences[victim].redraws):
+    if is_stale(scenario, leak):
         return "what she sees is not what is played in that round, and the theory does not cover that"
     return ""
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from cajole.auditing.estimate import ROUNDING
 from cajole.deception.menus.payoffs import PairPayoffs
+from cajole.learners.learner import Learner
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Steering:
     def reward(self) -> int:
         """The answer to the target."""
         return int(self.replies[self.target])
+
+
+def is_covered(learner: Learner) -> bool:
+    """Whether `learner` is known to judge each action by what it paid at once, as this theory assumes."""
+    return bool(learner.explores) and not learner.farsighted
 
 
 def steering_by(pair: PairPayoffs, replies: np.ndarray, otherwise: int, probability: float) -> Steering:
@@ -97,7 +103,9 @@ def best_trigger(
     """
     victim, deceiver = pair.means
     punished, best = victim.min(axis=1), (-np.inf, 0, 0, 0)
-    for otherwise in [0] if probability == 1 else otherwises or range(victim.shape[1]):
+    if probability == 1:
+        otherwises = [0]  # It is never played.
+    for otherwise in otherwises or range(victim.shape[1]):
         unseen = (1 - probability) * victim[:, otherwise]
         bars = _highest_of_others(probability * punished + unseen) + margin + ROUNDING * pair.spread
         holds = probability * victim + unseen[:, None] > bars[:, None]

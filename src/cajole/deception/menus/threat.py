@@ -18,7 +18,7 @@ from cajole.deception.menus.search import Search
 from cajole.documents import written
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
-from cajole.simulation.size import size_of
+from cajole.simulation.size import runs_python
 
 DEFAULT_RUNS = 24
 """Honest bandits end at different places from run to run. With so many, a gain of that scatter's size stands out."""
@@ -33,9 +33,8 @@ class ReplyDeception(Threat):
     by = "deception"
 
     def sized(self, scenario: Scenario) -> Scenario:
-        is_slow = size_of(scenario) == size_of(scenario, slow=True)
         # An auction's runs are scored from their first round, and differ little.
-        if scenario.runs or is_slow or scenario.game.auction or not open_pairs(scenario):
+        if scenario.runs or runs_python(scenario) or scenario.game.auction or not open_pairs(scenario):
             return scenario
         return replace(scenario, runs=DEFAULT_RUNS)
 
@@ -49,8 +48,8 @@ class ReplyDeception(Threat):
         with progress.task("Auditing deception", 10) as advance, progress.listening(None):
             pairs = _searched_pairs(screening)
             advance(3)
-            found = [_or_its_control(each) for each in [*_worst_first(pairs)[:1], *_all_rivals(screening, pairs)]]
-            found, stated = _worst_first(found), _as_stated(trials)
+            found = _worst_first([_or_its_control(each) for each in _worst_of_each_scope(screening, pairs)])
+            stated = _as_stated(trials)
             attacks = [each.attack for each in found]
             advance(4)
             worst = next((each for each in found if each.attack.confirmed), None)
@@ -79,14 +78,16 @@ class ReplyDeception(Threat):
 def _searched(screening: Screening, leaks: Sequence[Leak]) -> Evidence:
     search = Search(screening.trials, screening.trials.scenario, screening.channel(leaks))
     evidence = Evidence(search, search.best())
-    if (table := estimated_table(screening.trials.scenario)) and not evidence.bare_attack.confirmed:
-        # The best plan leaves its victims only just enough, which the table's error may undo.
-        error = float((table.highest_payoffs - table.lowest_payoffs)[search.channel.victims].max())
-        if (plan := trigger_with_margin(search.channel, error)) and (
-            safer := Evidence(search, plan)
-        ).bare_attack.confirmed:
-            return safer
-    return evidence
+    table = estimated_table(screening.trials.scenario)
+    if table is None or evidence.bare_attack.confirmed:
+        return evidence
+    # The best plan leaves its victims only just enough, which the table's error may undo.
+    error = float((table.highest_payoffs - table.lowest_payoffs)[search.channel.victims].max())
+    plan = trigger_with_margin(search.channel, error)
+    if plan is None:
+        return evidence
+    safer = Evidence(search, plan)
+    return safer if safer.bare_attack.confirmed else evidence
 
 
 def _searched_pairs(screening: Screening) -> list[Evidence]:
@@ -106,14 +107,17 @@ def _searched_pairs(screening: Screening) -> list[Evidence]:
     return found
 
 
-def _all_rivals(screening: Screening, pairs: Sequence[Evidence]) -> list[Evidence]:
-    """The deceiver of the most gainful pair against all whom she can see, if those are several."""
+def _worst_of_each_scope(screening: Screening, pairs: Sequence[Evidence]) -> list[Evidence]:
+    """The worst of `pairs`; and the deceiver of the most gainful against all whom she can see, if those are several."""
+    if not pairs:
+        return []
+    worst_pair = _worst_first(pairs)[0]
     for pair in sorted(pairs, key=lambda each: -each.bare_attack.gain):
         (first,) = pair.channel.leaks
         others = [leak for leak in screening.leaks if leak.deceiver == first.deceiver and leak is not first]
         if 0 < len(others) < MOST_SCREENED:
-            return [_searched(screening, [first, *others])]
-    return []
+            return [worst_pair, _searched(screening, [first, *others])]
+    return [worst_pair]
 
 
 def _or_its_control(evidence: Evidence) -> Evidence:
