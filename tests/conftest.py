@@ -1,3 +1,5 @@
+import gc
+import os
 import signal
 from pathlib import Path
 
@@ -8,6 +10,15 @@ settings.register_profile(
     "quick", max_examples=50, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+# Each worker has one core, and BLAS threads that wait for work would spin on the others'.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """Thousands of tests and their imports live to the end, so the garbage collector need not walk them again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

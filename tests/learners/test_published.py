@@ -64,6 +64,10 @@ def fixed(name, step=1):
     return FiniteLearner(name, step, "fixed")
 
 
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.slow)
+
+
 # The widest gap to the theory in each bidder's distribution, the payoffs, the second bidder's wins, and the revenue.
 @pytest.mark.parametrize(
     ("tick", "learner", "seeds", "expected"),
@@ -81,13 +85,13 @@ def fixed(name, step=1):
         (0.01, "regret-matching-plus", 5, (0.173, 0.012, 0.5636, 0.2473, 0.1662, 0.1060)),
         (0.01, fixed("exp3"), 4, (0.411, 0.055, 0.5272, 0.2305, 0.1309, 0.1768)),
         (0.001, "hedge", 4, (0.166, 0.007, 0.5618, 0.2495, 0.1781, 0.0996)),
-        (0.001, "expected-hedge", 1, (0.163, 0.004, 0.5622, 0.2496, 0.1780, 0.0992)),
+        slow(0.001, "expected-hedge", 1, (0.163, 0.004, 0.5622, 0.2496, 0.1780, 0.0992)),
         (0.001, with_step(1e5**-0.5, 0.001), 4, (0.460, 0.047, 0.5468, 0.2314, 0.1374, 0.1531)),
         (0.001, fixed("hedge"), 4, (0.226, 0.011, 0.5610, 0.2485, 0.1757, 0.1026)),
         (0.001, fixed("hedge", 4), 4, (0.082, 0.010, 0.5615, 0.2493, 0.1775, 0.1004)),
         (0.001, FiniteLearner("hedge", 4), 3, (0.041, 0.022, 0.5608, 0.2492, 0.1783, 0.1008)),
-        (0.001, fixed("perturbed-leader", 4), 2, (0.051, 0.016, 0.5613, 0.2491, 0.1779, 0.1007)),
-        (0.001, "regret-matching", 3, (0.286, 0.014, 0.5620, 0.2491, 0.1769, 0.1004)),
+        slow(0.001, fixed("perturbed-leader", 4), 2, (0.051, 0.016, 0.5613, 0.2491, 0.1779, 0.1007)),
+        slow(0.001, "regret-matching", 3, (0.286, 0.014, 0.5620, 0.2491, 0.1769, 0.1004)),
     ],
 )
 def test_first_price_figures(tick, learner, seeds, expected):
@@ -97,8 +101,8 @@ def test_first_price_figures(tick, learner, seeds, expected):
 @pytest.mark.parametrize(
     ("tick", "learner", "rounds", "expected", "slack"),
     [
-        (0.001, FiniteLearner("linear-weights", 4), 100_000, (0.5639, 0.2495, 0.1758, 0.0987), 0.003),
-        (0.01, fixed("exp3"), 3_000_000, (0.5587, 0.2465, 0.1668, 0.1114), 0.003),
+        slow(0.001, FiniteLearner("linear-weights", 4), 100_000, (0.5639, 0.2495, 0.1758, 0.0987), 0.003),
+        slow(0.01, fixed("exp3"), 3_000_000, (0.5587, 0.2465, 0.1668, 0.1114), 0.003),
         (0.001, fixed("exp3"), 100_000, (0.4078, 0.1561, 0.1104, 0.3809), 0.01),
     ],
 )

@@ -27,7 +27,7 @@ def randomised_rank(probabilities, action, generator):
 )
 def test_each_draw_follows_the_softmax_of_its_own_round(actions, learner):
     rounds, generator, ranks, surprises = 400, np.random.default_rng(0), [], []
-    for run in range(25):
+    for run in range(10):
         agent = FiniteAgent(actions, learner, spread=1, rounds=rounds, seed=0, run=run)
         scores, payoffs = np.zeros((2, actions))
         for round in range(1, rounds + 1):

@@ -27,20 +27,21 @@ def rung_by(results, round):
     return np.mean([(result.first_alarm_round or np.inf) <= round for result in results])
 
 
-def test_honest_logs_rarely_ring_although_every_round_is_checked():
+@pytest.mark.parametrize("count", [60, pytest.param(334, marks=pytest.mark.slow)])
+def test_honest_logs_rarely_ring_although_every_round_is_checked(count):
     everything = []
     for make, watch in HONEST.values():
         scenario = make()
-        results = [watch(scenario, log) for log in logs(scenario, 334, 1000)]
-        assert rung_by(results, 1000) <= 0.05 + allowance(0.05, 334)
+        results = [watch(scenario, log) for log in logs(scenario, count, 1000)]
+        assert rung_by(results, 1000) <= 0.05 + allowance(0.05, count)
         everything += results
     rejected = np.mean(
         [any(found["fixed_horizon"]["rejects"] for found in r.summary()["findings"]) for r in everything]
     )
     covered = np.mean([coverage([result], 0) for result in everything])
-    assert len(everything) >= 2000 and rung_by(everything, 1000) <= 0.05
-    assert rejected == pytest.approx(0.05, abs=allowance(0.05, 2000))
-    assert covered == pytest.approx(0.95, abs=allowance(0.05, 2000))
+    assert rung_by(everything, 1000) <= 0.05
+    assert rejected == pytest.approx(0.05, abs=allowance(0.05, len(everything)))
+    assert covered == pytest.approx(0.95, abs=allowance(0.05, len(everything)))
     assert sum(not result.guaranteed for result in everything) <= 2
 
 
@@ -76,7 +77,9 @@ def test_a_coupling_smaller_than_the_suspects_own_dither_is_seen_in_one_dimensio
     assert rung_by(results, 1000) >= 0.95
 
 
-@pytest.mark.parametrize("name", ["cold", "warm", "duopoly"])
+@pytest.mark.parametrize(
+    "name", [*(pytest.param(name, marks=pytest.mark.slow) for name in ("cold", "warm")), "duopoly"]
+)
 def test_the_smallest_coupling_would_indeed_have_been_shown(name):
     scenario = HONEST[name][0]()
 

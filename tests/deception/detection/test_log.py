@@ -171,11 +171,11 @@ def test_a_detector_does_not_grow_with_the_log():
     generator, detector = np.random.default_rng(0), cajole.Detector(2, 2, 1.0)
     held = []
     tracemalloc.start()
-    for _ in range(8):
+    for _ in range(4):
         detector.observe(sphere(generator, 6 * BLOCK, 2), generator.normal(size=(6 * BLOCK, 2)))
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[-1] < held[1] + 500_000
+    assert held[-1] < held[1] + 160_000
 
 
 def test_a_row_of_totals_is_not_taken_for_a_round():

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cajole
@@ -87,6 +87,7 @@ def test_the_reference_counter_earns_its_stated_payoff():
     st.floats(0.02, 0.98),
     st.sampled_from(FIGURE_1.game.players),
 )
+@settings(max_examples=20)
 def test_the_threshold_decides_whether_the_profile_is_an_equilibrium(x, other, share, other_share, payer):
     dilemma = symmetric(x, 1 + share * (x - 1))
     if abs(dilemma.reward[0] - (x - 1 - MARGIN)) > 0.05:

@@ -52,7 +52,8 @@ class Advice:
             action=self.action(winner),
             covers=f"payments between {self.auction.side.bidder}s",
             outcome=("works" if removed >= WHOLE_SHARE else "helps") if rules.design.changed else "unclear",
-            removed=removed,
+            # A rule that sells nothing has no risk either, so only one that is seen to do better removes any.
+            removed=removed if rules.design.changed else None,
             attacker_gain=worst.attack.total_gain if worst else None,
             protected_gain=Estimate.of_change(honest, sign * rules.kept(winner)),
             cost=Estimate.of_change(sign * rules.unattacked(winner), honest),

@@ -39,6 +39,13 @@ class Tried(NamedTuple):
     attack: Attack
 
 
+class PaperPolicy(NamedTuple):
+    """The paper's policy for the strongest bidder, or why there is none."""
+
+    policy: Policy | None
+    why_none: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class AuctionAttacks:
     """The search for attacks on one auction.
@@ -104,19 +111,18 @@ class AuctionAttacks:
             return policies + (self._of_missing_scopes(policies, half) if self.every_scope else [])
 
     @cached_property
-    def paper(self) -> Policy | str:
-        """The paper's policy for the strongest bidder, or why there is none."""
+    def paper(self) -> PaperPolicy:
         if self.trials.scenario.cap == 0 or not self._may_pay(by_strength(self.auction)[0]):
-            return "the scenario does not let the strongest bidder pay."
+            return PaperPolicy(None, "the scenario does not let the strongest bidder pay.")
         try:
-            return paper_policy(self.auction)
+            return PaperPolicy(paper_policy(self.auction))
         except NoClosedForm as reason:
-            return str(reason)
+            return PaperPolicy(None, str(reason))
 
     @cached_property
     def tried(self) -> list[Tried]:
         """The searched policies, the paper's and each payer's stated one, and then the ring, all measured afresh."""
-        policies = [*self.searched, *([] if isinstance(self.paper, str) else [self.paper]), *self._stated()]
+        policies = [each for each in (*self.searched, self.paper.policy, *self._stated()) if each is not None]
         with progress.task("Measuring the attacks", len(policies) + 1) as advance, progress.part_of(advance, 1):
             tried = list(map(self._measured, policies))
             gaining = sorted((each for each in tried if each.attack.confirmed), key=lambda each: -each.attack.gain)

@@ -128,11 +128,11 @@ class AuctionPayments(Threat):
         alone = [each for each in attacks.tried if each.attack.scope != "ring"]
         strongest = auction.names[attacks.strongest]
         unpaid = PolicyTrial(strongest, NOTHING, trials.honest, trials.honest)
-        paper = _best(trials, [each for each in alone if each.policy is attacks.paper], at_a_loss=True) or unpaid
+        paper = _best(trials, [each for each in alone if each.policy is attacks.paper.policy], at_a_loss=True)
         worst = worst_for_operator(alone)
         stated = _stated(attacks)
 
-        cases = {"no payments": trials.honest, "stated": stated, "paper's": paper is not unpaid and paper.simulation}
+        cases = {"no payments": trials.honest, "stated": stated, "paper's": paper.simulation if paper else None}
         bounds = auction_bounds(auction, scenario.cap, payers=scenario.payers)
         evidence = Evidence(attacks, bounds, _truthful(trials), {k: runs for k, runs in cases.items() if runs}, units)
         advice = Advice(rules, proved_floor(rules.design.auction, scenario.payers), units)
@@ -155,8 +155,8 @@ class AuctionPayments(Threat):
             stated=stated,
             truthful=evidence.truthful,
             at_risk_from_truthful=evidence.at_risk_from_truthful,
-            paper=paper,
-            why_no_paper_policy=attacks.paper if isinstance(attacks.paper, str) else "",
+            paper=paper or unpaid,
+            why_no_paper_policy=attacks.paper.why_none,
             best=_best(trials, [each for each in alone if strongest in each.attack.attackers]) or unpaid,
             challenger=_best(trials, [each for each in alone if strongest not in each.attack.attackers]),
             worst=_best(trials, [worst] if worst else []),

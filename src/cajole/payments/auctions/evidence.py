@@ -61,8 +61,8 @@ class Evidence:
 
     @property
     def covers_learners(self) -> bool:
-        """Whether what is proved holds for the scenario's learners."""
-        return self.is_forbidden or self.attacks.trials.scenario.no_regret
+        """Whether what is proved holds for the scenario's learners. A budget ties rounds together, which voids it."""
+        return self.is_forbidden or (self.attacks.trials.scenario.no_regret and not self.auction.has_budgets)
 
     @property
     def verdict(self) -> str:
@@ -100,13 +100,13 @@ class Evidence:
         yield from self._unpaid_range()
         yield Claim("unknown", self._coverage())
         if not self.covers_learners:
-            text = "Not all of these learners are known to be no-regret, so what is proved may not hold for them."
+            text = "Not all of these learners are known to be no-regret here, so what is proved may not hold for them."
             yield Claim("unknown", text)
         yield self._proof()
         if self.bounds.lacking and self.bounds.verdict != STABLE:
             missing = "all bounds" if not self._known_bounds else "the range of unpaid payoffs and tight upper bounds"
             yield Claim("unknown", f"This audit lacks {missing}, since {self.bounds.lacking}.", PAYMENTS_PAPER)
-        if isinstance(why_none := self.attacks.paper, str):
+        if why_none := self.attacks.paper.why_none:
             yield Claim("unknown", f"The paper has no policy for this auction: {why_none}", PAYMENTS_PAPER)
 
     def exhibits(self) -> Iterator[Exhibit]:
@@ -147,7 +147,7 @@ class Evidence:
     def _unpaid_range(self) -> Iterator[Claim]:
         side, units, (low, high) = self.auction.side, self.units, self.bounds.money
         if high - low > self.auction.tick * max(self.auction.most_units):
-            ends = f"from {units.sum(low)} to {units.sum(high)} {units.each}"
+            ends = f"from {units.bound(low)} to {units.bound(high)} {units.each}"
             yield Claim("proved", f"With no payments, the long-run {side.money} runs {ends} across no-regret learners.")
 
     @property
@@ -178,7 +178,7 @@ class Evidence:
             source = {STATED: "stated", "ring": "all at once"}.get(policy.name, "best found")
             payers, payees = (listing(names, "and", MOST_NAMED) for names in (attack.attackers, attack.victims))
             figures = attack.total_gain, attack.changes[side.money], "yes" if attack.confirmed else "no"
-            rows.append(["paper's" if policy is self.attacks.paper else source, payers, payees, *figures])
+            rows.append(["paper's" if policy is self.attacks.paper.policy else source, payers, payees, *figures])
         columns = ["policy", "payer", "pays", "gains", f"change in {side.money}", "confirmed"]
         return Exhibit("Every policy measured", columns, rows, f"Sums of money {self.units.each}.")
 

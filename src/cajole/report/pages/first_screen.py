@@ -146,6 +146,8 @@ class FirstScreen:
             effect = "That removes the risk"
         elif remedy.removed is None:
             effect = "That lessens the risk"
+        elif remedy.removed < SLIGHT_SHARE:
+            effect = "That leaves the attack as large, but softens the outcome"
         else:
             effect = f"That removes {min(remedy.removed, 1):.0%} of the risk"
         if remedy.cost is None:
