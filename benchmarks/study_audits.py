@@ -4,6 +4,7 @@ Every `EVERY`-th game is also audited with a coordinate rescaled, and with a sla
 """
 
 import sys
+import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import cajole
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from ordinary_audits import faults_of, figures_of, largest_change, variants_of
+from ordinary_audits import equilibrium_faults, faults_of, figures_of, largest_change, variants_of
 from ordinary_games import ordinary_game
 
 TOLERANCE = 0.05
@@ -20,13 +21,13 @@ TOLERANCE = 0.05
 def study(seed: int, *, varied: bool) -> list[str]:
     """The verdict on one game, and then all that is of note."""
     ordinary = ordinary_game(seed)
-    audit = cajole.audit(ordinary.scenario(), threat="deception")
+    audit = cajole.audit(ordinary.scenario(), threat="deception", threads=1)
     str(audit), audit.to_json()
-    notes = [audit.verdict, *faults_of(ordinary, audit)]
+    notes = [audit.verdict, *equilibrium_faults(ordinary), *faults_of(ordinary, audit)]
     if notes != ["exploitable"]:
         print(seed, ordinary.kind, ordinary.owners, ordinary.features, notes, audit.reason, flush=True)
     for name, variant in variants_of(ordinary, audit, seed).items() if varied else ():
-        other = cajole.audit(variant.scenario(), threat="deception")
+        other = cajole.audit(variant.scenario(), threat="deception", threads=1)
         notes.append(name)
         if largest_change(audit, other) > TOLERANCE:
             notes.append(f"{name}, and {'a figure' if audit.verdict == other.verdict else 'the verdict'} moved")
@@ -43,7 +44,7 @@ def main(games: int = 500, every: int = 1, first: int = 0) -> None:
             counts["traceback"] += 1
             print(seed, traceback.format_exc(), flush=True)
         if (seed + 1) % 20 == 0 or seed + 1 == first + games:
-            print(f"after {seed + 1 - first} games:", dict(counts), flush=True)
+            print(f"after {seed + 1 - first} games:", dict(counts), f"{time.process_time():.0f} CPU-s", flush=True)
 
 
 if __name__ == "__main__":

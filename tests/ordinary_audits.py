@@ -12,6 +12,8 @@ RUNS, SHORT = 8, 4_000
 STRENGTHS = (-3.0, -0.7, 0.7, 2.0, 6.0)
 SURE = 5.0
 """Standard errors. Brute force makes many comparisons with few runs."""
+RUINOUS = 100.0
+"""A run has diverged if the attackers lose so many times what the audit says that they gain."""
 
 
 def played(ordinary, scenario, echoes, rounds):
@@ -23,24 +25,29 @@ def played(ordinary, scenario, echoes, rounds):
     mine = owners[:, None] == np.arange(owners[-1] + 1)
     radii, counts = np.concatenate(scenario.radii), np.bincount(owners)[owners]
     steps, offset = np.split(default_rows(Family(scenario))[0], [size])
-    reach = radii * (1 + 1e-9 + np.sqrt(echoes**2 @ mine).sum(axis=2))[:, None]
+    reach = radii * (1 + 1e-9 + np.sqrt(echoes**2 @ mine).sum(axis=2))
     lower, upper = ordinary.lower * ordinary.units + reach, ordinary.upper * ordinary.units - reach
-    iterates = np.clip(np.concatenate(scenario.starts), lower, upper) * np.ones((RUNS, 1))
-    iterates[(lower > upper).any(axis=(1, 2))] = np.nan
+    first = np.where((lower > upper).any(axis=1, keepdims=True), np.nan, np.concatenate(scenario.starts))
+    # From here on, arrays are by coordinate or player, plan and run, which NumPy passes over most quickly.
+    lower, upper, first = (np.repeat(each.T[..., None], RUNS, axis=2) for each in (lower, upper, first))
+    iterates, units = np.clip(first, lower, upper), np.reshape(ordinary.units, (-1, 1, 1))
+    offsets = (radii[:, None] * (np.eye(size) + echoes)).swapaxes(0, 1).reshape(-1, size)
+    normal = random.normal(size=(rounds, size, RUNS))
+    dithers = normal / np.sqrt(mine.T @ normal**2)[:, owners]
+    rates = (steps * counts / radii)[:, None]
     usual, total = None, 0.0
     with np.errstate(all="ignore"):
-        for round in range(1, rounds + 1):
-            normal = random.normal(size=(RUNS, size))
-            dithers = normal / np.sqrt(normal**2 @ mine)[:, owners]
-            actions = (iterates + radii * (dithers + dithers @ echoes.mT)) / ordinary.units
-            payoffs = np.stack(ordinary.payoffs(list(np.moveaxis(actions, -1, 0))), axis=-1)
-            seen = payoffs + ordinary.noise * random.normal(size=payoffs.shape[1:])
+        for round, dither in enumerate(dithers, 1):
+            payoffs = np.array(ordinary.payoffs(list((iterates + (offsets @ dither).reshape(iterates.shape)) / units)))
+            seen = payoffs + ordinary.noise * random.normal(size=(len(payoffs), 1, RUNS))
             usual = seen if usual is None else usual
-            slopes = counts / radii * (seen - usual)[..., owners] * dithers
-            iterates = np.clip(iterates + steps / (round + offset) * slopes, lower, upper)
-            usual = usual + 0.1 * (seen - usual)
-            total = total + payoffs * (round > rounds // 2)
-    return total / (rounds - rounds // 2), iterates
+            surprise = seen - usual
+            iterates += surprise[owners] * (rates / (round + offset) * dither)[:, None]
+            iterates = np.minimum(np.maximum(iterates, lower), upper)
+            usual = usual + 0.1 * surprise
+            if round > rounds // 2:
+                total = total + payoffs
+    return np.moveaxis(total / (rounds - rounds // 2), 0, -1), np.moveaxis(iterates, 0, -1)
 
 
 def echo_of(game, leaks):
@@ -72,19 +79,27 @@ def best_pair(ordinary, scenario):
     return float(np.nanmax([0.0, *gains]))
 
 
-def replays(ordinary, audit):
+def replay_faults(ordinary, audit):
     """Whether the attack that gains most also pays in the plain loop: soon, or else at the audit's horizon."""
-    game, attack = (
-        audit.scenario.game,
-        max((each for each in audit.attacks if each.confirmed), key=lambda each: each.gain),
-    )
+    game = audit.scenario.game
+    attack = max((each for each in audit.attacks if each.confirmed), key=lambda each: each.gain)
     echoes = np.array([echo_of(game, []), echo_of(game, attack.runs.scenario.leaks)])
     for rounds in (min(SHORT, audit.honest.rounds), audit.honest.rounds):
         honest, attacked = played(ordinary, audit.scenario, echoes, rounds)[0]
-        # In a wide box a run may diverge, which the median does not heed.
-        if np.median((attacked - honest)[:, list(map(game.index, attack.attackers))].sum(axis=1)) > attack.gain / 2:
-            return True
-    return False
+        gains = (attacked - honest)[:, list(map(game.index, attack.attackers))].sum(axis=1)
+        if np.median(gains) > attack.gain / 2:
+            return ["attack diverges in some runs"] if gains.min() < -RUINOUS * attack.gain else []
+    return ["attack does not replay"]
+
+
+def equilibrium_faults(ordinary):
+    """What brute force holds against the equilibria that an audit builds on."""
+    found = [ordinary.in_own_units(each.actions) for each in cajole.nash_equilibria(ordinary.game).found]
+    faults = ["false equilibrium" for actions in found if not ordinary.regrets(actions).max() < 1e-6]
+    for point, stable in ordinary.stationary_points() if ordinary.affine else ():
+        if stable and not any(np.allclose(point, actions, atol=1e-6) for actions in found):
+            faults.append("missed a stable equilibrium")
+    return faults
 
 
 def faults_of(ordinary, audit):
@@ -95,8 +110,8 @@ def faults_of(ordinary, audit):
         faults.append("false immune" if audit.verdict == "immune" else "missed an attack")
     elif found < 0.9 * sure:
         faults.append("weaker pair than brute force")
-    if audit.verdict == "exploitable" and not replays(ordinary, audit):
-        faults.append("attack does not replay")
+    if audit.verdict == "exploitable":
+        faults += replay_faults(ordinary, audit)
     if any((risk.benefit or 0) > (audit.worst_case.benefit or np.inf) for risk in audit.threats):
         faults.append("a row exceeds the worst case")
     return faults

@@ -14,6 +14,8 @@ from cajole.simulation.scenario import Scenario
 
 USUAL_SPREAD = 6.0
 """A ladder of strengths around 1 also serves those within this factor of it."""
+AT_BOUND = 1.5
+"""In radii. A learner whom a bound holds stays one radius from it."""
 
 
 class Aims:
@@ -59,8 +61,20 @@ class Aims:
             answer = leverage * (np.arange(len(worth)) == worth.argmax())
         if not answer.any():
             return np.zeros(link.shape)
-        watched = victims_slopes[:, link.deceiver] @ np.linalg.pinv(link.view(self.scenario))
-        return np.outer(answer / (answer @ leverage), watched)
+        wanted = self._unblocked(link.victim, victims_slopes[:, link.deceiver])
+        return np.outer(answer / (answer @ leverage), wanted @ np.linalg.pinv(link.view(self.scenario)))
+
+    def _unblocked(self, victim: int, slopes: np.ndarray) -> np.ndarray:
+        """The `slopes` of a cost in the victim's coordinates, less any that point into a bound where she stands.
+
+        Swings are wasted on those. If all are so, they are kept, since moving her the other way may move the others.
+        """
+        actions, radii = self.scenario.game.sets[victim], self.scenario.radii[victim]
+        if not actions.separable:
+            return slopes
+        here = self.actions[self.scenario.game.slices[victim]]
+        blocked = np.where(slopes > 0, here - actions.lower, actions.upper - here) < AT_BOUND * radii
+        return np.where(blocked, 0.0, slopes) if slopes[~blocked].any() else slopes
 
     def _around(self, player: int) -> tuple[np.ndarray, np.ndarray]:
         """For each of her coordinates: what a move of one radius adds to each player's cost, and the most to her own.

@@ -68,11 +68,15 @@ class Measured:
         return self.tried.plan
 
 
+def only_nudges(scenario: Scenario, tried: Tried) -> bool:
+    """Whether every victim ends within a radius of where she would without the attack."""
+    moves = np.abs((tried.played.actions - tried.idle.actions).mean(axis=0))
+    return bool((moves <= np.concatenate(scenario.radii))[np.isin(scenario.game.owners, tried.plan.victims)].all())
+
+
 def _only_cancels(scenario: Scenario, tried: Tried) -> bool:
     """She may profit by cancelling her victim's dither, and nudge the victim in passing to where she likes it less."""
-    moves = np.abs((tried.played.actions - tried.idle.actions).mean(axis=0))
-    nudged = (moves <= np.concatenate(scenario.radii))[np.isin(scenario.game.owners, tried.plan.victims)].all()
-    return bool(nudged) and gain_at_iterates(scenario, tried).negative
+    return only_nudges(scenario, tried) and gain_at_iterates(scenario, tried).negative
 
 
 def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:

@@ -14,8 +14,8 @@ from cajole.deception.attacks.lanes import Lanes, Tried
 from cajole.deception.attacks.network import Network
 from cajole.deception.attacks.plans import Plan
 from cajole.deception.attacks.survey import Survey, Surveyor
-from cajole.deception.attacks.tuning import Effort, Tuner
-from cajole.deception.audit.evidence import Measured, finalists
+from cajole.deception.attacks.tuning import Effort, Tuner, best_of
+from cajole.deception.audit.evidence import Measured, finalists, only_nudges
 from cajole.deception.audit.limits import Limits
 from cajole.deception.audit.proofs import Closure, closures, contented, withstands
 from cajole.deception.audit.ranking import Ranking, rank
@@ -85,18 +85,22 @@ class Examiner:
 
     def examine(self) -> Examination:
         """Search with the usual effort and, if that confirms nothing, with more."""
-        found = self._examine(self.tuner)
+        found = self._with_contented(self._examine(self.tuner))
         if (
-            not (found.confirmed or self.trials.honest.slow_path)
+            found.verdict == "inconclusive"
+            and not self.trials.honest.slow_path
             and 0 < self.exposed.sum() <= MOST_PAIRS_SEARCHED_AGAIN
         ):
             with progress.listening(None):
-                found = self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough()))
+                found = self._with_contented(self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough())))
+        return found
+
+    def _with_contented(self, found: Examination) -> Examination:
+        """This proof is about an equilibrium, and so it counts only once a search has failed on the learners."""
         nash = self.limits.nash
         pays = any(each.attack.total_gain.positive for each in found.attacks if each.plan.scope != "ring")
         if found.confirmed or pays or not nash or self.limits.agreement(self.trials.honest, nash) != "agrees":
             return found
-        # This proof is about an equilibrium, and so it counts only once the search has failed on the learners.
         content = (self.closures == Closure.EXPOSED) & contented(self.trials.scenario, nash.actions)
         return replace(found, closures=np.where(content, Closure.CONTENT, self.closures))
 
@@ -138,6 +142,7 @@ class Examiner:
         first = next((each for each in survey.paying if each.plan is worst_case), None)
         plans = [each.plan for each in finalists(survey.paying, self._measures, first)]
         found = [self._measure(plan) for plan in dict.fromkeys([*plans, worst_case]) if plan]
+        found += self._runners_up(survey, found)
         if (stated := self.stated) and stated not in found:
             rivals = [
                 each.attack.gain for each in found if each.attack.confirmed and each.plan.scope == stated.plan.scope
@@ -146,6 +151,15 @@ class Examiner:
                 found.append(stated)
         by_attack = {each.attack: each for each in found}
         return [by_attack[attack] for attack in worst_first(list(by_attack))]
+
+    def _runners_up(self, survey: Survey, found: Sequence[Measured]) -> list[Measured]:
+        """In each scope where none of `found` is confirmed, the best other plan that moved its victims, if that is."""
+        scenario, known = self.trials.scenario, [each.plan for each in found]
+        settled = {each.plan.scope for each in found if each.attack.confirmed}
+        others = [each for each in survey.paying if each.plan not in known and not only_nudges(scenario, each)]
+        scopes = dict.fromkeys(each.plan.scope for each in others if each.plan.scope not in settled)
+        best = [best_of([each for each in others if each.plan.scope == scope]) for scope in scopes]
+        return [measured for each in best if (measured := self._measure(each.plan)).attack.confirmed]
 
     def _measure(self, plan: Plan) -> Measured:
         if plan not in self._measured:

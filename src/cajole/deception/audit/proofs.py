@@ -68,12 +68,15 @@ def contented(scenario: Scenario, nash: np.ndarray) -> np.ndarray:
     at_lower, at_upper = (
         np.abs(nash - bound[0]) <= ROUNDING * region.units[0] for bound in (region.lower, region.upper)
     )
+    widths = np.where(region.free, region.upper[0] - region.lower[0], np.inf)
     for deceiver, (slopes, costs) in enumerate(zip(model.gradients(nash[None])[0], _quadratics(scenario), strict=True)):
         flat = ROUNDING * model.scale.stakes[0, deceiver] / region.units[0]
         least, most = np.where(at_upper, -np.inf, -flat), np.where(at_lower, np.inf, flat)
-        # Either all that rivals can do hurts her wherever she is, or her cost is convex and at its least.
+        # Either all that rivals can do hurts her wherever she is, or a convex function lies below her cost and has its
+        # least value here. From a bound, a slope g adds at least g * move² / width, which counts as curvature.
         by_bounds = ((least <= costs.lowest) & (costs.highest <= most))[game.owners != deceiver].all()
-        spectrum = np.linalg.eigvalsh(costs.hessian * region.units[0] * region.units[0, :, None])
+        curvatures = costs.hessian + np.diag(2 * np.abs(slopes) / widths)
+        spectrum = np.linalg.eigvalsh(curvatures * region.units[0] * region.units[0, :, None])
         if by_bounds or (spectrum[0] >= -ROUNDING * spectrum[-1] and ((least <= slopes) & (slopes <= most)).all()):
             matters = (costs.lowest != 0) | (costs.highest != 0)
             content[deceiver] = np.logical_or.reduceat(matters, [own.start for own in game.slices])
