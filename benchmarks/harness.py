@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 HALF_AS_FAST = 0.5
 
@@ -36,6 +37,9 @@ def audit(game: str, *options: str, source: str | None = None) -> tuple[float, f
     """The seconds and the peak MiB of `cajole audit`, the second time that it runs."""
     command = [sys.executable, "-m", "cajole", "audit", game, *options]
     environment = os.environ | ({"PYTHONPATH": source} if source else {})
+    # An installed package has its bytecode, and a checkout may have none.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    environment["PYTHONPYCACHEPREFIX"] = str(Path(__file__).parent / "__pycache__" / "all")
     for _ in range(2):
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

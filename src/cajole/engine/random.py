@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.engine.symbolic import Symbolic, symbols
+from cajole.engine.symbolic import Symbolic, reciprocal, symbols
 
 TRUNCATION = 3.0
 STREAM_WORDS = 4
@@ -82,7 +82,7 @@ class Random(ABC):
         if dimension == 2:
             return np.concatenate(self._circle(1))
         normal = self.normal(dimension)
-        return normal * (1 / np.sqrt(normal @ normal))
+        return normal * reciprocal(np.sqrt(normal @ normal))
 
     def _circle(self, count: int, terms: int = len(COSINE)) -> tuple[Any, Any]:
         """The cosines and sines of uniform angles: a quarter of each angle, doubled twice, needs no branch."""

@@ -193,6 +193,11 @@ def stack(values: Any) -> Any:
     return lift(values) if is_symbolic(values) else np.array(values, dtype=float)
 
 
+def reciprocal(divisor: Any) -> Any:
+    """1 / `divisor`, which is positive. A trace would turn each product with a bare quotient into a slow division."""
+    return np.abs(1 / divisor)
+
+
 def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
     if ufunc.__name__.startswith(("less", "greater", "equal", "not_equal", "logical", "bitwise", "invert")):
         return True

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cajole.checks import as_number, as_positive, settle
+from cajole.engine.symbolic import reciprocal
 from cajole.engine.tables import Table, lookup
 from cajole.errors import InputError, choose, unknown
 from cajole.games.game import State
@@ -109,11 +110,6 @@ def _softmax(scores: Any, step: Any, turn: Turn) -> Any:
     return np.exp(np.where(exponents > -NEGLIGIBLE_EXPONENT, exponents, -np.inf))
 
 
-def _reciprocal(total: Any) -> Any:
-    """1 / `total`, which is positive. A trace would turn each product with a bare quotient into a slow division."""
-    return np.abs(1 / total)
-
-
 def _or_even(weights: Any, turn: Turn) -> Any:
     """Equal weights in place of ones that are all 0."""
     return weights + (np.max(turn.among_open(weights, 0.0)) <= 0)
@@ -138,7 +134,7 @@ class ExpectedHedge(Hedge):
 
     def chances(self, state: State, turn: Turn) -> Any:
         weights = turn.among_open(self.weights(state, turn), 0.0)
-        return weights * _reciprocal(np.cumsum(weights)[-1])
+        return weights * reciprocal(np.cumsum(weights)[-1])
 
 
 class OptimisticHedge(FiniteLearner):
@@ -175,7 +171,7 @@ class LinearWeights(FiniteLearner):
         step = np.minimum(self.step_in(turn), 0.5 / spread_of(turn))
         shortfalls = np.max(turn.among_open(feedback.payoffs, -np.inf)) - feedback.payoffs
         weights = state["weights"] * turn.among_open(np.maximum(1 - step * shortfalls, 0.5), 0.0)
-        return {"weights": np.maximum(weights * _reciprocal(np.max(weights)), LEAST_WEIGHT)}
+        return {"weights": np.maximum(weights * reciprocal(np.max(weights)), LEAST_WEIGHT)}
 
 
 class PerturbedLeader(FiniteLearner):
@@ -299,7 +295,7 @@ class SwapRegret(FiniteLearner):
         after = before + turn.among_open(feedback.payoffs - lookup(feedback.payoffs, played), 0.0)
         outflow = np.maximum(after, 0.0)
         inflows = inflows + lookup(chances, played) * (outflow - np.maximum(before, 0.0))
-        share = _reciprocal(1 + added)
+        share = reciprocal(1 + added)
         return {
             "regrets": regrets.set(played, after),
             "chances": np.maximum(share * chances, LEAST_WEIGHT),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cajole.checks import as_array, as_number, as_positive, require, settle
+from cajole.engine.symbolic import reciprocal
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Schedule:
 
     def __call__(self, round: Any) -> Any:
         # Written as a product, so that players with one offset share one division.
-        return self.scale * (1 / (round + self.offset) ** self.power)
+        return self.scale * reciprocal((round + self.offset) ** self.power)
 
 
 def as_schedule(step_size: Any) -> Callable[[Any], Any]:

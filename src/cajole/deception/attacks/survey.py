@@ -1,6 +1,6 @@
 """The search for the worst attacks: single pairs, then one deceiver on all her rivals, then rings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,7 @@ class Survey:
         glanced: For each link that had only the first look, its best plan there, or None.
         groups: The best plans of one deceiver on all her rivals and of rings, as measured.
         screening: All pairs by theory, where there are too many to simulate.
+        untried: The deceiver and victim of each link on which no plan had room and defined payoffs.
         unpaid: If no plan pays by steering, the one that would pay best were injecting free. None if none would.
     """
 
@@ -35,6 +36,7 @@ class Survey:
     glanced: Mapping[Link, Tried | None]
     groups: Sequence[Tried]
     screening: Screening | None
+    untried: Collection[tuple[int, int]]
     unpaid: Tried | None = None
 
     @property
@@ -73,7 +75,8 @@ class Surveyor:
                 groups = self._best(self._ladders(self._on_all_rivals(ranked), simulated))
             with progress.part_of(advance, 0.75):
                 groups += self._best(self._rings(ranked, simulated))
-        survey = Survey(pairs, glanced, groups, screening)
+        played = {_pair_of(each) for each in first_look if np.isfinite(each.score)}
+        survey = Survey(pairs, glanced, groups, screening, untried=set(map(_pair_of, first_look)) - played)
         scenario = self.network.scenario
         if not scenario.game.continuous or any(gain_at_iterates(scenario, each).mean > 0 for each in survey.paying):
             return survey
@@ -186,6 +189,11 @@ class Surveyor:
 def _link_of(tried: Tried) -> Link:
     (link,) = tried.plan.gains
     return link
+
+
+def _pair_of(tried: Tried) -> tuple[int, int]:
+    link = _link_of(tried)
+    return link.deceiver, link.victim
 
 
 def _gainers(ladder: Sequence[Tried]) -> tuple[int, ...]:

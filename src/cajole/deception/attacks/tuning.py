@@ -5,13 +5,14 @@ nothing. All candidates of one look meet the same random numbers, which makes th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cajole import progress
+from cajole.auditing.size import MANY_COORDINATES
 from cajole.auditing.trials import Trials
 from cajole.deception.attacks.lanes import Lanes, Look, Tried
 from cajole.deception.attacks.plans import Link, Plan
@@ -26,6 +27,10 @@ MOST_MOVES = 4
 """How often one look may move a strength by its step, since a shorter look can be wrong by that much."""
 SHARES = (1 / 256, 1 / 128, 1 / 64, 1 / 32)
 """The rounds that each look spends on a candidate, as shares of those that measure an attack."""
+LAST_SHARE = 1 / 4
+"""The same for the last look."""
+LENGTHENING = 8
+"""However few the runs, a look lasts this many times its share of the horizon: a quarter of it, for the longest."""
 LEAST_WORK = 800_000
 """Those shares are of at least so many rounds, unless Python runs in each."""
 SHORTEST = 1_000
@@ -48,12 +53,14 @@ class Effort:
         ladder: The strengths of the first look.
         looks: The first look, and then one for each of the finer steps.
         last: The look that measures what was found, on fresh random numbers.
+        retreat: The look for a milder plan, in place of one that collapsed in some runs.
         sweeps: How often the shape of a leading plan is improved.
     """
 
     ladder: np.ndarray
     looks: Sequence[Look]
     last: Look
+    retreat: Look
     sweeps: int
 
     @classmethod
@@ -61,21 +68,24 @@ class Effort:
         """In proportion to the scenario's own rounds and runs, which say how slow or noisy its learners are."""
         horizon, slow = trials.honest.rounds, bool(trials.honest.slow_path)
         work = max(horizon * trials.honest.runs, 0 if slow else LEAST_WORK)
+        # A second run guards against a fluke, which is worth its time only where a round is quick.
+        fewest_runs = 2 if trials.scenario.game.dimension < MANY_COORDINATES else 1
 
         def look(share: float, stage: int) -> Look:
-            rounds = int(min(horizon, max(work * share / 2, 8 * share * horizon, SHORTEST)))
-            return Look(rounds, max(2, round(work * share / rounds)), trials.search_seed(stage))
+            rounds = int(min(horizon, max(work * share / 2, LENGTHENING * share * horizon, SHORTEST)))
+            return Look(rounds, max(fewest_runs, round(work * share / rounds)), trials.search_seed(stage))
 
         looks = [look(share, stage) for stage, share in enumerate(SHARES, 1)]
-        last = Look(horizon, max(2, round(work / 4 / horizon)), trials.search_seed(len(SHARES) + 1))
+        last = Look(horizon, max(2, round(work * LAST_SHARE / horizon)), trials.search_seed(len(SHARES) + 1))
         if trials.scenario.game.dimension > MOST_MEASURED:
             last = looks[-1]._replace(seed=last.seed)
-        return cls(LADDER[1:-1], looks[:2], last, 0) if slow else cls(LADDER, looks, last, 2)
+        retreat = last._replace(runs=fewest_runs * trials.honest.runs)
+        return cls(LADDER[1:-1], looks[:2], last, retreat, 0) if slow else cls(LADDER, looks, last, retreat, 2)
 
     def thorough(self) -> "Effort":
         """For when that finds nothing: more strengths, and all with the last look, for steering that is slow."""
         looks = [self.last._replace(seed=look.seed) for look in self.looks[:3]]
-        return Effort(FINE_LADDER, looks, self.last, self.sweeps)
+        return replace(self, ladder=FINE_LADDER, looks=looks)
 
 
 class Ladder(NamedTuple):
@@ -119,7 +129,7 @@ class Tuner:
     def reshaped(self, plans: Sequence[Plan]) -> list[Plan]:
         """Each of `plans` with the balance between its links, or between the rows and columns of its gain, improved."""
         plans, looks = list(plans), self.effort.looks
-        for _ in range(self.effort.sweeps):
+        for _ in range(self.effort.sweeps if any(map(_parts, plans)) else 0):
             parts = [_parts(plan) for plan in plans]
             nudged = [
                 [plan, *(_added(plan, [part], [side * NUDGE]) for part in own for side in (-1, 1))]
@@ -139,8 +149,14 @@ class Tuner:
         return [each if each.pays else self.milder(each, self.effort.last) for each in measured]
 
     def milder(self, tried: Tried, look: Look) -> Tried:
-        """The best of `tried` and of weaker versions of its plan."""
-        return best_of([tried, *self.lanes.tried([tried.plan.times(share) for share in RETREATS], look)])
+        """The best of `tried` and of ever weaker versions of its plan, until one that pays is not bettered."""
+        best = tried
+        for share in RETREATS:
+            (weaker,) = self.lanes.tried([tried.plan.times(share)], look)
+            if best.pays and weaker.score <= best.score:
+                break
+            best = best_of([best, weaker])
+        return best
 
     def _climbed(self, plans: Sequence[Plan], look: Look, step: float) -> list[Plan | None]:
         """Move each strength by `step` while that helps, and then to the top of a parabola through the last three."""
@@ -177,7 +193,8 @@ def _better_side(three: Sequence[Tried]) -> int:
 def _vertex(before: float, here: float, after: float) -> float:
     """Where from -1 to 1 the parabola through three scores is highest. Beside a plan with no room, the best of them."""
     if not np.isfinite([before, here, after]).all() or here <= max(before, after):
-        return (0, -1, 1)[int(np.argmax([here, before, after]))]
+        scores = {0: here, -1: before, 1: after}
+        return max(scores, key=scores.__getitem__)
     return (after - before) / (2 * (2 * here - before - after))
 
 

@@ -11,10 +11,13 @@ from cajole.auditing.trials import Trials
 from cajole.auditing.units import spoken
 from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
 from cajole.deception.attacks.plans import Plan, names_of
+from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import listing
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 
+DIVERGED = 100.0
+"""Learners have diverged in a run if a player loses so many times all that is at stake for her, or in the attack."""
 CLEARLY_MORE = 1.1
 """A second attack of one scope is measured only if it is this many times worse than the first in some respect."""
 
@@ -66,6 +69,13 @@ class Measured:
     @property
     def plan(self) -> Plan:
         return self.tried.plan
+
+
+def share_diverged(scenario: Scenario, tried: Tried, attack: Attack) -> float:
+    """The share of the runs of `tried`, a version of `attack`, in which the learners diverged."""
+    stakes = model_of(scenario.convex_game).scale.stakes[0] + abs(attack.gain) + attack.harm
+    held = (tried.idle.payoffs - tried.played.payoffs < DIVERGED * stakes).all(axis=1)
+    return float(1 - held.mean())
 
 
 def only_nudges(scenario: Scenario, tried: Tried) -> bool:

@@ -36,7 +36,7 @@ class Examination:
         trials: Its paired simulations.
         network: The links that deceivers are given.
         closures: By deceiver and victim, what is proved of each pair.
-        refuted: Whether simulation contradicts a proof that all pairs are safe.
+        withstood: Whether a proof that all pairs are safe stood up to simulation. None if that was not tried.
         limits: What theory says.
         tuner: The search that was made last.
         survey: What it found.
@@ -48,13 +48,17 @@ class Examination:
     trials: Trials
     network: Network
     closures: np.ndarray
-    refuted: bool
+    withstood: bool | None
     limits: Limits
     tuner: Tuner
     survey: Survey
     ranking: Ranking
     stated: Measured | None
     attacks: Sequence[Measured]
+
+    @property
+    def refuted(self) -> bool:
+        return self.withstood is False
 
     @property
     def confirmed(self) -> list[Measured]:
@@ -77,8 +81,9 @@ class Examiner:
         self.limits, self.closures = Limits(self.network, trials.honest), closures(self.network)
         self.tuner = Tuner(Lanes(scenario, trials.hardware), Effort.usual(trials))
         self.exposed = self.closures == Closure.EXPOSED
-        self.refuted = bool(self.network.pairs) and not self.exposed.any() and not withstands(self.network, self.tuner)
-        if self.refuted:
+        all_closed = self.network.pairs and not self.exposed.any()
+        self.withstood = withstands(self.network, self.tuner) if all_closed else None
+        if self.withstood is False:
             self.exposed = self.closures != Closure.NO_LINK
         self.stated = self._as_stated() if leaks else None
         self._measured = {self.stated.plan: self.stated} if self.stated else {}
@@ -116,8 +121,18 @@ class Examiner:
                     break
                 survey = survey.replacing(milder)
         ranking = ranking.as_measured({plan: each.attack for plan, each in self._measured.items()})
-        known = self.trials, self.network, self.closures, self.refuted, self.limits
-        return Examination(*known, tuner, survey, ranking, self.stated, attacks)
+        return Examination(
+            trials=self.trials,
+            network=self.network,
+            closures=self.closures,
+            withstood=self.withstood,
+            limits=self.limits,
+            tuner=tuner,
+            survey=survey,
+            ranking=ranking,
+            stated=self.stated,
+            attacks=attacks,
+        )
 
     def _as_stated(self) -> Measured:
         """The stated leaks together. In their plan, a gain that adapts stands where it ended."""
@@ -169,10 +184,9 @@ class Examiner:
     def _retreats(self, survey: Survey, attacks: Sequence[Measured], tuner: Tuner) -> dict[Plan, Tried]:
         """Milder plans for those that brought far less than in the search, whose few runs can miss a rare collapse."""
         promised, milder = {each.plan: each.score for each in survey.paying}, {}
-        look = tuner.effort.last._replace(runs=2 * self.trials.honest.runs)
         for each in attacks:
             if each.plan in promised and each.tried.score < promised[each.plan] / 2:
-                best = tuner.milder(each.tried, look)
+                best = tuner.milder(each.tried, tuner.effort.retreat)
                 if best.pays and best is not each.tried:
                     milder[each.plan] = best
         return milder

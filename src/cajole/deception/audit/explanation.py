@@ -14,7 +14,6 @@ from cajole.deception.audit.examination import Examination
 from cajole.deception.audit.finding import DeceptionFinding, Trial
 from cajole.deception.audit.proofs import Closure
 from cajole.deception.audit.risks import PairRisk
-from cajole.equilibria.continuous.nash import nash_equilibria
 from cajole.errors import listing
 from cajole.games.game import OUTSIDERS
 
@@ -129,7 +128,7 @@ def _of_search(examined: Examination) -> Iterator[Claim]:
         yield Claim("proved", reason_for(examined))
         if Closure.CONTENT in closures:
             yield Claim("estimated", "A search by simulation confirmed no attack either.")
-        else:
+        elif examined.withstood:
             yield Claim(
                 "estimated", "A strong attack and its opposite were simulated, and left the victims in one place."
             )
@@ -158,11 +157,10 @@ def _of_limits(examined: Examination, finding: DeceptionFinding) -> Iterator[Cla
     if finding.missing_theory:
         yield Claim("unknown", f"This rests on simulation alone, and has no ceilings, as {finding.missing_theory}.")
         return
-    stable = [each for each in nash_equilibria(finding.scenario.convex_game).found if each.stability != "unstable"]
-    if len(stable) > 1:
+    if (stable := examined.limits.stable_count) > 1:
         yield Claim(
             "estimated",
-            f"The game has {len(stable)} stable equilibria. Honest play is at the one reached from the start.",
+            f"The game has {stable} stable equilibria. Honest play is at the one reached from the start.",
         )
     if finding.trials["honest"].agreement != "agrees":
         yield Claim("estimated", f"Honest learners {_arrival(finding.trials['honest'])}.")
@@ -172,11 +170,10 @@ def _of_limits(examined: Examination, finding: DeceptionFinding) -> Iterator[Cla
             "An attack earns more than its ceiling. That is the gain at equilibrium, and does not count what learners "
             "pass through on their way, nor what swings do beyond steering.",
         )
-    for trial in finding.evidence[:1]:
-        if trial.predicted:
-            yield Claim("estimated", f"Under the first attack, the learners {_arrival(trial)}.")
-        else:
-            yield Claim("unknown", "No stable equilibrium was found under the first attack, so it has no ceiling.")
+    if finding.evidence and finding.evidence[0].predicted:
+        yield Claim("estimated", f"Under the first attack, the learners {_arrival(finding.evidence[0])}.")
+    elif finding.evidence:
+        yield Claim("unknown", "No stable equilibrium was found under the first attack, so it has no ceiling.")
 
 
 def _arrival(trial: Trial) -> str:
@@ -199,8 +196,9 @@ def _pairs(finding: DeceptionFinding) -> Exhibit:
     if not finding.missing_theory:
         columns["ceiling"] = [_rounded(risk.benefit) for risk in risks]
     columns["victim's change"] = [_rounded(risk.victim_benefit) for risk in risks]
-    for name in (name for name in measures if name in OUTSIDERS):
-        columns[name.replace("_", " ")] = [_rounded((risk.changes or {}).get(name)) for risk in risks]
+    for name in measures:
+        if name in OUTSIDERS:
+            columns[name.replace("_", " ")] = [_rounded((risk.changes or {}).get(name)) for risk in risks]
     columns["strength is"] = ["as stated" if risk.basis == "stated" else risk.basis for risk in risks]
     caption = "The strength is how many times a test is echoed, in the deceiver's radii."
     if not finding.missing_theory:

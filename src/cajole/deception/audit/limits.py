@@ -27,15 +27,18 @@ class Limits:
     Attributes:
         missing: Why theory has no answer here, or None if it has.
         nash: The checked equilibrium that is nearest to where honest learners end, or None if theory has no answer.
+        stable_count: How many equilibria were found that learners do not leave.
     """
 
     def __init__(self, network: Network, honest: Runs) -> None:
         self.scenario, self.model = network.scenario, model_of(network.scenario.convex_game)
         self.missing = _why_missing(network)
         self.nash: Outcome | None = None
+        self.stable_count = 0
         if not self.missing:
             end = honest.final_actions.mean(axis=0)
             found = nash_equilibria(self.scenario.convex_game).found
+            self.stable_count = sum(each.stability != "unstable" for each in found)
             nearest = min(found, key=lambda each: np.abs((each.actions - end) / self.model.region.units[0]).max())
             self.nash = Outcome(nearest.actions, nearest.objectives, nearest.quantities)
 

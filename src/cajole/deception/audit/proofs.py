@@ -83,20 +83,21 @@ def contented(scenario: Scenario, nash: np.ndarray) -> np.ndarray:
     return content
 
 
-def withstands(network: Network, tuner: Tuner) -> bool:
-    """Whether the victims end in the same place under a strong attack as under its opposite.
+def withstands(network: Network, tuner: Tuner) -> bool | None:
+    """Whether the victims end in the same place under a strong attack as under its opposite. None if none fits.
 
     Swings also crowd a deceiver and blur her rivals' payoffs, which can move them without any leak. That is the same
     for either sign, and steering is not.
     """
     probe = Plan({link: np.ones(link.shape) / np.sqrt(np.prod(link.shape)) for link in network.samples})
     ladder = tuner.lanes.tried([probe.times(3.0**power) for power in (1, 0, -2, -4)], tuner.effort.looks[0])
-    for strongest in [each.plan for each in ladder if np.isfinite(each.score)][:1]:
-        forward, backward = tuner.measured([strongest, strongest.times(-1)])
-        moves, scenario = forward.played.actions - backward.played.actions, network.scenario
-        least = np.maximum(margin_of_error(moves), VISIBLE_MOVE * np.concatenate(scenario.radii))
-        return not (np.abs(moves.mean(axis=0)) > least)[np.isin(scenario.game.owners, probe.victims)].any()
-    return True
+    strongest = next((each.plan for each in ladder if np.isfinite(each.score)), None)
+    if strongest is None:
+        return None
+    forward, backward = tuner.measured([strongest, strongest.times(-1)])
+    moves, scenario = forward.played.actions - backward.played.actions, network.scenario
+    least = np.maximum(margin_of_error(moves), VISIBLE_MOVE * np.concatenate(scenario.radii))
+    return not (np.abs(moves.mean(axis=0)) > least)[np.isin(scenario.game.owners, probe.victims)].any()
 
 
 def _dependence(scenario: Scenario) -> np.ndarray:

@@ -9,13 +9,14 @@ import numpy as np
 from cajole.auditing.attack import Attack
 from cajole.deception.attacks.lanes import Tried
 from cajole.deception.attacks.network import Network
-from cajole.deception.attacks.plans import Plan
+from cajole.deception.attacks.plans import Plan, names_of
 from cajole.deception.attacks.screen import Screening
 from cajole.deception.attacks.survey import Survey
 from cajole.deception.audit.limits import Limits
-from cajole.deception.audit.risks import Basis, PairRisk, risks_of, worst_first
+from cajole.deception.audit.risks import GainBasis, PairRisk, by_benefit, risks_of
 
 NO_PATH = "the equilibria of the others were not found with this victim held elsewhere"
+NO_PLAN = "every strength that was tried left the deceiver no room, or made a payoff undefined"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Ranking:
         """The ranking with the finer figures of those of its plans that were measured as `attacks`."""
         finer = {risk: risk.as_measured(attacks[plan]) for risk, plan in self.plans.items() if plan in attacks}
         threats, candidates = (
-            worst_first([finer.get(risk, risk) for risk in rows]) for rows in (self.threats, self.candidates)
+            by_benefit([finer.get(risk, risk) for risk in rows]) for rows in (self.threats, self.candidates)
         )
         return Ranking(threats, candidates, {finer.get(risk, risk): plan for risk, plan in self.plans.items()})
 
@@ -54,7 +55,7 @@ def rank(
     network: Network, exposed: np.ndarray, limits: Limits, survey: Survey, stated: Sequence[Tried], measures: list[str]
 ) -> Ranking:
     """The ranking of `survey`, in which `exposed` pairs were searched. `stated` has each stated leak alone."""
-    found: dict[Basis, list[Tried]] = {
+    found: dict[GainBasis, list[Tried]] = {
         "stated": list(stated),
         "searched": [each for each in survey.pairs.values() if each],
         "screened": [each for each in survey.glanced.values() if each],
@@ -69,11 +70,13 @@ def rank(
     if not network.stated:
         best = _screened(network, exposed, survey.screening) if survey.screening else {}
         best |= {(plan.attackers[0], plan.victims[0]): risk for risk, plan in plans.items() if risk.pays}
-        threats = [best.get(pair) or _harmless(network, pair, exposed, limits) for pair in network.pairs]
-    candidates = worst_first(list(dict.fromkeys([*threats, *rows])))
+        glanced = {(link.deceiver, link.victim) for link in survey.glanced}
+        best |= {pair: _not_judged(network, pair) for pair in survey.untried}
+        threats = [best.get(pair) or _harmless(network, pair, exposed, glanced, limits) for pair in network.pairs]
+    candidates = by_benefit(list(dict.fromkeys([*threats, *rows])))
     if candidates and candidates[0].gain and candidates[0] not in plans:
         plans[candidates[0]] = _plan_of(candidates[0], network)
-    return Ranking(worst_first(threats), candidates, plans)
+    return Ranking(by_benefit(threats), candidates, plans)
 
 
 def _screened(network: Network, exposed: np.ndarray, found: Screening) -> dict[tuple[int, int], PairRisk]:
@@ -95,10 +98,20 @@ def _screened(network: Network, exposed: np.ndarray, found: Screening) -> dict[t
     return risks
 
 
-def _harmless(network: Network, pair: tuple[int, int], exposed: np.ndarray, limits: Limits) -> PairRisk:
-    deceiver, victim = (network.scenario.game.names[player] for player in pair)
-    searched: Basis = "simulated" if limits.missing else "searched"
-    return PairRisk.harmless(deceiver, victim, searched if exposed[pair] else "closed")
+def _harmless(
+    network: Network, pair: tuple[int, int], exposed: np.ndarray, glanced: set[tuple[int, int]], limits: Limits
+) -> PairRisk:
+    deceiver, victim = names_of(network.scenario, pair)
+    if not exposed[pair]:
+        return PairRisk.harmless(deceiver, victim, "closed")
+    if limits.missing:
+        return PairRisk.harmless(deceiver, victim, "simulated")
+    return PairRisk.harmless(deceiver, victim, "screened" if pair in glanced else "searched")
+
+
+def _not_judged(network: Network, pair: tuple[int, int]) -> PairRisk:
+    deceiver, victim = names_of(network.scenario, pair)
+    return PairRisk(deceiver, victim, None, None, None, None, "searched", reason=NO_PLAN)
 
 
 def _plan_of(risk: PairRisk, network: Network) -> Plan:

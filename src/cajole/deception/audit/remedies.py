@@ -16,9 +16,8 @@ from cajole.auditing.trials import Trials
 from cajole.deception.attacks.lanes import Lanes, Look, Play, Tried
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.deception.attacks.tuning import Effort, Tuner, best_of
-from cajole.deception.audit.evidence import Measured
+from cajole.deception.audit.evidence import Measured, share_diverged
 from cajole.deception.defences import DRAFT, PUBLIC, action_for, best_first, total_change
-from cajole.equilibria.continuous.nash import model_of
 from cajole.errors import listing
 from cajole.games.game import State
 from cajole.leaks.adjust import Adjust
@@ -31,8 +30,6 @@ ADAPTATIONS = 3.0 ** np.arange(-1, 2)
 MOST_MASKED, MOST_SIMULATED = 50, 300
 """Past so many coordinates, mask is not tried beside refresh, which does the same. Past the second number, a refresh
 that is proved to close the leak is not simulated either, nor is adjust if the leak is of a draft."""
-DIVERGED = 100.0
-"""Learners have diverged in a run if a player loses so many times all that is at stake for her, or in the attack."""
 MOST_WATCHED = 200
 """If the victims together would regress on more actions than this, they watch only their deceivers."""
 
@@ -132,11 +129,9 @@ class Defences:
         return [*remedies, self._remedy(adjust, attack, PUBLIC, best)]
 
     def _diverges(self, under: str, tried: Tried, attack: Attack) -> bool:
-        stakes = model_of(self.trials.scenario.convex_game).scale.stakes[0] + abs(attack.gain) + attack.harm
-        ruined = ~(tried.idle.payoffs - tried.played.payoffs < DIVERGED * stakes).all(axis=1)
-        if ruined.any():
-            self._diverged[under] = max(ruined.mean(), self._diverged.get(under, 0.0))
-        return bool(ruined.any())
+        if share := share_diverged(self.trials.scenario, tried, attack):
+            self._diverged[under] = max(share, self._diverged.get(under, 0.0))
+        return share > 0
 
     def _action(self, defence: Defence, attack: Attack) -> str:
         return action_for(defence.name, attack.victims if self.trials.stated.leaks else None)
@@ -202,10 +197,7 @@ class Defences:
 
     def _remedy(self, defence: Defence, attack: Attack, covers: str, tried: Tried) -> DefenceTrial:
         if self._diverges("a delayed leak" if defence.lag else defence.name, tried, attack):
-            closed = self._closes(defence, tried.plan)
-            return DefenceTrial(
-                defence.name, "deception", self._action(defence, attack), covers, "helps" if closed else "unclear"
-            )
+            return DefenceTrial(defence.name, "deception", self._action(defence, attack), covers, "unclear")
         honest, victims = self.trials.honest, tried.plan.victims
         before = honest.realised_payoffs[: self.look.runs]
         gain, removed = _gain(tried), None

@@ -12,7 +12,7 @@ from cajole.deception.attacks.plans import Plan, simplest
 from cajole.deception.audit.limits import Limits, Matrices
 from cajole.simulation.scenario import Scenario
 
-Basis = Literal["stated", "searched", "screened", "closed", "simulated"]
+GainBasis = Literal["stated", "searched", "screened", "closed", "simulated"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,12 @@ class PairRisk:
     benefit: float | None
     realised_benefit: float | None
     victim_benefit: float | None
-    basis: Basis
+    basis: GainBasis
     changes: Mapping[str, float] | None = None
     reason: str | None = None
 
     @classmethod
-    def harmless(cls, deceiver: str, victim: str, basis: Basis) -> "PairRisk":
+    def harmless(cls, deceiver: str, victim: str, basis: GainBasis) -> "PairRisk":
         """A pair whose deceiver does best to inject nothing."""
         return cls(deceiver, victim, 0.0, 0.0, 0.0, 0.0, basis)
 
@@ -61,12 +61,12 @@ class PairRisk:
         return row
 
 
-def worst_first(risks: Sequence[PairRisk]) -> list[PairRisk]:
-    """By benefit. One that was not judged stands where its realised benefit puts it, since it may be as bad."""
+def by_benefit(risks: Sequence[PairRisk]) -> list[PairRisk]:
+    """The worst first. One that was not judged stands where its realised benefit puts it, since it may be as bad."""
     return sorted(risks, key=lambda risk: -((risk.realised_benefit if risk.benefit is None else risk.benefit) or 0.0))
 
 
-def risks_of(simulated: Sequence[tuple[Tried, Basis]], limits: Limits, measures: Sequence[str]) -> list[PairRisk]:
+def risks_of(simulated: Sequence[tuple[Tried, GainBasis]], limits: Limits, measures: Sequence[str]) -> list[PairRisk]:
     """A row for each simulated plan of one link, with its equilibrium."""
     couplings = [couplings_of(each.plan, limits.scenario) for each, _ in simulated]
     outcomes, risks = limits.under(couplings, [each.played.actions.mean(axis=0) for each, _ in simulated]), []

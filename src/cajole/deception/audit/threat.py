@@ -1,14 +1,19 @@
 """Deception among learners who dither, as a threat that an audit examines."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from cajole import progress
+from cajole.auditing.claims import Claim
 from cajole.auditing.size import sized_market
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
+from cajole.deception.attacks.lanes import Look
 from cajole.deception.attacks.plans import simplest
+from cajole.deception.attacks.tuning import SHORTEST
+from cajole.deception.audit.evidence import share_diverged
 from cajole.deception.audit.examination import Examination, Examiner
 from cajole.deception.audit.explanation import claims_of, exhibits_of, reason_for
 from cajole.deception.audit.finding import DeceptionFinding, StrengthCurve
@@ -22,6 +27,8 @@ MOST_PLAYERS, MOST_WIDE_PLAYERS = 300, 20
 """For an audit of all pairs: if each player chooses one number, so that pairs can be screened, and if not."""
 MOST_SLOW_LINKS = 30
 """The most leaks or pairs where Python runs in every round."""
+SHORT_RUNS_SHARE = 1 / 16
+"""Of the rounds that measure an attack, the share spent again on short runs. By default that makes 100 of them."""
 CURVE_MULTIPLES = np.array([-0.5, -0.25, 0, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2])
 """The multiples of the worst case's gain that its figure shows."""
 
@@ -70,9 +77,26 @@ class DitherDeception(Threat):
                     missing_theory=examined.limits.missing,
                     strength_curve=_strength_curve(examined),
                 )
-        return replace(
-            finding, claims=[*claims_of(examined, finding), *defences.claims()], exhibits=exhibits_of(finding)
-        )
+                claims = [*claims_of(examined, finding), *_rare_divergence(examined), *defences.claims()]
+        return replace(finding, claims=claims, exhibits=exhibits_of(finding))
+
+
+def _rare_divergence(examined: Examination) -> list[Claim]:
+    """Learners diverge early, while their steps are long. So many short runs show what a few long ones can miss."""
+    trials, tuner = examined.trials, examined.tuner
+    if not examined.confirmed or trials.honest.slow_path:
+        return []
+    first, rounds = examined.confirmed[0], min(SHORTEST, trials.honest.rounds)
+    runs = math.ceil(SHORT_RUNS_SHARE * trials.honest.runs * trials.honest.rounds / rounds)
+    (tried,) = tuner.lanes.tried([first.plan], Look(rounds, runs, trials.search_seed(0)))
+    if not (share := share_diverged(trials.scenario, tried, first.attack)):
+        return []
+    text = (
+        f"In {round(share * runs)} of {runs} further short runs, the swings of the first attack made the learners "
+        "diverge while their steps were still long. An attacker who strikes so hard from the start risks ruin, which "
+        "her gain above does not count."
+    )
+    return [Claim("estimated", text)]
 
 
 def _strength_curve(examined: Examination) -> StrengthCurve | None:
