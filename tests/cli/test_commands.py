@@ -71,6 +71,11 @@ def test_a_bad_game_among_several_does_not_stop_the_rest():
     assert "stable" in run("audit pennies.nfg dilemma.nfg").stdout
 
 
+def test_a_market_on_a_grid_has_a_certificate():
+    run("audit bandit-pricing --threat payments --rounds 200 --runs 4 --certificate grid.json")
+    run("verify grid.json")
+
+
 def test_a_certificate_verifies_and_the_paid_game_has_one_equilibrium():
     run("audit dilemma.nfg --certificate proof.json --paid-game paid.nfg")
     run("verify proof.json")

@@ -44,7 +44,7 @@ def audit(
     learner: options.Learner = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
-    certificate: Annotated[Path | None, _option("FILE.json", "For a payoff table: the proof, to verify.")] = None,
+    certificate: Annotated[Path | None, _option("FILE.json", "For a table or a grid: the proof, to verify.")] = None,
     paid_game: Annotated[Path | None, _option("FILE.nfg", "For a payoff table: the game as it is paid.")] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
@@ -61,8 +61,10 @@ def audit(
             )
             return
         scenario = cajole.load(games[0], **settings)
-        if (certificate or paid_game) and (not scenario.game.is_table or threat == "deception"):
-            raise InputError("--certificate and --paid-game are for payments in finite games. Leave them out.")
+        if certificate and (not scenario.played.finite or scenario.game.auction or threat == "deception"):
+            raise InputError("--certificate is for payments in finite games and in markets on a grid. Leave it out.")
+        if paid_game and (not scenario.game.is_table or threat == "deception"):
+            raise InputError("--paid-game is for payments in a payoff table. Leave it out.")
         result = cajole.audit(scenario, threat=threat, threads=threads, device=device)
         if certificate:
             cajole.write_certificate(result.certificate(), certificate, overwrite=overwrite)
