@@ -84,7 +84,8 @@ class OfferSearch:
                 with progress.part_of(advance, 1 if len(tried) < MOST_PAYERS else 0):
                     trial = self.best_offer(payer, cap)
                 tried.append(payer)
-                if trial:
+                # An offer that never comes due changes nothing, and its exact 0 would read as a measure of the risk.
+                if trial and trial.attack.gain != 0:
                     found.append(trial)
         return found, tried
 

@@ -118,12 +118,14 @@ class Evidence:
             return Claim("unknown", f"{text} State the payments to be judged.")
         if not self.tried:
             within = "" if cap is None else f" within the cap of {units.price(cap)}"
-            return Claim(
-                "unknown",
+            text = (
                 f"No gain from paying was found: at every outcome that was examined{within}, making up for what rivals "
                 "give up costs a payer about all that she gains over honest play. That is no proof, and no payment "
-                "was simulated.",
+                "was simulated."
             )
+            if self.market.model.discontinuous and self.market.follows_slopes.any():
+                text += " Where payoffs jump, learners who test only small steps may be held for less."
+            return Claim("unknown", f"{text} To have a policy judged, state it under [[payments]].")
         horizon = units.span(self.market.honest.rounds)
         text = f"No payment that was tried on your learners gave its payer a clear gain in {horizon}, but others might."
         payer = max(self.tried, key=lambda each: each.possible_gain(cap))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cajole.auditing.estimate import ROUNDING
 from cajole.equilibria.continuous.batch import finite
 from cajole.games.tabulate import all_profiles
 from cajole.payments.markets.climbing import Climb, best_of
@@ -72,7 +73,8 @@ class Payer:
             return None
         kept = found.payoffs - found.regrets.sum(axis=1)
         best = kept.argmax()
-        return Ceiling(float(kept[best]), found.profiles[best], found.regrets[best])
+        is_rounding = abs(kept[best]) < ROUNDING * abs(found.payoffs[best])
+        return Ceiling(0.0 if is_rounding else float(kept[best]), found.profiles[best], found.regrets[best])
 
     @cached_property
     def paths(self) -> list[Targets]:
