@@ -11,7 +11,7 @@ from cajole.auditing.remedies import WHOLE_SHARE
 from cajole.auditing.units import Units
 from cajole.games.auction import Auction
 from cajole.payments.auctions.attacks import worst_for_operator
-from cajole.payments.auctions.design import Rule, RuleSearch
+from cajole.payments.auctions.design import WORTH_A_FORMAT, Rule, RuleSearch
 from cajole.payments.auctions.reserves import is_a_value, just_short_of, next_bid
 from cajole.payments.auctions.risk import NOTABLE_SHARE, Risk, unattacked_risk
 
@@ -91,8 +91,9 @@ class Advice:
         rows = [self._row(risk, is_present=(risk.format, risk.reserve) == present) for risk in shown]
         caption = (
             f"The {side.money} {self.units.each}, unattacked and under the worst profitable payments found. A dash "
-            "means that none were found, or that the rule did too poorly unattacked to need a search. The present "
-            "rule and the best other were measured afresh, and the rest in short runs."
+            "means that none were found or sought. A rule is searched only if, unattacked, it beats what the best "
+            f"keeps under attack; a new format must do so by {WORTH_A_FORMAT:.0%}. The present rule and the best other "
+            "were measured afresh, and the rest in short runs."
         )
         if side.sign < 0:
             caption += " A unit that is not bought counts at the ceiling."
