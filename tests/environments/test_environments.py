@@ -109,3 +109,23 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     with pytest.raises(cajole.CajoleError, match=r"cajole\[pettingzoo\]"):
         cajole.parallel_env("first-price")
+
+
+class FirstIsClosed(cajole.Game):
+    names, sets = ("a", "b"), (cajole.Menu([0, 1, 2]),) * 2
+
+    def view(self, state, values, player):
+        return cajole.View(open=np.arange(3) > 0)
+
+    def step(self, state, values, profile):
+        return state, profile, {}
+
+
+def test_open_actions_need_not_come_first():
+    env = cajole.parallel_env(FirstIsClosed())
+    env.reset()
+    assert env.step({"a": 0, "b": 2})[1] == {"a": 1, "b": 2}
+    scenario = cajole.Scenario(FirstIsClosed())
+    assert cajole.play_round(scenario, [1, 2]).payoffs.tolist() == [1, 2]
+    with pytest.raises(InputError, match="not open to a"):
+        cajole.play_round(scenario, [0, 2])

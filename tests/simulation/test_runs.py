@@ -79,6 +79,11 @@ def test_a_root_is_never_probed_below_zero(precision):
     np.testing.assert_allclose(result.final_actions, 0.1 / 3, atol=1e-3)
 
 
+def test_float32_refuses_more_rounds_than_it_can_count():
+    with pytest.raises(cajole.InputError, match="counts up to 16,777,216 rounds"):
+        cajole.simulate("logit-pricing", rounds=2**24 + 1, precision="float32")
+
+
 def test_float32_agrees_with_float64_and_keeps_its_sums():
     scenario = replace(PAPER, learner=Baseline(Schedule(1, 20)), rounds=10**6)
     single, double = (cajole.simulate(scenario, precision=precision) for precision in ("float32", "float64"))

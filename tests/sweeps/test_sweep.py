@@ -107,6 +107,34 @@ def test_python_code_is_judged_at_the_varied_values(tmp_path):
     assert first == again != other
 
 
+def test_python_code_tells_the_shards_of_a_table_apart():
+    def digest(action):
+        class Stubborn(cajole.Learner):
+            finite = True
+
+            def begin(self, seat):
+                return {}
+
+            def act(self, state, turn):
+                return state, action
+
+            def learn(self, state, feedback, turn):
+                return state
+
+        scenario = cajole.load("prisoners-dilemma", learner=Stubborn())
+        return plan.plan_sweep(scenario, {"simulation.seed": np.array([1])}, Hardware()).digest
+
+    assert digest(0) == digest(0) != digest(1)
+
+
+def test_a_table_that_cannot_be_solved_keeps_its_simulation():
+    payoffs = np.random.default_rng(0).random((2, 40, 40))
+    payoffs[:, 0, 0] = -1e9
+    result = cajole.sweep(cajole.FiniteGame(payoffs), {"simulation.seed": [1]}, rounds=20, runs=2)
+    assert result["status"][0] == "failed" and "simulated, but" in result["reason"][0]
+    assert np.isfinite(result["payoffs"]).all()
+
+
 def test_runs_that_do_not_fit_at_once_give_the_same_moments(monkeypatch):
     whole = cajole.sweep(BASE, {"leaks.0.gain": [0.5]}, runs=11)
     monkeypatch.setattr("cajole.sweeps.shards.MOST_LANES", 4)

@@ -102,10 +102,9 @@ class RepeatedGame(ParallelEnv):
         self._state, shown, summed = self._round.play(self._state, self._values, float(self.round), self._random)
         self._values = game.draw(self._random)
         quantities = dict(zip(self._round.measures, summed["quantity"].tolist(), strict=True))
+        noises = -game.signs * (shown["observed"] - summed["objective"])
         rewards, infos, last = [], [], list[float]()
-        for hand, actions, own, noise in zip(
-            self._hands, game.sets, game.slices, self._noises(shown, summed), strict=True
-        ):
+        for hand, actions, own, noise in zip(self._hands, game.sets, game.slices, noises, strict=True):
             infos.append({"quantities": dict(quantities)})
             if actions.finite:
                 move = int(shown["move"][len(last)])
@@ -117,9 +116,6 @@ class RepeatedGame(ParallelEnv):
                 last.extend(shown["played"][own])
         self._last = np.array(last, float)
         return rewards, infos
-
-    def _noises(self, shown: Mapping[str, Any], summed: Mapping[str, Any]) -> np.ndarray:
-        return -self._game.signs * (shown["observed"] - summed["objective"])
 
     def _view(self, player: int) -> View:
         return self._game.view(self._state["game"], self._values, player)
@@ -133,8 +129,8 @@ class RepeatedGame(ParallelEnv):
         if not own.finite:
             return own.project(as_vector(action, "the action", own.dimension))
         index = as_count(as_vector(action, "the action", 1).item(), "the action", 0, own.size - 1)
-        allowed = self._view(player).open
-        return index if allowed is None else min(index, int(allowed.sum()) - 1)
+        count = self._view(player).open_count
+        return index if count is None else min(index, int(count) - 1)
 
 
 def _private(view: View) -> list[float]:

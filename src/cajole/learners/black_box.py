@@ -65,7 +65,8 @@ class BlackBoxLearner(Learner):
         seed = np.where(first, np.floor(2**32 * turn.random.uniform()), state["seed"])
         if seat.actions.finite:
             question = stack([seed, turn.view.context, turn.round, _menu_length(turn)])
-            return {"seed": seed}, as_index(consult(partial(self._ask_index, seat), question, 1, REASON)[0])
+            move = as_index(consult(partial(self._ask_index, seat), question, 1, REASON)[0])
+            return {"seed": seed}, turn.nearest(move) if turn.view.open_count is None else move
         size = turn.dimension
         answer = consult(partial(self._ask_point, seat), stack([seed, 0, turn.round, 0]), 2 * size + 1, REASON)
         action, own_dither, has_dither = answer[:size], answer[size:-1], answer[-1]
@@ -151,8 +152,14 @@ def _takes(signature: inspect.Signature, *arguments: int, **keywords: int) -> bo
 
 
 def _menu_length(turn: Turn) -> Any:
-    """An agent keeps one menu for each value. The auction itself lowers a bid that her budget cannot cover."""
-    return turn.open_count if turn.view.menu_length is None else turn.view.menu_length
+    """An agent keeps one menu for each value. The auction itself lowers a bid that her budget cannot cover.
+
+    Where the open actions are not known to come first, she has the whole menu, and plays the nearest open one.
+    """
+    view = turn.view
+    if view.open_count is None:
+        return turn.seat.size
+    return view.open_count if view.menu_length is None else view.menu_length
 
 
 def _tell(seat: Seat, message: np.ndarray) -> None:

@@ -73,11 +73,16 @@ def play_round(
     before = game.init() if state is None else state
     drawn = _as_drawn(game.auction, values, luck) if game.auction else game.sample_values()
     views = [game.view(before, drawn, player) for player in range(len(game.names))]
-    counts = [size if view.open is None else int(view.open.sum()) for size, view in zip(game.shape, views, strict=True)]
+    counts = [
+        size if view.open_count is None else int(view.open_count) for size, view in zip(game.shape, views, strict=True)
+    ]
     moves = [
         as_count(move, f"the action of {name}", 0, count - 1)
         for move, name, count in zip(profile, game.names, counts, strict=True)
     ]
+    for move, name, view in zip(moves, game.names, views, strict=True):
+        if view.open is not None and not view.open[move]:
+            raise InputError(f"the action {move} is not open to {name} in this round. Choose another.")
     played = np.concatenate([menu.at(move) for menu, move in zip(game.sets, moves, strict=True)])
     game.check_round(before, drawn, played)
     game.game.check_defined(played)

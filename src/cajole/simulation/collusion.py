@@ -29,6 +29,15 @@ class JointPayoffs(NamedTuple):
     cartel: float = math.nan
     grid_nash: float = math.nan
 
+    @property
+    def gap(self) -> float:
+        """What a cartel adds to the payoffs of competition."""
+        return self.cartel - self.nash
+
+    def index_of(self, payoffs: Any) -> Any:
+        """The index of collusion at these joint payoffs."""
+        return (payoffs - self.nash) / self.gap
+
 
 @dataclass(frozen=True, eq=False)
 class Collusion:
@@ -46,7 +55,7 @@ class Collusion:
 
     def index_of(self, payoffs: Any) -> Any:
         """Δ at these joint payoffs."""
-        return (payoffs - self.references.nash) / (self.references.cartel - self.references.nash)
+        return self.references.index_of(payoffs)
 
     @property
     def indices(self) -> np.ndarray:

@@ -38,6 +38,8 @@ AGREEMENT = 1e-8
 """The share of their size within which the two must agree: half the digits."""
 MOST_WEIGHED_ACTIONS = MOST_INSTRUCTIONS // 50
 """A rule that weighs all its actions in every round takes up to about 50 operations for each."""
+MOST_ROUNDS_IN_FLOAT32 = 2**24
+"""Past this, float32 has only even numbers, and a rule that takes turns by the round would stop doing so."""
 LOGGED_NUMBERS = 1 << 21
 """The size of one chunk of a log."""
 
@@ -113,6 +115,10 @@ class EngineSimulator(Simulator):
         super().__init__(family, hardware)
         if hardware.precision != "float64" and any(self.scenario.played.shape):
             raise InputError("players who pick from lists are simulated in float64. Leave out the precision.")
+        if hardware.precision != "float64" and self.rounds > MOST_ROUNDS_IN_FLOAT32:
+            raise InputError(
+                f"float32 counts up to {MOST_ROUNDS_IN_FLOAT32:,} rounds. Use fewer, or leave out the precision."
+            )
         self.log = log
         self._tallied = tally and is_tallied(self.scenario.played)
         self._blank = blank_defaults(self.scenario, varied=bool(family.symbols.size))

@@ -71,11 +71,8 @@ def _next_finished(futures: Collection[Future[Variables]], client: Any, patience
 def _has_workers(client: Any) -> bool:
     try:
         return bool(client.nthreads())
-    except (
-        OSError,
-        AttributeError,
-        RuntimeError,
-    ) as error:  # A client that has lost its scheduler raises any of these.
+    except (OSError, AttributeError, RuntimeError) as error:
+        # A client that has lost its scheduler raises any of these.
         raise CajoleError("the scheduler no longer answers. Shards that were saved are kept; run it again.") from error
 
 

@@ -79,7 +79,7 @@ def _replaced(node: Any, keys: Sequence[str], value: Any, parent: str) -> Any:
         # Whole numbers are counts, seeds or players wherever the scenario does not want a float.
         return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
     key, *rest = keys
-    if isinstance(node, list | tuple | np.ndarray) and np.ndim(node if isinstance(node, np.ndarray) else [0]):
+    if isinstance(node, list | tuple) or (isinstance(node, np.ndarray) and node.ndim):
         if not (key.isdecimal() and int(key) < len(node)):
             raise InputError(f"{parent} has {len(node)} entries, numbered from 0, and none is {key!r}.")
         return [_replaced(item, rest, value, key) if index == int(key) else item for index, item in enumerate(node)]

@@ -30,8 +30,9 @@ SHARD_WORK = 2 * 10**9
 """Rounds times runs times coordinates in a shard: a few seconds of one core."""
 
 FEWEST_LANES, MOST_LANES, GPU_LANES = 128, 1 << 15, 1 << 18
-FINITE_SHARD_ROUNDS = 10**8
-MOST_FINITE_POINTS = 64
+"""Points times runs that are played side by side: enough for every core or a whole card, in little memory."""
+FINITE_SHARD_ROUNDS, MOST_FINITE_POINTS = 10**8, 64
+"""The same few seconds for tables and auctions, whose points are set up and solved one by one."""
 SAMPLED_POINTS = 5
 
 
@@ -96,7 +97,9 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
     inputs: tuple[str, ...] = ()
     if is_tallied(scenario.played):
         work = math.prod(size_of(scenario))
-        identity, size = meaning(scenario.toml()), min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
+        size = min(FINITE_SHARD_ROUNDS // work, MOST_FINITE_POINTS)
+        # In release 0.1.0 a seed gave other draws here, so its shards must not be mixed with today's.
+        identity = f"{meaning(scenario.toml())} {_code_at_samples(scenario, axes, hardware)} with the draws of 0.2.0"
     else:
         simulator = EngineSimulator(Family(scenario), hardware)
         if not scenario.rounds and (rounds := _longest_horizon(scenario, axes)) > simulator.rounds:
@@ -122,8 +125,7 @@ def plan_audits(
     """An audit takes seconds, so each is a shard. Another release may search otherwise, and so has other shards."""
     document = scenario.document()
     _check_names(document, axes)
-    code = [sample.fingerprint() for sample in _samples(scenario, axes, hardware)]
-    identity = (__version__, questions, meaning(scenario.toml()), code)
+    identity = (__version__, questions, meaning(scenario.toml()), _code_at_samples(scenario, axes, hardware))
     return Plan(document, axes, (), 1, _digest(identity, axes, (), 1, hardware), questions)
 
 
@@ -154,6 +156,11 @@ def _samples(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardw
         changed = edited(document, {path: values[round(share * (len(values) - 1))] for path, values in axes.items()})
         with suppress(InputError):
             yield EngineSimulator(Family(from_document(changed, Path())), hardware)
+
+
+def _code_at_samples(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> list[str]:
+    """What tells one version of a user's Python code from another, since the scenario's text has only its name."""
+    return [sample.fingerprint() for sample in _samples(scenario, axes, hardware)]
 
 
 def _with_symbols(

@@ -117,10 +117,8 @@ def _shards(
 ) -> Iterator[tuple[slice, Variables]]:
     def placed(index: int, variables: Variables) -> tuple[slice, Variables]:
         points = plan.shards[index]
-        per_point = sum(values.nbytes for dims, values in variables.values() if dims[0] == POINT and dims[1:]) / len(
-            points
-        )
-        check_recorded_bytes(per_point * math.prod(plan.shape))
+        size = sum(values.nbytes for dims, values in variables.values() if dims[0] == POINT and len(dims) > 1)
+        check_recorded_bytes(size / len(points) * math.prod(plan.shape))
         advance(len(points))
         return slice(points.start, points.stop), variables
 

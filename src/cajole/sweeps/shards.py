@@ -1,5 +1,6 @@
 """Computes one shard of a sweep: simulation and theory, or an audit, at each of its points."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +14,7 @@ from cajole.deception.theory.equilibrium import family_equilibria
 from cajole.documents import as_toml
 from cajole.engine.threads import Hardware
 from cajole.engine.vectorise import vectorised
-from cajole.errors import CajoleError, InputError
+from cajole.errors import CajoleError, InputError, SolverError, TooLargeError
 from cajole.results import Variables, standard_error
 from cajole.simulation.collusion import JointPayoffs, has_pricing_bots, is_quickly_solved, joint_payoffs
 from cajole.simulation.family import Family
@@ -55,15 +56,26 @@ def gather(parts: Iterable[tuple[Any, Variables]], size: int) -> Variables:
             if dims[0] != POINT:
                 whole[name] = dims, _longer_labels(name, whole.get(name, (dims, values))[1], values)
                 continue
-            entries = np.maximum(values.shape, whole[name][1].shape)[1:] if name in whole else values.shape[1:]
-            if name not in whole or tuple(entries) != whole[name][1].shape[1:]:
-                text = values.dtype.kind in "UO"
-                wider = np.full((size, *entries), "" if text else np.nan, object if text else float)
-                if name in whole:
-                    wider[tuple(map(slice, whole[name][1].shape))] = whole[name][1]
-                whole[name] = dims, wider
-            whole[name][1][rows, *map(slice, values.shape[1:])] = values
+            gathered = _widened(whole[name][1], values) if name in whole else _blank(size, values.shape[1:], values)
+            gathered[rows, *map(slice, values.shape[1:])] = values
+            whole[name] = dims, gathered
     return whole
+
+
+def _blank(points: int, entries: Iterable[int], like: np.ndarray) -> np.ndarray:
+    """An array of empty text or of NaN, to hold values `like` these."""
+    is_text = like.dtype.kind in "UO"
+    return np.full((points, *entries), "" if is_text else np.nan, object if is_text else float)
+
+
+def _widened(gathered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`gathered`, with room for the entries of `values`."""
+    entries = tuple(map(max, gathered.shape[1:], values.shape[1:]))
+    if entries == gathered.shape[1:]:
+        return gathered
+    wider = _blank(len(gathered), entries, gathered)
+    wider[tuple(map(slice, gathered.shape))] = gathered
+    return wider
 
 
 def _longer_labels(name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -115,9 +127,9 @@ def _side_by_side(plan: Plan, points: np.ndarray, hardware: Hardware) -> tuple[n
     simulator, feasible = _group(plan, int(points[0]) // plan.group_size * plan.group_size, hardware)
     values = np.column_stack([plan.values(points)[path] for path in plan.inputs]).astype(float)
     together = feasible(values) == 1
-    return together, _continuous(
-        simulator, replace(simulator.family, values=values[together])
-    ) if together.any() else {}
+    if not together.any():
+        return together, {}
+    return together, _continuous(simulator, replace(simulator.family, values=values[together]))
 
 
 def _continuous(simulator: Simulator, family: Family) -> Variables:
@@ -155,11 +167,8 @@ def _collusion(family: Family, joint: np.ndarray, error: np.ndarray) -> Variable
         if (market := as_toml(scenario.game.document())) not in solved:
             solved[market] = joint_payoffs(scenario) if is_quickly_solved(scenario) else JointPayoffs()
         references.append(solved[market])
-    nash, cartel, _ = np.transpose(references)
-    return {
-        "collusion": ((POINT,), (joint - nash) / (cartel - nash)),
-        "collusion_error": ((POINT,), error / (cartel - nash)),
-    }
+    each = JointPayoffs(*np.transpose(references))
+    return {"collusion": ((POINT,), each.index_of(joint)), "collusion_error": ((POINT,), error / each.gap)}
 
 
 def _samples(simulator: Simulator, family: Family) -> Iterator[dict[str, np.ndarray]]:
@@ -201,11 +210,16 @@ def _finite(scenario: Scenario, hardware: Hardware) -> Variables:
             f"predicted_{name}": (found[name][0], getattr(prediction, name))
             for name in ("payoffs", "revenue", "win_rates")
         }
-    if np.prod(scenario.game.shape, dtype=float) <= MOST_PROFILES and scenario.game.deterministic:
-        lowest, highest = CoarseCorrelated(scenario.table()).payoff_ranges().T
-        found |= {"cce_lowest_payoffs": (("player",), lowest), "cce_highest_payoffs": (("player",), highest)}
+    status = _status([OK], [""])
+    if math.prod(scenario.game.shape) <= MOST_PROFILES and scenario.game.deterministic:
+        try:
+            lowest, highest = CoarseCorrelated(scenario.table()).payoff_ranges().T
+        except (SolverError, TooLargeError) as error:
+            status = _status([FAILED], [f"simulated, but the equilibria were not found: {error}"])
+        else:
+            found |= {"cce_lowest_payoffs": (("player",), lowest), "cce_highest_payoffs": (("player",), highest)}
     variables = {name: ((POINT, *dims), np.asarray(values)[None]) for name, (dims, values) in found.items()}
     labels = {name: ((name,), np.array(scenario.game.names)) for name in ("player", "payer", "payee")}
     if measures:
         labels["measure"] = ("measure",), np.array(measures)
-    return {**labels, **variables, **_status([OK], [""])}
+    return {**labels, **variables, **status}
