@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
 
+import casadi
 import numpy as np
 
-from cajole.engine.symbolic import Symbolic, is_symbolic
+from cajole.engine.symbolic import Symbolic, is_symbolic, lift
 from cajole.equilibria.continuous.batch import at_rows
 from cajole.equilibria.continuous.continuum import extent_of
 from cajole.equilibria.continuous.model import Model
@@ -189,7 +190,21 @@ def _findings_of_family(game: ContinuousGame, parameters: "_Same", values: bytes
         with np.errstate(all="ignore"):
             if game.obstacle or not is_symbolic([game.objectives(game.centre), game.measure(game.centre)]):
                 return _findings_of(game)
-    return search(build_model(game, parameters.symbols, np.frombuffer(values).reshape(-1, parameters.symbols.size)))
+    model = build_model(game, parameters.symbols, np.frombuffer(values).reshape(-1, parameters.symbols.size))
+    # In a sweep over a game's parameter and a leak's, many points have one game.
+    read = model.values[:, _parameters_read(game, parameters.symbols)]
+    _, firsts, copies = np.unique(read, axis=0, return_index=True, return_inverse=True)
+    return search(model.take(firsts)).repeated(model, copies.ravel())
+
+
+def _parameters_read(game: ContinuousGame, parameters: Symbolic) -> list[bool]:
+    """For each of `parameters`, whether a payoff or an action set holds it."""
+    if game.obstacle:
+        return [True] * parameters.size
+    profile, objectives, _ = game.traced
+    nearest = [actions.project(profile[own]) for actions, own in zip(game.sets, game.slices, strict=True)]
+    held = {each.element_hash() for each in casadi.symvar(lift(np.concatenate([objectives, *nearest])).column)}
+    return [each.element_hash() in held for each in casadi.vertsplit(parameters.column)]
 
 
 @dataclass(frozen=True, eq=False)

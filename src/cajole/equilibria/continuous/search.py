@@ -87,6 +87,18 @@ class Findings:
     verdicts: np.ndarray
     complete: np.ndarray
 
+    def repeated(self, model: Model, sources: np.ndarray) -> "Findings":
+        """The findings for `model`, a family whose point k has the game of the point `sources[k]` here."""
+        first, past = (np.searchsorted(self.equilibria.rows, sources, side) for side in ("left", "right"))
+        rows = np.repeat(np.arange(len(sources)), past - first)
+        places = first[rows] + _ranks(rows)
+        return Findings(
+            model.with_scale(self.model.scale.take(sources)),
+            replace(self.equilibria.take(places), rows=rows),
+            self.verdicts[places],
+            self.complete[sources],
+        )
+
 
 @np.errstate(all="ignore")
 def search(model: Model, seeds: np.ndarray | None = None, *, team: bool = False) -> Findings:
