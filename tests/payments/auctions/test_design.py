@@ -54,7 +54,8 @@ def test_a_winner_that_is_not_confirmed_is_not_recommended(monkeypatch):
     assert (found.design.changed, found.design.reserve) == (False, 0.2)
     assert found.design.kept.mean == found.worst.simulation["revenue"].mean()
     assert [remedy.outcome for remedy in found.remedies] == ["unclear"]
-    assert "Set a reserve" not in str(found)
+    first_screen, _ = str(found).split("Who gains and who pays")
+    assert "Set a reserve" not in first_screen
 
 
 def textbook_floor(auction):

@@ -53,7 +53,8 @@ class Explanation:
         if self.verdict == "exploitable":
             attack = self.attacks[0]
             gain = self._units.rate(attack.total_gain)
-            return f"Simulation shows that {in_words(attack.attackers)} can steer {in_words(attack.victims)} and gain {gain}."
+            attackers, victims = in_words(attack.attackers), in_words(attack.victims)
+            return f"Simulation shows that {attackers} can steer {victims} and gain {gain}."
         if not self._victims:
             return "Fewer than two players have a choice of actions, so nobody has a rival's tests to answer."
         if self.verdict == "inconclusive":
