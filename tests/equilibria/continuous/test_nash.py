@@ -10,8 +10,10 @@ from sample_games import game_of
 from typer.testing import CliRunner
 
 import cajole
-from cajole import Box, Budget
+from cajole import Box, Budget, ContinuousGame, Player
 from cajole.cli.commands import app
+from cajole.equilibria.continuous.monotone import monotonicity
+from cajole.equilibria.continuous.nash import model_of
 
 COURNOT = "x * (10 - x - y)", "y * (10 - x - y)"
 TWO_PRODUCTS = """
@@ -221,3 +223,10 @@ def test_a_stated_start_picks_the_equilibrium_that_learners_reach():
         assert_allclose(solution.nash.actions, expected, atol=1e-12)
         assert_allclose(cajole.simulate(scenario).final_actions.mean(axis=0), solution.rests.actions[0], atol=0.05)
         assert np.linalg.norm(solution.rests.actions[0] - expected) < 0.2 and len(solution.others["nash"]) == 2
+
+
+@pytest.mark.parametrize(("payoff", "weak"), [("x * y", False), ("x * y - y^2", False), ("-x * y", True)])
+def test_a_game_without_own_curvature_is_monotone_only_if_its_cross_effects_cancel(payoff, weak):
+    game = ContinuousGame([Player("a", {"x": (-1, 1)}, payoff="x * y"), Player("b", {"y": (-1, 1)}, payoff=payoff)])
+    found = monotonicity(model_of(game))
+    assert not found.holds and found.weak == weak

@@ -10,6 +10,7 @@ from cajole.equilibria.continuous.batch import finite
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.matrices import interruptible, symmetric
 from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.quadratic import ROUNDING
 from cajole.equilibria.continuous.region import Region
 from cajole.equilibria.continuous.replies import has_jumps
 
@@ -126,8 +127,18 @@ def _least_eigenvalues(matrices: np.ndarray) -> np.ndarray:
 
 
 def _margins(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The least eigenvalues once rows are weighted and the diagonal is brought to one, which keeps their signs."""
-    return _least_eigenvalues(_unit_diagonal(weights[:, None] * jacobians))
+    """The least eigenvalues once rows are weighted and the diagonal is brought to one, which keeps their signs.
+
+    A zero on the diagonal cannot be brought to one. Its row must then cancel against its column, as in a zero-sum game,
+    or the symmetric part is indefinite, by a margin that is as large as one likes in suitable units.
+    """
+    weighted = weights[:, None] * jacobians
+    margins = _least_eigenvalues(_unit_diagonal(weighted))
+    points, flat = np.nonzero(np.einsum("pii->pi", weighted) == 0)
+    rows, columns = weighted[points, flat], weighted[points, :, flat]
+    indefinite = points[~np.isclose(rows, -columns, rtol=ROUNDING, atol=0).all(axis=1)]
+    margins[indefinite] = np.minimum(margins[indefinite], -1.0)
+    return margins
 
 
 def _rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
