@@ -11,9 +11,15 @@ from cajole.equilibria.continuous.stability import STABILITY_RAMP, flow_matrices
 
 SHORTEST, SHORTEST_BY_VALUES = 0.02, 0.1
 """A continuum must extend so many lengths. Any nearer, an isolated equilibrium's losses are lost in the tolerance."""
-MOST_STUDIED = 12
+MOST_STUDIED, MOST_STUDIED_BY_VALUES = 12, 2
 """The most coordinates whose range is worked out."""
-GRID, ZOOMS = 7, 6
+GRID = 7
+ZOOMS, ZOOMS_BY_VALUES = 6, 2
+"""After a first look along a ray, each zoom narrows the stretch in which the continuum ends to one of `GRID` parts."""
+SHIFT = 1e-10
+"""Added to the diagonal of the flow's matrix, whose inverse then magnifies a flat direction by one over this."""
+FLAT_MAGNIFICATION, FLAT_MAGNIFICATION_BY_VALUES = 1e6, 1e3
+"""A coordinate that is magnified more than this may be flat. Differences leave a flat direction some curvature."""
 
 
 def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
@@ -32,7 +38,7 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
     suspects = np.flatnonzero(_may_vary(model, actions))
     if not suspects.size:
         return None
-    studied, region = suspects[: MOST_STUDIED if model.exact else 2], model.region
+    studied, region = suspects[: MOST_STUDIED if model.exact else MOST_STUDIED_BY_VALUES], model.region
     coordinates, sides = np.repeat(studied, 2), np.tile([-1.0, 1.0], len(studied))
     here, units = actions[coordinates], region.units[0, coordinates]
     ends = np.where(sides < 0, region.lower[0, coordinates], region.upper[0, coordinates])
@@ -55,7 +61,7 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
         return None
     good, bad = first[rays], np.minimum(rooms[rays], FARTHEST)
     each = np.arange(len(rays))
-    for zoom in range(ZOOMS + 1 if model.exact else 3):
+    for zoom in range(1 + (ZOOMS if model.exact else ZOOMS_BY_VALUES)):
         grid = np.geomspace(good, bad, GRID + 1 if zoom else 3 * GRID, axis=1)
         reached = np.logical_and.accumulate(holds(rays, grid[:, 1:]), axis=1).sum(axis=1)
         good, bad = grid[each, reached], grid[each, np.minimum(reached + 1, grid.shape[1] - 1)]
@@ -90,8 +96,9 @@ def _may_vary(model: Model, actions: np.ndarray) -> np.ndarray:
     # One step of inverse iteration: all that a solve magnifies enormously is flat.
     ones, probe = np.ones(steps.shape), np.random.default_rng(0).normal(size=steps.shape)
     with np.errstate(all="ignore"):
-        magnified = np.abs(finite(flow.scaled(ones, ones, 1e-10 * ones).solve(probe), 1e10))[0]
-    return (suspects | (magnified > (1e6 if model.exact else 1e3))) & region.free
+        magnified = np.abs(finite(flow.scaled(ones, ones, SHIFT * ones).solve(probe), 1 / SHIFT))[0]
+    flat = magnified > (FLAT_MAGNIFICATION if model.exact else FLAT_MAGNIFICATION_BY_VALUES)
+    return (suspects | flat) & region.free
 
 
 def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -105,8 +112,9 @@ def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values:
     if is_convex(model)[0]:
         confirmed &= local.inequality().residuals(profiles) <= STATIONARY
     # Along a jump, slopes mislead the others: they may have to stay, as at a tie, or to follow by their best replies.
-    for others in (moved, replies.actions) if model.discontinuous else ():
-        if (rows := np.flatnonzero(~confirmed)).size:
+    for others in (moved, replies.actions):
+        if model.discontinuous and not confirmed.all():
+            rows = np.flatnonzero(~confirmed)
             profiles[rows] = np.where(model.region.largest_by_set(held), moved, others)[rows]
             confirmed[rows] = check(local.take(rows), profiles[rows]).confirmed
     # In a set that is no box, the projection may have led straight back.

@@ -59,7 +59,9 @@ class JacobianFunction:
 
     def compact(self, entries: np.ndarray) -> Matrices:
         """Square matrices in the form that is quickest to solve with."""
-        owners, (rows, columns), (players, largest) = self._owners, self._places[0], self._filled.shape
+        owners = self._owners
+        rows, columns = self._places[0]
+        players, largest = self._filled.shape
         if len(owners) < LEAST_COMPACT:
             return Dense(self.dense(entries))
         # Entries outside the players' blocks, such as a deceiver's, join the low rank a column at a time.
@@ -70,15 +72,12 @@ class JacobianFunction:
         direct, slots = entries[:, : self._ends[1]], np.nonzero(self._filled)[1]
         blocks = np.zeros((len(entries), players, largest, largest))
         blocks[:, owners[rows[own]], slots[rows[own]], slots[columns[own]]] = direct[:, own]
-        left, right = (
-            np.zeros((len(entries), len(owners), len(strays))),
-            np.zeros((len(entries), len(strays), len(owners))),
-        )
-        left[:, rows[~own], ranks], right[:, np.arange(len(strays)), strays] = direct[:, ~own], 1.0
-        left, right = (
-            np.concatenate([self._part(entries, 1), left], 2),
-            np.concatenate([self._part(entries, 2), right], 1),
-        )
+        stray_columns = np.zeros((len(entries), len(owners), len(strays)))
+        stray_columns[:, rows[~own], ranks] = direct[:, ~own]
+        selectors = np.zeros((len(entries), len(strays), len(owners)))
+        selectors[:, np.arange(len(strays)), strays] = 1.0
+        left = np.concatenate([self._part(entries, 1), stray_columns], axis=2)
+        right = np.concatenate([self._part(entries, 2), selectors], axis=1)
         return BlocksPlusLowRank(blocks, left, right, self._filled)
 
     def _part(self, entries: np.ndarray, part: int) -> np.ndarray:
@@ -104,7 +103,7 @@ def differentiate(expressions: casadi.SX, variables: casadi.SX) -> Jacobian:
 
 
 def merged(expressions: casadi.SX) -> casadi.SX:
-    """With what each player works out anew, such as a total, traced once. That is slow, so two players try it first."""
+    """`expressions` with common subexpressions merged. That is slow, so the first two must show that it pays."""
     pair = expressions[: min(2, expressions.numel())]
     repeats = casadi.n_nodes(casadi.cse(pair)) < 0.8 * casadi.n_nodes(pair)
     return casadi.cse(expressions) if repeats else expressions

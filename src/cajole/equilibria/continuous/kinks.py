@@ -11,7 +11,7 @@ import casadi
 import numpy as np
 
 from cajole.engine.symbolic import Symbolic
-from cajole.equilibria.continuous.batch import Batched, nonzeros, places_of
+from cajole.equilibria.continuous.batch import Batched, finite, nonzeros, places_of
 from cajole.equilibria.continuous.model import Breakpoints
 
 ORDERINGS = (casadi.OP_LT, casadi.OP_LE, casadi.OP_SIGN)
@@ -23,6 +23,8 @@ POWERS = (casadi.OP_SQ, casadi.OP_POW, casadi.OP_CONSTPOW)
 MOST_STUDIED = 64
 """In a game of more coordinates, only the breakpoints of comparisons are looked for."""
 MOST_REFINED = 256
+"""Up to so many breakpoints get `REFINING_STEPS` further steps of Newton's method."""
+REFINING_STEPS = 2
 BREAKPOINTS_EACH = 32
 """The most breakpoints for each coordinate, on average, that are worth their time."""
 
@@ -112,17 +114,18 @@ class BreakpointFinder:
         roots = actions[:, self._coordinates] - self._misses(actions, values)
         # Where costs jump, a breakpoint must be right to the last digit, or `x == 2.7` would never hold.
         places = np.flatnonzero(self._exact)
-        each = np.arange(len(places))
-        for _ in range(2 if 0 < len(places) <= MOST_REFINED else 0):
-            profiles = np.repeat(actions[:, None], len(places), axis=1)
-            profiles[:, each, self._coordinates[places]] = roots[:, places]
-            refined = roots[:, places] - self._misses(profiles, values[:, None])[:, each, places]
-            roots[:, places] = np.where(np.isfinite(refined), refined, roots[:, places])
-        return Breakpoints(self._coordinates, np.where(np.isfinite(roots), roots, np.nan), self._jumps)
+        if 0 < len(places) <= MOST_REFINED:
+            each = np.arange(len(places))
+            for _ in range(REFINING_STEPS):
+                profiles = np.repeat(actions[:, None], len(places), axis=1)
+                profiles[:, each, self._coordinates[places]] = roots[:, places]
+                refined = roots[:, places] - self._misses(profiles, values[:, None])[:, each, places]
+                roots[:, places] = finite(refined, roots[:, places])
+        return Breakpoints(self._coordinates, finite(roots, np.nan), self._jumps)
 
 
 def _margin(node: casadi.SX) -> casadi.SX:
-    """What is zero where the node's operation changes its ways. That of an ordering is positive where it holds."""
+    """An expression that is zero at the node's kink or jump. For an ordering it is positive where that holds."""
     if node.n_dep() == 1 or node.op() in POWERS:
         return node.dep(0)
     return node.dep(0) * node.dep(1) if node.op() == casadi.OP_MUL else node.dep(1) - node.dep(0)

@@ -25,6 +25,8 @@ DIFFERENCE_TOLERANCE = 1e-7
 SECOND_DIFFERENCE = 25 * DIFFERENCE
 """The same for second differences, at about the fourth root."""
 WIDEST_DIFFERENCE = 0.02
+LOOSEST_TOLERANCE = 1e-4
+"""However many digits a large fixed cost uses up, differences get no wider and the tolerance no looser than these."""
 DITHER_RAMP = 0.1
 """In lengths, from one end of a default dither to the other."""
 
@@ -119,6 +121,11 @@ class Model:
         """By player, at the first point, a change of cost that the error of a solved equilibrium could make."""
         return 100 * self.tolerance * self.scale.stakes[0] + COST_ROUNDING * self.scale.levels[0]
 
+    @property
+    def curvature_error(self) -> float:
+        """The relative error of second derivatives. Second differences keep fewer digits than the first do."""
+        return 10 * (self.tolerance if self.exact else self.tolerance**0.7)
+
     def take(self, rows: Rows) -> Self:
         """The model at some of its points."""
         other = self._changed(values=at_rows(self.values, rows), region=self.region.take(rows))
@@ -137,8 +144,9 @@ class Model:
         if not self.exact:
             # A large fixed cost uses up digits, which calls for wider differences and a looser tolerance.
             levels = (scale.levels / np.where(scale.stakes > 0, scale.stakes, np.inf)).max(axis=1).min()
-            blur = min(max(1.0, levels / 100) ** (1 / 3), WIDEST_DIFFERENCE / DIFFERENCE)
-            other.width, other.tolerance = DIFFERENCE * blur, min(DIFFERENCE_TOLERANCE * blur**2, 1e-4)
+            widening = min(max(1.0, levels / 100) ** (1 / 3), WIDEST_DIFFERENCE / DIFFERENCE)
+            other.width = DIFFERENCE * widening
+            other.tolerance = min(DIFFERENCE_TOLERANCE * widening**2, LOOSEST_TOLERANCE)
         return other
 
     def rounded(self, width: float) -> Self:
@@ -235,7 +243,7 @@ class Model:
         )
 
     def breakpoints(self, actions: np.ndarray) -> Breakpoints:
-        """Where along each coordinate a formula compares, bends or peaks. Values alone show none."""
+        """Where along each coordinate a formula compares, has a kink or peaks. Values alone show none."""
         return Breakpoints(np.zeros(0, int), np.zeros((len(actions), 0)), np.zeros(0, bool))
 
     @cached_property
@@ -266,8 +274,10 @@ class Model:
     def _hessians(self, actions: np.ndarray, rows: Rows) -> np.ndarray:
         """By point, coordinate, player and coordinate."""
         width = 2 * max(self.width, min(self.width * self._second_ratio, WIDEST_DIFFERENCE))
-        size, (first, second) = len(self.owners), np.triu_indices(len(self.owners), 1)
-        axes, (inside, steps) = np.diag(self.region.free * 1.0), self._stencil(actions, rows, width, 2.1)
+        size = len(self.owners)
+        first, second = np.triu_indices(size, 1)
+        axes = np.diag(self.region.free.astype(float))
+        inside, steps = self._stencil(actions, rows, width, 2.1)
         moves = steps * np.vstack([axes, axes[first] + axes[second]])
         ahead, behind = (self.costs(inside[:, None] + side * moves, rows) for side in (1, -1))
         along = ahead + behind - 2 * self.costs(inside, rows)[:, None]

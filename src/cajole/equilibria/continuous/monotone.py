@@ -17,9 +17,15 @@ from cajole.equilibria.continuous.replies import has_jumps
 MOST_CORNER_COORDINATES = 8
 SEARCH_ENTRIES = 100_000
 """How many entries of Jacobians the first look may work out."""
+CLOSER_LOOKS, MOST_LOOKED_AT_CLOSER = 6, 20
+"""So many rounds of closer looks follow it, in a game of up to so many coordinates."""
 MOST_WEIGHED = 200
 """Past this many coordinates, the first guess at the weights is not improved on."""
 BALANCING_STEPS, ASCENT_STEPS = 60, 80
+ASCENT_JACOBIANS = 16
+"""The ascent follows only so many Jacobians, the worst, which is where the verdict is decided."""
+CLEAR_MARGIN = 1e-3
+"""A least eigenvalue, under a diagonal of ones, that no error of a derivative could account for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +70,16 @@ def monotonicity(model: Model, couplings: Couplings | None = None) -> Monotonici
         if margin <= 0 and rounds:
             weights = _rosen_weights(np.concatenate([sampled, jacobian(worst[None])]), region)
             margin, _ = least_margin(weights)
-        if margin <= 0 and (plain := least_margin(np.ones(len(weights)))[0]) > margin:
-            weights, margin = np.ones(len(weights)), plain
-        blur = 10 * model.tolerance ** (1 if model.exact else 0.7)
+        if margin <= 0:
+            unweighted_margin, _ = least_margin(np.ones(len(weights)))
+            if unweighted_margin > margin:
+                weights, margin = np.ones(len(weights)), unweighted_margin
         # A cost that jumps has no field to speak of, whatever its slopes do elsewhere.
         unrefuted = not has_jumps(model) and _monotone_between(model, couplings, weights[model.owners], profiles)
-    weak = bool(abs(margin) <= blur and model.quadratic)
-    modulus = 0.0 if weak and abs(least) <= blur * np.abs(sampled).max() else 0.0 - least
-    return Monotonicity(modulus, bool(margin > blur and unrefuted), model.quadratic, weights / weights.max(), weak)
+    error = model.curvature_error
+    weak = bool(abs(margin) <= error and model.quadratic)
+    modulus = 0.0 if weak and abs(least) <= error * np.abs(sampled).max() else 0.0 - least
+    return Monotonicity(modulus, bool(margin > error and unrefuted), model.quadratic, weights / weights.max(), weak)
 
 
 def free_jacobian(model: Model, actions: np.ndarray, couplings: Couplings | None = None) -> np.ndarray:
@@ -89,7 +97,8 @@ def search_plan(model: Model) -> tuple[np.ndarray, int]:
         return np.vstack([home, region.scatter(int(np.clip(1000 // size**2, 2, 64)))[0]]), 0
     count = int(np.clip(SEARCH_ENTRIES // size**2, 2 if size > MOST_WEIGHED else 8, 256))
     close = region.around(home, np.geomspace(0.1, 10, count // 4))[0]
-    return np.vstack([home, corners(region), region.scatter(count)[0], close]), 6 if size <= 20 else 0
+    rounds = CLOSER_LOOKS if size <= MOST_LOOKED_AT_CLOSER else 0
+    return np.vstack([home, corners(region), region.scatter(count)[0], close]), rounds
 
 
 def corners(region: Region) -> np.ndarray:
@@ -113,11 +122,11 @@ def highest(
 
 
 def _monotone_between(model: Model, couplings: Couplings | None, weights: np.ndarray, profiles: np.ndarray) -> bool:
-    """The definition itself, on all pairs of `profiles`. Unlike second derivatives, it sees a kink that bends down."""
+    """The definition itself, on all pairs of `profiles`. Unlike second derivatives, it sees a concave kink."""
     fields = weights * model.field(profiles, couplings)
     products = (fields[:, None] - fields) * (profiles[:, None] - profiles)
-    blur = 100 * model.tolerance * np.abs(fields * model.region.units).sum(axis=1)
-    return not (products.sum(axis=2) < -(blur + blur[:, None])).any()
+    errors = 100 * model.tolerance * np.abs(fields * model.region.units).sum(axis=1)
+    return not (products.sum(axis=2) < -(errors + errors[:, None])).any()
 
 
 def _least_eigenvalues(matrices: np.ndarray) -> np.ndarray:
@@ -146,10 +155,8 @@ def _rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
 
     The first guess evens out each pair's effects on one another, which is exact for potential games.
     """
-    units, (movers, firsts, owners) = (
-        region.units[0, region.free],
-        np.unique(region.owners[region.free], return_index=True, return_inverse=True),
-    )
+    units = region.units[0, region.free]
+    movers, firsts, owners = np.unique(region.owners[region.free], return_index=True, return_inverse=True)
     squares = (finite(jacobians * units * units[:, None]) ** 2).mean(axis=0)
     blocks = np.add.reduceat(np.add.reduceat(squares, firsts, axis=0), firsts, axis=1)
     own = np.sqrt(np.where(np.diag(blocks) > 0, np.diag(blocks), 1.0))
@@ -170,13 +177,12 @@ def _rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
 def _ascend(jacobians: np.ndarray, weights: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Shift weight towards the players who add to the worst eigenvalue, until it is positive."""
     best, kept = -np.inf, weights
-    # Only the worst few are followed, which is where the verdict is decided.
-    jacobians = jacobians[np.argsort(_margins(jacobians, weights[owners]))[:16]]
+    jacobians = jacobians[np.argsort(_margins(jacobians, weights[owners]))[:ASCENT_JACOBIANS]]
     for step in range(ASCENT_STEPS):
         margins = _margins(jacobians, weights[owners])
         if margins.min() > best:
             best, kept = margins.min(), weights
-        if best > 1e-3:
+        if best > CLEAR_MARGIN:
             break
         matrix = _unit_diagonal(weights[owners, None] * jacobians[margins.argmin()][None])[0]
         vector = np.linalg.eigh(symmetric(matrix)).eigenvectors[:, 0]

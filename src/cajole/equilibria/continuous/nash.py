@@ -169,7 +169,8 @@ def reached_from(model: Model, starts: np.ndarray) -> Model:
     """The model with its scale near where honest learners go from `starts`, by point, if that is somewhere else."""
     scale, problem = model.scale, model.inequality()
     starts, ends = (each.copy() for each in np.broadcast_arrays(starts, scale.actions))
-    if not (model.steady and (rows := np.flatnonzero((starts != ends).any(axis=1))).size):
+    rows = np.flatnonzero((starts != ends).any(axis=1))
+    if not (model.steady and rows.size):
         return model
     found = problem.solve(follow_flow(model, problem, starts[rows], rows), rows, persistent=False).actions
     moved = (np.abs(found - ends[rows]) > SAME * at_rows(scale.lengths, rows)).any(axis=1)

@@ -25,6 +25,8 @@ FIRST_DAMPING, MOST_DAMPING = 0.02, 1e12
 """The damping after a first failed step, and that at which steps are too short to matter."""
 IDLE_STEPS = 7
 """The quick method gives up after so many steps in a row that hardly lower the residual, as on a plateau."""
+PROGRESS = 0.9
+"""A step counts as progress if it leaves less than this share of the error."""
 LONGEST_STEP = 1e3
 """In units, the step of a row that has a slope and no curvature. A longer move runs along a flat valley."""
 
@@ -116,7 +118,7 @@ class Newton:
         sizes = np.minimum(np.maximum(np.abs(now.actions), 1e-3 * units), units)
         helped = (residuals < 0.8 * least) & (gaps > problem.polish * sizes).any(axis=1)
         solved = (np.minimum(least, residuals) <= problem.tolerance) & ~helped
-        now.idle_steps = np.where(residuals < 0.9 * least, 0, now.idle_steps + 1)
+        now.idle_steps = np.where(residuals < PROGRESS * least, 0, now.idle_steps + 1)
         lost = (now.damping >= MOST_DAMPING) | (now.idle_steps > self.most_idle_steps) | ~np.isfinite(residuals)
         if np.isfinite(problem.reach):
             lost |= (np.abs(now.actions - now.starts) > problem.reach * units).any(axis=1)
@@ -148,7 +150,7 @@ class Newton:
         damping = now.damping[:, None]
         before, after, unforeseen = (_lengths(each) for each in (error, new_error, new_error + damping * move))
         allowed = np.maximum(now.allowed_error, before)
-        taken = ((after < 0.9 * allowed) | (unforeseen < 0.5 * before) | forced) & usable & np.isfinite(after)
+        taken = ((after < PROGRESS * allowed) | (unforeseen < 0.5 * before) | forced) & usable & np.isfinite(after)
 
         now.actions[taken], now.field[taken], now.normals[taken] = actions[taken], field[taken], normals[taken]
         now.kink_distances[taken] = distances[taken]

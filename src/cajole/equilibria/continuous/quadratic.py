@@ -11,6 +11,8 @@ from cajole.equilibria.continuous.stability import MOST_EIGENVALUES, decay_rates
 
 MOST_ENUMERATED = 12
 """The most coordinates for which every face of the box is tried. Twelve have half a million."""
+MOST_POINTS_ENUMERATED = 64
+"""The faces are tried a point at a time, which in a larger family takes longer than one search of all its points."""
 ROUNDING = 1e-9
 """What counts as zero, among numbers that are scaled to about 1."""
 
@@ -45,7 +47,7 @@ def can_enumerate(model: Model) -> bool:
         model.quadratic
         and model.region.all_boxed
         and model.points * 3**size <= 3**MOST_ENUMERATED
-        and model.points <= 64
+        and model.points <= MOST_POINTS_ENUMERATED
     )
 
 
@@ -67,14 +69,14 @@ def stationary_profiles(model: Model) -> tuple[np.ndarray, bool]:
     found, whole = [np.zeros((0, size))], True
     for count in range(size + 1):
         all_bound = np.array(list(combinations(range(size), count)), int)
-        sides = np.arange(2**count) >> np.arange(count)[:, None] & 1
+        # A column for each corner, whose binary digits say which coordinates are at their upper bounds.
+        sides = (np.arange(2**count) >> np.arange(count)[:, None]) & 1
         for part in batches(len(all_bound), size * 2**count):
             bound, each = all_bound[part], np.arange(len(all_bound[part]))[:, None]
             systems = np.repeat(matrix[None], len(bound), axis=0)
             systems[each, bound] = np.eye(size)[bound]
-            regular = (
-                np.abs(np.linalg.det(systems / np.abs(systems).max(axis=2, keepdims=True).clip(1e-300))) > ROUNDING
-            )
+            row_sizes = np.abs(systems).max(axis=2, keepdims=True).clip(1e-300)
+            regular = np.abs(np.linalg.det(systems / row_sizes)) > ROUNDING
             whole &= bool(regular.all())
             systems[~regular] = np.eye(size)
             targets = np.tile(-offset[:, None], (len(bound), 1, 2**count))

@@ -18,8 +18,10 @@ FARTHEST = 1e12
 """How many lengths the search goes where there is no bound."""
 OPERATIONS = 2e7
 """What the search may spend on one profile, about a tenth of a second. It decides how dense the samples are."""
-MOST_RUNGS, FEWEST_RUNGS = 36, 2
+MOST_SAMPLES, FEWEST_SAMPLES = 36, 2
 """Samples to each side of an action, between a hundredth of a length and a hundred. The most are 30% apart."""
+ENOUGH_FOR_WHOLE_SET = 4
+"""With fewer of those, none can be spared for the rest of the set."""
 VALLEYS = 3
 """How many valleys along each coordinate are followed to their bottoms, the deepest first."""
 ZOOMS, ZOOM_POINTS = 6, 8
@@ -27,6 +29,9 @@ ZOOMS, ZOOM_POINTS = 6, 8
 MOST_POLISHED = 40
 """In a game of up to this many coordinates, joint moves of a player's coordinates are refined by Newton's method."""
 JOINT_MOVES, POLISHED_MOVES = 96, 8
+"""The most joint moves that are sampled for a player, and how many of them are refined."""
+FLAT_STEPS = np.array([0.02, -0.02, 0.3, -0.3, 2, -2])
+"""The moves, in lengths, that are tried in the direction in which her cost curves least."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +109,7 @@ class _Best(NamedTuple):
     merits: np.ndarray
 
 
-class _Judge:
+class _Tolerance:
     """Says how much of a move's gain is beyond any error in the profile or in the arithmetic."""
 
     def __init__(self, model: Model, actions: np.ndarray) -> None:
@@ -112,26 +117,26 @@ class _Judge:
         # Far from an equilibrium, slopes can overstate a stake many times, so it must also be seen in the costs.
         nearby = model.costs(model.region.around(actions, np.ones(4)))
         seen = finite(np.abs(nearby - self.levels[:, None])).max(axis=1)
-        self.tolerances = (LEAST_GAIN if model.exact else 5 * DIFFERENCE) * np.minimum(model.scale.stakes, 10 * seen)
+        self.least_gains = (LEAST_GAIN if model.exact else 5 * DIFFERENCE) * np.minimum(model.scale.stakes, 10 * seen)
 
     def merits(self, rows: Rows, players: np.ndarray, costs: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """For `costs` and `distances` in lengths, by point, entry of `players` and move."""
         # Any defined cost is better than an undefined one.
         levels = finite(self.levels[rows], np.finfo(float).max / 4)[:, players, None]
-        allowed = self.tolerances[rows][:, players, None] * np.maximum(distances, 1) + COST_ROUNDING * np.abs(levels)
+        allowed = self.least_gains[rows][:, players, None] * np.maximum(distances, 1) + COST_ROUNDING * np.abs(levels)
         return np.nan_to_num(levels - costs - allowed, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
 
 
 def _search(model: Model, actions: np.ndarray, refute_only: bool) -> tuple[np.ndarray, np.ndarray]:
-    judge, owners = _Judge(model, actions), model.owners
-    best, notable = _along_coordinates(model, actions, judge, refute_only)
+    tolerance, owners = _Tolerance(model, actions), model.owners
+    best, notable = _along_coordinates(model, actions, tolerance, refute_only)
     movers = np.flatnonzero(np.bincount(owners, model.region.free) > 1)
     rows = np.flatnonzero((best.merits <= 0).all(axis=1)) if refute_only else np.arange(len(actions))
     if movers.size and rows.size:
         local = model.take(rows)
         moves, costs = _joint_moves(local, actions[rows], movers, notable[rows])
         distances = local.region.by_player(np.abs(moves - actions[rows, None]) / local.region.units[:, None])
-        merits = judge.merits(rows, movers, costs, distances[..., movers].swapaxes(1, 2))
+        merits = tolerance.merits(rows, movers, costs, distances[..., movers].swapaxes(1, 2))
         for place, player in enumerate(movers):
             better = np.flatnonzero(merits[:, place].max(axis=1) > best.merits[rows, player])
             chosen, own = merits[better, place].argmax(axis=1), model.game.slices[player]
@@ -139,20 +144,22 @@ def _search(model: Model, actions: np.ndarray, refute_only: bool) -> tuple[np.nd
             best.costs[rows[better], player] = costs[better, place, chosen]
             best.merits[rows[better], player] = merits[better, place, chosen]
     tempted = best.merits > 0
-    gains = np.where(np.isfinite(judge.levels), np.where(tempted, judge.levels - best.costs, 0.0), np.nan)
+    gains = np.where(np.isfinite(tolerance.levels), np.where(tempted, tolerance.levels - best.costs, 0.0), np.nan)
     return np.where(tempted[:, owners], best.actions, actions), gains
 
 
-def _along_coordinates(model: Model, actions: np.ndarray, judge: _Judge, refute_only: bool) -> tuple[_Best, np.ndarray]:
+def _along_coordinates(
+    model: Model, actions: np.ndarray, tolerance: _Tolerance, refute_only: bool
+) -> tuple[_Best, np.ndarray]:
     """Each player's best move of a single coordinate; and each coordinate's breakpoints and other valleys."""
     region, owners, size = model.region, model.owners, actions.shape[1]
-    rungs = int(np.clip(OPERATIONS / (6 * size * model.effort), FEWEST_RUNGS, MOST_RUNGS))
+    count = int(np.clip(OPERATIONS / (6 * size * model.effort), FEWEST_SAMPLES, MOST_SAMPLES))
     breakpoints, jumps = _breakpoints_by_coordinate(model, actions)
-    values = _samples(model, actions, breakpoints, rungs)
+    values = _samples(model, actions, breakpoints, count)
     costs = model.costs_along(actions, values)
 
     def merits_of(values: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        return judge.merits(ALL, owners, costs, np.abs(values - actions[..., None]) / region.units[..., None])
+        return tolerance.merits(ALL, owners, costs, np.abs(values - actions[..., None]) / region.units[..., None])
 
     # Where the formulas are known, breakpoints and Newton's method place a better reply more cheaply than zooming.
     refuted = np.asarray((merits_of(values, costs) > 0).any(axis=(1, 2))) & (refute_only and model.exact)
@@ -164,7 +171,7 @@ def _along_coordinates(model: Model, actions: np.ndarray, judge: _Judge, refute_
     chosen = finite(np.fmax.reduce(limits, axis=2, initial=np.nan), chosen)
 
     top = region.by_player(merits)
-    leaders = region.by_player((merits == top[:, owners]) * np.arange(size))
+    leaders = region.by_player(np.where(merits == top[:, owners], np.arange(size), 0))
     replies = region.project(np.where(leaders[:, owners] == np.arange(size), chosen, actions))
     notable = np.concatenate([breakpoints, values[..., -VALLEYS:]], axis=2)
     return _Best(replies, np.take_along_axis(costs, leaders, axis=1), top), notable
@@ -183,23 +190,25 @@ def _breakpoints_by_coordinate(model: Model, actions: np.ndarray) -> tuple[np.nd
     return table[0], table[1]
 
 
-def _samples(model: Model, actions: np.ndarray, breakpoints: np.ndarray, rungs: int) -> np.ndarray:
+def _samples(model: Model, actions: np.ndarray, breakpoints: np.ndarray, count: int) -> np.ndarray:
     """Values for each coordinate, rising along the last axis, with NaN in place of those that repeat."""
     region = model.region
     here, units = actions[..., None], np.broadcast_to(region.units, actions.shape)[..., None]
     lower = np.maximum(region.lower[..., None], here - FARTHEST * units)
     upper = np.minimum(region.upper[..., None], here + FARTHEST * units)
-    # Rungs close in show a slope, and the others a second valley at any distance. An action may also be far smaller
-    # than the present one, so a second ladder climbs from the value nearest zero.
-    close, far = 10.0 ** -np.arange(3, 3 + min(rungs // 2, 4)), np.linspace(0, 1, rungs // 2 + 1)[1:]
-    ladder = units * np.concatenate([close, np.geomspace(0.01, 100, rungs + 1)[: rungs if rungs < 4 else None]])
+    # Samples close in show a slope, and the others a second valley at any distance.
+    close, middle = 10.0 ** -np.arange(3, 3 + min(count // 2, 4)), np.geomspace(0.01, 100, count + 1)
+    covers_set = count >= ENOUGH_FOR_WHOLE_SET
+    offsets = units * np.concatenate([close, middle if covers_set else middle[:-1]])
     origin = np.clip(0.0, lower, upper)
-    parts = [here, lower, upper, origin, here + ladder, here - ladder]
+    parts = [here, lower, upper, origin, here + offsets, here - offsets]
     parts += [breakpoints + side * BESIDE * units for side in (-1, 0, 1)]
-    if rungs >= 4:
-        parts.append(lower + (upper - lower) * np.linspace(0, 1, rungs))
+    if covers_set:
+        far = np.linspace(0, 1, count // 2 + 1)[1:]
+        parts.append(lower + (upper - lower) * np.linspace(0, 1, count))
         for end in (lower, upper):
             parts.append(here + np.sign(end - here) * 100 * units * (np.abs(end - here) / (100 * units)) ** far)
+        # A better action may also be far smaller than the present one.
         parts.append(origin + (here - origin) * 1e-9**far)
     values = np.sort(np.clip(np.concatenate(parts, axis=2), lower, upper), axis=2)
     values[..., 1:][values[..., 1:] == values[..., :-1]] = np.nan
@@ -258,10 +267,7 @@ def _joint_moves(
     stays = random.random((2 * count, size)) < random.uniform(0, 0.7, (2 * count, 1))
     mixed = np.where(stays, here, np.take_along_axis(options, draws, axis=2).swapaxes(1, 2))
     scattered = np.broadcast_to(region.scatter(count), (len(actions), count, size))
-    along = (
-        here
-        + _flattest_directions(model, actions, movers)[:, None] * np.array([0.02, -0.02, 0.3, -0.3, 2, -2])[:, None]
-    )
+    along = here + _flattest_directions(model, actions, movers)[:, None] * FLAT_STEPS[:, None]
     kinds = [mixed, scattered, region.around(actions, np.geomspace(1, 10, count)), along]
     moves = region.project(np.concatenate(kinds, axis=1))
     costs = _costs_of_moves(model, actions, movers, moves)
@@ -270,20 +276,26 @@ def _joint_moves(
     deepest = np.argsort(finite(costs, np.inf), axis=2)[..., : POLISHED_MOVES // 2]
     varied = np.linspace(0, 4 * count - 1, POLISHED_MOVES // 2).astype(int)
     chosen = np.concatenate([deepest, np.broadcast_to(varied, deepest.shape)], axis=2)
+    polished = _polished_moves(model, actions, movers, moves, chosen)
+    polished_costs = _costs_of_moves(model, actions, movers, polished)
+    return np.concatenate([moves, polished], axis=1), np.concatenate([costs, polished_costs], axis=2)
+
+
+def _polished_moves(
+    model: Model, actions: np.ndarray, movers: np.ndarray, moves: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
+    """The `moves` at the places `chosen` for each point and mover, after some steps of Newton's method by her alone."""
     rows, players, slots = (index.ravel() for index in np.indices(chosen.shape))
     mine = model.owners == movers[players, None]
     starts = np.where(mine, moves[rows, chosen[rows, players, slots]], actions[rows])
     local = model.take(rows)
     problem = local.inequality().within(local.region.holding(starts, ~mine | on_jumps(local, starts)))
-    ends, _ = replace(problem, tolerance=max(problem.tolerance, 1e-9), polish=1.0, iterations=15).approach(
-        starts, np.arange(len(rows))
-    )
-    polished = np.repeat(here, POLISHED_MOVES, axis=1)
+    rough = replace(problem, tolerance=max(problem.tolerance, LEAST_GAIN), polish=1.0, iterations=15)
+    ends, _ = rough.approach(starts, np.arange(len(rows)))
+    polished = np.repeat(actions[:, None], POLISHED_MOVES, axis=1)
     each, coordinates = np.nonzero(mine)
     polished[rows[each], slots[each], coordinates] = ends[each, coordinates]
-    return np.concatenate([moves, polished], 1), np.concatenate(
-        [costs, _costs_of_moves(model, actions, movers, polished)], 2
-    )
+    return polished
 
 
 def _costs_of_moves(model: Model, actions: np.ndarray, movers: np.ndarray, moves: np.ndarray) -> np.ndarray:

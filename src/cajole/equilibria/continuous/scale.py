@@ -24,7 +24,10 @@ BALANCING_ROUNDS = 12
 AGREEMENT = 0.95
 """A probe is still on a peak while it shows this share of the curvature at the top."""
 BESIDE = 1e-5
+"""How far from the profile, in lengths, the curvature at a peak is taken: well clear of the ramp over any kink."""
 MOST_PASSES, MOST_HALVINGS = 6, 16
+SETTLED = 0.2
+"""Lengths are final once they are within this share of those over which the shape was measured."""
 REPEATS = 16
 """How often a random cost is worked out, to average it."""
 
@@ -46,18 +49,21 @@ def _measure(model: Model, actions: np.ndarray) -> Scale:
         return _across_sets(model, actions, by_box, levels)
     probed = np.where(sizes > 0, sizes, by_box)
     slopes, curvatures = _shape(model, actions, probed)
-    if not model.quadratic and (shorter := _within_peak(model, actions, probed, curvatures)) is not probed:
-        probed, sizes = shorter, np.minimum(sizes, shorter)
-        slopes, curvatures = _shape(model, actions, probed)
-    if not model.quadratic and (unseen := (curvatures == 0) & (probed < by_box)).any():
+    if not model.quadratic:
+        shorter = _within_peak(model, actions, probed, curvatures)
+        if shorter is not None:
+            probed, sizes = shorter, np.minimum(sizes, shorter)
+            slopes, curvatures = _shape(model, actions, probed)
         # An action that happens to be tiny is too short a probe to show a curvature.
-        curvatures = np.where(unseen, _shape(model, actions, by_box)[1], curvatures)
+        unseen = (curvatures == 0) & (probed < by_box)
+        if unseen.any():
+            curvatures = np.where(unseen, _shape(model, actions, by_box)[1], curvatures)
     effects = np.abs(finite(model.with_units(np.where(region.free, probed, 1.0)).gradients(actions)))
     effects[:, model.owners, np.arange(len(model.owners))] = 0.0
 
     for done in range(MOST_PASSES):
         lengths, stakes = _balance(model, effects, slopes, curvatures, sizes, longest, by_box)
-        if model.quadratic or (np.abs(lengths - probed) <= 0.2 * lengths).all():
+        if model.quadratic or (np.abs(lengths - probed) <= SETTLED * lengths).all():
             break
         # The shape depends on the probe. Going half the way keeps a cost that is flat at its bottom from seesawing.
         probed = np.sqrt(lengths * probed) if done else lengths
@@ -66,10 +72,10 @@ def _measure(model: Model, actions: np.ndarray) -> Scale:
     return Scale(actions, lengths, slopes, curvatures, stakes, levels)
 
 
-def _within_peak(model: Model, actions: np.ndarray, lengths: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+def _within_peak(model: Model, actions: np.ndarray, lengths: np.ndarray, curvatures: np.ndarray) -> np.ndarray | None:
     """`lengths`, halved until a probe stays on the peak of a payoff. A price may be far larger than its margin.
 
-    `curvatures` are those measured at `lengths`. The same array comes back if nothing needs to change.
+    `curvatures` are those measured at `lengths`. None if nothing needs to change.
     """
     region = model.region
     local = model.with_units(np.where(region.free, lengths, 1.0))
@@ -84,7 +90,7 @@ def _within_peak(model: Model, actions: np.ndarray, lengths: np.ndarray, curvatu
         tried = np.where(falling, tried / 2, np.nan)
         agrees = _shape(model, actions, tried)[1] >= AGREEMENT * at_peak
         found, falling = np.where(falling & agrees, tried, found), falling & ~agrees
-    return lengths if np.isnan(found).all() else -region.largest_by_set(-finite(found, lengths))
+    return None if np.isnan(found).all() else -region.largest_by_set(-finite(found, lengths))
 
 
 def _across_sets(model: Model, actions: np.ndarray, lengths: np.ndarray, levels: np.ndarray) -> Scale:
@@ -92,10 +98,8 @@ def _across_sets(model: Model, actions: np.ndarray, lengths: np.ndarray, levels:
     values = np.repeat(actions[..., None] + lengths[..., None] * np.array([-0.9, 0, 0.9]), REPEATS, axis=2)
     first, middle, last = np.moveaxis(model.costs_along(actions, values).reshape(*actions.shape, 3, -1).mean(3), 2, 0)
     reach = np.where(model.region.free, 0.9 * lengths, 1.0)
-    slopes, curvatures = (
-        finite(np.abs(last - first) / (2 * reach)),
-        finite(np.abs(first - 2 * middle + last) / reach**2),
-    )
+    slopes = finite(np.abs(last - first) / (2 * reach))
+    curvatures = finite(np.abs(first - 2 * middle + last) / reach**2)
     stakes = model.region.by_player(slopes * reach + curvatures * reach**2 / 2)
     return Scale(actions, np.where(model.region.free, lengths, 1.0), slopes, curvatures, stakes, levels)
 
@@ -170,6 +174,6 @@ def _shape(model: Model, actions: np.ndarray, lengths: np.ndarray) -> tuple[np.n
         sizes = np.where(np.abs(changes) <= rounding, 0.0, np.abs(changes))
         return np.fmin(sizes[..., 0], sizes[..., 1])
 
-    return finite(gentler(4 * middle - 3 * first - last) / probes), finite(
-        gentler(first - 2 * middle + last) * 4 / probes**2
-    )
+    slopes = gentler(4 * middle - 3 * first - last) / probes
+    curvatures = gentler(first - 2 * middle + last) * 4 / probes**2
+    return finite(slopes), finite(curvatures)

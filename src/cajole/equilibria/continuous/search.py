@@ -23,7 +23,10 @@ REPLY_ROUNDS = 10
 """How often best replies are followed from a candidate that failed."""
 FOLLOWED = 6
 """How many failed candidates of each point are followed in a round: those that are nearest to an equilibrium."""
-MOST_CANDIDATES, TEAM_CANDIDATES = 512, 2
+MOST_CANDIDATES = 512
+"""The most stationary profiles of a quadratic game that are checked."""
+TEAM_CANDIDATES = 2
+"""Where all share one cost, only so many of each batch of candidates are checked: the cheapest."""
 POLISHING_MOVE = 0.01
 """A solve that moves a candidate by more lengths than this has left it for another, and is undone."""
 SAME = 1e-3
@@ -54,9 +57,8 @@ class Found:
     def nothing(cls, model: Model) -> Self:
         """No profile at all."""
         actions, by_player = np.zeros((0, len(model.owners))), np.zeros((0, len(model.game.players)))
-        return cls(
-            np.zeros(0, int), actions, np.zeros(0), Scale(actions, actions, actions, actions, by_player, by_player)
-        )
+        scale = Scale(actions, actions, actions, actions, by_player, by_player)
+        return cls(np.zeros(0, int), actions, np.zeros(0), scale)
 
     def take(self, places: np.ndarray) -> Self:
         """Some of the profiles."""
@@ -113,32 +115,32 @@ def search(model: Model, seeds: np.ndarray | None = None, *, team: bool = False)
     centre = np.broadcast_to(model.region.centre, (len(points), size))
     if not model.steady:
         return Findings(near(model, centre), Found.nothing(model), points[:0], np.zeros(len(points), bool))
-    trail = _Trail(model, team)
-    trail.examine(points, _roots(model, model.inequality(), centre))
+    checked = _Candidates(model, team)
+    checked.examine(points, _roots(model, model.inequality(), centre))
     if seeds is not None and len(seeds):
-        trail.examine(np.zeros(len(seeds), int), seeds)
-    if (lacking := np.setdiff1d(points, trail.equilibria.rows)).size:
+        checked.examine(np.zeros(len(seeds), int), seeds)
+    if (lacking := np.setdiff1d(points, checked.equilibria.rows)).size:
         rows, starts, units = starts_at_many_scales(model, lacking)
         local = model.take(rows).with_units(units)
-        trail.examine(rows, _roots(local, local.inequality(), starts))
-    trail.follow_replies()
+        checked.examine(rows, _roots(local, local.inequality(), starts))
+    checked.follow_replies()
 
-    scaled = model.with_scale(trail.best().scale)
-    complete = is_monotone(scaled) & np.isin(points, trail.equilibria.rows)
+    scaled = model.with_scale(checked.best().scale)
+    complete = is_monotone(scaled) & np.isin(points, checked.equilibria.rows)
     if not complete.all() and can_enumerate(scaled):
         for row in np.flatnonzero(~complete):
             profiles, whole = stationary_profiles(scaled.take(slice(row, row + 1)))
-            misses = len(trail.misses.rows)
-            trail.examine(np.full(len(profiles), row)[:MOST_CANDIDATES], profiles[:MOST_CANDIDATES])
+            misses = len(checked.misses.rows)
+            checked.examine(np.full(len(profiles), row)[:MOST_CANDIDATES], profiles[:MOST_CANDIDATES])
             # Under convex costs every one of them is Nash, so a miss would show that rounding has spoilt the proof.
-            sound = len(trail.misses.rows) == misses or not is_convex(scaled.take(slice(row, row + 1)))[0]
+            sound = len(checked.misses.rows) == misses or not is_convex(scaled.take(slice(row, row + 1)))[0]
             complete[row] = whole and sound and len(profiles) <= MOST_CANDIDATES
     if (unproved := np.flatnonzero(~complete)).size:
-        trail.examine(*_further_candidates(scaled, unproved, np.isin(points, trail.equilibria.rows)))
-        trail.follow_replies(anyway=True)
+        checked.examine(*_further_candidates(scaled, unproved, np.isin(points, checked.equilibria.rows)))
+        checked.follow_replies(anyway=True)
 
-    equilibria, verdicts = _listed(model, trail.equilibria)
-    everything = equilibria.joined(trail.misses)
+    equilibria, verdicts = _listed(model, checked.equilibria)
+    everything = equilibria.joined(checked.misses)
     first = everything.take(_least(everything.rows, everything.regrets, 1))
     return Findings(model.with_scale(first.scale), equilibria, verdicts, complete)
 
@@ -160,19 +162,17 @@ def polished(model: Model, actions: np.ndarray, held: np.ndarray, reach: float =
     rows, region = np.arange(len(actions)), model.region.holding(actions, held)
     roots, _ = replace(model.inequality().within(region), reach=reach).approach(actions, rows)
     kinks = model.inequality().kinks
-    if (
-        kinks
-        and kinks.distances
-        and (on := np.flatnonzero((np.abs(kinks.distances(roots, rows)) <= 1).any(axis=1))).size
-    ):
-        # A root on a ramp is off its kink in proportion to the ramp's width, so two widths extrapolate to the kink.
-        wider, _ = kinks.rounded(2 * kinks.width).within(region).approach(roots[on], on)
-        roots[on] = region.project(2 * roots[on] - wider, on)
+    if kinks and kinks.distances:
+        on_ramp = np.flatnonzero((np.abs(kinks.distances(roots, rows)) <= 1).any(axis=1))
+        if on_ramp.size:
+            # A root on a ramp is off its kink in proportion to the ramp's width, so two widths extrapolate to the kink.
+            wider, _ = kinks.rounded(2 * kinks.width).within(region).approach(roots[on_ramp], on_ramp)
+            roots[on_ramp] = region.project(2 * roots[on_ramp] - wider, on_ramp)
     close = (np.abs(roots - actions) <= reach * region.units).all(axis=1)
     return np.where(close[:, None], roots, actions)
 
 
-class _Trail:
+class _Candidates:
     """The candidates that have been checked, each once."""
 
     def __init__(self, model: Model, team: bool) -> None:
@@ -232,11 +232,12 @@ class _Trail:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The next candidates: some players move to their replies, and the slopes then settle the rest."""
         # Players who all move at once can swap places for ever, and one at a time is slow among many.
-        order, tempted = np.argsort(np.argsort(-regrets, axis=1), axis=1), (regrets > 0).sum(axis=1, keepdims=True)
+        # So the most tempted moves alone, or the next does, or the more tempted half, or all who are tempted.
+        order = np.argsort(np.argsort(-regrets, axis=1), axis=1)
+        tempted = (regrets > 0).sum(axis=1, keepdims=True)
         movers = np.stack([order == 0, order == 1, 2 * order < tempted, order < tempted], axis=1)
-        starts = np.where(movers[..., self.model.owners], replies[:, None], actions[:, None]).reshape(
-            -1, actions.shape[1]
-        )
+        starts = np.where(movers[..., self.model.owners], replies[:, None], actions[:, None])
+        starts = starts.reshape(-1, actions.shape[1])
         rows = np.repeat(rows, movers.shape[1])
         distinct = list({key: place for place, key in enumerate(_keys(rows, starts))}.values())
         rows, starts = rows[distinct], starts[distinct]
@@ -267,13 +268,14 @@ def _roots(model: Model, problem: Inequality, starts: np.ndarray) -> np.ndarray:
     """Where Newton's method comes to from each start, be it a root or not."""
     rows = np.arange(len(starts))
     roots, residuals = problem.approach(starts, rows)
-    if (model.quadratic or (model.exact and not model.region.all_boxed)) and (
-        failed := rows[~(residuals <= problem.tolerance)]
-    ).size:
+    unsolved = ~(residuals <= problem.tolerance)
+    worth_persisting = model.quadratic or (model.exact and not model.region.all_boxed)
+    if worth_persisting and unsolved.any():
+        failed = rows[unsolved]
         roots[failed] = finite(problem.solve(roots[failed], failed).actions, roots[failed])
     # Towards a flat bottom at zero the method only creeps, and a tiny action would pass for the game's scale.
     tiny = (np.abs(roots) < 1e-4 * problem.region.units) & (roots != 0)
-    if (creeping := np.flatnonzero(tiny.any(axis=1) & ~(residuals <= problem.tolerance))).size:
+    if (creeping := np.flatnonzero(tiny.any(axis=1) & unsolved)).size:
         zeroed = problem.region.project(np.where(tiny, 0.0, roots)[creeping], creeping)
         level = (problem.field(zeroed, creeping) * tiny[creeping] == 0).all(axis=1)
         roots[creeping[level]] = zeroed[level]
@@ -295,7 +297,8 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
         local = _near_again(local, actions)
         verdicts[flat] = _verdicts(local.take(flat), actions[flat])
     # Rounding must not decide between equilibria that mirror each other.
-    firsts = np.unique(found.rows, return_index=True)[1][np.unique(found.rows, return_inverse=True)[1]]
+    _, first_of_point, points = np.unique(found.rows, return_index=True, return_inverse=True)
+    firsts = first_of_point[points]
     totals, stakes = local.costs(actions).sum(axis=1), local.scale.stakes.sum(axis=1)[firsts]
     worse = np.round(1e6 * (totals - totals[firsts]) / np.where(stakes > 0, stakes, 1.0))
     smaller = -np.round((actions - actions[firsts]) / (SAME * local.region.units[firsts]))

@@ -19,6 +19,10 @@ DENSE_OPERATIONS = 1e7
 STABILITY_RAMP = 1e-4
 """Kinks are rounded over so many units here, so that rates along a kink are not lost beside the rate across it."""
 FLOW_STEPS = 40
+LEAST_RATE = 1e-8
+"""With exact derivatives, a rate below this share of the fastest is zero. Rounding moves a double eigenvalue so far."""
+LEAST_PRESSURE = 1e-7
+"""A limit binds only if the field would push an action more than so many units past it."""
 FLAT = 1e-11
 """A direction is flat if its curvature is less than this share of a coordinate's own."""
 
@@ -47,22 +51,25 @@ def stability_of(model: Model, problem: Inequality, actions: np.ndarray, rows: R
     """
     rows = np.arange(len(actions)) if isinstance(rows, slice) else rows
     rounded = problem.kinks.rounded(STABILITY_RAMP) if problem.kinks else problem
-    negligible = 1e-8 if model.exact else 10 * model.tolerance**0.7
+    negligible = LEAST_RATE if model.exact else model.curvature_error
     verdicts = np.zeros(len(rows), int)
     for part in batches(len(rows), actions.shape[1] * min(actions.shape[1], MOST_EIGENVALUES)):
         local, here = problem.region.take(rows[part]), actions[part]
         jacobians = as_matrices(rounded.jacobian(here, rows[part]))
-        stiffness = np.fmax(at_rows(model.stiffness, rows[part]), np.abs(jacobians.diagonal()))
+        usual = at_rows(model.stiffness, rows[part])
+        stiffness = np.fmax(usual, np.abs(jacobians.diagonal()))
         steps = 1 / local.largest_by_set(stiffness)
         # Whether a bound binds is judged on the game's scale, since the curvature may be infinite on the bound.
-        field = problem.field(here, rows[part]) * np.where(
-            local.boxed, stiffness / at_rows(model.stiffness, rows[part]), 1
-        )
+        field = problem.field(here, rows[part]) * np.where(local.boxed, stiffness / usual, 1)
         rates = decay_rates(flow_matrices(jacobians, steps, local, here, field))
-        blur = negligible * np.maximum(np.abs(rates).max(axis=1, keepdims=True), 1)
-        growing, undamped = rates.real < -blur, np.abs(rates.real) <= blur
-        cases = [growing, undamped & (np.abs(rates) > np.sqrt(blur)), undamped]
-        verdicts[part] = np.select([case.any(axis=1) for case in cases], list(Stability)[:3], Stability.STABLE)
+        error = negligible * np.maximum(np.abs(rates).max(axis=1, keepdims=True), 1)
+        growing, lasting = rates.real < -error, np.abs(rates.real) <= error
+        turning = lasting & (np.abs(rates) > np.sqrt(error))
+        verdicts[part] = np.select(
+            [growing.any(axis=1), turning.any(axis=1), lasting.any(axis=1)],
+            [Stability.UNSTABLE, Stability.UNDAMPED, Stability.NEUTRAL],
+            Stability.STABLE,
+        )
     return verdicts
 
 
@@ -178,7 +185,7 @@ def decay_rates(matrices: Matrices) -> np.ndarray:
 
 def _outside(region: Region, actions: np.ndarray, moves: np.ndarray) -> np.ndarray:
     """Where `moves` against the field lead. A limit that only just binds holds nothing."""
-    return actions - np.where(region.largest_by_set(np.abs(moves) / region.units) > 1e-7, moves, 0.0)
+    return actions - np.where(region.largest_by_set(np.abs(moves) / region.units) > LEAST_PRESSURE, moves, 0.0)
 
 
 def _extreme_eigenvalues(matrix: Matrices) -> list[complex]:

@@ -59,7 +59,8 @@ class TracedModel(Model):
         return self._trace.quantities(actions, at_rows(self.values, rows, actions.ndim))
 
     def own_costs(self, profiles: np.ndarray, players: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        costs, (firsts, groups) = np.empty(len(players)), self._trace.groups
+        firsts, groups = self._trace.groups
+        costs = np.empty(len(players))
         chosen = np.searchsorted(firsts, players, side="right") - 1
         for group in np.unique(chosen):
             mine = np.flatnonzero(chosen == group)
@@ -92,7 +93,7 @@ class TracedModel(Model):
             )
             return replace(problem, tolerance=RAMP_TOLERANCE, kinks=kinks)
         problem = replace(problem, kinks=None)
-        points = max(len(self.values), len(couplings or [0]))
+        points = max(len(self.values), 1 if couplings is None else len(couplings))
         if self.quadratic and points * len(self.owners) * min(len(self.owners), LEAST_COMPACT) <= 8 * BATCH_ENTRIES:
             constant = self.jacobians(self.region.centre, couplings)
             return replace(problem, jacobian=lambda actions, rows: constant.take(rows))
@@ -130,7 +131,8 @@ class _Trace:
 
     def __init__(self, game: ContinuousGame, parameters: Symbolic, owners: np.ndarray) -> None:
         self.parameters, self.owners = parameters, owners
-        (self.profile, objectives, self._quantities), widths = game.traced, symbols("width", game.dimension)
+        self.profile, objectives, self._quantities = game.traced
+        widths = symbols("width", game.dimension)
         objectives = Symbolic(merged(objectives.column), objectives.shape)
         self.objectives = Batched([self.profile, parameters], objectives)
         self.costs, x = (objectives * game.signs).column, self.profile.column

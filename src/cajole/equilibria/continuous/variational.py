@@ -14,6 +14,7 @@ from cajole.equilibria.continuous.region import Region
 
 TOLERANCE = 1e-10
 POLISH = 1e-14
+"""The defaults of an `Inequality`'s `tolerance` and `polish`."""
 MOST_ITERATIONS = 150
 QUICK_ITERATIONS = 30
 """Newton's method needs about ten steps where it works at all, and two more for each kink or bound on its way."""
@@ -131,9 +132,8 @@ class Inequality:
         problem, size = self, starts.shape[1]
         if tactics.active_set:
             # Each of a player's coordinates may take a step to reach a bound, and one to leave it.
-            problem = replace(
-                self, iterations=min(self.iterations, QUICK_ITERATIONS + 2 * np.bincount(self.region.owners).max())
-            )
+            enough = QUICK_ITERATIONS + 2 * np.bincount(self.region.owners).max()
+            problem = replace(self, iterations=min(self.iterations, enough))
         actions, residuals = np.empty(starts.shape), np.empty(len(rows))
         with np.errstate(all="ignore"):
             for batch in batches(len(rows), size * min(size, 64)):
