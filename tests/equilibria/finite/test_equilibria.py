@@ -215,6 +215,19 @@ def test_each_kind_of_dominance():
     assert cajole.undominated_actions(alone, mixed=True) == [[0, 1, 3], [0, 1]]
 
 
+@pytest.mark.parametrize(
+    ("table", "weakly", "dominated"),
+    [
+        ([[6, 0], [0, 6], [2, 2], [1, 1], [3, 3], [-1e9, 7]], False, [2, 3]),
+        ([[6, 0], [0, 6], [3, 3], [3, 2.9], [-1e9, 7]], True, [3]),
+        ([[0, 1e10], [1, 0]], True, []),
+    ],
+)
+def test_an_outlier_neither_hides_nor_invents_dominance_by_a_mixture(table, weakly, dominated):
+    game = FiniteGame([table, np.zeros(np.shape(table))])
+    assert cajole.dominated_actions(game, "Player 1", mixed=True, weakly=weakly) == dominated
+
+
 def test_proposition_1_fails_for_a_game_solvable_by_dominance():
     assert cajole.undominated_actions(DOMINANCE_SOLVABLE) == [[1], [1]]
     assert all(np.dot(row, [1, 0, 2, 0, 1, 5]) <= 0 for _, row in textbook.gain_rows(DOMINANCE_SOLVABLE.payoffs))

@@ -32,6 +32,26 @@ def needs_integers(game: FiniteGame) -> bool:
     return _outliers_drown_the_rest(game)
 
 
+def solved_in_integers(game: FiniteGame, rows: int, columns: int) -> bool:
+    """Whether a linear program of this size over the game's payoffs should be solved in integers, and not in floats.
+
+    Raises:
+        TooLargeError: If floats would give a wrong answer, and integers would take too long.
+    """
+    if _fits_integers(rows, columns) and needs_integers(game):
+        return True
+    if _outliers_drown_the_rest(game):
+        raise TooLargeError(
+            "a few payoffs are over a million times the spread of the others, which is too wide for a game of "
+            "this size. Make them milder: a thousand times is ample for a forbidden profile."
+        )
+    return False
+
+
+def _fits_integers(rows: int, columns: int) -> bool:
+    return rows <= MOST_ROWS_IN_INTEGERS and rows * columns <= MOST_ENTRIES_IN_INTEGERS
+
+
 def _outliers_drown_the_rest(game: FiniteGame) -> bool:
     return bool((game.ordinary_ranges * WIDEST_SPREAD_IN_FLOATS < game.ranges).any())
 
@@ -110,18 +130,14 @@ class CoarseCorrelated:
             The optimum, whose value is net of the price of the regrets.
         """
         objective, prices = self._checked(objective), np.full(len(self._units), price, dtype=float)
+        if not ((prices >= 0).all() and allowance >= 0):
+            raise InputError(f"the price of regret and the allowance must be at least 0, got {price} and {allowance}.")
         rows = self._program.row_count
-        fits_integers = rows <= MOST_ROWS_IN_INTEGERS and rows * objective.size <= MOST_ENTRIES_IN_INTEGERS
-        if not (fits_integers and needs_integers(self.game)):
-            if _outliers_drown_the_rest(self.game):
-                raise TooLargeError(
-                    "a few payoffs are over a million times the spread of the others, which is too wide for a game of "
-                    "this size. Make them milder: a thousand times is ample for a forbidden profile."
-                )
+        if not solved_in_integers(self.game, rows, objective.size):
             try:
                 return self._program.maximize(objective, prices, allowance)
             except SolverError:
-                if not (fits_integers or self._program.is_whole):
+                if not (_fits_integers(rows, objective.size) or self._program.is_whole):
                     raise
         return rational_optimum(self._exact_deviations(), objective, prices, allowance)
 

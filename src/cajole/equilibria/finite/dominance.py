@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from cajole.equilibria.finite.correlated import solved_in_integers
 from cajole.equilibria.finite.deviations import by_action
 from cajole.equilibria.finite.linear import FEASIBILITY, maximize
-from cajole.games.finite import HasTable, as_table
+from cajole.equilibria.finite.polytopes import Basis
+from cajole.games.exact import scaled_to_integers
+from cajole.games.finite import FiniteGame, HasTable, as_table
 
 # Dominance by a mixture is found in floats, so it must clear the solver's tolerance, as a share of the payoffs' range.
 MARGIN = 10 * FEASIBILITY
@@ -23,9 +26,8 @@ def dominated_actions(game: HasTable, player: str, *, weakly: bool = False, mixe
         The positions of those actions, from 0.
     """
     game = as_table(game)
-    index = game.index(player)
-    payoffs = game.payoffs if mixed else game.comparable
-    return np.flatnonzero(_is_dominated(by_action(payoffs[index], index), weakly=weakly, mixed=mixed)).tolist()
+    every_action = [np.arange(count) for count in game.shape]
+    return np.flatnonzero(_is_dominated(game, game.index(player), every_action, weakly=weakly, mixed=mixed)).tolist()
 
 
 def undominated_actions(game: HasTable, *, mixed: bool = False) -> list[list[int]]:
@@ -41,13 +43,12 @@ def undominated_actions(game: HasTable, *, mixed: bool = False) -> list[list[int
         For each player, the positions of her surviving actions, from 0.
     """
     game = as_table(game)
-    payoffs = game.payoffs if mixed else game.comparable
     surviving = [np.arange(count) for count in game.shape]
     removed_any = True
     while removed_any:
         removed_any = False
-        for player, table in enumerate(payoffs):
-            dominated = _is_dominated(by_action(table[np.ix_(*surviving)], player), weakly=False, mixed=mixed)
+        for player in range(len(surviving)):
+            dominated = _is_dominated(game, player, surviving, weakly=False, mixed=mixed)
             if dominated.any():
                 surviving[player] = surviving[player][~dominated]
                 removed_any = True
@@ -87,13 +88,27 @@ def _dominant_action(table: np.ndarray) -> int | None:
     return best if (np.delete(table, best, axis=0) < table[best]).all() else None
 
 
-def _is_dominated(table: np.ndarray, *, weakly: bool, mixed: bool) -> np.ndarray:
+def _is_dominated(game: FiniteGame, player: int, actions: list[np.ndarray], *, weakly: bool, mixed: bool) -> np.ndarray:
+    """For each of her `actions`, whether it is dominated once all players are confined to theirs."""
+
+    def her_table(payoffs: np.ndarray) -> np.ndarray:
+        return by_action(payoffs[player][np.ix_(*actions)], player)
+
+    table = her_table(game.comparable)
     # An action that is a best reply to something is not strictly dominated, which settles most at once.
     is_best_reply = (table == table.max(axis=0)).any(axis=1)
     candidates = np.arange(len(table)) if weakly else np.flatnonzero(~is_best_reply)
-    beats = _some_mixture_beats if mixed else _some_action_beats
     dominated = np.full(len(table), False)
     for action in candidates:
+        dominated[action] = _some_action_beats(table - table[action], weakly)
+    undecided = candidates[~dominated[candidates]]
+    if not (mixed and undecided.size):
+        return dominated
+    if solved_in_integers(game, rows=table.shape[1], columns=len(table)):
+        table, beats = scaled_to_integers(her_table(game.integer_payoffs[0])), _some_exact_mixture_beats
+    else:
+        table, beats = her_table(game.payoffs), _some_mixture_beats
+    for action in undecided:
         dominated[action] = beats(table - table[action], weakly)
     return dominated
 
@@ -114,3 +129,13 @@ def _some_mixture_beats(advantages: np.ndarray, weakly: bool) -> bool:
     costs = np.append(advantages.sum(axis=1), 0) if weakly else np.append(np.zeros(actions), 1)
     lower, upper = np.append(np.zeros(situations), 1), np.append(np.full(situations, np.inf), 1)
     return maximize(costs, matrix, lower, upper).value > MARGIN
+
+
+def _some_exact_mixture_beats(advantages: np.ndarray, weakly: bool) -> bool:
+    """The same program in integers. The mixture's total is at most 1, so that the origin is feasible."""
+    actions, situations = advantages.shape
+    matrix = np.block([[-advantages.T, np.ones((situations, 1), object)], [np.ones(actions, object), 0]])
+    costs = [*advantages.sum(axis=1), 0] if weakly else [0] * actions + [1]
+    _, duals = Basis.origin(matrix, np.array([0] * situations + [1])).maximize(np.array(costs, object))
+    # Only the last row has a bound other than 0, so its dual value is the optimum.
+    return duals[-1] > 0
