@@ -4,10 +4,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 import cajole
-from cajole import ContinuousGame, Player, Scenario
+from cajole import ContinuousGame, Payment, Player, Scenario
 from cajole.engine.threads import Hardware
+from cajole.equilibria.grid import equilibria_on_grid
 from cajole.games import grid
 from cajole.simulation.family import Family
 from cajole.simulation.simulator import EngineSimulator
@@ -62,3 +64,19 @@ def test_a_sweep_over_the_market_gives_each_points_own_runs():
     swept = cajole.sweep(scenario, {"market.outside": [0.0, 0.4]}).data["objective"]
     alone = cajole.simulate(replace(scenario, game=market(0.4))).realised_objectives.mean(axis=0)
     np.testing.assert_allclose(swept[1], alone, rtol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [0.1, 1 / 7, 1e-9])
+@pytest.mark.parametrize("paid", [False, True])
+def test_rounding_breaks_no_tie_in_the_table_of_a_grid(unit, paid):
+    def equilibria(unit):
+        market = cajole.cournot(intercept=12 * unit, cost=[0, 0], capacity=12 * unit)
+        payments = [Payment("firm1", "firm2", f"{3 * unit!r} * firm2")] if paid else []
+        return cajole.pure_nash(Scenario(market, grid=13, payments=payments))
+
+    assert len(equilibria(1.0)) == 3 and equilibria(unit) == equilibria(1.0)
+
+
+def test_a_huge_penalty_makes_no_tie_in_the_table_of_a_grid():
+    players = [Player("a", {"x": (0, 1)}, cost="x + 1e13 * (x > 0.5)"), Player("b", {"y": (0, 1)}, cost="y")]
+    assert equilibria_on_grid(Scenario(ContinuousGame(players), grid=11).played).moves.tolist() == [[0, 0]]

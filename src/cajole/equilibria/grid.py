@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.equilibria.finite.pure import regrets
+from cajole.equilibria.finite.pure import is_nash
 from cajole.errors import InputError
 from cajole.games.finite import MOST_PLAYERS
 from cajole.games.game import Game
 
-ROUNDING = 1e-12
-"""Two actions that tie in the formulas may differ in the table by this share of the payoffs."""
 MOST_PAYOFFS = 2_000_000
 """A table of so many takes about a second."""
 
@@ -38,10 +36,9 @@ def equilibria_on_grid(game: Game) -> GridEquilibria | None:
     if not cheap or (game.obstacle and not game.tabulated):
         return None
     try:
-        payoffs = game.table().payoffs
+        table = game.table()
     except InputError:
         return None
-    rounding = ROUNDING * np.abs(payoffs).reshape(players, -1).max(axis=1)
-    moves = np.argwhere((np.moveaxis(regrets(payoffs), 0, -1) <= rounding).all(axis=-1))
+    moves = np.argwhere(is_nash(table))
     actions = np.hstack([menu.points[own] for menu, own in zip(game.sets, moves.T, strict=True)])
-    return GridEquilibria(moves, actions, -game.signs * payoffs[:, *moves.T].T)
+    return GridEquilibria(moves, actions, -game.signs * table.payoffs[:, *moves.T].T)

@@ -179,6 +179,11 @@ class Game(ABC):
         return False
 
     @property
+    def has_written_payoffs(self) -> bool:
+        """Whether `table()` holds numbers as somebody wrote them, which are kept exact, and not what floats gave."""
+        return self.is_table
+
+    @property
     def resolution(self) -> float:
         """Values closer than this are equal in a payment's formula."""
         return 0.0
@@ -330,6 +335,10 @@ class Transform(Game):
     @property
     def tabulated(self) -> bool:
         return self.game.tabulated
+
+    @property
+    def has_written_payoffs(self) -> bool:
+        return self.game.has_written_payoffs
 
     @property
     def resolution(self) -> float:

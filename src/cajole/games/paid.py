@@ -1,6 +1,7 @@
 """A game net of side payments."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from cajole.games.continuous import ContinuousGame
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game, HasGame, State, Transform, as_game
 from cajole.games.payment import Payment, Transfer, transfers
+from cajole.games.payoff_arrays import with_ties_restored
 from cajole.games.tabulate import tabulate
 
 
@@ -70,13 +72,20 @@ class Paid(Transform):
         if any(actions.dimension > 1 for actions in self.sets):
             return tabulate(self)
         table = self.game.table()
-        return table.net_of(self._amounts_by_profile()) if self.transfers else table
+        if not self.transfers:
+            return table
+        if self.has_written_payoffs:
+            return table.net_of(self._amounts_by_profile())
+        return replace(table, payoffs=with_ties_restored(self._net_of(table)))
 
     def net_payoffs(self) -> np.ndarray:
         """The payoffs of `table()`, in floating point. That is many times quicker than keeping them exact."""
         if any(actions.dimension > 1 for actions in self.sets):
             return tabulate(self).payoffs
-        payoffs = self.game.table().payoffs.copy()
+        return self._net_of(self.game.table())
+
+    def _net_of(self, table: FiniteGame) -> np.ndarray:
+        payoffs = table.payoffs.copy()
         for payer, payee, amounts in self._amounts_by_profile():
             payoffs[payer] -= amounts
             payoffs[payee] += amounts

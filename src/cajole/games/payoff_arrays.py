@@ -1,4 +1,4 @@
-"""The arrays of a payoff table, from whatever a user gives for them."""
+"""The arrays of a payoff table, from whatever a user gives for them or a formula works out."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +14,10 @@ OUTLIER_RATIO = 1e4
 """A payoff this many times further out than the usual spread is an outlier: it costs the rest four of their digits."""
 # Values that agree to this share of their size differ by rounding alone.
 ROUNDING = 1e-9
+TIE = 1e-12
+"""Payoffs that tie in a game's formulas may be worked out this share of their size apart."""
+ORDINARY_QUANTILE = 0.25
+"""Near zero that size is an ordinary payoff's. The quantile is low, so that penalties on most profiles leave it be."""
 
 
 def as_tables(payoffs: ArrayLike) -> np.ndarray:
@@ -86,3 +90,24 @@ def range_without_outliers(table: np.ndarray) -> float:
     usual_distance = np.quantile(distinct, 0.5, method="lower") if len(distinct) else full_range
     inner_range = np.ptp(values[distances / OUTLIER_RATIO <= usual_distance])
     return inner_range if inner_range < full_range / OUTLIER_RATIO else full_range
+
+
+def with_ties_restored(payoffs: np.ndarray) -> np.ndarray:
+    """Payoffs that were worked out in floats, with those of one player that differ only by rounding made equal.
+
+    The solvers compare payoffs exactly, so a tie that rounding broke would cost an equilibrium in some units of money.
+    """
+    return np.array([_merged(table) for table in payoffs])
+
+
+def _merged(table: np.ndarray) -> np.ndarray:
+    values = np.unique(table)
+    if len(values) < 2 or not np.isfinite(values).all():
+        return table
+    ordinary = np.quantile(np.abs(table[table != 0]), ORDINARY_QUANTILE, method="higher")
+    apart = np.diff(values) > TIE * np.maximum(np.abs(values[1:]), ordinary)
+    if apart.all():
+        return table
+    lowest, highest = values[np.append(True, apart)], values[np.append(apart, True)]
+    nearest_zero = np.clip(0.0, lowest, highest)
+    return nearest_zero[np.searchsorted(highest, table)]

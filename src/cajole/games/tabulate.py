@@ -12,6 +12,7 @@ from cajole.engine.vectorise import vectorised
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame, check_shape
 from cajole.games.game import Game, State, Transform
+from cajole.games.payoff_arrays import with_ties_restored
 
 DRAWS = 16
 """Enough to cut the noise of one draw to a quarter, and few enough to trace quickly."""
@@ -43,7 +44,7 @@ def tabulate(game: Game, outcomes: Outcomes | None = None) -> FiniteGame:
     kept = {name: each for name, each in quantities.items() if each.shape == game.shape and np.isfinite(each).all()}
     payoffs = np.array([-sign * objective for sign, objective in zip(game.signs, objectives, strict=True)])
     labels = [[game.action_label(player, each) for each in range(size)] for player, size in enumerate(game.shape)]
-    return FiniteGame(payoffs, game.names, labels, quantities=kept)
+    return FiniteGame(with_ties_restored(payoffs), game.names, labels, quantities=kept)
 
 
 def outcomes_at_each_profile(game: Game) -> Outcomes:

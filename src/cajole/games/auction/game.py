@@ -19,6 +19,7 @@ from cajole.games.auction.samples import some_rounds
 from cajole.games.finite import FiniteGame, check_shape
 from cajole.games.game import State, View
 from cajole.games.menu import Menu
+from cajole.games.payoff_arrays import with_ties_restored
 
 
 class Auction(AuctionRules):
@@ -179,7 +180,7 @@ class Auction(AuctionRules):
         bids = np.meshgrid(*self.bids, indexing="ij", sparse=True)
         units, payments = zip(*self.mechanism.award(bids, None)[0], strict=True)
         payoffs = map(self._payoff, self.parameters.values(), units, payments)
-        tables = np.array([np.broadcast_to(each, self.shape) for each in payoffs])
+        tables = with_ties_restored(np.array([np.broadcast_to(each, self.shape) for each in payoffs]))
         quantities = {name: total + np.zeros(self.shape) for name, total in self._totals(units, payments).items()}
         labels = [[f"{bid:.12g}" for bid in menu] for menu in self.bids]
         # Adding zero turns -0.0 into 0.0.
