@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -137,3 +138,38 @@ def test_python_is_consulted_once_a_round_in_order():
     expected, _ = played(interpreted, 3)
     np.testing.assert_array_equal(found.memory, expected.memory)
     np.testing.assert_array_equal(np.reshape(compiled.heard, (50, 3)).T.ravel(), plain.heard)
+
+
+@dataclass
+class Moving:
+    """Hands whole tables and parts of them on to other places, as a learner with a target network does."""
+
+    move: Callable
+
+    def init(self):
+        return {"a": Table(PRICES), "b": Table(-PRICES)}
+
+    def step(self, state, round, random):
+        row = np.floor(3 * random.uniform())
+        a, b = self.move(state["a"].set((row, 1), round), state["b"], row)
+        return {"a": a, "b": b}, {"a": a[:], "b": b[:]}, {}
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda a, b, row: (b, a),
+        lambda a, b, row: (a, a),
+        lambda a, b, row: (a, when(row == 1, lambda: a, b)),
+        lambda a, b, row: (a, b.set(row, a.part(row))),
+        lambda a, b, row: (a.set(2 - row, a.part(row)), b),
+        lambda a, b, row: (a.set(0, a.part(0).set(2, row)).set(1, a.part(1).set(3, row)), b),
+        lambda a, b, row: (a, b.set(row, Table(PRICES[0]))),
+    ],
+)
+def test_a_table_that_is_put_in_another_place_is_copied_there(move):
+    (compiled, found), (plain, expected) = (
+        played(runner, 2) for runner in (Compiled(trace(Moving(move), symbols("none", 0))), Interpreted(Moving(move)))
+    )
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(compiled.tables, plain.tables)

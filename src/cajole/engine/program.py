@@ -101,9 +101,10 @@ def trace(loop: Loop, numbers: Symbolic) -> Program:
         following, observed, summed = loop.step(unflatten(state, first, traced), round, random)
     if tape.callbacks:
         observed = {**observed, QUESTIONS: [callback.question for callback in tape.callbacks]}
-    if not all(isinstance(table, TracedTable) for table in tables_of(following, first)):
+    changed = tables_of(following, first)
+    if not all(isinstance(table, TracedTable) for table in changed):
         raise InputError("a round made a new Table. Make it once, with the first state, and change it with set().")
-    writes = [write for table in tables_of(following, first) for write in table.writes]
+    writes = [write for before, after in zip(traced, changed, strict=True) for write in before.set((), after).writes]
     inputs = _joined([numbers, *(callback.answer for callback in tape.callbacks)])
     drawn = _joined(random.drawn)
     written = _joined([(write.address, write.values) for write in writes])

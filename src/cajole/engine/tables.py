@@ -6,6 +6,7 @@ loads like any arithmetic. Every load sees the table as the round began, and the
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
@@ -21,6 +22,8 @@ from cajole.errors import InputError
 LOAD, LOAD_CONSTANT, BELOW = casadi.OP_ATAN2, casadi.OP_COPYSIGN, casadi.OP_HYPOT
 """CasADi has no loads, so operations that we never trace stand for them. A load takes an address and a fixed offset,
 which includes where its array starts. An address is an index that is kept `BELOW` a limit, and so inside that array."""
+PLACE_DEPTH = 16
+"""How deep two expressions for a place are compared. Each axis adds a sum and a product."""
 
 
 class Table(NDArrayOperatorsMixin):
@@ -57,17 +60,14 @@ class Table(NDArrayOperatorsMixin):
     def __deepcopy__(self, memo: object) -> "Table":
         return self
 
-    def __iter__(self) -> NoReturn:
+    def _refuse_use_as_array(self, *arguments: Any, **options: Any) -> NoReturn:
         raise InputError("a Table is no array. Read an entry with table[index], or all of them with table[:].")
 
-    def __array_ufunc__(self, *arguments: Any, **options: Any) -> NoReturn:
-        self.__iter__()
-
-    __array__ = __array_ufunc__
+    __iter__ = __array__ = __array_ufunc__ = _refuse_use_as_array
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def set(self, index: Any, value: Any) -> "Table":
-        """The table with `value` at `index`. The value may be a table that `part(index)` gave."""
+        """The table with `value` at `index`. The value may be a table, such as one that `part` gave."""
         changed = Table(self.to_array())
         changed.values[_whole(index)] = value.to_array() if isinstance(value, Table) else value
         return changed
@@ -118,9 +118,11 @@ class TracedTable(Table):
         return entries.reshape(part.shape)
 
     def set(self, index: Any, value: Any) -> "TracedTable":
-        if isinstance(value, TracedTable):
-            return replace(self, writes=value.writes)
         part = self.part(index)
+        if isinstance(value, TracedTable) and value._comes_from(part):
+            return replace(self, writes=value.writes)
+        if isinstance(value, Table):
+            value = value[:]
         write = Write(self.extent, part.place, lift(value * np.ones(part.shape)).ravel())
         return replace(self, writes=(*self.writes, write))
 
@@ -135,6 +137,15 @@ class TracedTable(Table):
     def part(self, index: Any) -> "TracedTable":
         offset, shape = _locate(index, self.shape)
         return replace(self, place=self.place + offset, shape=shape)
+
+    def _comes_from(self, earlier: "TracedTable") -> bool:
+        """Whether it is `earlier` after further writes, so that putting it in that one's place copies nothing."""
+        return (
+            (self.extent, self.shape) == (earlier.extent, earlier.shape)
+            and casadi.is_equal(self.place.column, earlier.place.column, PLACE_DEPTH)
+            and len(self.writes) >= len(earlier.writes)
+            and all(map(operator.is_, self.writes, earlier.writes))
+        )
 
 
 def lookup(array: Any, index: Any) -> Any:

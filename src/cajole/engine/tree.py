@@ -74,7 +74,7 @@ def unflatten(vector: Any, like: Any, tables: Iterable[Table] = ()) -> Any:
 
 
 def when(condition: Any, change: Callable[[], Any], otherwise: Any) -> Any:
-    """The tree `change()` if `condition` holds, and else the tree `otherwise`, from whose tables its own derive.
+    """The tree `change()` if `condition` holds, and else the tree `otherwise`.
 
     `change` is always called, so that a round always draws as many random numbers. But it consults Python only if the
     condition holds.
@@ -87,7 +87,9 @@ def when(condition: Any, change: Callable[[], Any], otherwise: Any) -> Any:
     def chosen(new: Any, old: Any) -> Any:
         if new is old or (isinstance(new, Symbolic) and isinstance(old, Symbolic) and new.column is old.column):
             return old
-        return new.only_if(condition, old) if isinstance(new, TracedTable) else np.where(condition, new, old)
+        if isinstance(old, TracedTable):
+            return old.set((), new).only_if(condition, old)
+        return np.where(condition, new, old)
 
     return map_leaves(chosen, changed, otherwise)
 
