@@ -109,6 +109,19 @@ def as_list(value: Any, what: str) -> list[Any]:
     return list(value)
 
 
+def as_dictionary(value: Any, what: str) -> dict[str, Any]:
+    """The entries of a dictionary by name. None is an empty one."""
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"{what} must be a dictionary by name, got {value!r:.60}.")
+    return dict(value or {})
+
+
+def as_parameters(given: Any) -> dict[str, Any]:
+    """Named numbers or arrays, all finite, for formulas and functions to read."""
+    named = as_dictionary(given, "the parameters")
+    return {name: as_array(value, f"the parameter {name}")[()] for name, value in named.items()}
+
+
 def check_distinct(what: str, names: Iterable[str]) -> None:
     """Refuse a name that occurs more than once."""
     for name, count in Counter(names).items():

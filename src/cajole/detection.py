@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cajole import progress
+from cajole.checks import as_list
 from cajole.deception.detection import blocks
 from cajole.deception.detection.detector import DecoyDetector, Detector, Radius, as_radii
 from cajole.deception.detection.estimates import BLOCK
@@ -72,7 +73,8 @@ def detect(
         InputError: With the place in the log, the cause and the fix.
     """
     own = [cost, decoy, refreshed]
-    if [given is None for given in own] != [suspect is not None] * len(own):
+    stated = sum(given is not None for given in own)
+    if stated != (len(own) if suspect is None else 0):
         raise InputError("give either the suspect's columns, or all three of cost, decoy and refreshed.")
     suspects = {} if suspect is None else _suspects(suspect)
     roles = _Roles(_names(dither), suspects, [_names(columns) for columns in own if columns is not None])
@@ -123,9 +125,9 @@ class _Roles:
 
     def check_distinct(self) -> None:
         columns = self.columns if self.victim is None else [*self.dithers, *chain(*self.own)]
-        ((name, count),) = Counter(map(key, columns)).most_common(1) or [("", 0)]
-        if count > 1:
-            raise InputError(f"the column {name!r} is named twice. Give each column one role.")
+        for name, count in Counter(map(key, columns)).items():
+            if count > 1:
+                raise InputError(f"the column {name!r} is named twice. Give each column one role.")
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """The arguments of a detector's `observe`."""
@@ -174,9 +176,9 @@ class _Test:
         detector, scales, alarm_at = self._detector(), None, None
         for values, sources in _in_blocks(chunks):
             scales = self._scales(values) if scales is None else scales
-            rounds_before, rang_before = detector.rounds, detector.alarm
-            rings = detector.observe(*self._roles.split(values if (scales == 1).all() else values / scales))
-            if rings and not rang_before and log.order:
+            rounds_before, had_alarm = detector.rounds, detector.alarm
+            has_alarm = detector.observe(*self._roles.split(values if (scales == 1).all() else values / scales))
+            if has_alarm and not had_alarm and log.order:
                 alarm_at = _time_of(sources, (detector.first_alarm_round or 0) - rounds_before - 1, log.order)
             advance(len(values))
         return replace(detector.result(), first_alarm_at=alarm_at)
@@ -185,6 +187,7 @@ class _Test:
         """What to divide each column by, so that dithers which were logged as offsets of unequal radii become even."""
         scales = np.ones((1, values.shape[1]))
         sizes = abs(values[:, : len(self._radii)]).mean(axis=0)
+        # They are offsets if dividing by the radii removes over half of the spread of their sizes.
         if sizes.all() and np.ptp(np.log(sizes) - np.log(self._radii)) < np.ptp(np.log(sizes)) / 2:
             dither, *others = self._roles.split(scales)
             dither[:] = self._radii
@@ -292,7 +295,8 @@ def _radius_in(given: "Game | Scenario | None", parties: "Parties | None") -> Ra
 def _suspects(given: Columns | Mapping[str, Columns]) -> dict[str, list[str]]:
     """Each suspect's columns. Text such as `south=a,b` carries her name."""
     suspects = {}
-    for name, columns in (given if isinstance(given, Mapping) else {",".join(_names(given)): given}).items():
+    by_name = given if isinstance(given, Mapping) else {",".join(_names(given)): given}
+    for name, columns in by_name.items():
         if isinstance(columns, str) and "=" in columns:
             name, columns = columns.split("=", 1)
         if name in suspects:
@@ -302,5 +306,5 @@ def _suspects(given: Columns | Mapping[str, Columns]) -> dict[str, list[str]]:
 
 
 def _names(columns: Columns) -> list[str]:
-    names = columns.split(",") if isinstance(columns, str) else map(str, columns)
+    names = columns.split(",") if isinstance(columns, str) else map(str, as_list(columns, "the names of columns"))
     return [name.strip() for name in names if name.strip()]

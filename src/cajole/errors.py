@@ -68,6 +68,6 @@ def listing(names: Sequence[str], joint: str = "", most: int = MOST_NAMES_LISTED
 
 def choose(what: str, name: str, options: Mapping[str, T]) -> T:
     """`options[name]`, or the error that lists the valid names."""
-    if name not in options:
+    if not isinstance(name, str) or name not in options:
         raise unknown(what, name, options)
     return options[name]

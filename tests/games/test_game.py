@@ -61,3 +61,18 @@ def test_an_auction_or_a_scenario_can_be_paid_and_exported_as_its_table(tmp_path
 def test_refusals(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ContinuousGame([Player("a", Box(0, 1), cost="a")], [1.0]), "parameters must be a dictionary"),
+        (lambda: cajole.Priced(DUOPOLY, ["a + b <= 3"]), "expected a Constraint"),
+        (lambda: cajole.paid(FiniteGame(np.zeros((2, 2, 2))), [Payment(1, 2, "k")], {"k": "1"}), "parameter k"),
+        (lambda: cajole.efficiency(FiniteGame([[1, 2]]), ["ce"]), "unknown equilibrium concept"),
+        (lambda: cajole.simulate(DUOPOLY, threads="2"), "threads must be"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

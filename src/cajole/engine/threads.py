@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from numbers import Integral
 
 from cajole import progress
 from cajole.errors import InputError, unknown
@@ -23,8 +24,8 @@ class Hardware:
     precision: str = "float64"
 
     def __post_init__(self) -> None:
-        if self.threads is not None and not 1 <= self.threads <= MOST_THREADS:
-            raise InputError(f"threads must be between 1 and {MOST_THREADS}, got {self.threads}.")
+        if self.threads is not None and not (isinstance(self.threads, Integral) and 1 <= self.threads <= MOST_THREADS):
+            raise InputError(f"threads must be between 1 and {MOST_THREADS}, and whole, got {self.threads!r:.30}.")
         if self.device not in DEVICES:
             raise unknown("device", self.device, DEVICES)
         if self.precision not in PRECISIONS:

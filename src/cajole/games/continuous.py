@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_list, check_distinct, check_known, settle
+from cajole.checks import as_dictionary, as_list, as_parameters, check_distinct, check_known, settle
 from cajole.engine.symbolic import Symbolic, Untraceable, is_symbolic, lift, stack, symbols
 from cajole.engine.tape import consult
 from cajole.engine.vectorise import vectorised
@@ -71,8 +71,12 @@ class ContinuousGame(Game):
     _quantities: Sequence["_Function"] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        values = {name: as_array(value, f"the parameter {name}")[()] for name, value in self.parameters.items()}
-        settle(self, players=tuple(as_list(self.players, "the players")), parameters=values)
+        settle(
+            self,
+            players=tuple(as_list(self.players, "the players")),
+            parameters=as_parameters(self.parameters),
+            quantities=as_dictionary(self.quantities, "the quantities"),
+        )
         if not self.players:
             raise InputError("the game has no players. Add one.")
         for player in self.players:

@@ -107,7 +107,7 @@ class FiniteGame(Game):
             actions=tuple(distinct_names(labels, "") for labels in actions),
             title=title,
             notes=tuple(notes),
-            quantities=read_quantities(quantities or {}, shape),
+            quantities=read_quantities(quantities, shape),
             error=None if error is None else read_error(error, names, shape),
             written=exact,
         )
@@ -231,7 +231,7 @@ class FiniteGame(Game):
         return self.payoffs.reshape(len(self.shape), -1) @ self.distribution(play).ravel()
 
     def net_of(self, transfers: Iterable[tuple[int, int, np.ndarray]]) -> "FiniteGame":
-        """The game after side payments, with no digit lost. `cajole.paid` and `cajole.with_policy` are its fronts.
+        """The game after side payments, with no digit lost. `cajole.paid` and `cajole.with_policy` call it.
 
         Args:
             transfers: For each payment, the positions of its payer and its payee, and its amounts as an array that

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.checks import as_parameters
 from cajole.engine.symbolic import stack
 from cajole.errors import at
 from cajole.games.auction.samples import some_rounds
@@ -131,4 +132,4 @@ def paid(
         InputError: If the game has no table, or an amount is negative or undefined at some profile.
     """
     game = as_game(game)
-    return Paid(game, transfers(game, payments, parameters)).table()
+    return Paid(game, transfers(game, payments, as_parameters(parameters))).table()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cajole.checks import as_array, check_known
+from cajole.checks import as_array, as_dictionary, check_known
 from cajole.errors import InputError
 from cajole.games.exact import MOST_MAGNITUDE, SAFE_DIGITS, fractions
 
@@ -56,11 +56,10 @@ def floats_and_written(written: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return floats, written
 
 
-def read_quantities(quantities: Mapping[str, ArrayLike], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+def read_quantities(quantities: Mapping[str, ArrayLike] | None, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
     """Each quantity as an array of the game's shape."""
-    if not isinstance(quantities, Mapping):
-        raise InputError(f"quantities is a dictionary from a name to an array of shape {shape}.")
-    return {str(name): as_array(values, f"the quantity {name}", shape) for name, values in quantities.items()}
+    named = as_dictionary(quantities, "the quantities")
+    return {str(name): as_array(values, f"the quantity {name}", shape) for name, values in named.items()}
 
 
 def read_error(error: Any, players: Sequence[str], shape: tuple[int, ...]) -> np.ndarray | None:

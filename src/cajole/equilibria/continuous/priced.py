@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, check_distinct, check_known
+from cajole.checks import as_list, as_parameters, check_distinct, check_known
 from cajole.engine.symbolic import Untraceable, is_symbolic, stack
 from cajole.equilibria.continuous.nash import model_of, nash_equilibria, require_nash
 from cajole.errors import InputError, SolverError, at
@@ -95,11 +95,13 @@ class Priced(Transform):
             raise InputError("constraints need a market or another game of continuous actions. Leave them out.")
         super().__init__(game)
         self.unpriced: ContinuousGame = game
-        self.constraints = tuple(constraints)
-        given = {name: as_array(value, f"the parameter {name}")[()] for name, value in (parameters or {}).items()}
+        self.constraints = tuple(as_list(constraints, "the constraints"))
+        given = as_parameters(parameters)
         self._own_parameters, self.parameters = given, {**given, **game.parameters}
         known = [*game.formula_names, *self.parameters, *self.unpriced.quantities]
         for constraint in self.constraints:
+            if not isinstance(constraint, Constraint):
+                raise InputError(f"expected a Constraint(name, formula), got {constraint!r:.60}.")
             with at(f"the constraint {constraint.name}"):
                 check_known("name", sorted(constraint.names), known)
         check_distinct("constraint", [constraint.name for constraint in self.constraints])
