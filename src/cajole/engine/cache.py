@@ -52,9 +52,8 @@ def cached_value(key: str, build: Callable[[], Any]) -> Any:
 @cache
 def _engine_digest() -> str:
     """A digest of the engine's source, so that what an earlier version of it built is never used."""
-    return hashlib.sha256(
-        b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    ).hexdigest()
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _checksum(path: Path, code: bytes) -> bytes:

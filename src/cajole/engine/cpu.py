@@ -21,6 +21,10 @@ SLICE = 10**9
 
 JOBS_PER_WORKER = 32
 
+REGISTER_BYTES = {"+avx512f": 64, "+avx": 32}
+LEAST_REGISTER_BYTES = 16
+FRAME_ALIGNMENT = 64
+
 CACHE_BYTES = 256 << 10
 """Half the second-level cache of a small core. More lanes do not pay once their tables crowd that cache."""
 
@@ -35,7 +39,7 @@ def host() -> compiler.Target:
 def object_files(lowering: Lowering, target: compiler.Target) -> list[bytes]:
     """Code for `run(ARGUMENTS, first lane, end lane, scratch)`."""
     frame = (
-        f"alloca [{lowering.frame_bytes} x i8], align 64"
+        f"alloca [{lowering.frame_bytes} x i8], align {FRAME_ALIGNMENT}"
         if lowering.inlined
         else "getelementptr i8, ptr %scratch, i64 0"
     )
@@ -79,7 +83,7 @@ def _kernel(program: Program, width: int, precision: str, target: compiler.Targe
 def vector_width(program: Program, runs: int, hardware: Hardware, target: compiler.Target) -> int:
     """The width that finishes soonest. Several registers of runs hide the latency of a short round, at some padding."""
     features = target.features.split(",")
-    register = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+    register = max(REGISTER_BYTES.get(feature, LEAST_REGISTER_BYTES) for feature in features)
     lanes = register // np.dtype(hardware.precision).itemsize
     # The time of a round at each width, as measured, in units of that of one register.
     times = {1: 0.6, lanes: 1.0}
@@ -107,8 +111,9 @@ class Workspace:
     def run(self, done: int, until: int, mark: int, first: int, end: int) -> None:
         """Play the rounds after `done` in lanes `first` to `end`, where the next record is number `mark`."""
         if not hasattr(self._local, "scratch"):
-            self._local.scratch = np.empty(self.kernel.frame_bytes + 64, np.uint8)
-            self._local.aligned = -(-self._local.scratch.ctypes.data // 64) * 64
+            self._local.scratch = np.empty(self.kernel.frame_bytes + FRAME_ALIGNMENT, np.uint8)
+            address = self._local.scratch.ctypes.data
+            self._local.aligned = address + -address % FRAME_ALIGNMENT
         *arrays, records, due = self._addresses
         rest = records + mark * self.records.strides[0], due + mark * self.due.itemsize
         self.kernel.run(*arrays, *rest, done, until, self.stride, first, end, self._local.aligned)

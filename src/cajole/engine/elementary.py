@@ -89,7 +89,9 @@ def power(base: Lanes, exponent: Lanes) -> Lanes:
     if known is not None and abs(known) <= 64 and 2 * known % 1 == 0:
         value = writer.call("llvm.sqrt", base) if known % 1 else writer.constant(1.0)
         for bit in reversed(f"{int(abs(known)):b}"):
-            value, base = value * base if bit == "1" else value, base * base
+            if bit == "1":
+                value = value * base
+            base = base * base
         return 1.0 / value if known < 0 else value
     if known is not None and known % 1:
         return writer.call("cajole_exp", writer.call("cajole_log", base) * exponent)
@@ -109,7 +111,8 @@ def _series(coefficients: Sequence[float], x: Lanes) -> Lanes:
     terms = [x.writer.constant(coefficient) for coefficient in coefficients]
     while len(terms) > 1:
         pairs = [terms[start : start + 2] for start in range(0, len(terms), 2)]
-        terms, x = [x.writer.multiply_add(pair[1], x, pair[0]) if len(pair) == 2 else pair[0] for pair in pairs], x * x
+        terms = [x.writer.multiply_add(pair[1], x, pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
+        x = x * x
     return terms[0]
 
 

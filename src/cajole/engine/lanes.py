@@ -123,11 +123,9 @@ class Lanes:
         return self.writer.call("llvm.fabs", self)
 
     def cast(self, opcode: str, element: str) -> "Lanes":
-        return (
-            self
-            if element == self.element
-            else self.writer.emit(element, f"{opcode} {self} to {self.writer.type(element)}")
-        )
+        if element == self.element:
+            return self
+        return self.writer.emit(element, f"{opcode} {self} to {self.writer.type(element)}")
 
     def as_real(self) -> "Lanes":
         """A truth as 0 or 1."""

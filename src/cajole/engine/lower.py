@@ -9,22 +9,25 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
 from cajole.engine import elementary
 from cajole.engine.access import LOADS, Load, Memory, paired_loads
+from cajole.engine.driver import UNROLL_METADATA, Driver
 from cajole.engine.lanes import Lanes, Writer
 from cajole.engine.operations import operate
 from cajole.engine.program import LEAVES, Program, operands
 from cajole.engine.random import STREAM_WORDS
 
 LONGEST_INLINED = 400
+"""The most instructions in a round that is compiled as one function."""
 TABLE_ALLOWANCE = 3
 """A round with tables is inlined at this many times that length. Offsets make it look longer than it is, and it gains
 more, since pieces cannot share the addresses that they work out."""
 PIECE = 250
+"""The instructions in each piece of a longer round."""
 PIECES_PER_MODULE = 16
 
 ARGUMENTS = (
@@ -88,7 +91,7 @@ class Lowering:
                 defined.append(f"@cajole_{name}(")
         functions.append(self._advance(Writer(self.width, self.precision, declarations)))
         foreign = [line for line in sorted(declarations) if not any(name in line for name in defined)]
-        yield "\n".join([*foreign, *functions, entry, '!0 = distinct !{!0, !{!"llvm.loop.unroll.full"}}'])
+        yield "\n".join([*foreign, *functions, entry, UNROLL_METADATA])
 
     @cached_property
     def _pieces(self) -> list[range]:
@@ -242,87 +245,10 @@ class Lowering:
         return "\n".join([f"define {linkage} {signature} {attributes} {{", *writer.lines, last, "}"])
 
     def _advance(self, writer: Writer) -> str:
-        sizes, real, emit = self._sizes, writer.real, writer.lines.append
-
-        def each(part: str) -> Iterator[str]:
-            """Repeat the body of a Python loop for each index of a part."""
-            if sizes[part]:
-                label = f"each{len(writer.lines)}"
-                emit(f"br label %{label}.start\n{label}.start:\nbr label %{label}\n{label}:")
-                emit(f"%{label}.at = phi i64 [0, %{label}.start], [%{label}.next, %{label}]")
-                yield f"%{label}.at"
-                emit(
-                    f"%{label}.next = add i64 %{label}.at, 1\n%{label}.over = icmp eq i64 %{label}.next, {sizes[part]}"
-                )
-                unroll = ", !llvm.loop !0" if self.inlined else ""
-                emit(f"br i1 %{label}.over, label %{label}.end, label %{label}{unroll}\n{label}.end:")
-
-        def cell(array: str, first_row: int | str, index: str) -> str:
-            row = writer.emit("i64", f"add i64 {first_row}, {index}").name
-            start = writer.emit("i64", f"mul i64 {row}, %stride").name
-            offset = writer.emit("i64", f"add i64 {start}, %lane").name
-            return writer.emit("ptr", f"getelementptr i64, ptr {array}, i64 {offset}").name
-
-        def fetch(part: str, element: str, array: str, first_row: int = 0) -> None:
-            for index in each(part):
-                found = writer.load("i64" if element == "i64" else "double", cell(array, first_row, index))
-                writer.store(found.cast("fptrunc", element), self._slot(writer, part, index))
-
-        def keep(part: str, element: str, array: str, first_row: int | str = 0) -> None:
-            for index in each(part):
-                held = writer.load(element, self._slot(writer, part, index))
-                writer.store(held if element == "i64" else held.cast("fpext", "double"), cell(array, first_row, index))
-
-        carried = [("stream", "i64", "%streams", 0), ("state", real, "%memory", 0)]
-        carried.append(("summed", "double", "%memory", sizes["state"]))
-        for part in [*carried, ("number", real, "%numbers", 0)]:
-            fetch(*part)
-        emit(f"%first_entry = mul i64 %lane, {self.program.table_size}")
-        emit("%own_tables = getelementptr double, ptr %tables, i64 %first_entry")
-        # The outer loop goes from one record to the next, so that the inner one has nothing to do but play.
-        emit("br label %ready\nready:\nbr label %stretch\nstretch:")
-        emit("%begun = phi i64 [%done, %ready], [%round, %recorded]\n%mark = phi i64 [0, %ready], [%marked, %recorded]")
-        emit("%due.at = getelementptr i64, ptr %marks, i64 %mark\n%due = load i64, ptr %due.at")
-        emit("%none = icmp eq i64 %due, 0\n%late = icmp sgt i64 %due, %until\n%unrecorded = or i1 %none, %late")
-        emit("%stop = select i1 %unrecorded, i64 %until, i64 %due\nbr label %play\nplay:")
-        emit("%before = phi i64 [%begun, %stretch], [%round, %played]")
-        emit("%round = add i64 %before, 1")
-        slots = [self._slot(writer, "stream", word) for word in range(STREAM_WORDS)]
-        stream = [writer.load("i64", slot) for slot in slots]
-        for index in each("word"):
-            # The stream stays in registers from word to word, even where LLVM does not optimise.
-            loop, names = index.removesuffix(".at"), [f"%stream{word}" for word in range(STREAM_WORDS)]
-            phis = [
-                f"phi {writer.type('i64')} [{first.name}, {loop}.start], [{name}, {loop}]"
-                for first, name in zip(stream, names, strict=True)
-            ]
-            word, following = _next_word(*(writer.emit("i64", phi) for phi in phis))
-            writer.store(word, self._slot(writer, "word", index))
-            writer.lines += [f"{name} = freeze {value}" for name, value in zip(names, following, strict=True)]
-            stream = list(following)
-        for value, slot in zip(stream, slots, strict=True):
-            writer.store(value, slot)
-        for number in range(len(self._pieces)):
-            emit(f"call void @piece{number}({PIECE_ARGUMENTS})")
-        emit(
-            "br label %played\nplayed:\n%going = icmp slt i64 %round, %stop\nbr i1 %going, label %play, label %stopped"
-        )
-        emit("stopped:\nbr i1 %unrecorded, label %finish, label %record\nrecord:")
-        emit(f"%row = mul i64 %mark, {sizes['observed'] + sizes['summed']}\n%sums = add i64 %row, {sizes['observed']}")
-        keep("observed", real, "%records", "%row")
-        keep("summed", "double", "%records", "%sums")
-        emit("br label %recorded\nrecorded:\n%marked = add i64 %mark, 1")
-        emit("%more = icmp slt i64 %round, %until\nbr i1 %more, label %stretch, label %finish\nfinish:")
-        for part in carried:
-            keep(*part)
+        driver = Driver(writer, self._sizes, partial(self._slot, writer), self.program.table_size, self.inlined)
+        driver.write([f"call void @piece{number}({PIECE_ARGUMENTS})" for number in range(len(self._pieces))])
         head = f"define internal void @advance({ARGUMENTS}, i64 %lane, ptr noalias %frame) alwaysinline nounwind {{"
         return "\n".join([head, *writer.lines, "ret void", "}"])
-
-
-def _next_word(a: Lanes, b: Lanes, c: Lanes, counter: Lanes) -> tuple[Lanes, tuple[Lanes, ...]]:
-    """One step of SFC64, as NumPy's generator of that name takes it: the word, and the stream's next state."""
-    word = a + b + counter
-    return word, (b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1)
 
 
 def _uniform(word: Lanes, *, low_half: bool) -> Lanes:

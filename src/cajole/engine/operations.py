@@ -48,7 +48,8 @@ def operate(writer: Writer, name: str, inputs: list[Lanes]) -> Lanes:
     if name in _ON_TRUTHS:
         return _ON_TRUTHS[name](*(value.as_truth() for value in inputs))
     if name in ("select", "if_else_zero"):
-        chosen, otherwise, *_ = *(value.as_real() for value in inputs[1:]), 0.0
+        chosen = inputs[1].as_real()
+        otherwise = inputs[2].as_real() if name == "select" else 0.0
         return writer.select(inputs[0].as_truth(), chosen, otherwise)
     reals = [value.as_real() for value in inputs]
     if name in _ON_REALS:

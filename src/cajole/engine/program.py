@@ -30,6 +30,8 @@ QUESTIONS = "questions"
 
 _NAMES = {getattr(casadi, name): name[3:].lower() for name in dir(casadi) if name.startswith("OP_")}
 _NAMES |= {LOAD: "load", LOAD_CONSTANT: "load_constant", BELOW: "below", RARE: "rarely"}
+_FUSED_DIFFERENCES = ("multiply_subtract", "subtract_product")
+"""For a product on the left of a minus sign, and for one on its right."""
 
 Instruction = tuple[Any, ...]
 """A name and its operands, which are the positions of earlier instructions. A leaf has an index or a value instead."""
@@ -222,7 +224,7 @@ def _fuse(instructions: list[Instruction], results: list[list[int]]) -> tuple[li
             continue
         for side, product in ((1, right), (0, left)):
             if product[0] in ("mul", "sq") and uses[reads[side]] == 1:
-                kind = "multiply_add" if name == "add" else ("multiply_subtract", "subtract_product")[side]
+                kind = "multiply_add" if name == "add" else _FUSED_DIFFERENCES[side]
                 fused[position] = (kind, product[1], product[-1], reads[1 - side])
                 break
     return _prune(fused, results)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -149,7 +150,7 @@ class Interpreted:
 
 
 def _stretches(batch: Batch, marks: np.ndarray) -> list[range]:
-    return [range(start + 1, stop + 1) for start, stop in zip([batch.done, *marks], marks, strict=False)]
+    return [range(start + 1, stop + 1) for start, stop in pairwise([batch.done, *marks])]
 
 
 def _refuse_gpu(hardware: Hardware) -> None:

@@ -121,9 +121,8 @@ class Symbolic(NDArrayOperatorsMixin):
                 return _matmul(*inputs)
             if ufunc.__name__ in _ELEMENTWISE:
                 truths = _gives_truths(ufunc, inputs)
-                result = _elementwise(
-                    _ELEMENTWISE["logical_or" if truths and ufunc is np.add else ufunc.__name__], *inputs
-                )
+                name = "logical_or" if truths and ufunc is np.add else ufunc.__name__
+                result = _elementwise(_ELEMENTWISE[name], *inputs)
                 return Truths(result.column, result.shape) if truths else result
         raise Untraceable(f"it calls {ufunc.__name__}, which cannot be compiled")
 
@@ -301,11 +300,9 @@ def _matmul(first: Any, second: Any) -> Symbolic:
 
 def _dot(first: Any, second: Any) -> Symbolic:
     left, right = lift(first), lift(second)
-    return (
-        _matmul(left, right)
-        if 0 < left.ndim <= 2 and 0 < right.ndim <= 2
-        else lift(np.dot(*_as_objects([left, right])))
-    )
+    if 0 < left.ndim <= 2 and 0 < right.ndim <= 2:
+        return _matmul(left, right)
+    return lift(np.dot(*_as_objects([left, right])))
 
 
 def _mean(values: Symbolic, axis: Any = None, *, keepdims: bool = False) -> Symbolic:
@@ -325,6 +322,11 @@ def _norm(values: Symbolic, ord: Any = None, axis: Any = None, keepdims: bool = 
         return _reduce(np.maximum, abs(values), axis, keepdims=keepdims)
     power = 2 if ord is None else ord
     return _reduce(np.add, (values if power == 2 else abs(values)) ** power, axis, keepdims=keepdims) ** (1 / power)
+
+
+def _logaddexp(x: casadi.SX, y: casadi.SX) -> casadi.SX:
+    top = casadi.fmax(x, y)
+    return top + casadi.log(casadi.exp(x - top) + casadi.exp(y - top))
 
 
 def _sort(values: Symbolic) -> Symbolic:
@@ -363,7 +365,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "sinh": lambda x: (casadi.expm1(x) - casadi.expm1(-x)) / 2,
     "cosh": lambda x: (casadi.exp(x) + casadi.exp(-x)) / 2,
     "hypot": lambda x, y: casadi.sqrt(x * x + y * y),
-    "logaddexp": lambda x, y: (top := casadi.fmax(x, y)) + casadi.log(casadi.exp(x - top) + casadi.exp(y - top)),
+    "logaddexp": _logaddexp,
     "floor_divide": lambda x, y: casadi.floor(x / y),
     "remainder": lambda x, y: x - y * casadi.floor(x / y),
 }
