@@ -132,10 +132,14 @@ def threats_to(scenario: Scenario, question: str | None = None) -> list["Threat"
     """Both threats to a scenario, or the one that answers `question`. Payments lead in a table or an auction."""
     if question not in (None, *QUESTIONS):
         raise unknown("threat", question, QUESTIONS)
-    is_about_payments = scenario.game.finite and not scenario.game.continuous
-    order = ("payments", "deception") if is_about_payments else ("deception", "payments")
+    order = ("payments", "deception") if _is_discrete(scenario.game) else ("deception", "payments")
     threat_for = {"deception": _deception, "payments": _payments}
     return [threat_for[each](scenario) for each in order if question in (None, each)]
+
+
+def _is_discrete(game: Game) -> bool:
+    """Whether its actions are finite by nature, and not a grid on a market."""
+    return game.finite and not game.continuous
 
 
 def _deception(scenario: Scenario) -> "Threat":
@@ -157,7 +161,7 @@ def _payments(scenario: Scenario) -> "Threat":
         from cajole.payments.auctions.audit import AuctionPayments
 
         return AuctionPayments()
-    if scenario.game.finite and not scenario.game.continuous:
+    if _is_discrete(scenario.game):
         from cajole.payments.finite.audit import TablePayments
 
         return TablePayments()

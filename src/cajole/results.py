@@ -63,7 +63,8 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         verdict = getattr(self, "verdict", None)
-        return f"<{type(self).__name__}{f': {verdict}' if verdict else ''}. Print it, or call summary().>"
+        title = f"{type(self).__name__}: {verdict}" if verdict else type(self).__name__
+        return f"<{title}. Print it, or call summary().>"
 
 
 class LazyAttributes(Mapping[str, Any]):

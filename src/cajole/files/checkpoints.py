@@ -14,8 +14,10 @@ CHECKPOINT_SECONDS = 20.0
 """The most work that a crash should lose."""
 
 QUICKEST_SAVED = 1.0
+"""A stretch that took fewer seconds is quicker to play again than to save."""
 FIRST_ROUNDS = 1_000
 GROWTH = 30
+"""The first stretch is short, to measure the pace. Each later one is at most this many times the last."""
 
 
 def checkpoint_of(out: Path) -> Path:
@@ -49,6 +51,7 @@ def simulate_with_checkpoints(
             if until == rounds:
                 return resume
             if not resume.resumable:
+                # Its state cannot be saved, so it starts again and runs in one stretch.
                 resume, done, stretch = None, 0, rounds
                 continue
             seconds, done = time.perf_counter() - started, until

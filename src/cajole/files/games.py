@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cajole.checks import check_known
 from cajole.documents import build
-from cajole.errors import InputError, at, unknown
+from cajole.errors import InputError, at
 from cajole.files.auction import AuctionTable, auction_of
 from cajole.files.schema import Number, Section, validate
 from cajole.games.continuous import ContinuousGame
@@ -109,7 +110,8 @@ def _typed_game(file: GameTables, players: Mapping[str, PlayerTable]) -> Continu
 def _player(name: str, table: PlayerTable) -> Player:
     shapes = [key for key in ("ball", "budget", "total", "set") if getattr(table, key) is not None]
     listed = isinstance(table.actions, list) and all(isinstance(item, str) for item in table.actions)
-    if len(shapes) != listed or not (listed or isinstance(table.actions, Mapping)):
+    is_box = isinstance(table.actions, Mapping) and not shapes
+    if not (is_box or (listed and len(shapes) == 1)):
         raise InputError(
             'write actions = { name = [lower, upper] }, or actions = ["a", "b"] with a ball, a budget or a total.'
         )
@@ -130,9 +132,8 @@ def _action_set(table: PlayerTable) -> ActionSet:
         return build(Ball, table.ball)
     size, caps = len(table.actions), table.caps
     if isinstance(caps, Mapping):
-        for name in caps.keys() - set(table.actions):
-            with at("caps"):
-                raise unknown("action", name, table.actions)
+        with at("caps"):
+            check_known("action", caps, table.actions)
         caps = [caps.get(name, table.budget if table.total is None else table.total) for name in table.actions]
     return Budget(size, table.budget, caps) if table.total is None else Simplex(size, table.total, caps)
 

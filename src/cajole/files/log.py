@@ -58,11 +58,9 @@ class Log:
         firm: str | None,
         block: str | None,
     ) -> None:
-        self._source, self._numbers, self._opened = (
-            source,
-            numbers,
-            open_table(source, set(map(key, numbers)).__contains__),
-        )
+        self._source, self._numbers = source, numbers
+        expected = set(map(key, numbers))
+        self._opened = open_table(source, lambda heading: heading in expected)
         self.opening, self.length = self._opened.opening, self._opened.length
         self._order_is_guess, self._firm_is_guess = order is None, firm is None
         self.order = order_columns(self.opening, numbers) if order is None else list(order)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cajole.errors import InputError, at, choose, unknown
+from cajole.checks import check_known
+from cajole.errors import InputError, at, choose
 from cajole.files.firms import read_firms
 from cajole.files.tables import TableSource
 from cajole.games.continuous import ContinuousGame
@@ -52,9 +53,7 @@ def market_game(table: Mapping[str, Any], folder: Path) -> ContinuousGame:
         build = choose("market", str(table["name"]), MARKETS)
         arguments = dict(inspect.signature(build).parameters)
         del arguments["names"]
-        for name in table:
-            if name not in ("name", "firms", "columns", *arguments):
-                raise unknown("key", name, ["name", "firms", "columns", *arguments])
+        check_known("key", table, ["name", "firms", "columns", *arguments])
         given = {name: table[name] for name in arguments if name in table}
         by_firm = {name: each.default for name, each in arguments.items() if each.annotation in (PerFirm, Labels)}
         labels = [name for name in by_firm if arguments[name].annotation is Labels]
@@ -73,7 +72,8 @@ def _firms(
     table: Mapping[str, Any], defaults: Mapping[str, Any], labels: Sequence[str], folder: Path
 ) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
     """Each firm's keys and values, and notes on what its table held besides."""
-    firms, keys, notes = table.get("firms"), list(defaults), tuple[str, ...]()
+    firms, keys = table.get("firms"), list(defaults)
+    notes: tuple[str, ...] = ()
     if isinstance(firms, str | os.PathLike | Mapping) or hasattr(firms, "columns"):
         source = folder / firms if isinstance(firms, str | os.PathLike) else firms
         unset = [name for name in keys if name not in table]
@@ -86,10 +86,8 @@ def _firms(
     if not (firms and isinstance(firms, list) and all(isinstance(firm, Mapping) for firm in firms)):
         raise InputError(f"firms must be the name of a file or a list of tables, got {firms!r:.60}.")
     for number, firm in enumerate(firms):
-        for name in firm:
-            if name not in ("name", *keys):
-                with at(f"firms.{number}"):
-                    raise unknown("key", name, ["name", *keys])
+        with at(f"firms.{number}"):
+            check_known("key", firm, ["name", *keys])
     return [{"name": f"firm{number + 1}", **firm} for number, firm in enumerate(firms)], notes
 
 
@@ -97,9 +95,8 @@ def _mapping(columns: Any, keys: Sequence[str]) -> Mapping[str, Any]:
     if not isinstance(columns, Mapping):
         raise InputError(f'columns must be a table such as {{ cost = "marginal_cost" }}, got {columns!r:.60}.')
     with at("columns"):
+        check_known("key", columns, ["name", *keys])
         for name, given in columns.items():
-            if name not in ("name", *keys):
-                raise unknown("key", name, ["name", *keys])
             headings = given if isinstance(given, list | tuple) and given else [given]
             if not all(isinstance(heading, str) for heading in headings):
                 raise InputError(f"{name} must be the heading of a column, in quotes, got {given!r:.60}.")

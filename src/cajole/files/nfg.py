@@ -220,6 +220,8 @@ def _outcome_numbers(scanner: _Scanner, count: int, outcomes: int) -> np.ndarray
 def _numbers(text: str, count: int) -> np.ndarray | None:
     """`count` integers and decimals, as floats if those lose nothing and else as text. None for anything else."""
     data = text.encode(errors="replace").translate(_PLAIN)
+    # Scans of bytes are far quicker than a pattern. `marks` is all that is no part of an integer. In `digits` every
+    # digit is a 0 and points are gone, so a run of zeros shows how many digits a number has.
     marks, digits = data.translate(None, b"0123456789+- "), data.translate(_ZEROS, b".")
     if marks.strip(b".e") or b"0" not in digits or (b"e" in marks and _LONG_EXPONENT.search(data)):
         return None

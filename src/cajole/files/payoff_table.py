@@ -169,7 +169,9 @@ def _row_of_each_profile(
     table: Table, actions: list[list[str]], profiles: np.ndarray, payoffs: np.ndarray
 ) -> np.ndarray:
     listed, rows, places = np.unique(profiles, return_index=True, return_inverse=True)
-    for row in np.flatnonzero((payoffs != payoffs[:, rows[places]]).any(axis=0)):
+    conflicting = (payoffs != payoffs[:, rows[places]]).any(axis=0)
+    if conflicting.any():
+        row = conflicting.argmax()
         raise InputError(
             f"{table.line_word}s {table.lines[rows[places[row]]]} and {table.lines[row]} give one profile different "
             f"payoffs. Remove one, or add the {PREFIX}<player> column of a player who is missing."

@@ -17,20 +17,8 @@ USUAL_HEADINGS = {
 }
 """The headings under which each kind of column is found unasked."""
 LABEL_WORDS = {
-    "id",
-    "index",
-    "no",
-    "row",
-    "round",
-    "date",
-    "time",
-    "timestamp",
-    "year",
-    "month",
-    "day",
-    "hour",
-    "unnamed:",
-}
+    "id", "index", "no", "row", "round", "date", "time", "timestamp", "year", "month", "day", "hour", "unnamed:",
+}  # fmt: skip
 """A column of numbers whose heading has one of these words labels the rows, and is no bidder's."""
 
 Values = JointValues | dict[str, RandomValue] | RandomValue
@@ -64,11 +52,11 @@ def read_values(
     """
     named = {"value": value, "bidder": bidder, "round": round, "weights": weights}
     expected = {key(name) for name in (*named.values(), *(columns or ())) if name}.union(*USUAL_HEADINGS.values())
-    table = read_table(source, expected.__contains__)
+    table = read_table(source, lambda heading: heading in expected)
     with at(source_place(source)):
-        found = {
-            role: _column(table, role, name) for role, name in named.items() if name or role == "weights" or not columns
-        }
+        # Where the bidders' columns are named, only the weights are looked for unasked.
+        sought = [role for role, name in named.items() if name or role == "weights" or not columns]
+        found = {role: _column(table, role, named[role]) for role in sought}
         places = {role: place for role, place in found.items() if place is not None}
         if "value" not in places:
             return _wide(table, name_of(source), places, columns)

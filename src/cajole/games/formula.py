@@ -127,7 +127,7 @@ def evaluate(tree: ast.expr, values: Mapping[str, Any], resolution: float = 0.0)
     """The value of a formula's tree, or of a part of it. NaN or infinity where it is undefined."""
     # A long sum is a deep tree, so it is walked with a list and not by recursion.
     nodes = [tree]
-    for node in nodes:
+    for node in nodes:  # The list grows as it is read.
         nodes.extend(_operands(node))
     results: dict[ast.expr, Any] = {}
     with np.errstate(all="ignore"):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ class Transfer:
         self._indexed = game.finite and game.dimension == len(game.names)
         formula = Formula(payment.amount) if isinstance(payment.amount, str) else None
         self._names = formula.names - self.constants.keys() if formula else set()
-        bidders = range(len(game.names) if game.auction else 0)
+        bidders = range(len(game.names)) if game.auction else ()
         self.drawn = {f"v{bidder + 1}": bidder for bidder in bidders if f"v{bidder + 1}" in self._names}
         self.reads_winners = any(f"w{bidder + 1}" in self._names for bidder in bidders)
         self.amount: ast.expr | np.ndarray
@@ -189,7 +190,7 @@ class Transfer:
         for node in ast.walk(formula.tree):
             if isinstance(node, ast.Compare):
                 sides = [node.left, *node.comparators]
-                for test, left, right in zip(node.ops, sides, sides[1:], strict=False):
+                for test, (left, right) in zip(node.ops, pairwise(sides), strict=True):
                     if isinstance(test, ast.Eq | ast.NotEq):
                         self._check_named_action(left, right)
                         self._check_named_action(right, left)

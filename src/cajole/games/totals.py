@@ -75,9 +75,8 @@ class Budget(_Amounts):
         # The ball could sit in the corner at 0. It moves out towards the middle of the caps while the total allows.
         spare, way_to_middle = self.total - inner * (count + math.sqrt(count)), self.free * (self.upper / 2 - inner)
         share = np.minimum(spare / (2 * np.sum(way_to_middle) + np.finfo(float).eps * self.total), 1.0)
-        settle(
-            self, inner_radius=inner, centre=self.free * inner + (0.0 if self.caps is None else share * way_to_middle)
-        )
+        outwards = 0.0 if self.caps is None else share * way_to_middle
+        settle(self, inner_radius=inner, centre=self.free * inner + outwards)
 
     def project(self, point: Any) -> Any:
         return self._lowered(point, np.maximum(self._level(point), 0.0))

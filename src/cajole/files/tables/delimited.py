@@ -100,7 +100,9 @@ class DelimitedFile:
             irregular[row.number] = row.text
             return "skip"
 
-        quoted, quick = '"' in text, mark is not None and mark != self._separator and bool(numeric)
+        quoted = '"' in text
+        # Arrow converts numbers itself if it can. A block that it fails on is read again as text.
+        quick = mark is not None and mark != self._separator and bool(numeric)
         data = text.encode() or b"\n"
         names = [str(place) for place in range(len(self._blank.header))]
         types = {names[place]: self._quick_type(place, numeric) if quick else "string" for place in places}
@@ -188,10 +190,12 @@ def _from_header_on(top: Sequence[str], is_heading: IsHeading) -> tuple[str, lis
     for separator in SEPARATORS:
         rows = _rows(top, separator)
         for index, (line, cells) in enumerate(rows):
-            choices.append((header_merit(cells, is_heading), -line, separator, rows[index:]))
+            merit = header_merit(cells, is_heading), -line
+            choices.append((merit, separator, rows[index:]))
     if not choices:
         raise InputError("the file holds no table.")
-    return max(choices, key=lambda choice: choice[:2])[2:]
+    _, separator, rows = max(choices, key=lambda choice: choice[0])
+    return separator, rows
 
 
 def _rows(lines: Iterable[str], separator: str) -> list[Row]:

@@ -172,9 +172,8 @@ class Table:
         """A column as floats, with NaN for whatever is no finite number."""
         cells, mark = self.cells(column), self.decimal_mark([column])
         if cells.dtype != object:
-            return (
-                np.where(np.isinf(cells), np.nan, cells) if np.isinf(cells).any() else cells.astype(float, copy=False)
-            )
+            infinite = np.isinf(cells)
+            return np.where(infinite, np.nan, cells) if infinite.any() else cells.astype(float, copy=False)
 
         def read(cell: Any) -> float:
             try:

@@ -108,9 +108,11 @@ class _EarlierRows:
 
 def _checked(chunk: Table, any_names: bool) -> Table:
     """`chunk`, unless a row in it is labelled as a total."""
+    if any_names or not any(cells.dtype == object for cells in chunk.columns):
+        return chunk
     # A long column of times has no word in it, and one search shows that.
-    written = any(cells.dtype == object for cells in chunk.columns)
-    if any_names or not written or not _WORD.search(" ".join(labels := _labels(chunk))):
+    labels = _labels(chunk)
+    if not _WORD.search(" ".join(labels)):
         return chunk
     for label in filter(_PART_OF_LABEL.search, dict.fromkeys(labels)):
         row = labels.index(label)
@@ -131,7 +133,8 @@ def _chance_of_match(
         value, count = row[column], counts[column]
         if count < 2:
             return None
-        mean, (last_digit, last_nonzero_digit) = sums[column] / count, _digit_sizes(value)
+        mean = sums[column] / count
+        last_digit, last_nonzero_digit = _digit_sizes(value)
         # Rows that are shown rounded add up to a little more or less than their total.
         rounding = last_digit / 2 if last_digit < 1 else 0.0
         if abs(value - sums[column]) <= max(rounding * math.sqrt(count), 1e-3 * abs(value), min(0.5, last_digit)):
@@ -168,8 +171,8 @@ def _adds_up_a_run(values: np.ndarray) -> bool:
 def _labels(chunk: Table) -> list[str]:
     """Each row's first cell that is text, where a label would stand."""
     written = [place for place, cells in enumerate(chunk.columns) if cells.dtype == object]
-    first_text = [place for place in written if not chunk.is_numeric(place)][:1]
-    labels = chunk.texts(*first_text) if first_text else [""] * len(chunk)
+    texts = [place for place in written if not chunk.is_numeric(place)]
+    labels = chunk.texts(texts[0]) if texts else [""] * len(chunk)
     if 0 in written and chunk.is_numeric(0):
         return [text if text[:1].isalpha() else label for text, label in zip(chunk.texts(0), labels, strict=True)]
     return labels

@@ -102,8 +102,8 @@ def default_grid(distributions: Sequence[RandomValue], ceiling: float | None) ->
         whole_range = usual_range = ceiling - everything.min()
     medians = [float(each.quantiles(0.5)) for each in sizes] or [0.0]
     ordinary = np.quantile(medians, 0.5, method="lower")
-    wishes = [wish for wish in (usual_range / TICKS_IN_RANGE, ordinary / TICKS_IN_MEDIAN) if wish > 0]
-    tick = _round_tick(min(wishes, default=1 / TICKS_IN_RANGE), np.append(everything, ceiling or 0.0))
+    targets = [size for size in (usual_range / TICKS_IN_RANGE, ordinary / TICKS_IN_MEDIAN) if size > 0]
+    tick = _round_tick(min(targets, default=1 / TICKS_IN_RANGE), np.append(everything, ceiling or 0.0))
     if whole_range / tick <= MOST_EVEN_TICKS + ROUNDING:
         return tick, None
     return tick, _in_money([MOST_EVEN_TICKS // 2], tick)[0]
@@ -115,16 +115,16 @@ def _sizes(distribution: RandomValue) -> RandomValue:
     return RandomValue(np.abs(distribution.array).tolist(), (chances / chances.sum()).tolist())
 
 
-def _round_tick(wish: float, amounts: np.ndarray) -> float:
-    """The round number nearest to `wish`; or the next one, if only that has all `amounts` among its multiples."""
+def _round_tick(target: float, amounts: np.ndarray) -> float:
+    """The round number nearest to `target`; or the next one, if only that has all `amounts` among its multiples."""
 
     def distance(tick: float) -> float:
-        return abs(math.log(tick / wish))
+        return abs(math.log(tick / target))
 
     def fits(tick: float) -> bool:
         return bool(np.abs(amounts / tick - np.rint(amounts / tick)).max() <= ROUNDING)
 
-    near = sorted((tick for tick in _round_numbers_near(wish) if distance(tick) < math.log(WIDEST_GAP)), key=distance)
+    near = sorted((tick for tick in _round_numbers_near(target) if distance(tick) < math.log(WIDEST_GAP)), key=distance)
     return next(filter(fits, near), near[0])
 
 

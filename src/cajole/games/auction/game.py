@@ -182,7 +182,7 @@ class Auction(AuctionRules):
         payoffs = map(self._payoff, self.parameters.values(), units, payments)
         tables = with_ties_restored(np.array([np.broadcast_to(each, self.shape) for each in payoffs]))
         quantities = {name: total + np.zeros(self.shape) for name, total in self._totals(units, payments).items()}
-        labels = [[f"{bid:.12g}" for bid in menu] for menu in self.bids]
+        labels = [[self.action_label(bidder, bid) for bid in range(count)] for bidder, count in enumerate(self.shape)]
         # Adding zero turns -0.0 into 0.0.
         return FiniteGame(tables + 0.0, self.names, labels, f"{self.format_name} auction", quantities=quantities)
 
@@ -207,7 +207,9 @@ class Auction(AuctionRules):
     def _admitted(self, state: State | None, bids: Sequence[Any]) -> list[Any]:
         """The bids, each lowered to what its bidder could pay, so that no learner overspends whatever it plays."""
         admitted = list(bids)
-        for bidder in state["left"] if state else ():
+        if not state:
+            return admitted
+        for bidder in state["left"]:
             highest = lookup(self.grid.amounts, self._highest_affordable(state, bidder))
             admitted[bidder] = np.minimum(admitted[bidder], highest)
         return admitted

@@ -13,16 +13,8 @@ if TYPE_CHECKING:
 
 ALWAYS_WRITTEN = ("tick", "reserve", "ties", "overbidding")
 WRITTEN_IF_STATED = (
-    "bidders",
-    "slots",
-    "capacities",
-    "demand",
-    "supply",
-    "ceiling",
-    "budgets",
-    "refill",
-    "coarse_above",
-)
+    "bidders", "slots", "capacities", "demand", "supply", "ceiling", "budgets", "refill", "coarse_above",
+)  # fmt: skip
 MOST_LISTED = 8
 
 

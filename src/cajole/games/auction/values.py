@@ -15,6 +15,8 @@ from cajole.errors import InputError
 
 ROUNDED_PROBABILITIES = 0.02
 """How far from 1 probabilities may add up, as when they were rounded to two places."""
+ROUNDING = 1e-9
+"""How far from 1 rounding alone may leave their sum."""
 
 
 @dataclass(frozen=True)
@@ -150,4 +152,4 @@ def as_chances(weights: Any, count: int, what: str) -> np.ndarray:
         raise InputError(f"a probability or a count cannot be negative, got {weights.min():g}.")
     if not (total := weights.sum()):
         raise InputError("every probability or count is 0. Give at least one that is not.")
-    return weights if abs(total - 1) <= 1e-9 else weights / total
+    return weights if abs(total - 1) <= ROUNDING else weights / total

@@ -65,7 +65,7 @@ def bertrand(
         return np.maximum(demand - (slopes - cross) * x + cross * (counted.sum() - counted), 0.0)
 
     def premium(sold: Any) -> Any:
-        """How far above today's the prices lie at which none of `sold` is bought: demand, inverted."""
+        """Inverse demand: by how much each price must rise for sales to fall from `sold` to nothing."""
         return (sold + cross * (sold / slopes).sum() / slack) / slopes
 
     def surplus(x: Any) -> Any:
