@@ -197,6 +197,14 @@ def reciprocal(divisor: Any) -> Any:
     return np.abs(1 / divisor)
 
 
+def cancelling_floor(value: Any) -> Any:
+    """`np.floor(value)`, for a shift that cancels out of the result, so that theory takes it for no kink and no jump.
+
+    A trace tells it by the operation `OP_CEIL`, which nothing else uses.
+    """
+    return _elementwise(lambda x: -casadi.ceil(-x), value) if is_symbolic(value) else np.floor(value)
+
+
 def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
     if ufunc.__name__.startswith(("less", "greater", "equal", "not_equal", "logical", "bitwise", "invert")):
         return True
@@ -349,13 +357,14 @@ _BINARY = {
 _UNARY = {
     "negative": "NEG", "square": "SQ", "sqrt": "SQRT", "reciprocal": "INV", "absolute": "FABS", "fabs": "FABS",
     "exp": "EXP", "expm1": "EXPM1", "log": "LOG", "log1p": "LOG1P", "sin": "SIN", "cos": "COS", "tanh": "TANH",
-    "arctan": "ATAN", "floor": "FLOOR", "ceil": "CEIL", "sign": "SIGN", "logical_not": "NOT", "invert": "NOT",
+    "arctan": "ATAN", "floor": "FLOOR", "sign": "SIGN", "logical_not": "NOT", "invert": "NOT",
 }  # fmt: skip
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **{name: partial(casadi.SX.binary, getattr(casadi, f"OP_{code}")) for name, code in _BINARY.items()},
     **{name: partial(casadi.SX.unary, getattr(casadi, f"OP_{code}")) for name, code in _UNARY.items()},
     "greater": lambda x, y: y < x,
     "greater_equal": lambda x, y: y <= x,
+    "ceil": lambda x: -casadi.floor(-x),
     "positive": lambda x: x,
     "conjugate": lambda x: x,
     "exp2": lambda x: casadi.exp(x * math.log(2)),

@@ -230,3 +230,15 @@ def test_a_game_without_own_curvature_is_monotone_only_if_its_cross_effects_canc
     game = ContinuousGame([Player("a", {"x": (-1, 1)}, payoff="x * y"), Player("b", {"y": (-1, 1)}, payoff=payoff)])
     found = monotonicity(model_of(game))
     assert not found.holds and found.weak == weak
+
+
+@pytest.mark.parametrize("lots", [np.ceil, lambda x: -(-x // 1)])
+def test_a_charge_for_each_lot_begun_is_a_jump(lots):
+    game = ContinuousGame([Player("a", {"x": (0, 20)}, cost=lambda x: (x - 7.3) ** 2 + lots(x))])
+    assert [each.actions.tolist() for each in cajole.nash_equilibria(game).found] == [[7.0]]
+    assert not monotonicity(model_of(game)).holds
+
+
+def test_the_shift_in_a_logit_market_is_no_jump():
+    model = model_of(cajole.logit(differentiation=0.25, quality=2, cost=[1, 1]))
+    assert not (model.discontinuous or model.kinked or model.quadratic)

@@ -15,13 +15,12 @@ from cajole.equilibria.continuous.batch import Batched, finite, nonzeros, places
 from cajole.equilibria.continuous.model import Breakpoints
 
 ORDERINGS = (casadi.OP_LT, casadi.OP_LE, casadi.OP_SIGN)
-COMPARISONS = (*ORDERINGS, casadi.OP_EQ, casadi.OP_NE, casadi.OP_NOT)
+JUMPS = (*ORDERINGS, casadi.OP_EQ, casadi.OP_NE, casadi.OP_NOT, casadi.OP_FLOOR)
 CORNERS = (casadi.OP_FABS, casadi.OP_FMIN, casadi.OP_FMAX)
-STAIRS = (casadi.OP_FLOOR, casadi.OP_CEIL)
 POWERS = (casadi.OP_SQ, casadi.OP_POW, casadi.OP_CONSTPOW)
 
 MOST_STUDIED = 64
-"""In a game of more coordinates, only the breakpoints of comparisons are looked for."""
+"""In a game of more coordinates, only the breakpoints of jumps are looked for."""
 MOST_REFINED = 256
 """Up to so many breakpoints get `REFINING_STEPS` further steps of Newton's method."""
 REFINING_STEPS = 2
@@ -85,14 +84,14 @@ class Ramps:
 
 
 class BreakpointFinder:
-    """Solves, along each coordinate, for where the costs in `graph` compare, turn a corner, or square a zero.
+    """Solves, along each coordinate, for where the costs in `graph` may jump, turn a corner, or square a zero.
 
     A search by samples would miss what happens only there: a tie, a fee at zero, or a narrow peak. Where costs may
     jump, the zeros of factors are found too, since undercutting ends where a margin vanishes.
     """
 
     def __init__(self, graph: Graph, profile: Symbolic, parameters: Symbolic) -> None:
-        margins = list(map(_margin, graph.nodes(COMPARISONS)))
+        margins = list(map(_margin, graph.nodes(JUMPS)))
         jumping, most = len(margins), BREAKPOINTS_EACH * len(profile)
         if len(profile) <= MOST_STUDIED:
             margins += map(_margin, graph.nodes(CORNERS + POWERS))
@@ -126,6 +125,8 @@ class BreakpointFinder:
 
 def _margin(node: casadi.SX) -> casadi.SX:
     """An expression that is zero at the node's kink or jump. For an ordering it is positive where that holds."""
+    if node.op() == casadi.OP_FLOOR:
+        return node.dep(0) - casadi.floor(node.dep(0) + 0.5)
     if node.n_dep() == 1 or node.op() in POWERS:
         return node.dep(0)
     return node.dep(0) * node.dep(1) if node.op() == casadi.OP_MUL else node.dep(1) - node.dep(0)

@@ -83,7 +83,7 @@ class Model:
     Attributes:
         exact: Whether derivatives come from a trace.
         kinked: Whether a gradient may jump.
-        discontinuous: Whether a cost may jump, as it may wherever a formula compares.
+        discontinuous: Whether a cost may jump, as it may wherever a formula compares or rounds.
         quadratic: Whether every cost is known to have a constant Hessian.
         width: That of a difference, or of the ramp over a kink, in the region's units.
         tolerance: How far a solution may be from the true one, in those units.

@@ -19,7 +19,7 @@ from cajole.equilibria.continuous.derivatives import (
     differentiate,
     merged,
 )
-from cajole.equilibria.continuous.kinks import COMPARISONS, CORNERS, STAIRS, BreakpointFinder, Graph, Ramps
+from cajole.equilibria.continuous.kinks import CORNERS, JUMPS, BreakpointFinder, Graph, Ramps
 from cajole.equilibria.continuous.matrices import Matrices
 from cajole.equilibria.continuous.model import Breakpoints, Model
 from cajole.equilibria.continuous.variational import TOLERANCE, Inequality, Kinks
@@ -137,7 +137,7 @@ class _Trace:
         self.objectives = Batched([self.profile, parameters], objectives)
         self.costs, x = (objectives * game.signs).column, self.profile.column
         self.graph = Graph(self.costs, x)
-        self.discontinuous = bool(self.graph.nodes(COMPARISONS))
+        self.discontinuous = bool(self.graph.nodes(JUMPS))
 
         parts = differentiate(self.costs, x)
         self.ramps = Ramps(casadi.vcat([nonzeros(part).column for part in parts]), x, widths.column)
@@ -150,7 +150,7 @@ class _Trace:
         self.inputs = [self.profile, parameters, widths] if self.kinked else [self.profile, parameters]
 
         # A step or a corner leaves no mark in second derivatives.
-        smooth = not (self.discontinuous or self.graph.nodes(STAIRS) or self.graph.nodes(CORNERS))
+        smooth = not (self.discontinuous or self.graph.nodes(CORNERS))
         self.quadratic = smooth and casadi.is_quadratic(casadi.dot(casadi.SX.sym("w", len(objectives)), self.costs), x)
         self._field = lru_cache(maxsize=32)(self._trace_field)
         self.hessian_rows = lru_cache(maxsize=32)(self._trace_hessian_rows)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cajole.checks import as_number, as_positive, require
-from cajole.engine.symbolic import stack
+from cajole.engine.symbolic import cancelling_floor, stack
 from cajole.games.continuous import ContinuousGame
 from cajole.games.markets.firms import Firms, Labels, Names, PerFirm
 
@@ -175,8 +175,8 @@ def _logit_settings(differentiation: Any, outside: Any, size: Any) -> dict[str, 
 
 def _softmax(utility: Any, *, outside: bool) -> tuple[Any, Any]:
     """The share that chooses each option, and the log of the sum of the weights. The outside option is worth 0."""
-    # Taking out the top keeps the weights from overflowing. Rounded, it has no slope, so it is not taken for a kink.
-    top = np.floor(np.maximum(utility.max(), 0.0) if outside else utility.max())
+    # Taking out the top keeps the weights from overflowing.
+    top = cancelling_floor(np.maximum(utility.max(), 0.0) if outside else utility.max())
     weights = np.exp(utility - top)
     total = weights.sum() + np.exp(-top) if outside else weights.sum()
     return weights * (1 / total), top + np.log(total)
