@@ -66,3 +66,8 @@ def test_a_round_with_random_values_needs_them():
 def test_refusals(game, payment, message):
     with pytest.raises(InputError, match=f"^payment 1: .*{message}"):
         Scenario(game, [payment])
+
+
+def test_a_formula_pays_the_decimals_that_its_author_meant():
+    net = paid(FiniteGame(np.zeros((2, 4, 1))), [Payment(1, 2, "0.1 * a1 + (a1 == 0) / 3")])
+    assert net.payoffs[1, :, 0].tolist() == [1 / 3, 0.1, 0.2, 0.3]

@@ -19,6 +19,8 @@ MOST_MAGNITUDE = 1e300
 MOST_DENOMINATOR_BITS = 4096
 SAFE_DIGITS = 15
 """A decimal of this many digits survives being stored as a float."""
+MEANT_DIGITS, ROUNDING = 10, 1e-14
+"""A float that is within this share of a decimal of so few digits was meant as that. One in 10,000 is so by chance."""
 # A number with a longer denominator is written as a ratio, which is no longer than its decimal.
 MOST_DECIMAL_PLACES = 40
 
@@ -33,6 +35,14 @@ def fraction(number: Any) -> Fraction:
 def fractions(numbers: Any) -> np.ndarray:
     """An array of the exact values of `numbers`."""
     return _each(fraction, np.asarray(numbers, dtype=object))
+
+
+def as_meant(computed: np.ndarray) -> np.ndarray:
+    """What arithmetic in floats gave, with the short decimals that it just missed put back: 3 * 0.1 is 0.3."""
+    distinct, places = np.unique(computed, return_inverse=True)
+    short = np.array([float(f"{number:.{MEANT_DIGITS}g}") for number in distinct.tolist()])
+    meant = np.where(np.isclose(short, distinct, rtol=ROUNDING, atol=0), short, distinct)
+    return meant[places].reshape(np.shape(computed))
 
 
 def over_common_denominator(numbers: np.ndarray) -> tuple[np.ndarray, int]:

@@ -12,6 +12,7 @@ from cajole.engine.symbolic import stack
 from cajole.errors import at
 from cajole.games.auction.samples import some_rounds
 from cajole.games.continuous import ContinuousGame
+from cajole.games.exact import as_meant
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game, HasGame, State, Transform, as_game
 from cajole.games.payment import Payment, Transfer, transfers
@@ -76,7 +77,7 @@ class Paid(Transform):
         if not self.transfers:
             return table
         if self.has_written_payoffs:
-            return table.net_of(self._amounts_by_profile())
+            return table.net_of(self._amounts_as_written())
         return replace(table, payoffs=with_ties_restored(self._net_of(table)))
 
     def net_payoffs(self) -> np.ndarray:
@@ -99,6 +100,11 @@ class Paid(Transform):
             with at(f"payment {number}"):
                 amounts = transfer.checked_amounts(profiles)
             yield transfer.payer, transfer.payee, amounts
+
+    def _amounts_as_written(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The same for exact arithmetic, in which a formula's rounding errors would break ties."""
+        for transfer, (payer, payee, amounts) in zip(self.transfers, self._amounts_by_profile(), strict=True):
+            yield payer, payee, amounts if isinstance(transfer.amount, np.ndarray) else as_meant(amounts)
 
     @cached_property
     def continuous(self) -> ContinuousGame | None:
