@@ -131,7 +131,7 @@ class CoarseCorrelated:
         """
         objective, prices = self._checked(objective), np.full(len(self._units), price, dtype=float)
         if not ((prices >= 0).all() and allowance >= 0):
-            raise InputError(f"the price of regret and the allowance must be at least 0, got {price} and {allowance}.")
+            raise InputError(f"the price of regret and the allowance must be at least 0, got {prices} and {allowance}.")
         rows = self._program.row_count
         if not solved_in_integers(self.game, rows, objective.size):
             try:
