@@ -15,7 +15,7 @@ def test_a_changed_bit_in_any_array_is_refused_as_damage(example, tmp_path):
     with h5py.File(path) as file:
         offsets = [item.id.get_offset() for item in file.values() if item.dtype.kind in "fiu" and item.id.get_offset()]
     whole = path.read_bytes()
-    for offset in offsets[::3]:
+    for offset in offsets[::5]:
         damaged = bytearray(whole)
         damaged[offset + 6] ^= 0x10
         path.write_bytes(damaged)

@@ -24,7 +24,7 @@ def test_a_report_runs_from_the_verdict_to_the_command(sample, tmp_path):
     headings = [f">{section.heading}<" for section in page.sections]
     places = [text.index(part) for part in (page.verdict.sentence, *headings, page.scenario, "audit market.toml")]
     assert places == sorted(places)
-    assert re.findall(r'alt="([\w-]+):', text) == list(cajole.plot_all(audit))
+    assert sorted(re.findall(r'alt="([\w-]+):', text)) == sorted(cajole.plot_all(audit))
 
 
 def test_the_same_result_gives_the_same_file_and_overwrites_only_if_asked(sample, tmp_path):

@@ -40,9 +40,9 @@ def assert_near(samples, target, allowance=0.0):
     ("name", "errors"),
     [
         ("deceived", [2.44, 0.488, 0.0606, 0.0052]),
-        ("honest", [2.61, 0.465, 0.0634, 0.0056]),
-        ("delay", [2.49, 0.433, 0.0571, 0.0057]),
-        ("mask", [2.63, 0.408, 0.0591, 0.0056]),
+        pytest.param("honest", [2.61, 0.465, 0.0634, 0.0056], marks=pytest.mark.slow),
+        pytest.param("delay", [2.49, 0.433, 0.0571, 0.0057], marks=pytest.mark.slow),
+        pytest.param("mask", [2.63, 0.408, 0.0591, 0.0056], marks=pytest.mark.slow),
         ("refresh", [2.64, 0.418, 0.0578, 0.0056]),
     ],
 )
@@ -74,7 +74,7 @@ def test_rest_points_and_realised_costs(name, rest, realised):
 @pytest.mark.parametrize(
     ("learner", "rounds"),
     [
-        (OnePoint(Schedule(3)), [560_000]),
+        pytest.param(OnePoint(Schedule(3)), [560_000], marks=pytest.mark.slow),
         (OnePoint(Schedule(1)), [250_000]),
         (OnePoint(Schedule(3), averaging=0), [250_000]),
         (Baseline(Schedule(3), rate=0.05), [2_200, 22_000]),

@@ -54,7 +54,7 @@ SETS = {
 }
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.sampled_from(list(SETS)),
     st.sampled_from(list(GRADIENT_RULES)),

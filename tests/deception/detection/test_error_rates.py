@@ -51,10 +51,10 @@ def test_honest_logs_rarely_ring_although_every_round_is_checked(count):
     [
         (0.8, True, None, {50: 0.54, 100: 0.96, 200: 0.99}),
         (0.8, False, None, {200: 0.08, 500: 0.70, 1000: 0.99}),
-        (0.2, True, None, {500: 0.16, 1000: 0.31, 2000: 0.70}),
-        (0.8, True, 0.05, {1000: 0.26, 2000: 0.61}),
+        pytest.param(0.2, True, None, {500: 0.16, 1000: 0.31, 2000: 0.70}, marks=pytest.mark.slow),
+        pytest.param(0.8, True, 0.05, {1000: 0.26, 2000: 0.61}, marks=pytest.mark.slow),
         (0.8, True, 0.2, {200: 0.17, 500: 0.62, 1000: 0.93}),
-        (0.8, False, 0.2, {1000: 0.18, 2000: 0.73}),
+        pytest.param(0.8, False, 0.2, {1000: 0.18, 2000: 0.73}, marks=pytest.mark.slow),
     ],
 )
 def test_power(gain, warm, refresh, power):

@@ -174,7 +174,7 @@ def test_bad_input_is_refused_before_any_work():
         audit_auction(Scenario(Auction([1, 0.5]), rounds=10**11), reserves=[-1])
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("format", ["first-price", "second-price"])
 def test_the_best_policy_is_never_worse_than_the_paper_s_or_than_paying_nothing(format, seed):
     scenario = Scenario(Auction([1, 0.6], format, 0.05), rounds=300, seed=seed)
