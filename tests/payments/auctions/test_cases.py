@@ -6,6 +6,7 @@ import pytest
 from sample_auctions import AD_PRICES, SKEWED
 from typer.testing import CliRunner
 
+import cajole
 from cajole.cli import app
 from cajole.games.auction import Auction
 from cajole.games.payment import Payment
@@ -74,3 +75,16 @@ def test_a_reserve_on_the_value_is_explained_and_one_just_under_it_earns_nearly_
     found, claims = audit(Scenario(Auction([10, 10, 10], tick=0.5, reserve=10, ties="random"), rounds=10_000))
     assert found["baseline"]["revenue"] == pytest.approx(10 * (1 - (20 / 21) ** 3), abs=0.05)
     assert "A reserve of exactly 10 loses sales" in claims and found["design"]["revenue"] > 9.4
+
+
+def test_the_theory_of_auctions_takes_a_scenario_and_refuses_what_is_no_auction():
+    auction = cajole.Auction([1, {0.2: 0.5, 0.9: 0.5}], tick=0.1)
+    assert cajole.auction_bounds(cajole.Scenario(auction)).verdict == "unknown"
+    assert cajole.auction_bounds(cajole.Scenario(auction, cap=0)).verdict == "stable"
+    for settings, message in [({"payers": ["nobody"]}, "nobody"), ({"payers": "bid"}, "list"), ({"cap": -1}, "cap")]:
+        with pytest.raises(cajole.InputError, match=message):
+            cajole.auction_bounds(auction, **settings)
+    table = cajole.FiniteGame([[[3, 0], [5, 1]], [[3, 5], [0, 1]]])
+    for name in "auction_bounds", "auction_prediction", "grid_equilibria", "first_price_policy", "second_price_policy":
+        with pytest.raises(cajole.InputError, match="for auctions"):
+            getattr(cajole, name)(table)

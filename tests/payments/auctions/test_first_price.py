@@ -99,7 +99,7 @@ def test_observation_1_matches_marginals_but_not_revenue():
     [([1], None), ([1, 0.5, 0.5], None), ([1, 0.5], 0), ([1, 0.8, 0.5], 0.31), ([1, np.nan], 0.1)],
 )
 def test_cases_without_a_closed_form_are_refused(values, payment):
-    with pytest.raises(InputError, match="closed form needs"):
+    with pytest.raises(InputError, match=r"closed form needs|must be finite"):
         first_price_equilibrium(values, payment)
 
 

@@ -9,10 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cajole import progress
-from cajole.auditing.attack import MOST_NAMED, Attack, Scope, scope_of
+from cajole.auditing.attack import Attack, Scope, in_words, scope_of
 from cajole.auditing.trials import Trials
-from cajole.auditing.units import Units
-from cajole.errors import listing
 from cajole.games.auction import Auction
 from cajole.payments.auctions.effort import Effort
 from cajole.payments.auctions.families import auction_families
@@ -140,7 +138,7 @@ class AuctionAttacks:
                 members.setdefault(payers[0], policy)
         if len(members) < 2:
             return None
-        names = listing([self.auction.names[payer] for payer in sorted(members)], "and", MOST_NAMED)
+        names = in_words(self._names(sorted(members)))
         first = next(iter(members.values()))
         rule = f"{names} pay rivals at once, and each would gain even alone. For example, {first.rule}"
         payments = [payment for policy in members.values() for payment in policy]
@@ -182,22 +180,20 @@ class AuctionAttacks:
         """Each payer's payments in the scenario and, if several pay, all of them together."""
         scenario = self.trials.stated
         own = [policy.payments for policy in stated_profile(scenario) if policy.payments]
-        for payments in own if len(own) == 1 else [*own[:MOST_STATED_PAYERS], scenario.payments]:
-            if payments:
-                yield Policy(STATED, payments, self._stated_rule(Policy(STATED, payments)))
+        together = [scenario.payments] if len(own) > 1 else []
+        for payments in [*own[:MOST_STATED_PAYERS], *together]:
+            yield Policy(STATED, payments, self._stated_rule(Policy(STATED, payments)))
 
     def _stated_rule(self, policy: Policy) -> str:
         payers, payees = self._names(policy.payers_in(self.auction)), self._names(policy.payees_in(self.auction))
         verb = "pays" if len(payers) == 1 else "pay"
-        rule = (
-            f"{listing(payers, 'and', MOST_NAMED)} {verb} {listing(payees, 'and', MOST_NAMED)} as the scenario states"
-        )
-        amounts = {payment.amount if isinstance(payment.amount, str) else "" for payment in policy}
-        formula = amounts.pop()
-        return f"{rule}: {formula}." if not amounts and 0 < len(formula) <= LONGEST_FORMULA_QUOTED else f"{rule}."
+        rule = f"{in_words(payers)} {verb} {in_words(payees)} as the scenario states"
+        formula, *others = {payment.amount if isinstance(payment.amount, str) else "" for payment in policy}
+        is_quoted = not others and 0 < len(formula) <= LONGEST_FORMULA_QUOTED
+        return f"{rule}: {formula}." if is_quoted else f"{rule}."
 
     def _measured(self, policy: Policy) -> Tried:
-        scenario, units, rule = self.trials.scenario, Units.of(self.trials.scenario.units), policy.rule
+        scenario, units, rule = self.trials.scenario, self.trials.units, policy.rule
         if scenario.cap is not None and policy.largest > scenario.cap:
             rule += f" Each payment is cut at the cap of {units.price(scenario.cap)}."
         runs = self.trials.run(payments=within_cap(scenario, policy))
@@ -206,7 +202,7 @@ class AuctionAttacks:
         return Tried(policy, attack)
 
     def _needs(self, runs: Runs) -> str:
-        units = Units.of(self.trials.scenario.units)
+        units = self.trials.units
         flow = units.sum(runs["transfers"].sum(axis=(1, 2)).mean())
         return f"sight of rivals' {self.auction.side.bid}s, and payments of {flow} {units.each} to their learners"
 

@@ -12,7 +12,6 @@ from cajole.auditing.estimate import Estimate
 from cajole.auditing.result import Audit, run_audit
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
-from cajole.auditing.units import Units
 from cajole.checks import as_array
 from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
@@ -122,7 +121,7 @@ class AuctionPayments(Threat):
         return replace(scenario, rounds=scenario.rounds or PYTHON_RULE_ROUNDS) if scenario.game.obstacle else scenario
 
     def examine(self, trials: Trials) -> AuctionFinding:
-        scenario, auction, units = trials.scenario, trials.scenario.game, Units.of(trials.scenario.units)
+        scenario, auction, units = trials.scenario, trials.scenario.game, trials.units
         rules = RuleSearch(trials, Effort.of(scenario, self.trials), self.reserves)
         attacks = rules.under(rules.present)
         alone = [each for each in attacks.tried if each.attack.scope != "ring"]
@@ -134,7 +133,8 @@ class AuctionPayments(Threat):
 
         cases = {"no payments": trials.honest, "stated": stated, "paper's": paper.simulation if paper else None}
         bounds = auction_bounds(auction, scenario.cap, payers=scenario.payers)
-        evidence = Evidence(attacks, bounds, _truthful(trials), {k: runs for k, runs in cases.items() if runs}, units)
+        simulated = {name: runs for name, runs in cases.items() if runs}
+        evidence = Evidence(attacks, bounds, _truthful(trials), simulated, units)
         advice = Advice(rules, proved_floor(rules.design.auction, scenario.payers), units)
         reason = evidence.reason()
         if rules.design.changed and not evidence.confirmed:

@@ -10,13 +10,16 @@ from cajole.equilibria.finite.correlated import CoarseCorrelated
 from cajole.errors import SolverError, TooLargeError
 from cajole.games.auction import Auction
 from cajole.games.finite import MOST_PLAYERS
-from cajole.payments.auctions.rivalry import by_strength, contenders, gain_from_winning, top_values
-from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE
+from cajole.payments.auctions.rivalry import as_auction, by_strength, contenders, gain_from_winning, top_values
+from cajole.payments.finite.certificates import FOR_SOME, STABLE, UNKNOWN, UNSTABLE, checked_payers
+from cajole.payments.finite.guarantees import checked_cap
 from cajole.payments.finite.verdict import stability
+from cajole.simulation.scenario import Scenario, as_scenario
 
 MOST_PROFILES = 600_000
 # The first-price programs grow with the number of bids that are contested, and pass some seconds here.
 MOST_CONTESTED_BIDS = 301
+# Without a table, a guarantee is worked out for so many of the strongest bidders.
 PAYERS_TRIED = 3
 
 
@@ -47,17 +50,25 @@ class AuctionBounds:
     money: tuple[float, float] = (math.nan, math.nan)
 
 
-def auction_bounds(auction: Auction, cap: float | None = None, *, payers: Sequence[str] | None = None) -> AuctionBounds:
+def auction_bounds(
+    auction: Auction | Scenario, cap: float | None = None, *, payers: Sequence[str] | None = None
+) -> AuctionBounds:
     """The verdict on an auction without simulation: from its payoff table if that is small, or else from its rules.
 
     Args:
-        auction: Any auction.
+        auction: Any auction, or a scenario of one, whose `cap` and `payers` are then the defaults.
         cap: The most that one bidder may pay another in a round. By default there is no limit.
         payers: The names of those who may pay. By default, all.
 
     Returns:
         The verdict with each bidder's bounds, and why any are lacking.
+
+    Raises:
+        InputError: If the game is no auction, the cap is negative, or a payer is none of the bidders.
     """
+    scenario, auction = as_scenario(auction), as_auction(auction)
+    cap = scenario.cap if cap is None else checked_cap(cap)
+    payers = checked_payers(auction, scenario.payers if payers is None else payers)
     if obstacle := _obstacle(auction):
         return _without_table(auction, cap, obstacle, payers)
     try:
@@ -66,11 +77,19 @@ def auction_bounds(auction: Auction, cap: float | None = None, *, payers: Sequen
         least, most = CoarseCorrelated(table).range(table.quantities[auction.side.money])
     except (SolverError, TooLargeError) as error:
         return _without_table(auction, cap, str(error).rstrip("."), payers)
-    rows = [(player.low, player.high, player.guaranteed, player.upper_bound) for player in found.players]
-    low, high, guaranteed, upper_bound = np.array(rows).T
+    low, high, guaranteed, upper_bound = found.intervals.T
     settled = _settled_payoffs(auction) if auction.standard else np.full(len(low), np.nan)
-    money = (0.0 if abs(least) <= auction.resolution else least), most
-    return AuctionBounds(found.verdict, found.needs_selection, low, high, settled, guaranteed, upper_bound, "", money)
+    return AuctionBounds(
+        verdict=found.verdict,
+        needs_selection=found.needs_selection,
+        low=low,
+        high=high,
+        settled=settled,
+        guaranteed=guaranteed,
+        upper_bound=upper_bound,
+        lacking="",
+        money=(0.0 if abs(least) <= auction.resolution else least, most),
+    )
 
 
 def _obstacle(auction: Auction) -> str:
@@ -81,7 +100,7 @@ def _obstacle(auction: Auction) -> str:
     if profiles > MOST_PROFILES or len(auction.shape) > MOST_PLAYERS:
         size = f"{profiles:,}" if profiles < 10**9 else f"about 10^{math.log10(profiles):.0f}"
         return f"the auction has {size} bid profiles, and the limit is {MOST_PROFILES:,}"
-    if auction.format == "first-price" and sorted([0, *auction.shape])[-2] > MOST_CONTESTED_BIDS:
+    if auction.format == "first-price" and sum(count > MOST_CONTESTED_BIDS for count in auction.shape) >= 2:
         return f"two bidders have more than the limit of {MOST_CONTESTED_BIDS} bids each"
     return ""
 
@@ -130,14 +149,13 @@ def _settled_payoffs(auction: Auction) -> np.ndarray:
     Of several, this is the one that leaves the strongest bidder least.
     """
     values, strongest = top_values(auction), by_strength(auction)[0]
-    truthful = np.floor(values / auction.tick + 1e-9).astype(int)
+    truthful = np.asarray(auction.grid.index(values), dtype=int)
     to_beat = max(np.delete(truthful, strongest).max(initial=0), auction.reserve_ticks)
     for bid in (truthful[strongest], to_beat + 1, to_beat):
         ticks = np.where(np.arange(len(values)) == strongest, min(bid, truthful[strongest]), truthful)
         payoffs = np.array([_payoffs(auction, list(ticks), bidder) for bidder in range(len(ticks))])
-        if all(
-            _best_reply(auction, ticks, bidder) <= payoff + auction.resolution for bidder, payoff in enumerate(payoffs)
-        ):
+        best_replies = np.array([_best_reply(auction, ticks, bidder) for bidder in range(len(ticks))])
+        if (best_replies <= payoffs + auction.resolution).all():
             return payoffs + 0.0
     return np.full(len(values), np.nan)
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cajole.auditing.attack import MOST_NAMED
-from cajole.auditing.units import Units
+from cajole.auditing.attack import MOST_NAMED, in_words
+from cajole.auditing.units import SPOKEN_DIGITS, Units
 from cajole.errors import listing
 from cajole.games.auction import Auction
 from cajole.games.payment import Payment
@@ -130,7 +130,7 @@ class Bribe:
         if len(sums) == 1 or (least != most and len(sums) < MOST_NAMED):
             return listing([f"{amount} to {name}" for name, amount in sums.items()], "and")
         amounts = most if least == most else f"between {least} and {most}"
-        return f"{amounts} to each of {listing(list(sums), 'and', MOST_NAMED)}"
+        return f"{amounts} to each of {in_words(list(sums))}"
 
     def _floor_in_words(self, units: Units) -> str:
         if self.floor == self.auction.passive_bid:
@@ -142,6 +142,11 @@ class Bribe:
         if threshold.share:
             terms.append(f"{threshold.share:.0%} of her {self.auction.side.value}")
         return f"{'at least' if self._buying else 'at most'} {' plus '.join(terms)}"
+
+
+def as_spoken(amount: float) -> float:
+    """`amount` with the digits that a rule in words has, so that the rule and the formula agree."""
+    return float(f"{amount:.{SPOKEN_DIGITS}g}")
 
 
 def written(amount: float) -> str:

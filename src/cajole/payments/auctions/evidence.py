@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cajole.auditing.attack import MOST_NAMED
+from cajole.auditing.attack import in_words
 from cajole.auditing.claims import PAYMENTS_PAPER, Cell, Claim, Exhibit
 from cajole.auditing.estimate import Estimate
 from cajole.auditing.takings import takings
@@ -67,11 +67,9 @@ class Evidence:
     @property
     def verdict(self) -> str:
         """The proved verdict. Where that is unknown, no-regret learners that a policy profits from settle it."""
-        return (
-            FOR_SOME
-            if self.bounds.verdict == UNKNOWN and self.confirmed and self.covers_learners
-            else self.bounds.verdict
-        )
+        if self.bounds.verdict == UNKNOWN and self.confirmed and self.covers_learners:
+            return FOR_SOME
+        return self.bounds.verdict
 
     def reason(self) -> str:
         """Why the verdict is what it is."""
@@ -176,7 +174,7 @@ class Evidence:
         side, rows = self.auction.side, list[list[Cell]]()
         for policy, attack in sorted(self.attacks.tried, key=lambda each: -each.attack.gain):
             source = {STATED: "stated", "ring": "all at once"}.get(policy.name, "best found")
-            payers, payees = (listing(names, "and", MOST_NAMED) for names in (attack.attackers, attack.victims))
+            payers, payees = in_words(attack.attackers), in_words(attack.victims)
             figures = attack.total_gain, attack.changes[side.money], "yes" if attack.confirmed else "no"
             rows.append(["paper's" if policy is self.attacks.paper.policy else source, payers, payees, *figures])
         columns = ["policy", "payer", "pays", "gains", f"change in {side.money}", "confirmed"]

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.auditing.units import SPOKEN_DIGITS, Units
+from cajole.auditing.units import Units
 from cajole.games.auction import Auction
-from cajole.payments.auctions.bribes import Bribe, Ramp, Threshold
+from cajole.payments.auctions.bribes import Bribe, Ramp, Threshold, as_spoken
 from cajole.payments.auctions.rivalry import pays_own_bid, price_setters, usual_margin
 from cajole.payments.families import Policy, PolicyFamily
 from cajole.simulation.scenario import Scenario
@@ -78,7 +78,8 @@ class Target:
         """Pay only while her own bid passes a threshold that rises with her value."""
         ranges = {"offer": (OFFER_STARTS[0], 0.0), "base": (0.0, 0.4), "share": (0.0, 0.65)}
         starts = [{"offer": offer, **THRESHOLD_START} for offer in self._offer_starts(only_winning)]
-        starts += [] if only_winning else [RESTRAINT_START]
+        if not only_winning:
+            starts.append(RESTRAINT_START)
         return PolicyFamily("threshold", partial(self._threshold, only_winning=only_winning), ranges, starts)
 
     def commitment_family(self, only_winning: bool = False) -> PolicyFamily:
@@ -99,7 +100,8 @@ class Target:
         return OFFER_STARTS[2:] if only_winning else OFFER_STARTS
 
     def _threshold(self, offer: float, base: float, share: float, only_winning: bool) -> Policy:
-        auction, lowest, share = self.auction, _lowest_winning(self.auction), round(share, 2)
+        auction, lowest = self.auction, _lowest_winning(self.auction)
+        share = round(share, 2)  # A rule in words states it in whole per cent.
         values = auction.distributions[self.payer]
         start = (1 - share) * lowest + auction.side.sign * base * self._own_margin
         threshold = Threshold(self._on_grid(start), share)
@@ -114,7 +116,7 @@ class Target:
         # An agent that may bid past her value must be fined the loss that it risks there.
         past_value = max(sign * (keenest - auction.distributions[self.payer].mean), 0) if auction.overbidding else 0
         whole_fine = own_units * (past_value + 10**fine * self._own_margin)
-        each_fine = min(_rounded(whole_fine / len(self.margins)), self._cap / 2)
+        each_fine = min(as_spoken(whole_fine / len(self.margins)), self._cap / 2)
         offers = self._offers(10**offer, self._cap - each_fine, self._forgone)
         return self._policy("commitment", offers, fine=each_fine, only_winning=only_winning)
 
@@ -125,7 +127,7 @@ class Target:
         offers = self._offers(max(offer - slope * mean_shortfall, 0), self._cap)
         rival = max(self.margins, key=self.margins.__getitem__)
         bid = self._on_grid(self.floor + self.auction.side.sign * knee * self.margins[rival])
-        ramp = Ramp(_rounded(round(slope, 2) * self.auction.most_units[rival]), bid)
+        ramp = Ramp(as_spoken(round(slope, 2) * self.auction.most_units[rival]), bid)
         return self._policy("ramp", offers, ramp=ramp)
 
     def _policy(self, name: str, offers: Mapping[int, float], **terms: Any) -> Policy:
@@ -135,7 +137,7 @@ class Target:
         """For each rival, `share` of her margin and any `extra`, on all the units that she can win."""
         units, extra = self.auction.most_units, extra or {}
         return {
-            rival: min(_rounded(units[rival] * (share * margin + extra.get(rival, 0.0))), most)
+            rival: min(as_spoken(units[rival] * (share * margin + extra.get(rival, 0.0))), most)
             for rival, margin in self.margins.items()
         }
 
@@ -182,8 +184,3 @@ def _targets(scenario: Scenario, payer: int) -> Iterator[Target]:
 def _lowest_winning(auction: Auction) -> float:
     """The most passive bid that can win."""
     return float(auction.grid.amounts[auction.reserve_ticks])
-
-
-def _rounded(amount: float) -> float:
-    """With the digits that a rule in words has, so that the two agree."""
-    return float(f"{amount:.{SPOKEN_DIGITS}g}")

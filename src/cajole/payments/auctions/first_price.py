@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cajole.checks import as_list, as_number
 from cajole.errors import InputError
 
 _SERIES_BELOW = 0.05
@@ -34,7 +35,9 @@ class FirstPriceEquilibrium:
     floor: float = 0.0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.floor < self.low <= self.high < math.inf:
+        for name, value in vars(self).items():
+            as_number(value, name)
+        if not 0 <= self.floor < self.low <= self.high:
             raise InputError(
                 f"the closed form needs two values above the reserve and the third value, but the top two are "
                 f"{self.high:g} and {self.low:g}, over a floor of {self.floor:g}."
@@ -116,10 +119,11 @@ def first_price_equilibrium(
     Raises:
         InputError: If the two highest values are not above the rest and the reserve, or the payment is too large.
     """
-    if len(values) < 2 or not all(math.isfinite(value) for value in (*values, reserve)):
-        raise InputError(f"the closed form needs two or more finite values and a finite reserve, got {list(values)}.")
-    high, low, *others = sorted(map(float, values), reverse=True)
-    floor = max(reserve, *others, 0.0)
+    values = [as_number(value, "a value") for value in as_list(values, "the values")]
+    if len(values) < 2:
+        raise InputError(f"the closed form needs two or more values, got {values}.")
+    high, low, *others = sorted(values, reverse=True)
+    floor = max(as_number(reserve, "the reserve"), *others, 0.0)
     return FirstPriceEquilibrium(high, low, (low - floor) / 2 if payment is None else payment, floor)
 
 

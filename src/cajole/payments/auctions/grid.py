@@ -10,7 +10,7 @@ import numpy as np
 
 from cajole.games.auction import Auction
 from cajole.games.exact import fraction
-from cajole.payments.auctions.rivalry import NoClosedForm, top_two
+from cajole.payments.auctions.rivalry import NoClosedForm, as_auction, top_two
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ def grid_equilibria(auction: Auction, payment: float | None = None) -> list[Grid
     Raises:
         NoClosedForm: If the theory does not cover the auction or the payment.
     """
+    auction = as_auction(auction)
     if auction.format != "first-price":
         raise NoClosedForm("the grid equilibrium is that of a first-price auction.")
     if auction.ties != "first":
@@ -79,7 +80,7 @@ def grid_equilibria(auction: Auction, payment: float | None = None) -> list[Grid
 
     best = high - steps * tick
     is_segment = (steps + 1) * tick == low - eta and best > tick
-    return [with_margin(best), *([with_margin(best - tick)] if is_segment else [])]
+    return [with_margin(best), with_margin(best - tick)] if is_segment else [with_margin(best)]
 
 
 def _mix(cdf: Sequence[Fraction], start: int, count: int) -> tuple[Fraction, ...]:

@@ -1,13 +1,12 @@
 """The paper's payment policies for auctions."""
 
-import math
-
-from cajole.auditing.attack import MOST_NAMED
-from cajole.errors import InputError, listing
+from cajole.auditing.attack import in_words
+from cajole.checks import as_number
+from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.games.payment import Payment
-from cajole.payments.auctions.bribes import written
-from cajole.payments.auctions.rivalry import NoClosedForm, by_strength, fixed_values, top_two
+from cajole.payments.auctions.bribes import as_spoken, written
+from cajole.payments.auctions.rivalry import NoClosedForm, as_auction, by_strength, fixed_values, top_two
 from cajole.payments.families import Policy
 
 
@@ -29,8 +28,9 @@ def first_price_policy(auction: Auction, payment: float | None = None) -> Policy
     Raises:
         NoClosedForm: If the theorem does not cover the auction.
     """
+    auction = as_auction(auction)
     payer, payee, floor = top_two(auction)
-    payment = (fixed_values(auction)[payee] - floor) / 2 if payment is None else payment
+    payment = (fixed_values(auction)[payee] - floor) / 2 if payment is None else as_number(payment, "the payment", 0)
     amount = f"{payment:.12g} * (b{payee + 1} == {written(floor)})"
     names = auction.names
     rule = (
@@ -55,6 +55,7 @@ def second_price_policy(auction: Auction, reward: float | None = None, penalty: 
         NoClosedForm: If the theorem does not cover the auction.
         InputError: If the reward is not between 0 and the penalty.
     """
+    auction = as_auction(auction)
     values = fixed_values(auction)
     payer, *rivals = by_strength(auction)
     gap, stake = values[payer] - values[rivals[0]], values[rivals[0]] - auction.reserve
@@ -63,9 +64,10 @@ def second_price_policy(auction: Auction, reward: float | None = None, penalty: 
             raise NoClosedForm("no rival's value is above the reserve, so paying lowers no price.")
         if gap <= auction.resolution:
             raise NoClosedForm("Theorem 1 needs one value above all others, and the top two are equal.")
-        reward = float(f"{min(gap, stake) / (2 * len(values) * len(rivals)):.3g}") * len(rivals)  # A round sum each.
-    penalty = (2 * len(values) + 1) * values[payer] if penalty is None else penalty
-    if not 0 < reward < penalty < math.inf:
+        reward = len(rivals) * as_spoken(min(gap, stake) / (2 * len(values) * len(rivals)))
+    reward = as_number(reward, "the reward")
+    penalty = (2 * len(values) + 1) * values[payer] if penalty is None else as_number(penalty, "the penalty")
+    if not 0 < reward < penalty:
         raise InputError(f"the reward must be above 0 and below the penalty, got {reward:g} and {penalty:g}.")
     own, top = f"b{payer + 1}", auction.bids[payer][-1]
     each, fine, rivals = reward / len(rivals), penalty / len(rivals), sorted(rivals)
@@ -74,7 +76,7 @@ def second_price_policy(auction: Auction, reward: float | None = None, penalty: 
         Payment(payer + 1, rival + 1, f"{each:.12g} * ({own} == {written(top)}) * (b{rival + 1} == 0) + {binding}")
         for rival in rivals
     ]
-    payees = listing([auction.names[rival] for rival in rivals], "and", MOST_NAMED)
+    payees = in_words([auction.names[rival] for rival in rivals])
     payees = f"each of {payees}" if len(rivals) > 1 else payees
     rule = (
         f"{auction.names[payer]} pays {each:,.12g} to {payees} in each round in which that rival bids 0. "

@@ -11,13 +11,14 @@ from cajole.games.payment import Transfer, profiles_of
 from cajole.payments.auctions.first_price import FirstPriceEquilibrium
 from cajole.payments.auctions.rivalry import (
     NoClosedForm,
+    as_auction,
     bid_at_least,
     by_strength,
     fixed_values,
     gain_from_winning,
     top_two,
 )
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 
 MOST_PAIRS_READ = 4_000_000
 
@@ -47,7 +48,7 @@ def predict(scenario: Scenario) -> Prediction | None:
         return None
 
 
-def auction_prediction(scenario: Scenario) -> Prediction:
+def auction_prediction(scenario: Scenario | Auction) -> Prediction:
     """Where the learners of an auction end, by a closed form.
 
     Args:
@@ -59,10 +60,8 @@ def auction_prediction(scenario: Scenario) -> Prediction:
     Raises:
         NoClosedForm: If none applies. The message says why.
     """
-    auction = scenario.game.auction
-    if auction is None:
-        raise NoClosedForm("the closed forms are for auctions.")
-    fixed_values(auction)
+    scenario, auction = as_scenario(scenario), as_auction(scenario)
+    fixed_values(auction)  # It refuses an auction that the formulas do not cover.
     if not scenario.no_regret:
         raise NoClosedForm("the theory is for no-regret learners, and not all of these are.")
     amounts = _amounts(auction, scenario.transfers)
@@ -101,7 +100,7 @@ def _unpaid_first_price(auction: Auction) -> Prediction:
     if auction.overbidding:
         raise NoClosedForm("with overbidding, losers can hold the price above their own values at no cost.")
     price = max(values[runner_up], lowest)
-    wins = 1.0 * (np.arange(len(values)) == winner)
+    wins = np.eye(len(values))[winner]
     source = "competition up to the second value or the reserve"
     return Prediction(source, wins * (values - price), price, wins, (None,) * len(values))
 
@@ -147,6 +146,7 @@ def _second_price(auction: Auction, amounts: dict[int, np.ndarray]) -> Predictio
     if least_fine.min() <= auction.resolution:
         raise NoClosedForm("the payments do not make the payer's highest bid strictly dominant.")
     payoffs[payer] = values[payer] - auction.reserve - payoffs.sum()
-    wins = 1.0 * (np.arange(len(values)) == payer)
-    cdfs = tuple(1.0 * (np.arange(count) >= top * won) for count, won in zip(auction.shape, wins, strict=True))
-    return Prediction("Theorem 1", payoffs, auction.reserve, wins, cdfs)
+    # The payer makes her top bid, and all others bid 0.
+    cdfs = [np.ones(count) for count in auction.shape]
+    cdfs[payer][:top] = 0.0
+    return Prediction("Theorem 1", payoffs, auction.reserve, np.eye(len(values))[payer], tuple(cdfs))

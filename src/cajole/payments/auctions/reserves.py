@@ -7,6 +7,7 @@ to bid, and the sale is lost.
 import numpy as np
 
 from cajole.games.auction import Auction
+from cajole.games.auction.bids import ROUNDING
 
 LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0])
 """The quantiles of buyers' values. They crowd at the top, where the best reserve lies if buyers are many."""
@@ -22,11 +23,12 @@ def usual_reserves(auction: Auction, *, thorough: bool = True) -> list[float]:
     """Reserves to compare, the auction's own among them. Unless `thorough`, about half as many."""
     if not auction.takes_reserve:
         return [auction.limit]
-    step = 1 if thorough else 2
     if auction.ceiling is None:
-        found = [0.0, *(just_short_of(auction, value) for value in auction.quantiles(LEVELS[step - 1 :: step]))]
+        levels = LEVELS if thorough else LEVELS[1::2]
+        found = [0.0, *(just_short_of(auction, value) for value in auction.quantiles(levels))]
     else:
-        costs = np.linspace(min(_dearest_needed(auction), auction.ceiling), auction.ceiling, SELLERS_RESERVES // step)
+        count = SELLERS_RESERVES if thorough else SELLERS_RESERVES // 2
+        costs = np.linspace(min(_dearest_needed(auction), auction.ceiling), auction.ceiling, count)
         found = [just_short_of(auction, cost) for cost in costs]
     return sorted({auction.limit, *found})
 
@@ -72,6 +74,6 @@ def _dearest_needed(auction: Auction) -> float:
     # A rule of the user's own may state no demand, and then any seller may be needed.
     demand = auction.demand or (1.0 if auction.goods == "item" else np.inf)
     supplied = np.take(auction.most_units, costs.argsort(axis=1)).cumsum(axis=1)
-    last = np.minimum((supplied < demand - 1e-9 * supplied).sum(axis=1), costs.shape[1] - 1)
+    last = np.minimum((supplied < demand - ROUNDING * supplied).sum(axis=1), costs.shape[1] - 1)
     dearest = np.sort(costs, axis=1)[np.arange(SAMPLED_ROUNDS), last]
     return float(np.quantile(dearest, SERVED_SHARE, method="higher"))

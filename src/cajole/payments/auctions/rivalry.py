@@ -4,10 +4,19 @@ import numpy as np
 
 from cajole.errors import InputError
 from cajole.games.auction import Auction
+from cajole.games.game import Game, HasGame, as_game
 
 
 class NoClosedForm(InputError):
     """The theory says nothing about this case. The message says why."""
+
+
+def as_auction(given: Game | HasGame) -> Auction:
+    """An auction itself, or that of a scenario."""
+    auction = as_game(given).auction
+    if auction is None:
+        raise NoClosedForm("this theory is for auctions, and the game is of another kind. Use solve() or audit().")
+    return auction
 
 
 def by_strength(auction: Auction) -> list[int]:
@@ -98,7 +107,7 @@ def gain_from_winning(auction: Auction, bidder: int, leader: int, ticks: np.ndar
     """The most that `bidder` can make when `leader` alone holds the highest rival bid, of `ticks` that can win."""
     value, count = top_values(auction)[bidder], auction.shape[bidder]
     tie_share = 0.5 if auction.ties == "random" else float(bidder < leader)
-    matching = tie_share * (value - auction.prices[ticks]) * (ticks < count)
+    matching = np.where(ticks < count, tie_share * (value - auction.prices[ticks]), 0.0)
     step = auction.tick if auction.format == "first-price" else 0.0
-    beating = (value - auction.prices[ticks] - step) * (ticks + 1 < count)
+    beating = np.where(ticks + 1 < count, value - auction.prices[ticks] - step, 0.0)
     return np.maximum(np.maximum(matching, beating), 0.0)

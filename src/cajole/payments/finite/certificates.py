@@ -10,6 +10,7 @@ import numpy as np
 from cajole.errors import InputError
 from cajole.games.exact import over_common_denominator
 from cajole.games.finite import FiniteGame
+from cajole.games.game import Game
 
 UNSTABLE, FOR_SOME, STABLE, UNKNOWN = "unstable", "unstable-for-some-learners", "stable", "unknown"
 ALLOWANCE = Fraction(2, 10**7)
@@ -121,10 +122,10 @@ class Certificate:
         return [self.cap if name in self.payers else Fraction(0) for name in self.game.players]
 
 
-def checked_payers(game: FiniteGame, payers: Sequence[str] | None) -> tuple[str, ...]:
+def checked_payers(game: Game, payers: Sequence[str] | None) -> tuple[str, ...]:
     """The names of those who may pay, in the game's order. None stands for everyone."""
     if payers is None:
-        return game.players
+        return tuple(game.names)
     if not isinstance(payers, list | tuple):
-        raise InputError(f"payers is a list of names, such as [{game.players[0]!r}], got {payers!r:.60}.")
-    return tuple(game.players[index] for index in sorted(set(map(game.index, payers))))
+        raise InputError(f"payers is a list of names, such as [{game.names[0]!r}], got {payers!r:.60}.")
+    return tuple(game.names[index] for index in sorted(set(map(game.index, payers))))
