@@ -146,3 +146,24 @@ def test_a_bound_far_away_does_not_move_the_best_gain():
     markets = (cournot(intercept=10, cost=[1, 1], capacity=capacity) for capacity in (50, 5e7))
     near, far = (best_scalar_gain(Scenario(market), "firm2", "firm1") for market in markets)
     assert far.benefit == pytest.approx(near.benefit, rel=0.005)
+
+
+def two_firms(transfer="0"):
+    north = cajole.Player("north", cajole.Box(0, 9), cost=f"north * (north + south - 12) + {transfer}")
+    south = cajole.Player("south", cajole.Box(0, 9), cost=f"south * (north + south - 12) - {transfer}")
+    return cajole.ContinuousGame([north, south])
+
+
+def test_the_best_gain_counts_the_scenario_s_payments():
+    paid = cajole.Scenario(two_firms(), [cajole.Payment("north", "south", "3 * south")], radius=0.1)
+    net = cajole.Scenario(two_firms("3 * south"), radius=0.1)
+    found, expected = (cajole.best_scalar_gain(each, "north", "south") for each in (paid, net))
+    assert found.benefit == pytest.approx(expected.benefit) and found.objectives == pytest.approx(expected.objectives)
+
+
+def test_the_theory_takes_a_bare_market_and_refuses_other_games():
+    assert cajole.rest_points(two_firms()).actions[0] == pytest.approx([4, 4])
+    for game in cajole.Auction([1, 0.5]), cajole.load("river-basin"):
+        for theory in cajole.game_constants, cajole.deceptive_equilibria, cajole.error_law, cajole.leak_sensitivity:
+            with pytest.raises(cajole.InputError, match="needs a continuous game"):
+                theory(game)

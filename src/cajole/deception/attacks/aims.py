@@ -32,8 +32,8 @@ class Aims:
         """
         gains = [np.eye(*link.shape)] if link.square else []
         if link.shape != (1, 1):
-            aimed = [self._gain(link, cheapest=False), self._gain(link, cheapest=True)]
-            gains += aimed[:1] if np.allclose(_unit(aimed[0]), _unit(aimed[1])) else aimed
+            steepest, cheapest = self._gain(link, cheapest=False), self._gain(link, cheapest=True)
+            gains += [steepest] if np.allclose(_unit(steepest), _unit(cheapest)) else [steepest, cheapest]
         gains = [gain for gain in gains if gain.any()] or [np.ones(link.shape)]
         return [Plan({link: size * _unit(gain)}) for gain in gains for size in dict.fromkeys([1.0, self.needed(link)])]
 
@@ -55,10 +55,10 @@ class Aims:
     def _gain(self, link: Link, *, cheapest: bool) -> np.ndarray:
         """With `cheapest`, she answers only in the coordinate that moves the victim most for what it costs herself."""
         (slopes, prices), (victims_slopes, _) = self._around(link.deceiver), self._around(link.victim)
-        leverage, answer = slopes[:, link.victim], slopes[:, link.victim]
+        leverage = answer = slopes[:, link.victim]
         if cheapest:
             worth = np.abs(leverage) / np.where(prices > 0, prices, np.inf)
-            answer = leverage * (np.arange(len(worth)) == worth.argmax())
+            answer = np.where(np.arange(len(worth)) == worth.argmax(), leverage, 0.0)
         if not answer.any():
             return np.zeros(link.shape)
         wanted = self._unblocked(link.victim, victims_slopes[:, link.deceiver])

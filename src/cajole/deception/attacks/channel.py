@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from cajole.deception.theory.equilibrium import deceptive_equilibria
-from cajole.deception.theory.injection import injection_of, unknown_coupling
+from cajole.deception.theory.injection import as_market, injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import Rest, default_samples, rest_points
 from cajole.deception.theory.sensitivity import feasible_gain, smooth_nash
 from cajole.equilibria.continuous.couplings import Couplings
@@ -21,8 +21,8 @@ from cajole.simulation.scenario import Scenario
 
 MARGIN = 0.999
 """The share of the feasible range of gains that is searched. At its very end the deceiver has no room left to move."""
-COARSE_SAMPLES = 512
-"""Quadrature nodes in a search, where it is only the differences between gains that count."""
+COARSE_SAMPLES, CURVE_SAMPLES, FINE_SAMPLES = 512, 4096, 16_384
+"""Quadrature nodes in a search, where only the differences between gains count; in a figure; and in a result."""
 WIDEST_SWING, STRONGEST_COUPLING = 4.0, 100.0
 """No gain is searched that both swings by more lengths of the game, and couples more strongly, than these."""
 
@@ -55,11 +55,14 @@ class GainOutcome:
 
 
 class Channel:
-    """`leak` in `scenario`, whatever its gain and the other leaks. A `perfect` one can be turned in any direction."""
+    """`leak` in `scenario`, whatever its gain and the other leaks. A `perfect` one can be turned in any direction.
+
+    Its own `scenario` has that leak alone, and a game that is net of any payments.
+    """
 
     def __init__(self, scenario: Scenario, leak: Leak, *, perfect: bool = False) -> None:
         self.leak, self.perfect = replace(leak, gain=0.0), perfect
-        self.scenario = replace(scenario.pinned(), leaks=[self.leak])
+        self.scenario = replace(scenario.pinned(), leaks=[self.leak]).on_convex_sets()
         self.deceiver, self.victim = self.scenario.ends(leak)
         self.shape = self.scenario.shape(leak)
         self.sign = scenario.game.signs[self.deceiver]
@@ -67,6 +70,7 @@ class Channel:
     @classmethod
     def between(cls, scenario: Scenario, deceiver: str, victim: str) -> Self:
         """The leak that the scenario states between these players, or else a perfect one."""
+        scenario = as_market(scenario)
         for leak in scenario.leaks:
             if (leak.deceiver, leak.victim) == (deceiver, victim):
                 return cls(scenario, leak)
@@ -89,10 +93,8 @@ class Channel:
     @cached_property
     def limit(self) -> float:
         """The size of the largest gain that is searched, which a bound far away does not move."""
-        radii, lengths = (
-            self.scenario.radii[self.deceiver],
-            self.model.region.units[0, self.scenario.game.slices[self.deceiver]],
-        )
+        radii = self.scenario.radii[self.deceiver]
+        lengths = self.model.region.units[0, self.scenario.game.slices[self.deceiver]]
         by_swing = WIDEST_SWING * (lengths / np.where(radii > 0, radii, np.inf)).max()
         return min(self.feasible, max(by_swing, STRONGEST_COUPLING / (operator_norm(self.unit) or np.inf)))
 
@@ -143,9 +145,9 @@ class Channel:
         model = self.model.dithered
         return attracts(model, model.inequality(self.directions(couplings)), actions)
 
-    def rests(self, gains: Sequence[Any] | np.ndarray, refinement: int = 1) -> Rest:
+    def rests(self, gains: Sequence[Any] | np.ndarray, samples: int = COARSE_SAMPLES) -> Rest:
         """The rest points. The quadrature is coarse, but the same for every gain, so it hardly moves the best one."""
-        samples = min(refinement * COARSE_SAMPLES, 4 * default_samples(injection_of(self.scenario)))
+        samples = min(samples, 4 * default_samples(injection_of(self.scenario)))
         return rest_points(self.scenario, [[gain] for gain in gains], samples)
 
     def realised_costs(self, gains: np.ndarray) -> np.ndarray:
@@ -156,16 +158,16 @@ class Channel:
     def outcome(self, gain: Any) -> GainOutcome:
         """What follows from one gain."""
         model, actions = self.model, deceptive_equilibria(self.scenario, [[gain]]).actions
-        honest, realised = self.rests([0.0, gain], 32).realised
+        honest, realised = self.rests([0.0, gain], FINE_SAMPLES).realised
         benefits = model.savings(self.nash, actions[0])
         return GainOutcome(
-            replace(self.leak, gain=gain),
-            self.couplings([gain])[0],
-            actions[0],
-            model.objectives(actions)[0],
-            model.quantities(actions)[0],
-            realised,
-            float(benefits[self.deceiver]),
-            float(self.sign * (honest - realised)[self.deceiver]) + 0.0,
-            float(benefits[self.victim]),
+            leak=replace(self.leak, gain=gain),
+            coupling=self.couplings([gain])[0],
+            actions=actions[0],
+            objectives=model.objectives(actions)[0],
+            quantities=model.quantities(actions)[0],
+            realised=realised,
+            benefit=float(benefits[self.deceiver]),
+            realised_benefit=float(self.sign * (honest - realised)[self.deceiver]) + 0.0,
+            victim_benefit=float(benefits[self.victim]),
         )

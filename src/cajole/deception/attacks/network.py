@@ -65,11 +65,10 @@ class Network:
 
     @cached_property
     def surviving(self) -> dict[Link, np.ndarray | None]:
-        """For each of `samples`, the coupling that a gain of ones leaves, in radii. None where that is not known."""
+        """For each of `samples`, the coupling that a gain of 1 leaves, in radii. None where that is not known."""
         found, radii = {}, self.scenario.radii
         for link in self.samples:
-            # Entries of different sizes keep the rows of a stated leak from cancelling.
-            gain = np.sqrt(1.0 + np.arange(link.shape[1])) * np.ones(link.shape)
+            gain = np.eye(*link.shape) if link.stated else np.ones(link.shape)
             coupling = link.coupling(self.scenario, gain)
             ratios = radii[link.victim] / np.where(radii[link.deceiver] > 0, radii[link.deceiver], np.inf)[:, None]
             found[link] = None if coupling is None else coupling * ratios

@@ -52,10 +52,10 @@ class Link:
     def at(self, gain: np.ndarray) -> Leak:
         """The leak under a matrix `gain` of this link's shape."""
         rows, columns = self.shape
-        if rows >= columns:
-            return replace(
-                self.leak, gain=simplest(gain if self.square else np.pad(gain, [(0, 0), (0, rows - columns)]))
-            )
+        if rows == columns:
+            return replace(self.leak, gain=simplest(gain))
+        if rows > columns:
+            return replace(self.leak, gain=simplest(np.pad(gain, [(0, 0), (0, rows - columns)])))
         # A leak's own gain is square, so of a wider victim it is shown a few orthonormal combinations.
         watched, square = np.linalg.qr(gain.T)
         return replace(self.leak, gain=simplest(square.T), matrix=watched.T)

@@ -14,6 +14,7 @@ import numpy as np
 from cajole import progress
 from cajole.deception.attacks.steering import pinned_equilibria
 from cajole.equilibria.continuous.batch import batches
+from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.nash import model_of
 from cajole.simulation.scenario import Scenario
 
@@ -23,6 +24,10 @@ NODES, POINTS = 5, 60
 """On each side of the victim's honest action: the equilibria that are solved, and the points read off their spline."""
 SWINGS = np.geomspace(0.5, 64, 15)
 """The swings, in the deceiver's radii, at which their price is worked out."""
+CROWDING = 1.5
+"""Points lie at this power of even shares of the way, since a short move is the likeliest best one."""
+NO_WAY, OVERHANG = 1e-6, 1e-3
+"""The share of a length within which an action is at its bound; and of a path, by which it may be read past its end."""
 ACTIONS, COSTS, OWN_SLOPES, VICTIMS_SLOPES = range(4)
 """The parts of a path, each with an entry for every player."""
 
@@ -57,7 +62,7 @@ class _Market:
     nash: np.ndarray
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> Model:
         return model_of(self.scenario.game)
 
     @cached_property
@@ -84,9 +89,8 @@ class _Market:
         savings = self.model.costs(self.nash[None])[0] - costs
 
         price = self._price_of(np.abs(gains)) + couplings * radius**2 * self.curvatures[:, victim]
-        realised = (
-            savings - price - self._confinement(actions, own_slopes, self.reaches + swings) + self._honest_confinement
-        )
+        confinement = self._confinement(actions, own_slopes, self.reaches + swings)
+        realised = savings - price - confinement + self._honest_confinement
         turning = path(points, 1)[:, VICTIMS_SLOPES]
         stable = turning[:, [victim]] + couplings * turning > 0
         usable = stable & (self.reaches + swings < self.model.region.room[0]) & np.isfinite(realised)
@@ -119,14 +123,12 @@ class _Market:
     def _around(self, player: int, count: int, margin: float) -> np.ndarray:
         """`count` actions on each side of her honest one, which crowd towards it and keep `margin` from her bounds."""
         region = self.model.region
-        lower, upper, length = (
-            region.lower[0, player] + margin,
-            region.upper[0, player] - margin,
-            region.units[0, player],
-        )
+        lower, upper = region.lower[0, player] + margin, region.upper[0, player] - margin
+        length = region.units[0, player]
         action = np.clip(self.nash[player], lower, upper)
         ways = np.clip([-FARTHEST * length, FARTHEST * length], lower - action, upper - action)
-        return np.unique(action + np.outer(ways[np.abs(ways) > 1e-6 * length], np.linspace(0, 1, count + 1) ** 1.5))
+        shares = np.linspace(0, 1, count + 1) ** CROWDING
+        return np.unique(action + np.outer(ways[np.abs(ways) > NO_WAY * length], shares))
 
     def _price_of(self, gains: np.ndarray) -> np.ndarray:
         """What it costs each deceiver to swing by these `gains`, by point and deceiver, around her honest action."""
@@ -158,8 +160,9 @@ class _Market:
     def _on_own_path(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each player's cost and own slope when she is held at her entry of `actions`. NaN beyond her path."""
         ends, tables = self._own_paths
-        steps = (actions - ends[:, 0]) / (ends[:, 1] - ends[:, 0]) * (tables.shape[-1] - 1)
-        steps = np.where(np.abs(steps / (tables.shape[-1] - 1) - 0.5) < 0.501, steps, np.nan)
+        shares = (actions - ends[:, 0]) / (ends[:, 1] - ends[:, 0])
+        is_on_path = (shares > -OVERHANG) & (shares < 1 + OVERHANG)
+        steps = np.where(is_on_path, shares * (tables.shape[-1] - 1), np.nan)
         return _read_off(tables[0], steps), _read_off(tables[1], steps)
 
     @cached_property
@@ -169,9 +172,8 @@ class _Market:
         for player, path in enumerate(self.paths):
             if path is not None:
                 ends[player] = path.x[[0, -1]]
-                tables[:, player] = path(np.linspace(path.x[0], path.x[-1], 4 * POINTS))[
-                    :, [COSTS, OWN_SLOPES], player
-                ].T
+                parts = path(np.linspace(*ends[player], 4 * POINTS))
+                tables[:, player] = parts[:, COSTS, player], parts[:, OWN_SLOPES, player]
         return ends, tables
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.auditing.estimate import ROUNDING
 from cajole.checks import as_array
 from cajole.deception.attacks.channel import Channel
 from cajole.equilibria.continuous.model import Model
@@ -12,6 +13,9 @@ from cajole.equilibria.continuous.monotone import monotonicity
 from cajole.errors import InputError, SolverError
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
+
+UNREACHED = 1e-8
+"""A coupling is out of a leak's reach if the nearest one that it can make is off by this share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +55,10 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
         InputError: If the target is outside her set, or no gain on this leak reaches it.
     """
     channel = Channel.between(scenario, deceiver, victim)
-    model, game = channel.model, scenario.game
+    model, game = channel.model, channel.scenario.game
     own, room = game.slices[channel.victim], game.sets[channel.victim]
     target = as_array(target, "target", (room.dimension,))
-    if np.linalg.norm(room.project(target) - target) > 1e-9 * room.inner_radius:
+    if np.linalg.norm(room.project(target) - target) > ROUNDING * room.inner_radius:
         raise InputError(f"the target {target.tolist()} lies outside the actions of {victim}. Move it inside.")
     pinned = np.full((1, game.dimension), np.nan)
     pinned[0, own] = target
@@ -69,7 +73,7 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
     coupling = np.outer(leverage, force) / (leverage @ leverage)
     channel = channel.facing(coupling)
     gain = coupling @ np.linalg.pinv(channel.unit)
-    if np.linalg.norm(gain @ channel.unit - coupling) > 1e-8 * np.linalg.norm(coupling):
+    if np.linalg.norm(gain @ channel.unit - coupling) > UNREACHED * np.linalg.norm(coupling):
         raise InputError(
             f"no strength reaches this target: the leak, as defended, shows too little of {victim}'s tests."
         )

@@ -11,7 +11,7 @@ from itertools import takewhile
 import numpy as np
 
 from cajole.checks import as_positive
-from cajole.deception.attacks.channel import Channel, GainOutcome
+from cajole.deception.attacks.channel import CURVE_SAMPLES, Channel, GainOutcome
 from cajole.deception.attacks.minimisers import descend, zoom
 from cajole.deception.theory.equilibrium import deceptive_equilibria
 from cajole.equilibria.continuous.monotone import monotonicity
@@ -29,6 +29,14 @@ COARSE_FROM = 200
 """From this many coordinates on, the best scalar gain is placed to a few per cent."""
 MATRIX_EVALUATIONS = 600
 """About how many rest points the search for a matrix may solve, which takes a second or so."""
+ENOUGH_SHARE = 1e-4
+"""That search ends once a few steps add less than this share of what its start gains."""
+LEAST_CROWDING = 20.0
+"""However small the strongest coupling, a grid's outer steps are about so many times as wide as its inner ones."""
+COUPLING_STEPS, AIMING_STEPS = 200, 10
+"""The most steps towards the best coupling: as a result, and as a start for the search for a matrix."""
+RANDOM_DIRECTIONS, START_ANGLES = 8, (-1.4, -0.4, 0.0, 0.1, 0.4, 1.4)
+"""It starts in the steepest direction or in one of some random ones, at the largest norm times a sine of these."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +124,7 @@ def best_coupling(scenario: Scenario, deceiver: str, victim: str, norm: float) -
         The coupling, in shape (deceiver's coordinates, victim's), with its equilibrium's actions and objectives.
     """
     channel = Channel.between(scenario, deceiver, victim)
-    coupling = _search_couplings(channel, as_positive(norm, "norm"), 200)
+    coupling = _search_couplings(channel, as_positive(norm, "norm"), COUPLING_STEPS)
     actions = channel.equilibria(coupling[None])
     return BestCoupling(coupling, actions[0], channel.model.objectives(actions)[0])
 
@@ -144,7 +152,7 @@ def gain_curve(scenario: Scenario, deceiver: str, victim: str) -> GainCurve:
         actions,
         model.objectives(actions),
         model.quantities(actions),
-        channel.rests(gains, 8).realised,
+        channel.rests(gains, CURVE_SAMPLES).realised,
         channel.stable(actions, couplings),
         guaranteed,
     )
@@ -153,7 +161,7 @@ def gain_curve(scenario: Scenario, deceiver: str, victim: str) -> GainCurve:
 def gain_grid(channel: Channel, points: int) -> np.ndarray:
     """Zero and `points` gains on each side: evenly spaced where the coupling is slight, by ratios further out."""
     strongest = channel.limit * operator_norm(channel.unit)
-    stretch = np.arcsinh(max(strongest / (points * SLIGHT_COUPLING), 20.0))
+    stretch = np.arcsinh(max(strongest / (points * SLIGHT_COUPLING), LEAST_CROWDING))
     return channel.limit * np.sinh(stretch * np.arange(-points, points + 1) / points) / np.sinh(stretch)
 
 
@@ -179,7 +187,7 @@ def search_matrices(channel: Channel, scalar: GainOutcome) -> GainOutcome:
     if channel.shape == (1, 1) or not channel.unit.any():
         return scalar
     norm = operator_norm(scalar.coupling) or min(1.0, channel.limit * operator_norm(channel.unit) / 2)
-    coupling = _search_couplings(channel, norm, 10)
+    coupling = _search_couplings(channel, norm, AIMING_STEPS)
     faced = channel.facing(coupling)
     aimed = coupling @ np.linalg.pinv(faced.unit)
     # The best coupling may need what this leak does not show, so the steepest of those it allows is tried too.
@@ -191,8 +199,9 @@ def search_matrices(channel: Channel, scalar: GainOutcome) -> GainOutcome:
     start = starts[np.argmin(costs)]
     if not (np.isfinite(costs.min()) and start.any()):
         return scalar
+    # An iteration solves for two differences in each entry, and for the steps of a line search.
     iterations = max(2, MATRIX_EVALUATIONS // (2 * size**2 + 12))
-    enough = 1e-4 * abs(channel.honest_cost - costs.min())
+    enough = ENOUGH_SHARE * abs(channel.honest_cost - costs.min())
     gain = descend(faced.realised_costs, start, operator_norm(start), iterations, enough)
     found = faced.outcome(gain)
     return found if found.realised_benefit > scalar.realised_benefit + channel.negligible else scalar
@@ -213,6 +222,7 @@ def _search_couplings(channel: Channel, norm: float, iterations: int) -> np.ndar
     """Only K^T times one gradient matters, so a best K has rank one, and the Frobenius ball can stand for the other."""
 
     def wrapped(matrices: np.ndarray) -> np.ndarray:
+        """A matrix of length t goes to the one of length `norm` sin t, so that the search needs no constraint."""
         return norm * matrices * np.sinc(np.linalg.norm(matrices, axis=(-2, -1), keepdims=True) / np.pi)
 
     def costs(matrices: np.ndarray) -> np.ndarray:
@@ -220,7 +230,7 @@ def _search_couplings(channel: Channel, norm: float, iterations: int) -> np.ndar
         actions = channel.equilibria(couplings)
         return np.where(channel.stable(actions, couplings), channel.model.costs(actions)[:, channel.deceiver], np.inf)
 
-    shapes = [_steepest(channel), *np.random.default_rng(0).normal(size=(8, *channel.shape))]
+    shapes = [_steepest(channel), *np.random.default_rng(0).normal(size=(RANDOM_DIRECTIONS, *channel.shape))]
     shapes = [shape / np.linalg.norm(shape) for shape in shapes if shape.any()]
-    starts = np.array([length * shape for shape in shapes for length in (-1.4, -0.4, 0.0, 0.1, 0.4, 1.4)])
+    starts = np.array([angle * shape for shape in shapes for angle in START_ANGLES])
     return wrapped(descend(costs, starts[np.argmin(costs(starts))], 1.0, iterations, channel.negligible))

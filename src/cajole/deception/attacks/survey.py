@@ -68,9 +68,9 @@ class Surveyor:
                 screening = None if nash is None else self._screening(nash)
             with progress.part_of(advance, 1):
                 pairs, glanced, first_look = (self._leaders(screening), {}, []) if screening else self._pairs()
-            best = {link: tried for link, tried in {**pairs, **glanced}.items() if tried}
             # After a screen, the few pairs that were simulated say little of how a whole group does best.
-            ranked, simulated = self._ranked(screening, best), {} if screening else best
+            simulated = {} if screening else {link: tried for link, tried in (pairs | glanced).items() if tried}
+            ranked = self._ranked(screening, simulated)
             with progress.part_of(advance, 0.75):
                 groups = self._best(self._ladders(self._on_all_rivals(ranked), simulated))
             with progress.part_of(advance, 0.75):
@@ -94,7 +94,7 @@ class Surveyor:
     def _ranked(self, screening: Screening | None, pairs: Mapping[Link, Tried]) -> list[int]:
         """The deceivers, led by those who gain most from their victims one at a time."""
         worth = np.nan_to_num(screening.realised_benefits) if screening else np.zeros(self.exposed.shape)
-        for link, tried in ({} if screening else pairs).items():
+        for link, tried in pairs.items():
             worth[link.deceiver, link.victim] = tried.score
         return sorted(np.flatnonzero(self.exposed.any(axis=1)).tolist(), key=lambda each: -worth[each].sum())
 
@@ -103,9 +103,8 @@ class Surveyor:
         by_deceiver = [[link for link in links if link.deceiver == player] for player in self.network.players]
         self.tuner.lanes.prepare([group for group in by_deceiver if group])
         ladders = self.tuner.ladders([self.aims.alone(link) for link in links], both_signs=True)
-        starts = dict(
-            sorted(zip(links, (ladder.best for ladder in ladders), strict=True), key=lambda each: -each[1].score)
-        )
+        best = {link: ladder.best for link, ladder in zip(links, ladders, strict=True)}
+        starts = {link: best[link] for link in sorted(links, key=lambda link: -best[link].score)}
         chosen = list(starts)[: affordable(PAIRS_TUNED, self.dimension)]
 
         tuned = [plan for plan in self.tuner.tuned([starts[link].plan for link in chosen]) if plan]
@@ -137,14 +136,11 @@ class Surveyor:
 
     def _on_all_rivals(self, ranked: Sequence[int]) -> list[list[Link]]:
         several = [deceiver for deceiver in ranked if self.exposed[deceiver].sum() > 1]
-        return [
-            [
-                link
-                for victim in np.flatnonzero(self.exposed[deceiver]).tolist()
-                for link in self.network.between(deceiver, victim)
-            ]
-            for deceiver in several[: affordable(DECEIVERS_TRIED, self.dimension)]
-        ]
+        return list(map(self._links_from, several[: affordable(DECEIVERS_TRIED, self.dimension)]))
+
+    def _links_from(self, deceiver: int) -> list[Link]:
+        victims = np.flatnonzero(self.exposed[deceiver]).tolist()
+        return [link for victim in victims for link in self.network.between(deceiver, victim)]
 
     def _rings(self, ranked: Sequence[int], pairs: Mapping[Link, Tried]) -> list[Ladder]:
         """Ladders for all deceivers, for the two and the half who gain most alone, and for all who gain in those."""

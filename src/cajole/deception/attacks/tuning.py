@@ -39,6 +39,8 @@ RETREATS = (0.6, 0.35, 0.2, 0.1)
 """The shares of its strength at which a plan that disappoints is tried again."""
 NUDGE = 0.3
 """How far a part of a plan is varied, as a share of its size."""
+MOVE_LENGTHS = (0.3, 0.6, 1.0, 2.0)
+"""The multiples of each part's best nudge at which all parts are moved at once. Parts that overlap need less than 1."""
 MOST_PARTS = 32
 """A plan with more parts than this keeps its shape."""
 MOST_MEASURED = 50
@@ -80,7 +82,9 @@ class Effort:
         if trials.scenario.game.dimension > MOST_MEASURED:
             last = looks[-1]._replace(seed=last.seed)
         retreat = last._replace(runs=fewest_runs * trials.honest.runs)
-        return cls(LADDER[1:-1], looks[:2], last, retreat, 0) if slow else cls(LADDER, looks, last, retreat, 2)
+        if slow:
+            return cls(LADDER[1:-1], looks[:2], last, retreat, sweeps=0)
+        return cls(LADDER, looks, last, retreat, sweeps=2)
 
     def thorough(self) -> "Effort":
         """For when that finds nothing: more strengths, and all with the last look, for steering that is slow."""
@@ -129,7 +133,9 @@ class Tuner:
     def reshaped(self, plans: Sequence[Plan]) -> list[Plan]:
         """Each of `plans` with the balance between its links, or between the rows and columns of its gain, improved."""
         plans, looks = list(plans), self.effort.looks
-        for _ in range(self.effort.sweeps if any(map(_parts, plans)) else 0):
+        if not any(map(_parts, plans)):
+            return plans
+        for _ in range(self.effort.sweeps):
             parts = [_parts(plan) for plan in plans]
             nudged = [
                 [plan, *(_added(plan, [part], [side * NUDGE]) for part in own for side in (-1, 1))]
@@ -228,4 +234,4 @@ def _moves(plan: Plan, parts: Sequence[dict[Link, np.ndarray]], nudged: Sequence
         return [plan]
     here, *sides = (each.score for each in nudged)
     weights = NUDGE * np.array([_vertex(less, here, more) for less, more in zip(sides[::2], sides[1::2], strict=True)])
-    return [plan, best_of(nudged).plan, *(_added(plan, parts, length * weights) for length in (0.3, 0.6, 1.0, 2.0))]
+    return [plan, best_of(nudged).plan, *(_added(plan, parts, length * weights) for length in MOVE_LENGTHS)]

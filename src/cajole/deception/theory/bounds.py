@@ -12,7 +12,7 @@ import numpy as np
 from cajole.checks import as_positive
 from cajole.deception.theory.constants import has_corners, largest_cost, lipschitz_constant, own_lipschitz_constants
 from cajole.deception.theory.equilibrium import deceptive_equilibria
-from cajole.deception.theory.injection import injection_of, unknown_coupling
+from cajole.deception.theory.injection import as_market, injection_of, unknown_coupling
 from cajole.deception.theory.rest_point import with_resting_gains
 from cajole.deception.theory.sensitivity import smooth_nash
 from cajole.equilibria.continuous.monotone import Monotonicity, monotonicity
@@ -146,7 +146,7 @@ def game_constants(scenario: Scenario) -> Constants:
     Raises:
         InputError: If a learner or a defence does not say how much of a leak survives it.
     """
-    scenario = with_resting_gains(scenario)
+    scenario = with_resting_gains(as_market(scenario))
     injection, couplings = injection_of(scenario), scenario.couplings()
     if couplings is None:
         raise InputError(f"theory does not cover these leaks: {unknown_coupling(scenario)}. Simulate them instead.")
@@ -166,7 +166,7 @@ def game_constants(scenario: Scenario) -> Constants:
         matrix_bounds=matrix_bounds,
         noise_bounds=np.array([leak.bound(scenario.shape(leak)) for leak in scenario.leaks]) - matrix_bounds,
         reaches=np.array([reach.max() for reach in reaches]),
-        largest_share=float((np.concatenate(reaches) / (region.room[0] + ~region.free)).max()),
+        largest_share=float((np.concatenate(reaches) / np.where(region.free, region.room[0], 1.0)).max()),
         largest_cost=largest_cost(model),
         diameter=math.hypot(*(actions.diameter for actions in model.game.sets)),
     )
@@ -203,7 +203,7 @@ def error_bounds(scenario: Scenario, constants: Constants | None = None, *, shar
     Raises:
         InputError: If that modulus is not positive, or the bounds do not cover the scenario.
     """
-    scenario = with_resting_gains(scenario)
+    scenario = with_resting_gains(as_market(scenario))
     constants = constants or game_constants(scenario)
     modulus = constants.deceived.modulus if sharp else constants.margin
     if reason := outside_bounds(scenario):

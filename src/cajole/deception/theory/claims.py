@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cajole.auditing.claims import DECEPTION_PAPER, Basis, Claim
+from cajole.auditing.estimate import ROUNDING
 from cajole.auditing.units import spoken
+from cajole.deception.theory.error_law import CRITICAL_DECAY
 from cajole.deception.theory.sensitivity import Sensitivity
 from cajole.equilibria.continuous.monotone import Monotonicity
 from cajole.leaks.gains import Regulator
@@ -14,6 +16,13 @@ from cajole.leaks.leak import Leak
 
 if TYPE_CHECKING:
     from cajole.deception.theory.solution import DeceptionSolution
+
+SAME_POINT = 1e-3
+"""A rest point within this share of the quoted accuracy of an equilibrium is said to lie on it."""
+OFFSETS_TO_SETTLE = 10
+"""Steps of 1 / (round + offset) fall like 1 / round, as the error law assumes, only after so many offsets."""
+NO_DECAY = 1e-6
+"""A slower decay is that along a continuum of equilibria, where the error does not fall at all."""
 
 
 def equilibrium_claims(solution: "DeceptionSolution") -> Iterator[Claim]:
@@ -38,7 +47,7 @@ def leak_claims(solution: "DeceptionSolution") -> Iterator[Claim]:
     """What each leak does when it is weak, and where any regulator rests."""
     for leak, gain, theory in zip(solution.theory.leaks, solution.gains, solution.leaks, strict=False):
         if isinstance(leak.gain, Regulator):
-            capped = min(abs(gain - leak.gain.lowest), abs(gain - leak.gain.highest)) < 1e-9
+            capped = min(abs(gain - leak.gain.lowest), abs(gain - leak.gain.highest)) < ROUNDING
             where = "a limit, short of its target" if capped else "where it meets its target"
             yield Claim("estimated", f"The regulator of {leak.label} rests at the strength {gain:.5g}, {where}.")
         basis, text = _first_order(solution, leak, theory.sensitivity)
@@ -51,17 +60,17 @@ def accuracy_claims(solution: "DeceptionSolution") -> Iterator[Claim]:
     target, name = (solution.deceptive, "deceptive") if solution.gains else (solution.nash, "Nash")
     if target and rests and rests.converged[0]:
         distance = float(np.linalg.norm(rests.actions[0] - target.actions))
-        where = f"{spoken(distance)} from" if distance > 1e-3 * accuracy else "on"
+        where = f"{spoken(distance)} from" if distance > SAME_POINT * accuracy else "on"
         leaving = "" if rests.stable[0] else " Learners do not stay there."
         yield Claim("estimated", f"The rest point lies {where} the {name} equilibrium.{leaving}")
-    if law and law.decay > 0.5:
-        rounds = max(law.rounds_for(accuracy), 10 * law.offset, 1)
+    if law and law.decay > CRITICAL_DECAY:
+        rounds = max(law.rounds_for(accuracy), OFFSETS_TO_SETTLE * law.offset, 1)
         yield Claim(
             "estimated",
             f"After k rounds, for large k, the mean squared distance from the rest point is "
             f"{spoken(law.mean_square(1))} / k. Coming within {spoken(accuracy)} takes about {spoken(rounds)} rounds.",
         )
-    elif law and law.decay > 1e-6:
+    elif law and law.decay > NO_DECAY:
         text = f"The steps are short for this game: the error falls only like k^-{law.decay:.2g} in k rounds."
         yield Claim("estimated", text)
     if solution.constants and (bounds := solution.bounds or solution.sharp_bounds):

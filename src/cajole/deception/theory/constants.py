@@ -11,6 +11,13 @@ from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.monotone import corners, free_jacobian, highest, search_plan
 from cajole.equilibria.continuous.replies import has_jumps
 
+NARROW, WIDE = 1e-5, 1e-3
+"""In lengths. A smooth slope changes a hundred times less across the first than the second, and a kinked one alike."""
+OFF_THE_EDGE = 1e-13
+"""A cost need have no value on the very edge of a set, so it is read so many lengths inside."""
+SCATTERED_STARTS, CLIMBS = 64, 6
+"""The search for the largest cost starts from the corners and so many other profiles, and narrows so many times."""
+
 
 def lipschitz_constant(model: Model, player: int, mover: int) -> float:
     """The Lipschitz constant of the gradient of `player`'s cost in `mover`'s action (the paper's L_ij)."""
@@ -49,8 +56,7 @@ def has_corners(model: Model) -> bool:
         )
         return finite(np.abs(after - before) * units).max(axis=(1, 2))
 
-    # A smooth slope changes a hundred times less over a hundredth of the way.
-    return bool((change_across(1e-5) > 0.5 * change_across(1e-3) + model.negligible.max()).any())
+    return bool((change_across(NARROW) > change_across(WIDE) / 2 + model.negligible.max()).any())
 
 
 def largest_cost(model: Model) -> float:
@@ -60,10 +66,9 @@ def largest_cost(model: Model) -> float:
         return math.inf
 
     def sizes(profiles: np.ndarray) -> np.ndarray:
-        # A cost need have no value on the very edge.
-        return np.abs(model.costs(region.inside(profiles, 1e-13))).max(axis=1)
+        return np.abs(model.costs(region.inside(profiles, OFF_THE_EDGE))).max(axis=1)
 
-    return highest(sizes, np.vstack([corners(region), region.scatter(64)[0]]), region, 6)[0]
+    return highest(sizes, np.vstack([corners(region), region.scatter(SCATTERED_STARTS)[0]]), region, CLIMBS)[0]
 
 
 def monotone_gains(model: Model, unit: Couplings, weights: np.ndarray | None = None) -> tuple[float, float] | None:

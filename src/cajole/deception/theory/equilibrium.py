@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cajole.deception.theory.injection import Gains, Injected, Injection, injection_of
+from cajole.deception.theory.injection import Gains, Injected, Injection, as_market, injection_of
 from cajole.deception.theory.rest_point import packed, solve_deceptive
 from cajole.equilibria.continuous.batch import at_rows
 from cajole.equilibria.continuous.nash import Equilibrium, nash_equilibria
@@ -34,7 +34,7 @@ def deceptive_equilibria(scenario: Scenario, gains: Gains | None = None, *, shru
     Returns:
         The actions by row and coordinate, NaN where the gains are infeasible or the solver failed.
     """
-    injection = injection_of(scenario)
+    injection = injection_of(as_market(scenario))
     return solve_deceptive(injection.at(packed(injection, gains)), shrunk=shrunk)[0]
 
 
@@ -55,7 +55,8 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
         deceptive = solve_deceptive(injected)[0].updated(lost, Solution.failed(len(lost), len(model.owners)))
     found: dict[str, np.ndarray] = {}
     has_replies = len(injection.scenario.leaks) < len(family.scenario.leaks)
-    for name, solution in ({"nash": nash} if has_replies else {"nash": nash, "deceptive": deceptive}).items():
+    solutions = {"nash": nash} if has_replies else {"nash": nash, "deceptive": deceptive}
+    for name, solution in solutions.items():
         missing = np.where(solution.converged, 0.0, np.nan)[:, None]
         found |= {
             f"{name}_action": solution.actions,
@@ -70,15 +71,17 @@ def family_equilibria(family: Family) -> dict[str, np.ndarray]:
 def _honest_equilibria(injected: Injected) -> tuple[Solution, np.ndarray]:
     """`honest_equilibrium` at each point, and whether the slopes hold it there."""
     findings, model, points = injected.injection.findings, injected.model, np.arange(injected.points)
-    listed, rows = findings.equilibria, points if findings.model.points > 1 else 0 * points
+    listed, rows = findings.equilibria, points if findings.model.points > 1 else np.zeros_like(points)
+    # A point's equilibria are those from `first` up to `past` in the list.
     first, past = np.searchsorted(listed.rows, rows), np.searchsorted(listed.rows, rows, side="right")
+    has_one = past > first
     if not len(listed.rows):
-        return Solution.failed(len(points), len(model.owners)), past > first
+        return Solution.failed(len(points), len(model.owners)), has_one
     chosen = np.minimum(first, len(listed.rows) - 1)
     for later in range(1, (past - first).max()):
         other = np.minimum(first + later, past - 1)
         reached = np.abs(listed.actions[other] - injected.origins) <= SAME * at_rows(model.region.units, points)
-        chosen = np.where(reached.all(axis=1) & (past > first), other, chosen)
-    actions, by_slopes = listed.actions[chosen], (past > first) & (findings.verdicts[chosen] != HELD)
-    residuals = np.where(by_slopes, model.inequality().residuals(actions), np.where(past > first, 0.0, np.inf))
-    return Solution(np.where((past > first)[:, None], actions, np.nan), residuals, past > first), by_slopes
+        chosen = np.where(reached.all(axis=1) & has_one, other, chosen)
+    actions, by_slopes = listed.actions[chosen], has_one & (findings.verdicts[chosen] != HELD)
+    residuals = np.where(by_slopes, model.inequality().residuals(actions), np.where(has_one, 0.0, np.inf))
+    return Solution(np.where(has_one[:, None], actions, np.nan), residuals, has_one), by_slopes

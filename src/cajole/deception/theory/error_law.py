@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cajole.checks import as_positive
-from cajole.deception.theory.injection import Injection, injection_of
+from cajole.checks import as_array, as_positive
+from cajole.deception.theory.injection import Injection, as_market, injection_of
 from cajole.deception.theory.rest_point import default_samples, rest_points
 from cajole.equilibria.continuous.batch import ALL
 from cajole.errors import InputError, SolverError
@@ -15,6 +15,11 @@ from cajole.learners.schedules import Schedule
 from cajole.simulation.probing import Probing
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.steps import default_schedules
+
+CRITICAL_DECAY = 0.5
+"""Noise averages out like k ** -0.5, so a start that is forgotten no faster than that sets the error by itself."""
+HELD_FAST = 1e-6
+"""A direction in which the projection keeps less than this share of a step leads out of the set."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +59,11 @@ def error_law(scenario: Scenario, rest: np.ndarray | None = None) -> ErrorLaw:
         InputError: If the law does not cover the scenario.
         SolverError: If no rest point is found.
     """
+    scenario = as_market(scenario)
     if reason := outside_law(scenario):
         raise InputError(f"the error law does not cover {reason}. Simulate the scenario instead.")
-    injection, rest = injection_of(scenario), rest_points(scenario).actions[0] if rest is None else rest
+    injection = injection_of(scenario)
+    rest = rest_points(scenario).actions[0] if rest is None else as_array(rest, "rest", (scenario.game.dimension,))
     if np.isnan(rest).any():
         raise SolverError("no rest point was found, so there is none to scatter about.")
     model, injected, size = injection.model, injection.at(injection.pack()), len(rest)
@@ -67,11 +74,11 @@ def error_law(scenario: Scenario, rest: np.ndarray | None = None) -> ErrorLaw:
     # Errors live in the face of the set that the rest point is pressed against, and its curvature pulls them in too.
     pressed = field * problem.region.touches(rest[None])
     shrinks, axes = np.linalg.eigh(problem.region.times_slope(np.eye(size)[None], rest - scales * pressed)[0])
-    face, shrinks = axes[:, shrinks > 1e-6], shrinks[shrinks > 1e-6]
+    face, shrinks = axes[:, shrinks > HELD_FAST], shrinks[shrinks > HELD_FAST]
     drift = face.T @ (scales[:, None] * jacobian) @ face + np.diag(1 / shrinks - 1)
     noise = face.T @ (scales[:, None] * _estimate_covariance(injection, rest) * scales) @ face
     decay = float(np.linalg.eigvals(drift).real.min(initial=math.inf))
-    if decay <= 0.5:
+    if decay <= CRITICAL_DECAY:
         return ErrorLaw(np.full((size, size), math.inf), decay, offset)
 
     # An average is one more state, which follows the iterate at the rate of its weights.

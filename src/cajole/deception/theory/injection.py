@@ -18,10 +18,11 @@ from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.nash import reached_from, search_family
 from cajole.equilibria.continuous.search import Findings
 from cajole.errors import InputError
+from cajole.games.game import Game
 from cajole.simulation.couplings import couplings_in_radii, offset_lengths_for
 from cajole.simulation.family import Family
 from cajole.simulation.probing import probing_at
-from cajole.simulation.scenario import Scenario
+from cajole.simulation.scenario import Scenario, as_scenario
 
 Gains = Sequence[Sequence[Any]] | np.ndarray
 """For each point, a gain for each leak: a number or a matrix."""
@@ -124,11 +125,14 @@ class Injection:
 
     @cached_property
     def _couplings(self) -> tuple[Couplings, Batched] | tuple[()] | None:
+        """Their pattern, and their entries as a function of the gains. Empty if there are none, None if unknown."""
         scenario = copy.copy(self.scenario)
         settle(scenario, gains=self.unpack(self._gains))
         matrices = couplings_in_radii(scenario)
+        if matrices is None:
+            return None
         if not matrices:
-            return None if matrices is None else ()
+            return ()
         pattern = Couplings.between(scenario.game.slices, dict.fromkeys(matrices, 0.0))
         entries = np.concatenate([matrix.ravel() for matrix in matrices.values()])
         return pattern, Batched([self._gains, self.family.symbols], entries)
@@ -196,6 +200,17 @@ class Injected:
         sizes = np.bincount(self.model.owners)[self.model.owners]
         radii, weights = (each[:, None, None, sampler.coordinates] for each in (self.radii, sizes * self.inverse_radii))
         return Probes(sampler.coordinates, radii * offsets, weights * directions)
+
+
+def as_market(given: Scenario | Game) -> Scenario:
+    """`given` as a scenario, once its payoffs are known to be a function of continuous actions alone."""
+    scenario = as_scenario(given)
+    if not scenario.game.continuous:
+        raise InputError(
+            "this theory needs a continuous game with no state, random values or shared constraints. "
+            "Use solve() or audit()."
+        )
+    return scenario
 
 
 def black_boxes(scenario: Scenario) -> list[str]:

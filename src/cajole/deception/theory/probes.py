@@ -9,6 +9,7 @@ from typing import Any
 import casadi
 import numpy as np
 
+from cajole.deception.theory.quadrature import digital_net
 from cajole.engine.random import Random, SymbolicRandom
 from cajole.engine.symbolic import Symbolic, lift, symbols
 from cajole.equilibria.continuous.batch import Batched, nonzeros, places_of
@@ -22,7 +23,6 @@ MOST_SAMPLED = 64
 """In a game of more coordinates, only the players at the ends of a leak are sampled."""
 ROUNDS_SAMPLED = 10**6
 """A dither that depends on the round, as a sine wave does, is sampled over so many."""
-CANDIDATES, MOST_CHOSEN_COLUMNS = 64, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +86,9 @@ class Sampler:
         # Unless a leak reads what another adds, play is affine in the gains, and one sample serves them all.
         slopes = casadi.jacobian(played[0].column, gains.column)
         inputs = casadi.vertcat(gains.column, parameters.column)
-        if not (parameters.size and casadi.depends_on(played.column, parameters.column)) and not (
-            gains.size and casadi.depends_on(slopes, inputs)
-        ):
+        reads_parameters = parameters.size and casadi.depends_on(played.column, parameters.column)
+        slopes_vary = gains.size and casadi.depends_on(slopes, inputs)
+        if not (reads_parameters or slopes_vary):
             self._affine = Batched([mirror, drawn], nonzeros(slopes)), places_of(slopes)
             timeless = not casadi.depends_on(played.column, when.column)
             self.signs_only = timeless and self._draws - 1 <= len(self._players) == len(self.coordinates)
@@ -119,7 +119,7 @@ class Sampler:
 
     def _nodes(self, bits: int) -> tuple[np.ndarray, np.ndarray]:
         """Each node twice, with the sign that mirrors the second."""
-        nodes = np.repeat(_digital_net(bits, self._draws), 2, axis=0)
+        nodes = np.repeat(digital_net(bits, self._draws), 2, axis=0)
         return np.resize([1.0, -1.0], (len(nodes), 1)), nodes
 
     def _play_plainly(self, gains: np.ndarray, mirror: np.ndarray, nodes: np.ndarray) -> list[Any]:
@@ -188,30 +188,3 @@ class _Seeded(Random):
 
     def _draw(self, count: int) -> np.ndarray:
         return self._generator.random(count)
-
-
-@lru_cache(maxsize=16)
-def _digital_net(bits: int, dimension: int) -> np.ndarray:
-    """A digital net of 2 ** `bits` points in the unit cube, its first columns each the most even of many tried.
-
-    The columns' leading digits are different Walsh functions, so dithers of plus or minus one are exactly uncorrelated.
-    Sobol points lack that, and SciPy takes longer to load them than a solve takes.
-    """
-    random, count = np.random.default_rng(0), 1 << bits
-    grid = (np.arange(count) + 0.5) / count
-    kernel = 1 + 0.2 * (2 - 6 * 2 ** np.floor(np.log2(grid)))
-    columns, product, unused = [], np.ones(count), np.zeros(0, int)
-    for axis in range(dimension):
-        unused = unused if unused.size else random.permutation(np.arange(1, count))
-        codes = unused[: CANDIDATES if axis < MOST_CHOSEN_COLUMNS else 1]
-        basis = (codes[:, None] >> np.arange(bits) & 1) << bits - 1 | random.integers(
-            count // 2, size=(len(codes), bits)
-        )
-        tried = np.zeros((len(codes), 1), int)
-        for bit in range(bits):
-            tried = np.hstack([tried, tried ^ basis[:, bit, None]])
-        best = (kernel[tried] @ product).argmin()
-        product, unused = product * kernel[tried[best]], np.delete(unused, best)
-        product /= product.mean()
-        columns.append(tried[best] ^ random.integers(count))
-    return grid[np.transpose(columns)]

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from cajole.deception.theory.injection import Gains, Injected, Injection, injection_of
+from cajole.checks import as_count
+from cajole.deception.theory.injection import Gains, Injected, Injection, as_market, injection_of
 from cajole.deception.theory.probes import Probes
 from cajole.equilibria.continuous.batch import Rows, at_rows, batches, finite
 from cajole.equilibria.continuous.model import Model
@@ -19,6 +20,13 @@ from cajole.simulation.scenario import Scenario
 
 SAMPLES = 4096
 """Quadrature nodes, which place the rest point of the paper's example to about 1e-5."""
+MOST_SAMPLES = 1 << 20
+SAMPLES_IN_PYTHON = 256
+"""For a game that cannot be traced, where each node is a call of its objectives."""
+MANY_COORDINATES, SAMPLES_FOR_MANY = 32, SAMPLES // 4
+"""Past so many coordinates each node is dear, and there are fewer."""
+MOST_SIGN_BITS = 9
+"""Where only signs are random, the nodes go through their patterns, up to 2 to this power."""
 JACOBIAN_SAMPLES = 128
 """A Jacobian need only be good to a few per cent."""
 MOST_DIFFERENCED = 12
@@ -59,7 +67,8 @@ def rest_points(scenario: Scenario, gains: Gains | None = None, samples: int | N
     Returns:
         By row: the actions by coordinate, the objectives and what is realised by player, and whether it `converged`.
     """
-    injection = injection_of(scenario)
+    injection = injection_of(as_market(scenario))
+    samples = None if samples is None else as_count(samples, "samples", 1, MOST_SAMPLES)
     return solve_rest(injection.at(packed(injection, gains)), samples)
 
 
@@ -85,18 +94,24 @@ def solve_deceptive(injected: Injected, *, shrunk: bool = False) -> tuple[Soluti
 def default_samples(injection: Injection) -> int:
     """Fewer for a larger game or one that is evaluated in Python, but enough to keep all dithers uncorrelated."""
     size, sampler = len(injection.model.owners), injection.sampler
-    wanted = 256 if not injection.model.exact else SAMPLES if size <= 32 else SAMPLES // 4
+    wanted = SAMPLES if size <= MANY_COORDINATES else SAMPLES_FOR_MANY
+    if not injection.model.exact:
+        wanted = SAMPLES_IN_PYTHON
     if sampler.signs_only:
-        # There are only so many patterns of signs.
-        wanted = min(wanted, 2 ** min(len(sampler.coordinates) + 2, 9))
-    return min(max(wanted, 2 * len(sampler.coordinates) + 8), SAMPLES)
+        wanted = min(wanted, 2 ** min(len(sampler.coordinates) + 2, MOST_SIGN_BITS))
+    return max(wanted, _fewest_samples(injection))
+
+
+def _fewest_samples(injection: Injection) -> int:
+    """A mirrored pair of nodes for each sampled coordinate, and a few for the round and the leaks' noise."""
+    return min(2 * len(injection.sampler.coordinates) + 8, SAMPLES)
 
 
 def solve_rest(injected: Injected, samples: int | None = None) -> Rest:
     """The rest point at each point."""
-    default = default_samples(injected.injection)
-    samples = default if samples is None or injected.injection.sampler.signs_only else samples
-    samples = max(samples, min(default, 2 * len(injected.injection.sampler.coordinates) + 8))
+    if samples is None or injected.injection.sampler.signs_only:
+        samples = default_samples(injected.injection)
+    samples = max(samples, _fewest_samples(injected.injection))
     smoothed = replace(injected, model=injected.model.dithered)
     starts, stable = solve_deceptive(smoothed, shrunk=True)
     parts = [
@@ -196,9 +211,8 @@ def _averaged(injected: Injected, probes: Probes) -> Inequality:
     if not (model.kinked and model.exact and len(sampled) == len(model.owners)):
         return problem
     # Near a kink, the averaged field bends where a probe meets it, which the slopes at the probes show.
-    few_offsets, few_weights = _by_sample(
-        injected.probes(min(offsets.shape[1], max(JACOBIAN_SAMPLES, 4 * len(sampled))))
-    )
+    few = min(offsets.shape[1], max(JACOBIAN_SAMPLES, 4 * len(sampled)))
+    few_offsets, few_weights = _by_sample(injected.probes(few))
     sharp = model.unrounded()
 
     def jacobian(actions: np.ndarray, rows: Rows) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cajole.deception.theory.equilibrium import honest_equilibrium
-from cajole.deception.theory.injection import injection_of, unknown_coupling
+from cajole.deception.theory.injection import as_market, injection_of, unknown_coupling
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.model import Model
 from cajole.equilibria.continuous.nash import nash_equilibria
@@ -21,6 +21,17 @@ GRID, ZOOMS = 16, 5
 """The ends of a range of gains are placed to a millionth of the first grid's step."""
 UNBOUNDED_COUPLING = 100.0
 """The strongest coupling that is looked at where no bound limits the gain."""
+SHARES_OF_GRID = np.append([1e-3, 1e-2], np.arange(1, 2 * GRID + 1) / (2 * GRID))
+"""The first grid of gains on each side, before it is stretched. Its first two find a range that is very narrow."""
+EVEN_UP_TO = 0.1
+"""That grid is about even up to this coupling, and goes by ratios from there."""
+LOOSE_WIDTH, RAMP_WIDTHS = 0.2, 200
+"""Kinks are rounded to ramps of the model's `width`, which yield in proportion to it. A move is taken for that unless
+it is, for each unit of the width, so many times the move under ramps of the loose width."""
+TOLERANCES_IGNORED = 100
+"""A change in a cost within so many of the solver's tolerances is the error of the equilibrium itself."""
+LEAST_PRESSURE = 1e-6
+"""A constraint only just binds if lifting it would move its player by less than this share of a length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +87,7 @@ def leak_sensitivity(scenario: Scenario, leak: int = 0) -> Sensitivity:
     Raises:
         SolverError: If slopes hold no Nash equilibrium in place.
     """
+    scenario = as_market(scenario)
     model, (deceiver, victim) = injection_of(scenario).model, _ends(scenario, leak)
     nash, slices, units = smooth_nash(scenario), scenario.game.slices, model.region.units[0]
     gradients = model.gradients(nash[None])
@@ -83,16 +95,19 @@ def leak_sensitivity(scenario: Scenario, leak: int = 0) -> Sensitivity:
     moves = responses(model, nash, push[None])[0]
     # A ramp yields a little where the kink that it stands for holds firm.
     if model.kinked:
-        loose = responses(model.rounded(0.2), nash, push[None])[0]
-        moves *= np.abs(moves / units).max() > 200 * model.width * np.abs(loose / units).max()
+        loose = responses(model.rounded(LOOSE_WIDTH), nash, push[None])[0]
+        if np.abs(moves / units).max() <= RAMP_WIDTHS * model.width * np.abs(loose / units).max():
+            moves = np.zeros_like(moves)
 
     def ignored(changes: np.ndarray) -> bool | None:
         """Whether these changes of the victim's cost over one length count as none."""
-        if np.abs(changes).max() > 100 * model.tolerance * (model.stiffness * units**2)[0, slices[victim]].max():
+        usual_change = (model.stiffness * units**2)[0, slices[victim]].max()
+        if np.abs(changes).max() > TOLERANCES_IGNORED * model.tolerance * usual_change:
             return False
         return None if model.kinked or model.discontinuous else True
 
-    pressed = model.region.largest_by_set(np.abs(model.field(nash[None])) / (model.stiffness * units))[0] > 1e-6
+    pressures = model.region.largest_by_set(np.abs(model.field(nash[None])) / (model.stiffness * units))[0]
+    pressed = pressures > LEAST_PRESSURE
     return Sensitivity(
         externality=push[slices[victim]],
         immune=ignored(push * units),
@@ -117,6 +132,7 @@ def profitable_gains(scenario: Scenario, leak: int = 0) -> tuple[float, float]:
     Raises:
         SolverError: If slopes hold no Nash equilibrium in place.
     """
+    scenario = as_market(scenario)
     model, (deceiver, _) = injection_of(scenario).model, _ends(scenario, leak)
     nash, unit, feasible = smooth_nash(scenario), unit_couplings(scenario, leak), feasible_gain(scenario, leak)
     before, strength = model.costs(nash[None])[0, deceiver], _strength(model, unit)
@@ -131,10 +147,8 @@ def profitable_gains(scenario: Scenario, leak: int = 0) -> tuple[float, float]:
 
     # The grid crowds towards zero on the scale of the coupling, however much room the deceiver's set leaves.
     limit = feasible if np.isfinite(feasible) else UNBOUNDED_COUPLING / strength
-    stretch = np.arcsinh(10 * limit * strength)
-    grid = (
-        limit * np.sinh(stretch * np.append([1e-3, 1e-2], np.arange(1, 2 * GRID + 1) / (2 * GRID))) / np.sinh(stretch)
-    )
+    stretch = np.arcsinh(limit * strength / EVEN_UP_TO)
+    grid = limit * np.sinh(stretch * SHARES_OF_GRID) / np.sinh(stretch)
     ranges = [found for side in (-1, 1) if (found := _first_range(profitable, side * grid, side * feasible))]
     if len(ranges) == 2 and ranges[0][0] == ranges[1][0]:
         return ranges[0][1], ranges[1][1]

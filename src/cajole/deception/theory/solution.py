@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cajole.auditing.claims import Claim
+from cajole.deception.attacks.strongest import GainCurve, gain_curve
 from cajole.deception.theory.bounds import Bounds, Constants
 from cajole.deception.theory.claims import (
     accuracy_claims,
@@ -25,7 +26,6 @@ from cajole.results import Result
 from cajole.simulation.scenario import Scenario
 
 if TYPE_CHECKING:
-    from cajole.deception.attacks.strongest import GainCurve
     from cajole.deception.menus.solution import ReplySolution
 
 
@@ -117,10 +117,8 @@ class DeceptionSolution(Result):
         return [claim for topic in topics for claim in topic(self)]
 
     @cached_property
-    def curve(self) -> "GainCurve | None":
+    def curve(self) -> GainCurve | None:
         """The equilibria against the strength of the first leak, if it was judged. Solved when first asked for."""
-        from cajole.deception.attacks.strongest import gain_curve
-
         if not (self.leaks and self.traced):
             return None
         return gain_curve(self.theory, self.theory.leaks[0].deceiver, self.theory.leaks[0].victim)

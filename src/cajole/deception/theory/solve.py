@@ -59,13 +59,10 @@ def solve_deception(scenario: Scenario, *, brief: bool = False) -> DeceptionSolu
         )
         advance(1)
         if nash and scenario.played.finite:
-            return replace(
-                solution, omitted=["where learners rest, since they pick from a grid; simulate or audit instead"]
-            )
+            omission = "where learners rest, since they pick from a grid; simulate or audit instead"
+            return replace(solution, omitted=[omission])
         if nash is None or nash.stability == "unknown":
-            cause = (
-                "there is no equilibrium to start from" if nash is None else "a jump in a cost holds the equilibrium"
-            )
+            cause = "a jump in a cost holds the equilibrium" if nash else "there is no equilibrium to start from"
             subject = "the leaks and where learners rest" if convex.leaks else "where learners rest"
             return replace(solution, omitted=[f"{subject}, since {cause}; simulate or audit instead"])
 
@@ -139,9 +136,8 @@ def _described(model: Model, problem: Inequality, actions: np.ndarray) -> Equili
     verdict = stability_of(model, problem, actions[None])[0]
     # An affine field that is flat in some direction has a whole segment of solutions, to which learners return.
     on_continuum = verdict == Stability.NEUTRAL and model.quadratic
-    return Equilibrium.at(
-        model, problem, actions, verdict, np.full((len(actions), 2), np.nan) if on_continuum else None
-    )
+    extent = np.full((len(actions), 2), np.nan) if on_continuum else None
+    return Equilibrium.at(model, problem, actions, verdict, extent)
 
 
 def _further_deceptive(injected: Injected, known: Equilibrium) -> list[Equilibrium]:
@@ -193,13 +189,13 @@ def _leak_theories(scenario: Scenario, constants: Constants, omitted: list[str],
         omitted.append("the profitable and the monotone strengths, as the game is large (call profitable_gains)")
     for number, leak in enumerate(scenario.leaks[:MOST_LEAKS_STUDIED]):
         unit, (deceiver, victim) = unit_couplings(scenario, number), scenario.ends(leak)
-        spill = (
-            np.linalg.norm(unit.matrix(scenario.game.slices, deceiver, victim), 2) * constants.cross[deceiver, victim]
-        )
+        coupling = unit.matrix(scenario.game.slices, deceiver, victim)
+        spill = np.linalg.norm(coupling, 2) * constants.cross[deceiver, victim]
+        sufficient = honest.modulus / spill if spill else np.inf
         theory = LeakTheory(
             sensitivity=leak_sensitivity(scenario, number),
             feasible=feasible_gain(scenario, number),
-            sufficient=(honest.modulus / spill if spill else np.inf) if monotone else 0.0,
+            sufficient=sufficient if monotone else 0.0,
             monotone=monotone_gains(model, unit) if searched and monotone else None,
             guaranteed=monotone_gains(model, unit, honest.weights) if searched and honest.holds else None,
             profitable=profitable_gains(scenario, number) if searched and not jumps else None,
