@@ -26,7 +26,8 @@ class MixedDeception(Threat):
         return DitherDeception().sized(scenario)
 
     def examine(self, trials: Trials) -> Finding:
-        lead, *others = sorted((each.examine(trials) for each in _threats(trials.stated)), key=_gravity)
+        findings = [_confined(threat.examine(trials), group) for group, threat in _threats(trials.stated).items()]
+        lead, *others = sorted(findings, key=_gravity)
         for other in others:
             lead = replace(
                 lead,
@@ -42,17 +43,26 @@ class MixedDeception(Threat):
         return replace(lead, claims=[*lead.claims, Claim("unknown", ACROSS)])
 
 
-def _threats(scenario: Scenario) -> list[Threat]:
-    """Those that the stated leaks call for or, if there are none, that have a pair of players."""
+def _threats(scenario: Scenario) -> dict[str, Threat]:
+    """By group of players, those that the stated leaks call for or, if there are none, that have a pair of players."""
     on_menus = len(stated_leaks(scenario))
-    threats: list[Threat] = []
+    threats: dict[str, Threat] = {}
     if not scenario.leaks or on_menus < len(scenario.leaks):
-        threats.append(DitherDeception())
+        threats["those who dither"] = DitherDeception()
     if on_menus or (not scenario.leaks and len(choosers(scenario)) > 1):
-        threats.append(ReplyDeception())
+        threats["those who pick from a list"] = ReplyDeception()
     return threats
 
 
+def _confined(finding: Finding, group: str) -> Finding:
+    """A finding that all are safe speaks only of its own `group`, and here it must say so."""
+    if finding.verdict != "immune":
+        return finding
+    reason = f"Among {group}: {finding.reason}"
+    claims = [replace(claim, text=reason) if claim.text == finding.reason else claim for claim in finding.claims]
+    return replace(finding, reason=reason, claims=claims)
+
+
 def _gravity(finding: Finding) -> tuple[int, float]:
-    stakes = [max(attack.harm, attack.gain) for attack in finding.attacks if attack.confirmed]
+    stakes = [attack.rank for attack in finding.attacks if attack.confirmed]
     return GRAVEST_FIRST.index(finding.verdict), -max(stakes, default=0.0)

@@ -317,6 +317,12 @@ def test_a_player_on_a_grid_is_a_bystander():
     assert sorted((each.deceiver, each.victim) for each in audit.threats) == [("firm1", "firm2"), ("firm2", "firm1")]
 
 
+def test_a_proof_for_one_group_says_nothing_of_the_other():
+    audit = audit_of(cournot(intercept=10, cost=[1] * 3, capacity=6), grid={"firm3": 3}, defence="refresh", rounds=100)
+    (proved,) = [claim.text for claim in audit.claims if claim.basis == "proved"]
+    assert audit.verdict == "inconclusive" and proved.startswith("Among those who dither:")
+
+
 def test_too_many_pairs_are_refused_at_once():
     with pytest.raises(InputError, match="here are 301"):
         cajole.audit(cournot(intercept=9, cost=np.ones(301), capacity=2), threat="deception")

@@ -3,6 +3,7 @@
 from cajole.auditing.claims import DECEPTION_PAPER, Cell, Claim, Exhibit
 from cajole.auditing.units import spoken
 from cajole.deception.audit.finding import DeceptionFinding
+from cajole.deception.theory.sensitivity import Sensitivity
 from cajole.errors import listing
 
 SITUATIONS = {"nash": "honest play", "stated": "the stated leaks", "worst_case": "the worst pair"}
@@ -48,7 +49,7 @@ def theory_exhibits(finding: DeceptionFinding) -> list[Exhibit]:
         ["modulus with no weights, deceived", spoken(constants.deceived.modulus)],
         ["condition (13)", f"{'holds' if constants.margin > 0 else 'fails'}, by {spoken(abs(constants.margin))}"],
         ["strength that leaves the deceiver no room", spoken(first.feasible)],
-        ["Theorem 2: a weak echo moves the equilibrium", "no" if first.sensitivity.immune else "yes"],
+        ["Theorem 2: a weak echo moves the equilibrium", _is_moved(first.sensitivity)],
         ["Theorem 3: her gain for each unit of a weak echo", spoken(slope)],
     ]
     if bounds:
@@ -59,3 +60,10 @@ def theory_exhibits(finding: DeceptionFinding) -> list[Exhibit]:
         ]
     caption = f"The constants are {'exact' if constants.exact else 'estimated by a search'}."
     return [Exhibit(f"The paper's results for {leak.label}", ["result", "value"], rows, caption, DECEPTION_PAPER)]
+
+
+def _is_moved(sensitivity: Sensitivity) -> str:
+    """A push that is not zero still moves nobody whom a limit holds, and at a kink one of zero proves nothing."""
+    if sensitivity.immune is None:
+        return "not known"
+    return "yes" if not sensitivity.immune and sensitivity.actions.any() else "no"

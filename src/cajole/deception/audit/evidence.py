@@ -6,13 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from cajole.auditing.attack import MOST_NAMED, Attack, harm_of
+from cajole.auditing.attack import Attack, harm_of, in_words
 from cajole.auditing.trials import Trials
 from cajole.auditing.units import spoken
 from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.equilibria.continuous.nash import model_of
-from cajole.errors import listing
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 
@@ -91,9 +90,7 @@ def _only_cancels(scenario: Scenario, tried: Tried) -> bool:
 
 def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
     scenario = trials.scenario
-    attackers, victims = (
-        listing(names_of(scenario, each), "and", MOST_NAMED) for each in (plan.attackers, plan.victims)
-    )
+    attackers, victims = in_words(names_of(scenario, plan.attackers)), in_words(names_of(scenario, plan.victims))
     if plan.scope == "ring":
         everyone = len(plan.attackers) == len(scenario.game.names) > 2
         who = f"All {len(plan.attackers)} players" if everyone else attackers
@@ -105,7 +102,7 @@ def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
 
     before, after = (each.final_actions.mean(axis=0) for each in (trials.honest, runs))
     radii, theirs = np.concatenate(scenario.radii), np.isin(scenario.game.owners, plan.victims)
-    most = int(np.argmax(theirs * np.abs(after - before) / np.where(radii > 0, radii, np.inf)))
+    most = int(np.argmax(np.where(theirs, np.abs(after - before), 0.0) / np.where(radii > 0, radii, np.inf)))
     move = f"{_named(trials, most)} goes from {spoken(before[most])} to {spoken(after[most])}"
     misled = "That learner misjudges" if plan.scope == "pair" else "Those learners misjudge"
     return f"{act}. {misled} what pays: {move}."
@@ -113,9 +110,11 @@ def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:
 
 def _needs(trials: Trials, plan: Plan, runs: Runs) -> str:
     scenario = trials.scenario
-    played = all(link.leak.source == "played" for link in plan.gains)
     whose = f"{scenario.game.names[plan.victims[0]]}'s" if len(plan.victims) == 1 else "each victim's"
-    seen = "action" if played else "draft action" if trials.stated.leaks else "draft or public action"
+    if all(link.leak.source == "played" for link in plan.gains):
+        seen = "action"
+    else:
+        seen = "draft action" if trials.stated.leaks else "draft or public action"
     sight = f"sight of {whose} {seen} within the round"
     if plan.scope == "ring":
         sight = "sight of one another's draft actions within the round"

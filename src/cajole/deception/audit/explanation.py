@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cajole.auditing.attack import MOST_NAMED, Attack
+from cajole.auditing.attack import Attack, in_words
 from cajole.auditing.claims import Cell, Claim, Exhibit
-from cajole.auditing.units import Units, spoken
+from cajole.auditing.units import spoken
 from cajole.deception.attacks.lanes import gain_at_iterates
 from cajole.deception.attacks.plans import names_of
 from cajole.deception.audit.appendix import theory_claims, theory_exhibits
@@ -24,8 +24,8 @@ def reason_for(examined: Examination) -> str:
     """Why the verdict is what it is."""
     if examined.confirmed:
         attack = examined.confirmed[0].attack
-        gain = _units(examined).rate(attack.total_gain)
-        return f"Simulation shows that {_who(attack)} can steer {_whom(attack)} and gain {gain}."
+        gain = examined.trials.units.rate(attack.total_gain)
+        return f"Simulation shows that {in_words(attack.attackers)} can steer {_whom(attack)} and gain {gain}."
     if not examined.network.pairs:
         return "Fewer than two players learn by small random tests, so nobody has a rival's tests to echo."
     if examined.verdict == "immune":
@@ -41,8 +41,12 @@ def claims_of(examined: Examination, finding: DeceptionFinding) -> list[Claim]:
 
 def exhibits_of(finding: DeceptionFinding) -> list[Exhibit]:
     """The pairs, where the learners end, and the paper's constants."""
-    pairs = [_pairs(finding)] if any(risk.gain != 0 for risk in finding.threats) else []
-    return [*pairs, *([_actions(finding)] if finding.attacks else []), *theory_exhibits(finding)]
+    exhibits = []
+    if any(risk.gain != 0 for risk in finding.threats):
+        exhibits.append(_pairs(finding))
+    if finding.attacks:
+        exhibits.append(_actions(finding))
+    return [*exhibits, *theory_exhibits(finding)]
 
 
 def _covered(examined: Examination) -> str:
@@ -58,7 +62,7 @@ def _proofs(examined: Examination) -> str:
         victims = np.flatnonzero((examined.closures == closure).any(axis=0)).tolist()
         if not victims:
             continue
-        who = listing(names_of(scenario, victims), "and", MOST_NAMED)
+        who = in_words(names_of(scenario, victims))
         defences = sorted({scenario.defences[victim].name for victim in victims} - {"none"})
         secret = f"under {listing(defences, 'and')}, " if defences else ""
         wording = {
@@ -68,7 +72,7 @@ def _proofs(examined: Examination) -> str:
         }
         parts.append(wording[closure])
     if content := np.flatnonzero((examined.closures == Closure.CONTENT).any(axis=1)).tolist():
-        who = listing(names_of(scenario, content), "and", MOST_NAMED)
+        who = in_words(names_of(scenario, content))
         parts.append(
             f"no play at all would serve {who} better than honest play, though spite could still move a learner"
         )
@@ -84,7 +88,7 @@ def _uncovered(examined: Examination) -> str:
 
 def _why_open(examined: Examination) -> str:
     """The first cause that holds, from the most particular to the most general."""
-    trials, units, honest = examined.trials, _units(examined), examined.trials.honest
+    trials, units, honest = examined.trials, examined.trials.units, examined.trials.honest
     within = f"within {units.span(honest.rounds)}"
     if examined.refuted:
         return (
@@ -101,24 +105,27 @@ def _why_open(examined: Examination) -> str:
         attack, gain = each.attack, each.attack.total_gain
         if gain.mean > gain.error and not gain.positive and not steering[each].negative:
             return (
-                f"The best attack found, by {_who(attack)} on {_whom(attack)}, gains {units.rate(gain)}, which "
-                f"{honest.runs} runs cannot tell from noise. Try more runs."
+                f"The best attack found, by {in_words(attack.attackers)} on {_whom(attack)}, gains {units.rate(gain)}, "
+                f"which {honest.runs} runs cannot tell from noise. Try more runs."
             )
     for each in examined.attacks:
         if steering[each].positive and each.attack.total_gain.negative:
             return (
-                f"{_who(each.attack)} can steer {_whom(each.attack)} to where she would gain "
+                f"{in_words(each.attack.attackers)} can steer {_whom(each.attack)} to where she would gain "
                 f"{units.rate(steering[each])}, but the swings that it takes cost her more than that. Against smaller "
                 "tests (a smaller radius) it would pay."
             )
-    for attack in (each.attack for each in examined.attacks if each.attack.total_gain.positive):
-        if len(attack.attackers) == 1:
+    for each in examined.attacks:
+        attackers, gain = each.attack.attackers, each.attack.total_gain
+        if gain.positive and len(attackers) == 1:
             return (
-                f"By echoing tests, {_who(attack)} can gain {units.rate(attack.total_gain)} at once, but not by moving "
+                f"By echoing tests, {attackers[0]} can gain {units.rate(gain)} at once, but not by moving "
                 "a learner to where she wants it. No attack that steers was found, and a search is no proof."
             )
-    unproved = f" Nothing is proved, as {examined.limits.missing}." if examined.limits.missing else ""
-    return f"No attack that was tried pays its attacker {within}.{unproved or ' A search is no proof that none does.'}"
+    none_pays = f"No attack that was tried pays its attacker {within}."
+    if examined.limits.missing:
+        return f"{none_pays} Nothing is proved, as {examined.limits.missing}."
+    return f"{none_pays} A search is no proof that none does."
 
 
 def _of_search(examined: Examination) -> Iterator[Claim]:
@@ -149,7 +156,7 @@ def _of_stated(examined: Examination) -> Iterator[Claim]:
     if not examined.stated:
         return
     attack = examined.stated.attack
-    effects = attack.effects(list(dict.fromkeys([*attack.attackers, *attack.victims])), _units(examined))
+    effects = attack.effects(list(dict.fromkeys([*attack.attackers, *attack.victims])), examined.trials.units)
     yield Claim("estimated", f"Under the leaks as they are stated, {effects}.")
 
 
@@ -234,13 +241,5 @@ def _rounded(value: float | None) -> Cell:
     return None if value is None else spoken(value)
 
 
-def _who(attack: Attack) -> str:
-    return listing(attack.attackers, "and", MOST_NAMED)
-
-
 def _whom(attack: Attack) -> str:
-    return "one another" if attack.victims == attack.attackers else listing(attack.victims, "and", MOST_NAMED)
-
-
-def _units(examined: Examination) -> Units:
-    return Units.of(examined.trials.stated.units)
+    return "one another" if attack.victims == attack.attackers else in_words(attack.victims)

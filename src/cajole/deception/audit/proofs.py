@@ -17,6 +17,8 @@ from cajole.simulation.scenario import Scenario
 
 MOST_BOUNDED = 200
 """In a game of more coordinates, no proof is sought from the victims' bounds."""
+PROBE_STRENGTHS = 3.0 ** np.array([1, 0, -2, -4])
+"""A proof is put to the test with the first of these that the deceivers have room for."""
 VISIBLE_MOVE = 0.5
 """In radii. Through an open leak, a probe moves its victim by several."""
 
@@ -90,7 +92,7 @@ def withstands(network: Network, tuner: Tuner) -> bool | None:
     for either sign, and steering is not.
     """
     probe = Plan({link: np.ones(link.shape) / np.sqrt(np.prod(link.shape)) for link in network.samples})
-    ladder = tuner.lanes.tried([probe.times(3.0**power) for power in (1, 0, -2, -4)], tuner.effort.looks[0])
+    ladder = tuner.lanes.tried(list(map(probe.times, PROBE_STRENGTHS)), tuner.effort.looks[0])
     strongest = next((each.plan for each in ladder if np.isfinite(each.score)), None)
     if strongest is None:
         return None

@@ -82,19 +82,12 @@ def rank(
 def _screened(network: Network, exposed: np.ndarray, found: Screening) -> dict[tuple[int, int], PairRisk]:
     names, figures, risks = network.scenario.game.names, np.stack(found, axis=-1).tolist(), {}
     for deceiver, victim in np.argwhere(exposed).tolist():
-        lost = math.isnan(figures[deceiver][victim][0])
-        gain, benefit, realised, to_victim = [None] * 4 if lost else figures[deceiver][victim]
-        risks[deceiver, victim] = PairRisk(
-            names[deceiver],
-            names[victim],
-            gain,
-            benefit,
-            realised,
-            to_victim,
-            "screened",
-            None,
-            NO_PATH if lost else None,
-        )
+        gain, benefit, realised, to_victim = figures[deceiver][victim]
+        if math.isnan(gain):
+            risk = PairRisk.not_judged(names[deceiver], names[victim], "screened", NO_PATH)
+        else:
+            risk = PairRisk(names[deceiver], names[victim], gain, benefit, realised, to_victim, "screened")
+        risks[deceiver, victim] = risk
     return risks
 
 
@@ -111,7 +104,7 @@ def _harmless(
 
 def _not_judged(network: Network, pair: tuple[int, int]) -> PairRisk:
     deceiver, victim = names_of(network.scenario, pair)
-    return PairRisk(deceiver, victim, None, None, None, None, "searched", reason=NO_PLAN)
+    return PairRisk.not_judged(deceiver, victim, "searched", NO_PLAN)
 
 
 def _plan_of(risk: PairRisk, network: Network) -> Plan:

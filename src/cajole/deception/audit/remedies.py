@@ -86,9 +86,8 @@ class Defences:
         with progress.task("Trying defences", 3) as advance:
             remedies = self._secrecy(worst, DRAFT if sees_draft else PUBLIC)
             # These act before the play, so whoever sees the play sees through them. That needs no simulation.
-            exposed = [
-                DefenceTrial(each.name, each.against, each.action, PUBLIC, "fails") for each in remedies if sees_draft
-            ]
+            against_drafts = [each for each in remedies if each.covers == DRAFT]
+            exposed = [DefenceTrial(each.name, each.against, each.action, PUBLIC, "fails") for each in against_drafts]
             advance(1)
             if not (sees_draft and self.trials.scenario.game.dimension > MOST_SIMULATED):
                 remedies += self._adjusting(worst_alone)
@@ -159,7 +158,9 @@ class Defences:
         """The plan at the sign and strength that serve her best in `lanes`; or as it is, if none brings much."""
         tuner = Tuner(lanes, replace(self.effort, ladder=ADAPTATIONS, looks=self.effort.looks[:3]))
         best = tuner.ladders([[plan]], both_signs=True)[0].best
-        return (tuner.tuned([best.plan])[0] if best.score > SLIGHT * attack.gain / 2 else None) or plan
+        if best.score <= SLIGHT * attack.gain / 2:
+            return plan
+        return tuner.tuned([best.plan])[0] or plan
 
     def _measured(self, defence: Defence, plan: Plan) -> Tried:
         """A delay is both a defence and the control of an attack, and is simulated once."""
@@ -183,17 +184,19 @@ class Defences:
         """The lanes in which the plan's victims have `defence` in place of their own. It is tried against one plan."""
         if defence.name not in self._lanes:
             # A delay changes nothing for a player who is not attacked, so these lanes have every plan's control.
-            scenario, plans = self.trials.scenario, self._plans if defence.lag else [plan]
-            victims = names_of(scenario, Plan.joining(plans).victims)
-            defences = dict(zip(scenario.game.names, scenario.defences, strict=True)) | dict.fromkeys(victims, defence)
-            self._lanes[defence.name] = Lanes(replace(scenario, defence=defences), self.trials.hardware)
-            self._lanes[defence.name].prepare([list(each.gains) for each in plans])
-            if defence.lag and all(scenario.defences[victim].name == "none" for victim in Plan.joining(plans).victims):
-                # With no injection to delay, that is honest play.
-                self._lanes[defence.name].idle[self.look] = Play(
-                    *(each[: self.look.runs] for each in Play.of(self.trials.honest))
-                )
+            self._lanes[defence.name] = self._defended_lanes(defence, self._plans if defence.lag else [plan])
         return self._lanes[defence.name]
+
+    def _defended_lanes(self, defence: Defence, plans: Sequence[Plan]) -> Lanes:
+        scenario, victims = self.trials.scenario, Plan.joining(plans).victims
+        defences = dict(zip(scenario.game.names, scenario.defences, strict=True))
+        defences |= dict.fromkeys(names_of(scenario, victims), defence)
+        lanes = Lanes(replace(scenario, defence=defences), self.trials.hardware)
+        lanes.prepare([list(each.gains) for each in plans])
+        if defence.lag and all(scenario.defences[victim].name == "none" for victim in victims):
+            # With no injection to delay, that is honest play.
+            lanes.idle[self.look] = Play(*(each[: self.look.runs] for each in Play.of(self.trials.honest)))
+        return lanes
 
     def _remedy(self, defence: Defence, attack: Attack, covers: str, tried: Tried) -> DefenceTrial:
         if self._diverges("a delayed leak" if defence.lag else defence.name, tried, attack):

@@ -47,6 +47,11 @@ class PairRisk:
         """A pair whose deceiver does best to inject nothing."""
         return cls(deceiver, victim, 0.0, 0.0, 0.0, 0.0, basis)
 
+    @classmethod
+    def not_judged(cls, deceiver: str, victim: str, basis: GainBasis, reason: str) -> "PairRisk":
+        """A pair that has no figures, for that `reason`."""
+        return cls(deceiver, victim, None, None, None, None, basis, reason=reason)
+
     @property
     def pays(self) -> bool:
         """Whether the deceiver is seen to gain."""
@@ -63,7 +68,12 @@ class PairRisk:
 
 def by_benefit(risks: Sequence[PairRisk]) -> list[PairRisk]:
     """The worst first. One that was not judged stands where its realised benefit puts it, since it may be as bad."""
-    return sorted(risks, key=lambda risk: -((risk.realised_benefit if risk.benefit is None else risk.benefit) or 0.0))
+
+    def benefit(risk: PairRisk) -> float:
+        known = risk.realised_benefit if risk.benefit is None else risk.benefit
+        return known or 0.0
+
+    return sorted(risks, key=benefit, reverse=True)
 
 
 def risks_of(simulated: Sequence[tuple[Tried, GainBasis]], limits: Limits, measures: Sequence[str]) -> list[PairRisk]:

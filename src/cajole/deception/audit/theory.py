@@ -56,9 +56,11 @@ class Theory:
         if not (self.solution and self.solution.constants):
             return {}
         constants, slices = self.solution.constants, self.examined.trials.scenario.game.slices
-        found = dict(zip(["nash", *self._cases], [constants.honest, constants.deceived], strict=False))
-        for name, measured in self._cases.items():
-            if name not in found:
+        found = {"nash": constants.honest}
+        for place, (name, measured) in enumerate(self._cases.items()):
+            if place == 0:  # The `solution` is that of the first case.
+                found[name] = constants.deceived
+            else:
                 couplings = Couplings.between(slices, self._couplings(measured) or {})
                 found[name] = monotonicity(self.examined.limits.model, couplings)
         return {name: "global" if found[name].holds else "local" for name in self.outcomes()}
@@ -99,15 +101,15 @@ class Theory:
             return None
         if len(plan.gains) == 1:
             return couplings_of(plan, scenario)
-        return (
-            replace(scenario, leaks=plan.leaks) if measured is self.examined.stated else measured.attack.runs.scenario
-        ).couplings()
+        if measured is self.examined.stated:
+            # Its runs may have gains that adapt, and its plan has them where they ended.
+            return replace(scenario, leaks=plan.leaks).couplings()
+        return measured.attack.runs.scenario.couplings()
 
     def _trial(self, runs: Runs, outcome: Outcome | None, attack: Attack | None = None) -> Trial:
         return Trial(runs, outcome, self.examined.limits.agreement(runs, outcome) if outcome else None, attack)
 
 
 def _ended_with(runs: Runs) -> Outcome:
-    return Outcome(
-        *(each.mean(axis=0) for each in (runs.final_actions, runs.realised_objectives, runs.realised_quantities))
-    )
+    by_run = runs.final_actions, runs.realised_objectives, runs.realised_quantities
+    return Outcome(*(each.mean(axis=0) for each in by_run))

@@ -58,6 +58,9 @@ class DitherDeception(Threat):
                     theory.trial(each, replace(each.attack, control=defences.control(each)))
                     for each in examined.attacks
                 ]
+                beside_theory = {"honest": theory.honest()}
+                if examined.stated:
+                    beside_theory["stated"] = theory.trial(examined.stated)
                 finding = DeceptionFinding(
                     by=self.by,
                     verdict=examined.verdict,
@@ -67,8 +70,7 @@ class DitherDeception(Threat):
                     scenario=trials.stated,
                     threats=examined.ranking.threats,
                     worst_case=examined.ranking.worst_case,
-                    trials={"honest": theory.honest()}
-                    | ({"stated": theory.trial(examined.stated)} if examined.stated else {}),
+                    trials=beside_theory,
                     evidence=evidence,
                     outcomes=theory.outcomes(),
                     joint_optimum=theory.cartel(),
@@ -105,9 +107,8 @@ def _strength_curve(examined: Examination) -> StrengthCurve | None:
         return None
     tried = tuner.lanes.tried([plan.times(multiple) for multiple in CURVE_MULTIPLES], tuner.effort.looks[1])
     (gain,) = map(simplest, plan.gains.values())
-    return StrengthCurve(
-        CURVE_MULTIPLES * (plan.strength if np.ndim(gain) else gain), np.array([each.gains for each in tried])
-    )
+    strength = plan.strength if np.ndim(gain) else gain
+    return StrengthCurve(CURVE_MULTIPLES * strength, np.array([each.gains for each in tried]))
 
 
 def _check_size(scenario: Scenario, *, slow: bool) -> None:
