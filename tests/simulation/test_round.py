@@ -145,6 +145,13 @@ def test_an_echo_of_the_last_dither_couples_only_a_two_point_learner():
         assert_near(cajole.simulate(scenario).final_actions, duopoly_equilibrium(coupling), 1e-4)
 
 
+def test_a_mask_does_not_hide_the_second_round_of_a_pair_from_an_echo_of_the_played_action():
+    scenario = quadratic_duopoly(cajole.TwoPoint(Schedule(2, 50)), "mask", gain=0.5, echo=0.6, source="played")
+    scenario = replace(scenario, rounds=20_000, runs=8)
+    np.testing.assert_allclose(scenario.couplings()[1, 0], 0.35)
+    assert_near(cajole.simulate(scenario).final_actions, duopoly_equilibrium(0.35), 1e-3)
+
+
 def test_a_biased_leak_moves_the_iterate_by_its_mean_offset_and_noisy_costs_move_nothing():
     scenario = replace(quadratic_duopoly(Baseline(Schedule(2, 50)), gain=0.5, bias=0.8), noise=0.3)
     # With a quadratic cost the played actions rest where they would unbiased, so the iterate makes up the difference.

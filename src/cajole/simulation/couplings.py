@@ -86,7 +86,8 @@ def couplings_in_radii(scenario: "Scenario") -> dict[tuple[int, int], Any] | Non
             if surviving is None or remembered is None:
                 return None
             if of_played:
-                surviving = 1.0 if lag == 0 else surviving**2
+                # One draw of her defence serves a whole cycle. Any two draws are independent.
+                surviving = 1.0 if lag < scenario.learners[learner].cycle else surviving**2
             played = as_played(matrix, scenario.played.sets[mover])
             couplings[mover, learner] = couplings.get((mover, learner), 0.0) + surviving * remembered * played
     return couplings
