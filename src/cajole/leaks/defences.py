@@ -11,6 +11,7 @@ from cajole.engine.symbolic import is_symbolic
 from cajole.errors import InputError
 from cajole.games.game import State
 from cajole.learners.learner import Feedback, Learner, Seat, Turn
+from cajole.learners.traits import reset_stale_traits
 
 MOST_DELAY = 100
 
@@ -24,13 +25,12 @@ class Defence:
     """Whether `adjusted` reads `feedback.profile`, which is then averaged over any block of rounds like the payoff."""
     redraws: ClassVar[bool] = False
     """Whether it serves a player on a menu by having her learner choose again, in the rounds that `redrawn` picks."""
+    _rule_methods: ClassVar[tuple[str, ...]] = ("step", "redrawn", "adjusted")
+    """A subclass that overrides one of these is another defence, and inherits neither its name nor `surviving`."""
 
     def __init_subclass__(cls) -> None:
-        """What is known of a defence does not pass to a subclass that does something else."""
-        if vars(cls).keys() & {"step", "adjusted"} and "surviving" not in vars(cls):
-            cls.surviving = None  # type: ignore[assignment, method-assign]
-        if "step" in vars(cls):
-            cls.redraws = vars(cls).get("redraws", False)
+        reset_stale_traits(cls, cls._rule_methods, {"name": "custom", "surviving": None})
+        reset_stale_traits(cls, ("step",), {"redraws": False})
 
     def begin(self, seat: Seat) -> State:
         """The state before the first round. Override it in place of `init` to know more than her dimension."""
@@ -58,7 +58,8 @@ class Defence:
 
     def check(self, learner: Learner, seat: Seat) -> None:
         """Raise an `InputError` if it cannot defend this learner."""
-        if self.surviving is not None and not is_symbolic(self.surviving) and self.surviving == 1:
+        leaves_her_move = not is_symbolic(self.surviving) and self.surviving == 1
+        if leaves_her_move:
             return
         if learner.opaque:
             raise InputError("a black-box agent plays its own actions. Build the defence into it, or use a delay.")

@@ -29,6 +29,7 @@ class Guard(Defence):
     alpha: float = 0.05
 
     name = "guard"
+    _rule_methods = (*Defence._rule_methods, "watch")
 
     def __post_init__(self) -> None:
         share = as_number(as_positive(self.share, "the share of decoys"), "the share of decoys", 0, 1)
@@ -57,8 +58,8 @@ class Guard(Defence):
         surprise = np.where(turn.round == 1, 0.0, cost - state["cost"]) + (1 - RATE) * state["surprise"]
         spread = RATE * surprise**2 + (1 - RATE) * state["spread"]
         # In the second round of a pair, a two-point learner draws no dither of its own and keeps its direction.
-        tested = state["refreshed"] * ((turn.round - 1) % learner.cycle == 0 if learner.cycle > 1 else 1.0)
-        response = tested * standardise(surprise, spread, turn.round)
+        draws_dither = (turn.round - 1) % learner.cycle == 0 if learner.cycle > 1 else 1.0
+        response = state["refreshed"] * draws_dither * standardise(surprise, spread, turn.round)
         score, weight = state["score"] + response * whiten(state["decoy"]), state["weight"] + response**2
         evidence = log_evidence(score, weight)
         rings = (state["alarm_round"] == 0) & (evidence >= alarm_threshold(self.alpha))

@@ -16,6 +16,12 @@ from cajole.errors import InputError
 from cajole.games.game import State
 from cajole.learners.learner import Feedback, Learner, Seat, Turn
 from cajole.learners.schedules import Schedule, as_schedule
+from cajole.learners.traits import reset_stale_traits
+
+LOWEST_FREQUENCY, FREQUENCY_BAND = 0.35, 0.31
+"""In units of pi. The band of default frequencies is narrower than an octave, so no two add up to a third."""
+GOLDEN_STEP = (math.sqrt(5) - 1) / 2
+"""Steps of this share of the band spread any number of frequencies evenly over it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +38,13 @@ class BanditLearner(Learner):
 
     finite = False
     fresh_dithers: ClassVar[bool | None] = True
+    _rule_methods = (*Learner._rule_methods, "explore", "step")
 
     def __init_subclass__(cls) -> None:
         """What is known of a dither does not pass to a subclass that draws or plays another."""
+        unknown = {"fresh_dithers": None, "dither_memory": BanditLearner.dither_memory}
+        reset_stale_traits(cls, ("explore", "act", "aim"), unknown)
         super().__init_subclass__()
-        if vars(cls).keys() & {"explore", "aim", "act", "step", "learn"}:
-            cls.estimator = vars(cls).get("estimator")
-        if vars(cls).keys() & {"explore", "aim", "act"}:
-            cls.fresh_dithers = vars(cls).get("fresh_dithers")
-            if "dither_memory" not in vars(cls):
-                cls.dither_memory = BanditLearner.dither_memory  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         if self.step_size is not None:
@@ -223,9 +226,7 @@ class Sinusoid(Baseline):
         """The frequencies of a player with these positions in a profile."""
         if self.frequencies is not None:
             return as_array(self.frequencies, "frequencies", (len(coordinates),))
-        # The band is narrower than an octave, so no two add up to a third. Golden steps spread any number over it.
-        golden = (math.sqrt(5) - 1) / 2
-        return math.pi * (0.35 + 0.31 * (np.array(coordinates) * golden % 1))
+        return math.pi * (LOWEST_FREQUENCY + FREQUENCY_BAND * (np.array(coordinates) * GOLDEN_STEP % 1))
 
 
 GRADIENT_RULES: dict[str, type[BanditLearner]] = {

@@ -15,6 +15,7 @@ from cajole.checks import settle
 from cajole.engine.random import Random
 from cajole.errors import InputError
 from cajole.games.game import Game, State, View
+from cajole.learners.traits import reset_stale_traits
 
 SCALES = ("lowest", "highest", "spread", "means")
 """The figures about her payoffs that a learner on a menu may ask for."""
@@ -271,12 +272,13 @@ class Learner(ABC):
     cycle: ClassVar[int] = 1
     """How many rounds make up one estimate of the gradient."""
 
+    _rule_methods: ClassVar[tuple[str, ...]] = ("begin", "act", "aim", "learn", "chances")
+    """A subclass that overrides one of these has another rule, and inherits neither its name nor what is proved."""
+
     def __init_subclass__(cls) -> None:
-        """What is proved of a rule does not pass to a subclass that changes the rule."""
-        if vars(cls).keys() & {"act", "learn"}:
-            for trait in {"no_regret", "mean_based", "explores"} - vars(cls).keys():
-                setattr(cls, trait, None)
-            cls.tuned = vars(cls).get("tuned", False)
+        unknown = {"name": "custom", "no_regret": None, "mean_based": None, "explores": None, "estimator": None}
+        reset_stale_traits(cls, cls._rule_methods, {**unknown, "tuned": False})
+        reset_stale_traits(cls, ("act", "aim"), {"fresh_dithers": None, "dither_memory": Learner.dither_memory})
 
     def __str__(self) -> str:
         return self.name

@@ -49,6 +49,7 @@ class FiniteLearner(Learner):
     """Those that the rule has, the default first."""
     feedback = "full"
     scales = ("spread",)
+    _rule_methods = (*Learner._rule_methods, "weights", "step_in")
 
     def __new__(cls, name: str = "hedge", step: float = 1.0, schedule: str | None = None) -> Self:
         """The name picks the subclass that holds the rule."""

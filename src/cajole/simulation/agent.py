@@ -22,7 +22,14 @@ from cajole.leaks.guard import Guard
 from cajole.learners.learner import Feedback, Seat, Turn
 from cajole.results import writing
 from cajole.simulation.agent_menu import UntoldMoves, menu_bot
-from cajole.simulation.agent_state import Progress, check_settings, read_progress, refusing_damage, written_state
+from cajole.simulation.agent_state import (
+    Progress,
+    check_format,
+    check_settings,
+    read_progress,
+    refusing_damage,
+    written_state,
+)
 from cajole.simulation.agent_steps import sized_step
 from cajole.simulation.defaults import blank_defaults, default_rows
 from cajole.simulation.family import Family
@@ -31,6 +38,9 @@ from cajole.simulation.radii import shared_radius, stated_radii
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.seating import seated_bots
 from cajole.simulation.size import size_of
+
+RELEASED_RADIUS_SHARE = 0.05
+"""The default radius of every coordinate in release 0.1.0, as a share of the set's inner radius."""
 
 
 class Agent:
@@ -245,20 +255,16 @@ class Agent:
         Raises:
             InputError: If the state is damaged or of another agent. This one is then left as it was.
         """
-        settings = self._settings()
-        check_settings(state, {})
+        check_format(state)
         with refusing_damage():
-            saved_radius = state["settings"]["radius"]
-        if self._default_radius and not self._on_menu and saved_radius == 0.05 * self._bot.seat.actions.inner_radius:
-            # Release 0.1.0 gave all coordinates this radius, and an agent goes on as it began.
-            del settings["radius"]
-        check_settings(state, settings)
+            released = self._settings_as_released(state["settings"])
+        check_settings(state, self._settings() | released)
         progress = read_progress(state, self._memory)
         self.take_over(progress)
         if self._seeded:
             self._random = Stream(progress.stream)
-        if "radius" not in settings:
-            self._set_radius(saved_radius)
+        if "radius" in released:
+            self._set_radius(released["radius"])
         return self
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -319,6 +325,17 @@ class Agent:
         seats = [replace(seat, radius=np.where(fixed, 1.0, radii)) for seat in self._bot.seats]
         self._bot = replace(self._bot, seats=seats, radius=radii)
         vars(self).pop("_project", None)
+
+    def _settings_as_released(self, saved: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the `saved` settings that release 0.1.0 gave an agent like this one, which goes on as it began."""
+        bot, released = self._bot, {}
+        if self._default_radius and not self._on_menu:
+            released["radius"] = [RELEASED_RADIUS_SHARE * float(bot.seat.actions.inner_radius)]
+        for key, rule in {"learner": bot.learner, "defence": bot.defence}.items():
+            if rule.name == "custom":
+                # A subclass without a name of its own had its parent's.
+                released[key] = [getattr(parent, "name", "custom") for parent in type(rule).__mro__]
+        return {key: saved[key] for key, options in released.items() if saved[key] in options}
 
     def _settings(self) -> dict[str, Any]:
         bot = self._bot

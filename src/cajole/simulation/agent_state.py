@@ -49,12 +49,16 @@ def written_state(settings: Mapping[str, Any], progress: Progress) -> dict[str, 
     }
 
 
-def check_settings(state: Any, settings: Mapping[str, Any]) -> None:
-    """Refuse what is not a state that this version reads, or is one of an agent with other `settings`."""
+def check_format(state: Any) -> None:
+    """Refuse what is not a state that this version reads."""
     if not isinstance(state, Mapping) or state.get("format") != FORMAT:
         raise InputError("this is not the state of an agent. Give what state() returned, or save() wrote.")
     if (version := state.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"the state has format {version!r:.20}, and this cajole reads {FORMAT_VERSION}. Upgrade it.")
+
+
+def check_settings(state: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    """Refuse the state of an agent with other `settings`."""
     for name, own in plain(settings).items():
         with refusing_damage():
             saved = state["settings"][name]
