@@ -84,6 +84,24 @@ def test_a_leak_moves_the_deceiver_with_the_victims_probe():
     assert rewards["north"] == pytest.approx(3.05 * (18 - 2 * 3.05 - 2.025))
 
 
+def last_rewards(scenario, actions):
+    env = cajole.parallel_env(scenario)
+    env.reset(seed=0)
+    return [list(env.step(dict(zip(env.agents, actions, strict=True)))[1].values()) for _ in range(3)][-1]
+
+
+def test_a_shared_limit_is_charged_once_on_a_grid():
+    basin = cajole.load("river-basin")
+    on_grid = last_rewards(replace(basin, grid=[0.0, 60.0]), [1] * 3)
+    assert on_grid == pytest.approx(last_rewards(basin, [[60.0]] * 3))
+
+
+def test_a_deceiver_with_a_whole_table_of_replies_is_rewarded_for_playing_it():
+    leak = cajole.Leak("Player 1", "Player 2", reply={0: 0}, otherwise=1)
+    scenario = cajole.Scenario(cajole.FiniteGame([[[3, 0], [5, 1]], [[3, 5], [0, 1]]]), [leak])
+    assert last_rewards(scenario, [0, 1]) == [1, 1]
+
+
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
@@ -91,6 +109,7 @@ def test_a_leak_moves_the_deceiver_with_the_victims_probe():
         ({"bidder 1": 0, "bidder 2": 0.3}, "whole number"),
         ({"bidder 1": -1, "bidder 2": 0}, "between 0 and 100"),
         ({"bidder1": 0}, "Did you mean 'bidder 1'"),
+        ([0, 0], "a dictionary by name"),
     ],
 )
 def test_bad_actions_are_named(actions, message):
@@ -107,7 +126,7 @@ def test_a_defence_that_would_change_an_agents_action_is_refused():
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
-    with pytest.raises(cajole.CajoleError, match=r"cajole\[pettingzoo\]"):
+    with pytest.raises(cajole.CajoleError, match=r"\.\[pettingzoo\]"):
         cajole.parallel_env("first-price")
 
 

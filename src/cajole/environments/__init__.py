@@ -27,7 +27,9 @@ def parallel_env(game: "Source", *, rounds: int = ROUNDS) -> "RepeatedGame":
     try:
         import pettingzoo  # noqa: F401
     except ImportError:
-        raise CajoleError("environments need PettingZoo. Install it: pip install 'cajole[pettingzoo]'.") from None
+        raise CajoleError(
+            "environments need the pettingzoo extra. In a clone of cajole, run: pip install '.[pettingzoo]'"
+        ) from None
     from cajole.api import load
     from cajole.environments.parallel import RepeatedGame
 

@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, as_count
+from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, as_count, as_mapping, check_known
 from cajole.engine.random import STREAM_WORDS, Stream
-from cajole.errors import InputError, at, unknown
+from cajole.errors import InputError, at
 from cajole.games.game import View
 from cajole.learners.black_box import BlackBoxLearner, as_vector
 from cajole.simulation.defaults import blank_defaults
@@ -28,6 +28,8 @@ class RepeatedGame(ParallelEnv):
     that it does, as is a bid beyond one's budget. In a convex set it is a point, which is projected onto the set. The
     observation is everyone's last action, at first -1 or the start; then one's own value or cost in the coming round,
     if the game has those; and then what is left of one's budget, if one has a budget.
+
+    A deceiver whose leak states an `otherwise` plays as that leak says, whatever her agent chooses.
     """
 
     render_mode = None
@@ -38,8 +40,8 @@ class RepeatedGame(ParallelEnv):
         self.rounds, self.round = as_count(rounds, "rounds", 1, MOST_ROUNDS), 0
         self.metadata = {"name": "cajole_v0", "render_modes": []}
         self.possible_agents, self.agents = list(self._game.names), []
-        self._hands = [_Hand() for _ in self.possible_agents]
-        seated = replace(scenario, learner=[BlackBoxLearner(hand.itself) for hand in self._hands], every=None)
+        self._proxies = [_Proxy() for _ in self.possible_agents]
+        seated = replace(scenario, learner=[BlackBoxLearner(proxy.itself) for proxy in self._proxies], every=None)
         self._round = Round(seated, seated_bots(seated, blank_defaults(seated), self.rounds), log=True)
         self._generator = np.random.default_rng()
 
@@ -77,13 +79,12 @@ class RepeatedGame(ParallelEnv):
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not (agents := self.agents):
             raise InputError("no episode is under way. Call reset() first.")
-        if strangers := actions.keys() - agents:
-            raise unknown("agent", min(strangers), agents)
+        check_known("agent", as_mapping(actions, "the actions"), agents)
         for player, agent in enumerate(agents):
             with at(agent):
                 if agent not in actions:
                     raise InputError("the action is missing. Give one for every agent.")
-                self._hands[player].action = self._checked(actions[agent], player)
+                self._proxies[player].action = self._checked(actions[agent], player)
         rewards, infos = self._play()
         over = self.round == self.rounds
         self.agents = [] if over else agents
@@ -102,18 +103,20 @@ class RepeatedGame(ParallelEnv):
         self._state, shown, summed = self._round.play(self._state, self._values, float(self.round), self._random)
         self._values = game.draw(self._random)
         quantities = dict(zip(self._round.measures, summed["quantity"].tolist(), strict=True))
-        noises = -game.signs * (shown["observed"] - summed["objective"])
-        rewards, infos, last = [], [], list[float]()
-        for hand, actions, own, noise in zip(self._hands, game.sets, game.slices, noises, strict=True):
-            infos.append({"quantities": dict(quantities)})
-            if actions.finite:
-                move = int(shown["move"][len(last)])
-                rewards.append(float(hand.told[move] + noise))
-                infos[-1]["counterfactuals"] = hand.told
-                last.append(move)
-            else:
-                rewards.append(-hand.told)
-                last.extend(shown["played"][own])
+        rewards = (-game.signs * shown["observed"]).tolist()
+        infos: list[dict[str, Any]] = [{"quantities": dict(quantities)} for _ in rewards]
+        last: list[float] = []
+        for player, (proxy, actions) in enumerate(zip(self._proxies, game.sets, strict=True)):
+            if not actions.finite:
+                last.extend(shown["played"][game.slices[player]])
+                continue
+            move = int(shown["move"][len(last)])
+            last.append(move)
+            if player not in self.scenario.held_moves:
+                infos[player]["counterfactuals"] = proxy.told
+                if not self.scenario.noises[player]:
+                    # Unlike what she observed, this counts a random tie as its expectation.
+                    rewards[player] = float(proxy.told[move])
         self._last = np.array(last, float)
         return rewards, infos
 
@@ -145,13 +148,14 @@ def _first_seen(actions: Any, start: Any) -> Any:
     return actions.centre if start is None else start
 
 
-class _Hand:
-    """Plays the action that it was handed, and keeps what it is told."""
+class _Proxy:
+    """Sits in the round for an agent: it plays the action that she gave, and keeps what it is told."""
 
     action: Any
     told: Any
 
-    def itself(self, actions: int = 0, seed: int = 0) -> "_Hand":
+    def itself(self, actions: int = 0, seed: int = 0) -> "_Proxy":
+        """Stands for the function that makes an agent, since an agent itself would be copied."""
         return self
 
     def ask(self) -> Any:
