@@ -32,6 +32,13 @@ def test_the_risk_is_zero_only_under_a_safe_verdict(swept):
     assert swept["status"][2] == "infeasible" and np.isnan(payments.attacker_gain.sel(cap=-1))
 
 
+def test_a_verdict_about_other_learners_is_not_shown_as_theirs():
+    aligned = cajole.FiniteGame([[[2, 1], [1, 0]], [[2, 1], [1, 0]]])
+    swept = cajole.sweep(aligned, {"cap": [1]}, audit=True, threat="payments", learner="ucb", rounds=200, runs=4)
+    assert swept["verdict"].item() == "stable" != swept["headline"].item()
+    assert swept["headline"].item() in " ".join(str(swept).split())
+
+
 def test_it_goes_on_after_a_crash_and_is_not_taken_for_a_plain_sweep(swept, tmp_path, monkeypatch):
     out, done, compute = tmp_path / "risk.nc", [], run.compute_shard
 

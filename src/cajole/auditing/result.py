@@ -84,6 +84,7 @@ class Audit(Result):
         common = {
             "verdict": self.verdict,
             "verdicts": {by: finding.verdict for by, finding in self.findings.items()},
+            "headlines": {by: finding.headline for by, finding in self.findings.items()},
             "reasons": {by: finding.reason for by, finding in self.findings.items()},
             "honest": {
                 **{key: honest[key] for key in ("actions", "objectives", "quantities", "standard_errors")},

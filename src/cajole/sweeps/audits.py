@@ -10,6 +10,7 @@ from cajole.auditing.attack import Attack
 from cajole.auditing.result import Audit
 from cajole.auditing.threat import Finding
 from cajole.results import Variables, standard_error
+from cajole.simulation.runs import Runs
 
 
 def audit_figures(audit: Audit) -> Variables:
@@ -17,16 +18,25 @@ def audit_figures(audit: Audit) -> Variables:
     rows = [_answer(audit.findings.get(by), audit.worst_attack(by)) for by in QUESTIONS]
     figures: dict[str, Any] = {name: (("threat",), np.array([row[name] for row in rows])) for name in rows[0]}
     worst, safe = audit.worst_attack(), all(finding.safe for finding in audit.findings.values())
-    honest = audit.honest
-    attacked = worst.runs if worst else honest
-    for name, dimension in (("objective", "player"), ("quantity", "measure")):
-        for prefix, runs in (("", honest), ("attacked_", attacked)):
-            samples = runs.realised_objectives if name == "objective" else runs.realised_quantities
-            if prefix and not (worst or safe):
-                samples = np.full(samples.shape, np.nan)
-            figures[f"{prefix}{name}"] = (dimension,), samples.mean(axis=0)
-            figures[f"{prefix}{name}_error"] = (dimension,), standard_error(samples)
-    return figures
+    honest = _means(audit.honest)
+    if worst:
+        attacked = _means(worst.runs)
+    elif safe:
+        attacked = honest
+    else:
+        attacked = {name: (dims, np.full(values.shape, np.nan)) for name, (dims, values) in honest.items()}
+    return {**figures, **honest, **{f"attacked_{name}": figure for name, figure in attacked.items()}}
+
+
+def _means(runs: Runs) -> Variables:
+    """Each objective and quantity, with its standard error."""
+    objectives, quantities = runs.realised_objectives, runs.realised_quantities
+    return {
+        "objective": (("player",), objectives.mean(axis=0)),
+        "objective_error": (("player",), standard_error(objectives)),
+        "quantity": (("measure",), quantities.mean(axis=0)),
+        "quantity_error": (("measure",), standard_error(quantities)),
+    }
 
 
 def audit_labels(audit: Audit) -> Variables:
@@ -53,6 +63,7 @@ def _answer(finding: Finding | None, attack: Attack | None) -> dict[str, Any]:
     remedy = finding.best_remedy() if finding and attack else None
     return {
         "verdict": finding.verdict if finding else "",
+        "headline": finding.headline if finding else "",
         "attack": attack.who if attack else "",
         "harm": attack.harm if attack else otherwise,
         "harm_error": attack.harm_error if attack else otherwise,

@@ -62,11 +62,13 @@ def _risks(result: Sweep, columns: dict[str, np.ndarray]) -> list[str | Table]:
     blocks: list[str | Table] = []
     for threat in result["threat"].tolist():
         own = {name.partition(".")[0]: values for name, values in columns.items() if name.endswith(f".{threat}")}
+        # The verdict may be about other learners than the user's, which only its headline tells.
+        verdicts = own.get("headline", own["verdict"])
         risks, remedies = [], []
         for point in np.flatnonzero(own["verdict"] != ""):
             place = [swept_value(columns[path][point]) for path in result.paths]
             figures = [with_error(own[name][point], own[f"{name}_error"][point]) for name in ("harm", "attacker_gain")]
-            risks.append([*place, own["verdict"][point], own["attack"][point] or "-", *figures])
+            risks.append([*place, verdicts[point], own["attack"][point] or "-", *figures])
             if own["remedy"][point]:
                 removed = own["removed"][point]
                 remedies.append([*place, own["remedy"][point], "-" if np.isnan(removed) else f"{min(removed, 1):.0%}"])
