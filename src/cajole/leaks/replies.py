@@ -88,7 +88,7 @@ def read_replies(reply: Any, otherwise: Any, game: Game, deceiver: int, victim: 
             seen, answers = _positions(list(reply), game, victim), list(reply.values())
             if len(set(seen)) < len(seen):
                 raise InputError(f"two keys name one action of {victim_name}. Give each action one reply.")
-        elif isinstance(reply, list | tuple | np.ndarray) and len(reply) == size:
+        elif isinstance(reply, list | tuple | np.ndarray) and np.iterable(reply) and len(reply) == size:
             seen, answers = list(range(size)), list(reply)
         else:
             raise InputError(
@@ -116,7 +116,7 @@ def _positions(actions: Sequence[Any], game: Game, player: int) -> list[int]:
     if is_symbolic([action for action in actions if not isinstance(action, str)]):
         raise TypeError("the variants of a kernel give their replies as a ReplyTable")
     if actions and all(map(_is_whole, actions)):
-        return _of_whole_numbers(np.array(actions), game, player)
+        return _of_whole_numbers(actions, game, player)
     labels = {game.action_label(player, each): each for each in reversed(range(game.shape[player]))}
     return [_position(action, labels, game, player) for action in actions]
 
@@ -125,17 +125,17 @@ def _is_whole(action: Any) -> bool:
     return isinstance(action, int | np.integer) and not isinstance(action, bool)
 
 
-def _of_whole_numbers(numbers: np.ndarray, game: Game, player: int) -> list[int]:
+def _of_whole_numbers(actions: Sequence[int], game: Game, player: int) -> list[int]:
     """They are positions or the actions themselves, whichever fits."""
-    menu, name = game.sets[player], game.names[player]
-    readings = [numbers.tolist()] if ((numbers >= 0) & (numbers < menu.size)).all() else []
+    menu, name, numbers = game.sets[player], game.names[player], as_array(actions, "an action")
+    readings = [list(map(int, actions))] if ((numbers >= 0) & (numbers < menu.size)).all() else []
     if menu.dimension == 1:
         nearest = np.array([np.abs(menu.points[:, 0] - number).argmin() for number in numbers])
         if np.allclose(menu.points[nearest, 0], numbers, rtol=0, atol=game.resolution):
             readings.append(nearest.tolist())
     if not readings:
         raise InputError(
-            f"{listing(list(map(str, np.unique(numbers))), 'and', 6)} must all be actions of {name} "
+            f"{listing(list(map(str, sorted(set(actions)))), 'and', 6)} must all be actions of {name} "
             f"({_span(game, player)}) or all be their positions (0 to {menu.size - 1})."
         )
     if readings[0] != readings[-1]:

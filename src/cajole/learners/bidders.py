@@ -30,7 +30,7 @@ class Truthful(Learner):
         return {}
 
     def act(self, state: State, turn: Turn) -> tuple[State, Any]:
-        return state, nearest_open_bid(turn.view.value, turn)
+        return state, nearest_open_bid(_value_in(turn), turn)
 
     def learn(self, state: State, feedback: Feedback, turn: Turn) -> State:
         return state
@@ -65,7 +65,13 @@ class Pacing(Truthful):
             rounds = purse.refill or turn.seat.rounds
             overspent = purse.spent / (purse.budget / rounds) - 1
             multiplier = np.maximum(multiplier + self.step / np.sqrt(rounds) * overspent, 0.0)
-        return {"multiplier": multiplier}, nearest_open_bid(turn.view.value / (1 + multiplier), turn)
+        return {"multiplier": multiplier}, nearest_open_bid(_value_in(turn) / (1 + multiplier), turn)
+
+
+def _value_in(turn: Turn) -> Any:
+    if turn.view.value is None:
+        raise InputError("she bids from her value, and the view has none. Give it one, as in View(value=2.0).")
+    return turn.view.value
 
 
 def nearest_open_bid(amount: Any, turn: Turn) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cajole.checks import check_known
 from cajole.engine.symbolic import is_symbolic
 from cajole.errors import InputError, unknown
 from cajole.games.game import State
@@ -15,9 +16,7 @@ def check_traits(learner: Learner) -> None:
     """Refuse a trait that cajole does not know, or that asks for a method which is missing."""
     if isinstance(learner.scales, str):
         raise InputError(f'{_named(learner, "scales")} must be a tuple. Write ("{learner.scales}",).')
-    for name in learner.scales:
-        if name not in SCALES:
-            raise unknown("scale", name, SCALES)
+    check_known("scale", learner.scales, SCALES)
     if learner.feedback not in FEEDBACKS:
         raise unknown("feedback", learner.feedback, FEEDBACKS)
     if learner.feedback == "expected" and type(learner).chances is Learner.chances:

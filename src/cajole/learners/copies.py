@@ -17,7 +17,7 @@ def reseeded_copy(agent: Any, seed: int) -> Any:
     copies: dict[int, Any] = {}
     try:
         twin = copy.deepcopy(agent, copies)
-    except TypeError as error:
+    except Exception as error:  # Locks, files, tensors and sources of entropy each refuse in a way of their own.
         raise InputError(
             f"the agent cannot be copied for each run ({error}). Give a function that makes one."
         ) from None

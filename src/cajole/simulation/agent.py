@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cajole.checks import as_array, as_count, as_number
+from cajole.checks import as_array, as_count, as_list, as_number
 from cajole.engine.random import Random, Stream, SystemRandom, stream_starts
 from cajole.engine.tree import flatten, unflatten
 from cajole.errors import InputError, at
@@ -81,11 +81,13 @@ class Agent:
         player: int = 0,
         rivals: int = 0,
     ) -> None:
-        self._player = as_count(player, "player", 0, 2**63 - 1 if shape is None else len(shape) - 1)
+        if shape is not None:
+            shape = tuple(as_count(size, "a size in shape", 0, 2**63 - 1) for size in as_list(shape, "shape"))
+        self._player = as_count(player, "player", 0, len(shape) - 1 if shape else 2**63 - 1)
         if getattr(actions, "finite", False):
             if radius is not None or start is not None:
                 raise InputError("an agent on a menu does not dither. Leave out radius and start.")
-            place, sizes = (0, (actions.size,)) if shape is None else (player, tuple(shape))
+            place, sizes = (self._player, shape) if shape else (0, (actions.size,))
             seat = Seat(actions, place, sizes, has_value=True)
             self._begin(menu_bot(seat, learner, defence, scale or {}, rounds), seed)
             return
@@ -124,7 +126,7 @@ class Agent:
         self._reach = 0.0
         self._default_radius = self._sizes_steps = False
         self._seeded = not (seed is None or isinstance(seed, Random))
-        self._random: Any = seed or SystemRandom()
+        self._random: Any = seed if isinstance(seed, Random) else SystemRandom()
         self.reseed(seed)
         no_move = 0.0 if self._on_menu else np.zeros(bot.seat.actions.dimension)
         self._memory: dict[str, Any] = {"seat": bot.init(), "dither": no_move, "direction": no_move, "gradient": 0.0}
@@ -194,6 +196,8 @@ class Agent:
         Args:
             view: What she knows of this round, where the game has private values or budgets. `Game.view` gives it.
         """
+        if not isinstance(view, View | None):
+            raise InputError(f"expected a View, as in View(value=2.0), got {view!r:.60}.")
         if view is None and (len(self._bot.seats) > 1 or not self._bot.learner.by_value):
             raise InputError("her play depends on her private value. Give ask() this round's View.")
         if not self._asked or self._view is None:
@@ -305,10 +309,11 @@ class Agent:
         if moves is None and len(seat.shape) == 1:
             moves = [self.move]
         elif moves is not None:
+            moves = as_list(moves, "moves")
             if len(moves) != len(seat.shape):
                 raise InputError(f"moves has {len(moves)} entries, and the agent knows of {len(seat.shape)} players.")
             moves = [as_count(move, "a move", 0, (size or 1) - 1) for move, size in zip(moves, seat.shape, strict=True)]
-        if np.ndim(cost):
+        if np.iterable(cost):
             payoffs = -as_array(cost, "the payoffs or costs", (seat.size,))
             return Feedback(self.move, payoffs[self.move], payoffs, moves or UntoldMoves(), profile)
         if learner.feedback != "bandit":

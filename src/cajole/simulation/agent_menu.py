@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from cajole.checks import MOST_ROUNDS, as_array, as_count, as_number
-from cajole.errors import InputError, unknown
+from cajole.checks import MOST_ROUNDS, as_array, as_count, as_mapping, as_number, check_known
+from cajole.errors import InputError
 from cajole.leaks.catalogue import as_defence
 from cajole.learners.catalogue import as_learner
 from cajole.learners.learner import SCALES, Seat
@@ -43,8 +43,7 @@ def menu_bot(seat: Seat, learner: Any, defence: Any, scale: Mapping[str, Any], r
 
 
 def _with_defaults(scale: Mapping[str, Any], size: int) -> dict[str, Any]:
-    if strangers := scale.keys() - set(SCALES):
-        raise unknown("scale", min(strangers), SCALES)
+    check_known("scale", as_mapping(scale, "scale"), SCALES)
     figures = {name: as_number(figure, name) for name, figure in scale.items() if name != "means"}
     if figures.keys() >= {"lowest", "highest"}:
         figures.setdefault("spread", figures["highest"] - figures["lowest"])

@@ -96,7 +96,7 @@ class FiniteAgent:
         Args:
             payoffs: What each action would have paid, shape (actions,). A bandit also takes just what it got.
         """
-        self._agent.tell(-as_array(payoffs, "payoffs", (self.actions,) if np.ndim(payoffs) else ())[()])
+        self._agent.tell(-as_array(payoffs, "payoffs", (self.actions,) if np.iterable(payoffs) else ())[()])
 
     def state(self) -> dict[str, Any]:
         """All that `restore` needs, in values that JSON holds."""

@@ -36,8 +36,13 @@ def learner_by_player(game: Game, given: Any) -> Mapping[str, Any]:
                 f"learner: there are {len(names)} players but {len(given)} learners. Give one for all, or one for each."
             )
         return dict(zip(names, given, strict=True))
-    by_player = isinstance(given, Mapping) and ("name" not in given or "name" in names)
-    return given if by_player else dict.fromkeys(names, given)
+    return named_by_player(game, given)
+
+
+def named_by_player(game: Game, given: Any) -> Mapping[str, Any]:
+    """A learner or a defence as a dictionary by player. A dictionary with a `name` holds the settings of all."""
+    by_player = isinstance(given, Mapping) and ("name" not in given or "name" in game.names)
+    return given if by_player else dict.fromkeys(game.names, given)
 
 
 def first_iterate(given: Any, actions: Any) -> Any:

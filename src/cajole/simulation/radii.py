@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_number, as_positive, require
+from cajole.checks import as_array, as_number, as_positive, check_known, require
 from cajole.engine.symbolic import stack
-from cajole.errors import at, unknown
+from cajole.errors import at
 from cajole.games.game import Game
 
 
@@ -27,16 +27,16 @@ def stated_radii(game: Game, setting: Any) -> list[list[Any]]:
     """
     given = setting if isinstance(setting, Mapping) else dict.fromkeys(game.names, setting)
     names = set(game.names)
-    for name in given.keys() - names - set(game.coordinates):
-        with at("radius"):
-            raise unknown("player or coordinate", name, dict.fromkeys([*game.names, *game.coordinates]))
+    with at("radius"):
+        check_known("player or coordinate", given, [*game.names, *game.coordinates])
     radii = []
     for player, actions, own in zip(game.names, game.sets, game.slices, strict=True):
         coordinates = game.coordinates[own]
         by_coordinate = {name: given.get(name) for name in coordinates if name not in names}
         with at(f"players.{player}"):
             by_coordinate |= _by_coordinate(coordinates, given.get(player))
-            pairs = zip(coordinates, [False] * len(coordinates) if actions.finite else actions.free, strict=True)
+            is_dithered = np.zeros(len(coordinates), bool) if actions.finite else actions.free
+            pairs = zip(coordinates, is_dithered, strict=True)
             radii.append([_checked(by_coordinate.get(name), free=free) for name, free in pairs])
             if not actions.finite and actions.flat:
                 _check_alike([radius for radius, free in zip(radii[-1], actions.free, strict=True) if free])
@@ -74,9 +74,8 @@ def _by_coordinate(coordinates: Sequence[str], given: Any) -> Mapping[str, Any]:
         return {}
     if not isinstance(given, Mapping):
         return dict(zip(coordinates, as_array(given, "radius", (len(coordinates),)), strict=True))
-    for name in given.keys() - set(coordinates):
-        with at("radius"):
-            raise unknown("coordinate", name, coordinates)
+    with at("radius"):
+        check_known("coordinate", given, coordinates)
     return given
 
 

@@ -8,10 +8,21 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, MOST_RUNS, as_count, as_number, require, settle
+from cajole.checks import (
+    MOST_MAGNITUDE,
+    MOST_ROUNDS,
+    MOST_RUNS,
+    as_count,
+    as_list,
+    as_mapping,
+    as_number,
+    check_known,
+    require,
+    settle,
+)
 from cajole.documents import as_toml, storable
 from cajole.engine.symbolic import stack, symbols
-from cajole.errors import InputError, at, unknown
+from cajole.errors import InputError, at
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game, as_game
 from cajole.games.grid import Grid
@@ -29,7 +40,7 @@ from cajole.learners.learner import Learner, Seat
 from cajole.results import plain
 from cajole.simulation.couplings import check_room, coupling_matrices, leak_order, offset_lengths
 from cajole.simulation.document import PLAYER_SETTINGS, attack_document, document
-from cajole.simulation.player_settings import each_player, first_iterate, learner_by_player
+from cajole.simulation.player_settings import each_player, first_iterate, learner_by_player, named_by_player
 from cajole.simulation.probing import radii_at, starts_at
 from cajole.simulation.radii import radii_by_player, stated_radii
 
@@ -51,7 +62,7 @@ class Scenario(Generic[G]):
         leaks: Who sees whose exploration. Any `Payment` among them is moved to `payments`.
         learner: A name, a `Learner`, settings such as `{"name": "hedge", "step": 4}`, or an ask/tell agent.
         radius: How far a learner dithers (the paper's delta): a number, a list, or a dictionary by coordinate.
-        defence: A name or a `Defence`.
+        defence: A name, a `Defence`, or settings such as `{"name": "mask", "flip": 0.25}`.
         noise: The standard deviation of the noise in the payoff that a learner sees.
         start: The first iterate in a convex set.
         rounds: The length of a run. By default it suits the learners.
@@ -103,13 +114,15 @@ class Scenario(Generic[G]):
 
     def __post_init__(self) -> None:
         check_game(self.game)
+        self._check_words()
         self._settle_numbers()
         self._settle_game()
-        sets, learner = self.played.sets, learner_by_player(self.game, self.learner)
+        sets = self.played.sets
+        learner, defence = learner_by_player(self.game, self.learner), named_by_player(self.game, self.defence)
         settle(
             self,
             learners=each_player(self.game, learner, lambda given, player: as_learner(given, sets[player])),
-            defences=each_player(self.game, self.defence, lambda given, _: as_defence(given)),
+            defences=each_player(self.game, defence, lambda given, _: as_defence(given)),
             noises=each_player(
                 self.game, self.noise, lambda given, _: 0.0 if given is None else as_number(given, "noise", 0)
             ),
@@ -148,7 +161,7 @@ class Scenario(Generic[G]):
     def with_payments(self, payments: Sequence[Payment], parameters: Mapping[str, Any]) -> Self:
         """The scenario with these in place of its own. Unlike `replace`, it keeps all that is known of the game."""
         other, game = copy.copy(self), self.played.game
-        parameters = {name: as_number(value, f"the parameter {name}") for name, value in parameters.items()}
+        parameters = _as_parameters(parameters)
         played = Paid(game, transfers(game, payments, parameters))
         settle(other, payments=as_payments(payments), parameters=parameters, played=played)
         return other
@@ -311,17 +324,22 @@ class Scenario(Generic[G]):
         """The text of its file, with any `changes` to its `title`, `rounds` or `runs`."""
         return as_toml(document(self, **changes))
 
+    def _check_words(self) -> None:
+        check_known("unit", as_mapping(self.units, "units"), UNITS)
+        texts = {f"units.{unit}": name for unit, name in self.units.items()} | {"the title": self.title or ""}
+        for what, words in texts.items():
+            if not isinstance(words, str):
+                raise InputError(f"{what} must be text, got {words!r:.60}.")
+
     def _settle_numbers(self) -> None:
         for name, most in {"rounds": MOST_ROUNDS, "runs": MOST_RUNS, "record": MOST_ROUNDS}.items():
             if (value := getattr(self, name)) is not None:
                 settle(self, **{name: as_count(value, name, 1, most)})
-        if strangers := self.units.keys() - set(UNITS):
-            raise unknown("unit", min(strangers), UNITS)
         settle(
             self,
             seed=as_count(self.seed, "seed", 0, 2**63 - 1),
             cap=None if self.cap is None else as_number(self.cap, "the cap", 0, MOST_MAGNITUDE),
-            parameters={name: as_number(value, f"the parameter {name}") for name, value in self.parameters.items()},
+            parameters=_as_parameters(self.parameters),
         )
 
     def _settle_game(self) -> None:
@@ -332,8 +350,8 @@ class Scenario(Generic[G]):
         game = Grid(self.game, grids) if any(grid is not None for grid in grids) else self.game
         settle(self, leaks=leaks, payments=payments, played=Paid(game, transfers(game, payments, self.parameters)))
         if self.payers is not None:
+            payers = [self.payers] if isinstance(self.payers, str) else as_list(self.payers, "payers")
             with at("payers"):
-                payers = [self.payers] if isinstance(self.payers, str) else self.payers
                 settle(self, payers=tuple(self.game.names[self.game.index(name)] for name in payers))
 
     def _check_players(self) -> None:
@@ -358,6 +376,10 @@ class Scenario(Generic[G]):
         settings = plain([getattr(self, name) for name in (*sorted(names), "parameters", "cap", "payers", "units")])
         defences = [defence if defence.name != "none" else None for defence in self.defences]
         return [self.game, self.leaks, self.payments, self.learners, defences, settings]
+
+
+def _as_parameters(given: Any) -> dict[str, Any]:
+    return {name: as_number(value, f"the parameter {name}") for name, value in as_mapping(given, "parameters").items()}
 
 
 def as_scenario(given: Scenario | Game, **changes: Any) -> Scenario:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_count
+from cajole.checks import as_array, as_count, as_mapping
 from cajole.errors import InputError, at, choose, unknown
 
 MOST_POINTS = 1_000_000
@@ -18,7 +18,7 @@ _OPEN_TABLES = ("parameters", "actions", "quantities")
 
 def as_axes(vary: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The values for each path: numbers or names, given as a sequence, as `"START:STOP:COUNT"` or as `"a,b,c"`."""
-    if not vary:
+    if not as_mapping(vary, "vary"):
         raise InputError("nothing varies. Name a key of the scenario and its values.")
     axes = {}
     for path, values in vary.items():
@@ -109,7 +109,10 @@ def _parse(text: str) -> Sequence[Any] | np.ndarray:
 
 
 def _values(given: Any) -> np.ndarray:
-    values = np.array(list(given)) if np.iterable(given) else np.array(given)
+    try:
+        values = np.array(list(given))
+    except (TypeError, ValueError):  # It is no list, or one of lists of different lengths.
+        values = np.array([])
     if values.ndim != 1 or not values.size or values.dtype.kind not in "biufU" or "" in values.tolist():
         raise InputError("give a list of numbers or of names.")
     if len(np.unique(values)) < len(values):
