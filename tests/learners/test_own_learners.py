@@ -5,6 +5,7 @@ import pytest
 
 import cajole
 from cajole import Menu, Scenario, Table
+from cajole.simulation.names import RESERVED, STATE, TOTAL
 
 
 class Mine(cajole.Learner):
@@ -82,6 +83,26 @@ def test_a_mistake_in_a_learner_is_named(learner, message):
 def test_a_mistake_in_a_game_is_named(game, message):
     with pytest.raises(cajole.InputError, match=message):
         Scenario(game)
+
+
+@pytest.mark.parametrize("name", ["objective", "sign", "regret", "total_sales"])
+def test_a_quantity_cannot_replace_an_array_of_the_result(name):
+    game = changed(MyGame, step=lambda self, state, values, prices: (state, prices, {name: 100 * prices}))
+    with pytest.raises(cajole.InputError, match=f"own_{name}"):
+        cajole.simulate(game, rounds=5, runs=1)
+
+
+def test_every_array_of_a_result_has_a_reserved_name():
+    runs = cajole.simulate(MyGame(), learner="q-learning", rounds=5, runs=1)
+    own = [name for name in runs.variables if not name.startswith((STATE, TOTAL))]
+    assert set(own) <= RESERVED
+
+
+def test_a_game_on_a_grid_has_a_page_and_figures():
+    game = changed(MyGame, sets=(cajole.Box(1, 4),) * 2)
+    runs = cajole.simulate(Scenario(game, [cajole.Payment(1, 2, "0.1 * south")], grid=3), rounds=5, runs=2)
+    assert "2.5 (" in str(runs)
+    assert cajole.plot(runs, "payments") and cajole.plot(runs, "actions")
 
 
 def test_a_learner_with_plain_arrays_and_branches_plays_as_its_compiled_twin():

@@ -90,3 +90,12 @@ def test_a_sweep_gives_the_index_at_each_point():
     alone = cajole.simulate(scenario).to_json()["collusion"]
     found = [float(swept[name][0, 0]) for name in ("collusion", "collusion_error")]
     assert found == pytest.approx([alone["index"], alone["standard_error"]]) and swept["collusion"].notnull().all()
+
+
+def test_a_saved_result_keeps_its_index_where_the_grid_has_no_known_equilibrium(tmp_path):
+    market = cajole.cournot(intercept=12, cost=0, capacity=10, names=["a", "b"])
+    runs = cajole.simulate(cajole.Scenario(market, grid={"a": 3}), rounds=30, runs=2)
+    runs.save(tmp_path / "runs.nc")
+    opened = cajole.open_result(tmp_path / "runs.nc")
+    assert opened.to_json()["collusion"] == runs.to_json()["collusion"]
+    assert opened.to_json()["collusion"]["grid_nash_index"] is None

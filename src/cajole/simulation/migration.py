@@ -15,7 +15,7 @@ from cajole.engine.batch import Batch
 from cajole.engine.tree import flatten
 from cajole.games.auction.binning import BINS, MOST_BINS
 from cajole.results import Variables
-from cajole.simulation.recording import ENTRIES, TOTAL
+from cajole.simulation.names import ENTRIES, TOTAL
 from cajole.simulation.released_runs import released_finite_state
 from cajole.simulation.runs import Runs
 from cajole.simulation.simulator import EngineSimulator, Simulator

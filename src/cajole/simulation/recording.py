@@ -6,24 +6,9 @@ import numpy as np
 
 from cajole.games.game import OUTSIDERS
 from cajole.leaks.gains import GainRule
+from cajole.simulation.names import ENTRIES, STATE, TOTAL
 from cajole.simulation.simulator import Records, Simulator
 from cajole.simulation.tally import is_tallied
-
-STATE, TOTAL = "state_", "total_"
-"""The prefixes of the variables from which a simulation goes on: the runs' state, and the sums at each record."""
-
-ENTRIES = {
-    "action": "coordinate",
-    "played": "coordinate",
-    "quantity": "measure",
-    "gain": "leak",
-    "transfer": "payment",
-    "chosen": "menu_coordinate",
-    "direction": "move_entry",
-    "move": "move_entry",
-    "dither": "move_entry",
-}
-"""The last dimension of each record. For any other it is the player."""
 
 Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]
 

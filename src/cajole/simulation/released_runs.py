@@ -14,7 +14,7 @@ from cajole.engine.tree import flatten, map_leaves, table_entries
 from cajole.games.game import View
 from cajole.simulation.hedge.description import Description
 from cajole.simulation.hedge.games import describe
-from cajole.simulation.recording import STATE, TOTAL
+from cajole.simulation.names import STATE, TOTAL
 from cajole.simulation.released_learners import Learned, released_learners
 from cajole.simulation.runs import Runs
 from cajole.simulation.simulator import EngineSimulator, Simulator

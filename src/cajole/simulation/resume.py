@@ -7,7 +7,7 @@ import numpy as np
 
 from cajole.errors import InputError
 from cajole.simulation.migration import is_released_run_of, released_state
-from cajole.simulation.recording import STATE, TOTAL
+from cajole.simulation.names import STATE, TOTAL
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulator import Records, Simulator

@@ -19,11 +19,10 @@ from cajole.simulation.bots import Bot, Projection
 from cajole.simulation.convergence import Convergence
 from cajole.simulation.expectation import expected_payoffs
 from cajole.simulation.links import first_links, inject, reply
+from cajole.simulation.names import STRAY_MOVES, check_quantity_name
 from cajole.simulation.own_code import is_own
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.tally import Tally
-
-STRAY_MOVES = "stray_moves"
 
 
 class Choices(NamedTuple):
@@ -202,6 +201,7 @@ class Round:
         self.measures = [name for name, array in arrays.items() if not array.shape]
         by_player = {name: array for name, array in arrays.items() if array.shape}
         for name, array in by_player.items():
+            check_quantity_name(name)
             if array.shape != objectives.shape:
                 raise InputError(f"the quantity {name} must be one number or one for each player, got {array.shape}.")
         pairs = zip(self.game.sets, choices.moves, strict=True)

@@ -12,8 +12,9 @@ from cajole.errors import InputError
 from cajole.games.game import OUTSIDERS
 from cajole.results import Recording, standard_error
 from cajole.simulation.collusion import Collusion, JointPayoffs
+from cajole.simulation.names import STATE, TOTAL
 from cajole.simulation.radii import radii_by_player
-from cajole.simulation.recording import STATE, TOTAL, first_scored, scored_mean
+from cajole.simulation.recording import first_scored, scored_mean
 from cajole.simulation.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -150,8 +151,9 @@ class Runs(Recording):
     @property
     def collusion(self) -> Collusion | None:
         """For pricing bots in a market that is quickly solved, how far they get towards a cartel. Otherwise None."""
-        figures = (self.attributes.get(f"{name}_payoff", np.nan) for name in JointPayoffs._fields)
-        return self.collusion_against(JointPayoffs(*figures))
+        # A result from a file has None for a figure that is not known.
+        figures = [self.attributes.get(f"{name}_payoff") for name in JointPayoffs._fields]
+        return self.collusion_against(JointPayoffs(*(np.nan if figure is None else figure for figure in figures)))
 
     def collusion_against(self, references: JointPayoffs) -> Collusion | None:
         """The same for any market, given its joint payoffs. None if those are not known."""

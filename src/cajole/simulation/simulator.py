@@ -25,8 +25,9 @@ from cajole.results import Variables
 from cajole.simulation.convergence import convergence_variables
 from cajole.simulation.defaults import blank_defaults, default_rows, with_defaults
 from cajole.simulation.family import Family
+from cajole.simulation.names import STRAY_MOVES
 from cajole.simulation.own_code import own_parts, snapshot, with_own_copies
-from cajole.simulation.round import STRAY_MOVES, Round
+from cajole.simulation.round import Round
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.seating import seated_bots
 from cajole.simulation.size import size_of

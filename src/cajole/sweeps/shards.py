@@ -211,7 +211,7 @@ def _finite(scenario: Scenario, hardware: Hardware) -> Variables:
             for name in ("payoffs", "revenue", "win_rates")
         }
     status = _status([OK], [""])
-    if math.prod(scenario.game.shape) <= MOST_PROFILES and scenario.game.deterministic:
+    if math.prod(scenario.played.shape) <= MOST_PROFILES and scenario.game.deterministic:
         try:
             lowest, highest = CoarseCorrelated(scenario.table()).payoff_ranges().T
         except (SolverError, TooLargeError) as error:

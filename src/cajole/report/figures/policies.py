@@ -23,13 +23,14 @@ PAID = "paid in a round"
 
 
 def stated_payments(scenario: Scenario, occasion: str) -> Iterator[Chart]:
-    """The table of the scenario's first payer, if it has one."""
-    if scenario.transfers:
+    """The table of the scenario's first payer, if it has one and each action is a single number."""
+    game = scenario.played.game
+    if scenario.transfers and game.dimension == len(game.names):
         payer, payee = scenario.transfers[0].payer, scenario.transfers[0].payee
         own = [transfer for transfer in scenario.transfers if transfer.payer == payer]
         if any(each.drawn for each in own):
             occasion += ", in a round with the highest values or the lowest costs"
-        yield payment_table(scenario.game, payer, payee, lambda at: sum(each.amounts(at) for each in own), occasion)
+        yield payment_table(game, payer, payee, lambda at: sum(each.amounts(at) for each in own), occasion)
 
 
 def payment_table(
@@ -51,7 +52,7 @@ def payment_table(
             profiles = [at if np.ndim(at) else own for at, own in zip(profiles, target, strict=True)]
         who, rivals = short(game.names[payer]), ", ".join(short(game.names[player]) for player in others)
         if game.auction:
-            own, theirs = (np.argsort(game.bids[i])[:: 1 + game.shape[i] // MOST_BIDS_DRAWN] for i in (payer, payee))
+            own, theirs = _bids_drawn(game.bids[payer]), _bids_drawn(game.bids[payee])
             profiles[payer], profiles[payee] = own[:, None], theirs[None]
             amounts = np.zeros((len(own), len(theirs))) + total(profiles)
             y = _by_bids(
@@ -60,8 +61,8 @@ def payment_table(
             canvas.finish(f"What {who} pays", f"{game.auction.side.bid} of {who}", y)
         else:
             amounts = np.zeros([game.shape[player] for player in (payer, *others)]) + total(profiles)
-            columns = [", ".join(each) for each in itertools.product(*(game.actions[player] for player in others))]
-            canvas.heat_map(amounts.reshape(len(amounts), -1), game.actions[payer], columns, PAID)
+            columns = [", ".join(each) for each in itertools.product(*(_labels(game, player) for player in others))]
+            canvas.heat_map(amounts.reshape(len(amounts), -1), _labels(game, payer), columns, PAID)
             canvas.finish(f"What {who} pays", f"action of {rivals}", f"action of {who}")
 
     caption = f"All that {game.names[payer]} pays at each outcome{occasion}."
@@ -71,6 +72,16 @@ def payment_table(
         )
         caption += f" The other players {'play as in the outcome bought' if target else resting}."
     return Chart("payments", "steering", caption, draw)
+
+
+def _labels(game: Any, player: int) -> list[str]:
+    return [game.action_label(player, action) for action in range(game.shape[player])]
+
+
+def _bids_drawn(bids: np.ndarray) -> np.ndarray:
+    """The positions of evenly spread bids, from the lowest up."""
+    stride = 1 + len(bids) // MOST_BIDS_DRAWN
+    return np.argsort(bids)[::stride]
 
 
 def _by_bids(canvas: Canvas, amounts: np.ndarray, own: np.ndarray, theirs: np.ndarray, rival: str, word: str) -> str:

@@ -103,7 +103,7 @@ def _by_player(canvas: Canvas, runs: Runs, name: str) -> np.ndarray:
 
 
 def _shares(runs: Runs, canvas: Canvas) -> None:
-    game = runs.scenario.game
+    game = runs.scenario.played
     players = canvas.chosen(game.names, np.zeros(len(game.names)), MOST_LABELS)
     shares = np.hstack([runs["marginals"][:, player, : game.shape[player]] for player in players])
     names = [

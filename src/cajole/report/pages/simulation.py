@@ -151,7 +151,7 @@ def _commonest(runs: Runs, player: int) -> str:
     order = np.argsort(-shares, kind="stable")[:MOST_PLAYS_LISTED]
     listed = [action for action in order if shares[action] >= LEAST_SHARE_LISTED] or [order[0]]
     scenario = runs.known_scenario
-    names = [scenario.game.action_label(player, action) if scenario else f"action {action}" for action in listed]
+    names = [scenario.played.action_label(player, action) if scenario else f"action {action}" for action in listed]
     return ", ".join(f"{name} ({share:.1%})" for name, share in zip(names, shares[listed], strict=True))
 
 
