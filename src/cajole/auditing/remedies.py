@@ -23,5 +23,6 @@ def outcome_of(gain: Estimate, before: float) -> Outcome:
     if most < SLIGHT * before:
         return "works"
     if most < (1 - HELPFUL_SHARE) * before:
-        return "works" if gain.mean < SLIGHT * before and not gain.positive else "helps"
+        seems_gone = gain.mean < SLIGHT * before and not gain.positive
+        return "works" if seems_gone else "helps"
     return "fails" if gain.positive else "unclear"

@@ -110,5 +110,6 @@ class Trials:
     def _payback(self, runs: Runs, attackers: Sequence[str]) -> int | None:
         positions = [self.scenario.game.index(name) for name in attackers]
         so_far = (runs.running_payoffs - self.honest.running_payoffs)[..., positions].mean(axis=0)
-        ahead_for_good = np.logical_and.accumulate((so_far > 0).all(axis=1)[::-1])[::-1]
-        return int(runs["round"][ahead_for_good][0]) if ahead_for_good.any() else None
+        last_behind = np.flatnonzero(~(so_far > 0).all(axis=1)).max(initial=-1)
+        ahead_for_good = runs["round"][last_behind + 1 :]
+        return int(ahead_for_good[0]) if len(ahead_for_good) else None

@@ -85,10 +85,10 @@ def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: 
             advance(1)
     errors = [outcome for outcome in outcomes if isinstance(outcome, CajoleError)]
     if report and len(errors) < len(games):
-        write_report([outcome for outcome in outcomes if outcome not in errors], report, overwrite)
+        write_report([outcome for outcome in outcomes if not isinstance(outcome, CajoleError)], report, overwrite)
     pairs = list(zip(games, outcomes, strict=True))
     if json:
-        print_json([{"game": game, **({"error": str(one)} if one in errors else one.to_json())} for game, one in pairs])
+        print_json([{"game": game, **_as_json(outcome)} for game, outcome in pairs])
     else:
         from cajole.report.terminal import show_verdicts
 
@@ -97,6 +97,10 @@ def _audit_each(games: list[str], settings: dict[str, Any], json: bool, report: 
     for refusal in errors:
         complain(refusal)
     raise typer.Exit(max(map(exit_status, errors), default=0))
+
+
+def _as_json(outcome: Any) -> dict[str, Any]:
+    return {"error": str(outcome)} if isinstance(outcome, CajoleError) else outcome.to_json()
 
 
 @app.command()
@@ -132,9 +136,8 @@ def simulate(
     json: options.Json = False,
 ) -> None:
     """What the learners do in the scenario as written."""
-    with command(
-        "Simulating", None if extend else out, log, report, overwrite=overwrite, resumed=out if extend else None
-    ):
+    extended, fresh = (out, None) if extend else (None, out)
+    with command("Simulating", fresh, log, report, overwrite=overwrite, resumed=extended):
         if extend and not out:
             raise InputError("--extend needs --out FILE.nc, the simulation to extend.")
         scenario = cajole.load(game, rounds=rounds, runs=runs, seed=seed, learner=learner)
@@ -143,7 +146,7 @@ def simulate(
                 "--log records the tests of learners in a continuous game, and these pick from lists. Use --out."
             )
         hardware: dict[str, Any] = {"threads": threads, "device": device, "precision": precision}
-        result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=out if extend else None)
+        result = cajole.simulate(scenario, **hardware, out=out, overwrite=overwrite, resume=extended)
         if log:
             cajole.write_log(scenario, log, overwrite=overwrite)
         present(result, as_json=json, report=report, overwrite=overwrite, details=details)

@@ -23,6 +23,7 @@ MEMORY = 512
 SHORTEST_STRETCH, LONGEST_STRETCH = 32, 128
 """Rounds that one small product of matrices takes in."""
 FILTER_STRETCH = 16
+"""Rounds of a running mean that one such product takes in."""
 MARKS = np.unique(np.rint(10 ** np.linspace(0, 12, 481))).astype(np.int64)
 """The rounds at which the evidence is kept for a figure."""
 
@@ -89,7 +90,7 @@ class Surprises:
         """The surprises, the running means of their squares, and the surprises standardised."""
         # Built from differences, so that a series that stands still gives exact zeros at any level.
         steps = np.empty_like(values)
-        steps[:, :1] = values[:, :1] - self._last if self.rounds else 0.0
+        steps[:, :1] = (values[:, :1] - self._last) if self.rounds else 0.0
         np.subtract(values[:, 1:], values[:, :-1], out=steps[:, 1:])
         surprises = _fading_sums(steps, self._surprise)
         spreads = _fading_sums(RATE * surprises**2, self._spread)
@@ -147,7 +148,8 @@ class Evidence:
         """The evidence is worked out only in the rounds that are kept, or where a bound cannot rule out an alarm."""
         first, last = self.rounds + 1, self.rounds + dithers.shape[1]
         # The evidence moves with the score over the root of the rounds, so later stretches may be longer.
-        length = min(max(SHORTEST_STRETCH, 1 << (self.rounds.bit_length() // 2) >> 1), LONGEST_STRETCH)
+        rough_root = 2 ** (self.rounds.bit_length() // 2)
+        length = min(max(SHORTEST_STRETCH, rough_root // 2), LONGEST_STRETCH)
         responses, dithers = _stretches(responses, length), _stretches(dithers, length)
         scores, weights = _starts(self.score, responses, dithers), _starts(self.weight, responses, responses)
 

@@ -37,7 +37,7 @@ class Leak:
 
     Attributes:
         deceiver: Her name.
-        victim: The same.
+        victim: The name of the player whose exploration leaks.
         gain: The paper's c: a number, a square matrix of her dimension, or a rule that adapts it.
         probability: Of intercepting a round.
         matrix: Her dimension by the victim's, the identity by default.

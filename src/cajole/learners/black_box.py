@@ -21,7 +21,7 @@ RATE = 0.1
 ROUNDING = 1e-7
 """How far outside its set an action may lie, as a share of the set's size: enough for single precision."""
 REASON = "a black-box agent chooses its own actions, so no theorem about learning covers it"
-FEEDBACKS = ("full", "bandit")
+AGENT_FEEDBACKS = ("full", "bandit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class BlackBoxLearner(Learner):
             raise InputError(
                 f"expected an agent with ask() and tell(), or a function that makes one, got {self.agent!r:.60}."
             )
-        if self.feedback not in FEEDBACKS:
-            raise unknown("feedback", self.feedback, FEEDBACKS)
+        if self.feedback not in AGENT_FEEDBACKS:
+            raise unknown("feedback", self.feedback, AGENT_FEEDBACKS)
 
     def begin(self, seat: Seat) -> State:
         if seat.actions.finite:

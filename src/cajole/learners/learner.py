@@ -103,10 +103,10 @@ class Turn:
 
     def next_in_order(self, waiting: Any) -> Any:
         """The next in a random order of the actions marked as `waiting`. If she chooses again, the order stands."""
-        return self._at_share(waiting, self._order_luck)
+        return self._at_share(waiting, self._order_draw)
 
     @cached_property
-    def _order_luck(self) -> Any:
+    def _order_draw(self) -> Any:
         return self.random.uniform()
 
     def any(self) -> Any:
@@ -123,10 +123,10 @@ class Turn:
 
     def explore(self, chance: Any) -> tuple[Any, Any]:
         """Whether she explores, which she does with this `chance`; and if so, an open action drawn as by `any`."""
-        luck = self.random.uniform()
-        explores = luck < chance
+        draw = self.random.uniform()
+        explores = draw < chance
         # A draw that falls below the chance is spread evenly there, and so serves twice.
-        return explores, self._open_at_share(np.minimum(luck * (1 / np.maximum(chance, NEVER)), ALMOST_ONE))
+        return explores, self._open_at_share(np.minimum(draw * (1 / np.maximum(chance, NEVER)), ALMOST_ONE))
 
     def _open_at_share(self, share: Any) -> Any:
         if self.view.open is None or self.view.open_count is not None:

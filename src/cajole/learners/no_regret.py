@@ -233,7 +233,7 @@ class RegretMatching(FiniteLearner):
 
 
 class RegretMatchingPlus(RegretMatching):
-    """The same, with regrets floored at 0 after each round."""
+    """Regret matching, with regrets floored at 0 after each round."""
 
     no_regret, mean_based = True, False
     explores = False

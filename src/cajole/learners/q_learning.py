@@ -147,7 +147,7 @@ def _top(row: Any) -> Any:
 
 
 def _open_top(state: State, situation: Any, turn: Turn) -> Any:
-    """The same among the open actions in a situation. Where some are closed, `tops` may name one of those."""
+    """`_top` among the open actions in a situation. Where some are closed, `tops` may name one of those."""
     if turn.view.open is None:
         return state["tops"][situation]
     return _top(turn.among_open(state["values"][situation], -np.inf))

@@ -16,6 +16,8 @@ Tone = Literal["danger", "caution", "safe"]
 
 GAP = 3
 """Characters between columns."""
+NARROWEST_COLUMN, MOST_LINES_IN_A_CELL = 14, 3
+"""Words stay readable in a column of so many characters, and over so many lines."""
 
 # Control codes, marks that reverse the direction of text, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -68,7 +70,7 @@ class Table:
     @property
     def least_width(self) -> int:
         """The characters in a row if words wrap as far as stays readable, and figures not at all."""
-        cells = [n if at in self.numeric else min(n, max(14, n // 3)) for at, n in enumerate(self.longest)]
+        cells = [length if column in self.numeric else _wrapped(length) for column, length in enumerate(self.longest)]
         headings = [max(map(len, heading.split(" "))) for heading in self.columns]
         return sum(map(max, cells, headings)) + GAP * (len(self.columns) - 1)
 
@@ -124,6 +126,10 @@ class Page:
                 by_paper.setdefault(_paper_of(block), []).append(block)
         sections += [Section("appendix", f"Appendix: {paper}", blocks) for paper, blocks in by_paper.items()]
         return replace(self, sections=[section for section in sections if section.blocks])
+
+
+def _wrapped(length: int) -> int:
+    return min(length, max(NARROWEST_COLUMN, length // MOST_LINES_IN_A_CELL))
 
 
 def _paper_of(block: Block) -> str:

@@ -81,6 +81,7 @@ def has_pricing_bots(scenario: Scenario) -> bool:
 
 
 def is_quickly_solved(scenario: Scenario) -> bool:
+    """Whether its Nash equilibria and its joint optimum are worth finding for every simulation."""
     return scenario.game.dimension <= MOST_COORDINATES and not scenario.game.obstacle
 
 
@@ -90,14 +91,18 @@ def joint_payoffs(scenario: Scenario) -> JointPayoffs:
     from cajole.equilibria.continuous.nash import nash_equilibria
     from cajole.equilibria.grid import equilibria_on_grid
 
-    if not (game := scenario.game.continuous) or not (found := nash_equilibria(game).found):
+    game = scenario.game.continuous
+    if game is None or not (found := nash_equilibria(game).found):
         return JointPayoffs()
     try:
         optimum = joint_optimum(game).objectives
     except SolverError:
         return JointPayoffs()
-    nash, cartel = max(float(-game.signs @ each.objectives) for each in found), float(-game.signs @ optimum)
+    nash = max(float(-game.signs @ each.objectives) for each in found)
+    cartel = float(-game.signs @ optimum)
     if not cartel - nash > ROUNDING * np.abs(optimum).sum():
         return JointPayoffs()
     on_grid = equilibria_on_grid(scenario.played.game)
-    return JointPayoffs(nash, cartel, max(on_grid.objectives @ -game.signs if on_grid else (), default=math.nan))
+    if not on_grid:
+        return JointPayoffs(nash, cartel)
+    return JointPayoffs(nash, cartel, max(on_grid.objectives @ -game.signs, default=math.nan))

@@ -44,7 +44,7 @@ def offset_lengths(scenario: "Scenario", gains: Sequence[Any]) -> list[Any]:
 
 
 def offset_lengths_for(scenario: "Scenario", norms: Sequence[Any], row_norms: Sequence[Any]) -> list[Any]:
-    """The same, from each gain's operator norm and the lengths of its rows."""
+    """`offset_lengths`, from each gain's operator norm and the lengths of its rows."""
     sets, learners = scenario.played.sets, scenario.learners
     whole: list[Any] = [learner.dither_bound for learner in learners]
     lengths: list[Any] = [np.full(actions.dimension, bound) for actions, bound in zip(sets, whole, strict=True)]
@@ -61,17 +61,19 @@ def offset_lengths_for(scenario: "Scenario", norms: Sequence[Any], row_norms: Se
 
 
 def coupling_matrices(scenario: "Scenario") -> dict[tuple[int, int], Any] | None:
-    """See `Scenario.couplings`."""
-    couplings = couplings_in_radii(scenario)
-    for mover, learner in couplings or ():
+    """The matrices of `Scenario.couplings`, in the units of the actions."""
+    if (couplings := couplings_in_radii(scenario)) is None:
+        return None
+    for mover, learner in couplings:
         free, radii = scenario.game.sets[learner].free, scenario.radii
+        # A fixed coordinate has the radius 0, and nothing follows it.
         ratios = radii[mover].reshape(-1, 1) * (free / (radii[learner] + 1.0 * ~free))
-        couplings[mover, learner] = ratios * couplings[mover, learner]  # type: ignore[index]
+        couplings[mover, learner] = ratios * couplings[mover, learner]
     return couplings
 
 
 def couplings_in_radii(scenario: "Scenario") -> dict[tuple[int, int], Any] | None:
-    """The same, were all radii 1."""
+    """The matrices of `Scenario.couplings`, were all radii 1."""
     couplings: dict[tuple[int, int], Any] = {}
     lengths = scenario.block_lengths
     if any(lengths[scenario.game.index(leak.deceiver)] > 1 for leak in scenario.leaks):

@@ -12,6 +12,7 @@ from cajole.engine.tables import lookup
 from cajole.errors import InputError
 from cajole.games.game import State
 from cajole.games.paid import Paid
+from cajole.games.payment import Transfer
 from cajole.learners.learner import Feedback
 from cajole.simulation.hedge.description import Description, Sale
 from cajole.simulation.hedge.games import describe
@@ -44,25 +45,34 @@ def expected_payoffs(
         payoffs = _in_sale(described, described.sale, player, view.context, feedback.moves, mixed)
     else:
         payoffs = _in_any_game(game, state, values, feedback.profile, player, mixed)
-    expecting_ties = {**values, "luck": None} if game.auction else values
     for transfer in game.transfers:
         if player in (transfer.payer, transfer.payee):
-            read = {rival: mixed[rival] for rival in mixed if transfer.reads_winners or rival in transfer.players}
-            _check_size(game, [*read, player], MOST_AMOUNTS)
-            actions = list(feedback.profile)
-            # An axis for each rival that is averaged over, and a last one for her own action.
-            axes = np.indices([game.shape[each] for each in (*read, player)], sparse=True)
-            for each, axis in zip((*read, player), axes, strict=True):
-                actions[game.slices[each]] = [column[axis] for column in game.sets[each].points.T]
-            amounts = transfer.amount_in(expecting_ties, actions, state) + 0 * sum(axes)
-            for rival, axis in zip(read if transfer.drawn else (), axes, strict=False):
-                # A closed bid has no chance, but an amount that is undefined there would still spoil the average.
-                if (open_bids := game.view(state, values, rival).open) is not None:
-                    amounts = np.where(open_bids[axis], amounts, 0.0)
-            average = _average(amounts.reshape(-1, game.shape[player]), list(read.values()))
-            payoffs = payoffs + (average if player == transfer.payee else -average)
+            amounts = _expected_amounts(game, transfer, state, values, feedback.profile, player, mixed)
+            payoffs = payoffs + (amounts if player == transfer.payee else -amounts)
     # A payment need not be defined at the actions that are closed to her.
     return payoffs if view.open is None else np.where(view.open, payoffs, 0.0)
+
+
+def _expected_amounts(
+    game: Paid, transfer: Transfer, state: State, values: State, profile: Any, player: int, mixed: Mapping[int, Any]
+) -> Any:
+    """What a payment comes to on average for each of her actions, over the `mixed` strategies that it depends on."""
+    rivals = [rival for rival in mixed if transfer.reads_winners or rival in transfer.players]
+    varied = [*rivals, player]
+    _check_size(game, varied, MOST_AMOUNTS)
+    # An axis for each rival that is averaged over, and a last one for her own action.
+    axes = dict(zip(varied, np.indices([game.shape[each] for each in varied], sparse=True), strict=True))
+    actions = list(profile)
+    for each, axis in axes.items():
+        actions[game.slices[each]] = [column[axis] for column in game.sets[each].points.T]
+    expecting_ties = {**values, "luck": None} if game.auction else values
+    amounts = transfer.amount_in(expecting_ties, actions, state) + np.zeros([game.shape[each] for each in varied])
+    if transfer.drawn:
+        for rival in rivals:
+            # A closed bid has no chance, but an amount that is undefined there would still spoil the average.
+            if (open_bids := game.view(state, values, rival).open) is not None:
+                amounts = np.where(open_bids[axes[rival]], amounts, 0.0)
+    return _average(amounts.reshape(-1, game.shape[player]), [mixed[rival] for rival in rivals])
 
 
 def _in_any_game(game: Paid, state: State, values: State, profile: Any, player: int, mixed: Mapping[int, Any]) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.games.game import OUTSIDERS
+from cajole.games.game import OUTSIDERS, Game
 from cajole.leaks.gains import GainRule
 from cajole.simulation.names import ENTRIES, STATE, TOTAL
 from cajole.simulation.simulator import Records, Simulator
@@ -25,8 +25,7 @@ def variables_of(simulator: Simulator, batch: Any, marks: np.ndarray, records: R
         shown.pop("action", None)
     else:
         # One round on a menu may be an experiment, so her action is the mean of those since the last record.
-        on_menus = np.array([actions.finite for actions in game.sets])[game.owners]
-        shown["action"][..., on_menus] = means["chosen"]
+        shown["action"][..., coordinates_on_menus(game)] = means["chosen"]
 
     variables = _labels(simulator, marks)
     for prefix, arrays in {"": shown, TOTAL: totals}.items():
@@ -42,6 +41,16 @@ def variables_of(simulator: Simulator, batch: Any, marks: np.ndarray, records: R
     if is_tallied(game):
         variables |= _tallies(simulator, marks, records, simulator.counts(batch))
     return variables
+
+
+def coordinates_on_menus(game: Game) -> np.ndarray:
+    """For each coordinate, whether its player picks from a menu."""
+    return np.array([actions.finite for actions in game.sets])[game.owners]
+
+
+def mean_actions(game: Game, marginals: np.ndarray) -> np.ndarray:
+    """By run and coordinate, from the share of the rounds by run, player and action."""
+    return np.hstack([marginals[:, player, : menu.size] @ menu.points for player, menu in enumerate(game.sets)])
 
 
 def between_records(totals: np.ndarray, marks: np.ndarray) -> np.ndarray:
@@ -102,12 +111,11 @@ def _tallies(simulator: Simulator, marks: np.ndarray, records: Records, counts: 
     game, (observed, sums) = simulator.scenario.played, records
     payoffs = scored_mean(-game.signs * sums["objective"], marks, game.burn_in)
     marginals = counts["played"] / marks[-1]
-    mean_actions = [marginals[:, player, : menu.size] @ menu.points for player, menu in enumerate(game.sets)]
     variables: Variables = {
         "payoffs": (("run", "player"), payoffs),
         "payoffs_so_far": (("run", "round", "player"), -game.signs * sums["objective"] / marks[:, None]),
         "marginals": (("run", "player", "action"), marginals),
-        "mean_action": (("run", "coordinate"), np.hstack(mean_actions)),
+        "mean_action": (("run", "coordinate"), mean_actions(game, marginals)),
         "spread": (("player",), counts["spread"]),
     }
     welfare = payoffs.sum(axis=1)

@@ -52,7 +52,7 @@ def released_learners(memory: np.ndarray, totals: int, learners: Sequence[tuple[
     """
     found, start = [], _width(totals)
     for name, actions, value in learners:
-        rows = _OWN if name == "hedge" else _REGRETS + actions if name == "swap-regret" else _OWN + 1
+        rows = {"hedge": _OWN, "swap-regret": _REGRETS + actions}.get(name, _OWN + 1)
         stop = start + _HEADER_ENTRIES + rows * _width(actions)
         found.append(_learned(memory[start:stop], name, actions, value))
         start = stop

@@ -18,8 +18,9 @@ OBSERVED = ("action", "gain", "played", "direction", "move", "dither", "refreshe
 def with_saved_defaults(scenario: Scenario, earlier: Runs) -> Scenario:
     """The scenario with the radii that `earlier` was played with, where it leaves them to a default that differs."""
     game, saved = scenario.played, earlier["coordinate_radius"]
-    defaulted = any(None in radii for radii in scenario.stated_radii)
-    if not defaulted or saved.shape != (game.dimension,) or np.array_equal(saved, np.concatenate(scenario.radii)):
+    if not scenario.has_default_radii or saved.shape != (game.dimension,):
+        return scenario
+    if np.array_equal(saved, np.concatenate(scenario.radii)):
         return scenario
     return replace(scenario, radius={name: saved[own] for name, own in zip(game.names, game.slices, strict=True)})
 
@@ -30,9 +31,11 @@ def carried_on(earlier: Runs, written: Simulator, simulator: Simulator, marks: n
     `written` plays the scenario as the user wrote it, and `simulator` with the saved defaults.
     """
     released = earlier.attributes.get("format_version") == 1
-    if not (
-        is_released_run_of(earlier, written) if released else earlier.attributes["fingerprint"] == written.fingerprint()
-    ):
+    if released:
+        is_same = is_released_run_of(earlier, written)
+    else:
+        is_same = earlier.attributes["fingerprint"] == written.fingerprint()
+    if not is_same:
         raise InputError("the earlier result comes from another scenario, seed or number of runs. Start afresh.")
     if not earlier.resumable:
         raise InputError(

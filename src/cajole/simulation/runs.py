@@ -100,12 +100,12 @@ class Runs(Recording):
 
     @property
     def realised_payoffs(self) -> np.ndarray:
-        """The same with costs negated, so that more is better for everyone."""
+        """By run and player, the `realised_objectives` with costs negated, so that more is better for everyone."""
         return -self["sign"] * self.realised_objectives
 
     @property
     def realised_quantities(self) -> np.ndarray:
-        """The same by run and named quantity."""
+        """By run and named quantity, the mean after the burn-in."""
         return scored_mean(self[TOTAL + "quantity"], self["round"], self.attributes["burn_in"])
 
     def total_payoffs(self, players: Sequence[str]) -> np.ndarray:
@@ -156,7 +156,7 @@ class Runs(Recording):
         return self.collusion_against(JointPayoffs(*(np.nan if figure is None else figure for figure in figures)))
 
     def collusion_against(self, references: JointPayoffs) -> Collusion | None:
-        """The same for any market, given its joint payoffs. None if those are not known."""
+        """How far the learners get towards a cartel, given the market's joint payoffs. None if those are not known."""
         if np.isnan(references.nash):
             return None
         in_cycle = self["cycle_objective"] @ -self["sign"] if "cycle_objective" in self.variables else None

@@ -25,7 +25,7 @@ from cajole.simulation.scenario import Scenario
 MOST_PROFILES_TABULATED = 1_000_000
 SAMPLED_PAYOFFS = 500_000
 """For each player: about 50 ms of work."""
-FEWEST_ROUNDS, MOST_ROUNDS = 32, 4096
+FEWEST_SAMPLED, MOST_SAMPLED = 32, 4096
 """The bounds on the sample for each private value. Python code that cannot be traced gets the fewest."""
 DRAWS_PER_VALUE, MOST_DRAWS = 8, 1 << 14
 """Draws of private values are so many that the rarest is expected this often, within a limit."""
@@ -83,7 +83,9 @@ def _figures(rows: np.ndarray, is_open: np.ndarray, typical: np.ndarray) -> Figu
 def _sampled(game: Game, player: int) -> Figures:
     generator, values, size = np.random.default_rng(0), len(game.contexts[player]), game.shape[player]
     rounds = (
-        FEWEST_ROUNDS if game.obstacle else int(np.clip(SAMPLED_PAYOFFS // (values * size), FEWEST_ROUNDS, MOST_ROUNDS))
+        FEWEST_SAMPLED
+        if game.obstacle
+        else int(np.clip(SAMPLED_PAYOFFS // (values * size), FEWEST_SAMPLED, MOST_SAMPLED))
     )
     uniforms = _uniforms_by_value(game, player, rounds, generator)
     profiles = np.broadcast_to(_profiles(game, rounds, generator), (values, rounds, game.dimension))

@@ -39,7 +39,7 @@ from cajole.learners.catalogue import as_learner
 from cajole.learners.learner import Learner, Seat
 from cajole.results import plain
 from cajole.simulation.couplings import check_room, coupling_matrices, leak_order, offset_lengths
-from cajole.simulation.document import PLAYER_SETTINGS, attack_document, document
+from cajole.simulation.document import PLAYER_SETTINGS, SIMULATION_KEYS, attack_document, document
 from cajole.simulation.player_settings import each_player, first_iterate, learner_by_player, named_by_player
 from cajole.simulation.probing import radii_at, starts_at
 from cajole.simulation.radii import radii_by_player, stated_radii
@@ -176,21 +176,17 @@ class Scenario(Generic[G]):
         It has no grid, and default learners in place of those on menus. Its game is net of the payments or without
         them; one with a state stands as in its first round.
         """
-        game, sets = self.played if paid and self.payments else self.game, self.played.sets
-        convex = self.convex_game if game is self.game else game.continuous or opening_round(game)
-        if convex is self.game and not (self.payments or any(actions.finite for actions in sets)):
+        is_net = paid and bool(self.payments)
+        convex: Any = (self.played.continuous or opening_round(self.played)) if is_net else self.convex_game
+        dithering = self._dithering()
+        if convex is self.game and not self.payments and len(dithering) == len(self.game.names):
             return self
-        names = [name for name, actions in zip(game.names, sets, strict=True) if not actions.finite]
-        learners, defences = (
-            {name: each[game.index(name)] for name in names} for each in (self.learners, self.defences)
-        )
-        leaks = [leak for leak in self.leaks if {leak.deceiver, leak.victim} <= {*names}]
         return replace(
             self,
-            game=convex,  # type: ignore[arg-type]
-            leaks=leaks,
-            learner=learners,
-            defence=defences,
+            game=convex,
+            leaks=[leak for leak in self.leaks if leak.deceiver in dithering and leak.victim in dithering],
+            learner={name: self.learners[player] for name, player in dithering.items()},
+            defence={name: self.defences[player] for name, player in dithering.items()},
             payments=(),
             grid=None,
         )
@@ -249,7 +245,7 @@ class Scenario(Generic[G]):
     @cached_property
     def radii(self) -> list[Any]:
         """By player and coordinate, how far she dithers. On a menu that is 0. A default takes a solve of the game."""
-        if not any(radius is None for radii in self.stated_radii for radius in radii):
+        if not self.has_default_radii:
             return list(map(stack, self.stated_radii))
         radii = radii_at(self, symbols("none", 0), np.zeros((1, 0)))[0]
         return [radii[own] for own in self.game.slices]
@@ -272,26 +268,34 @@ class Scenario(Generic[G]):
     @cached_property
     def starts(self) -> list[Any]:
         """Each player's first iterate; None on a menu. By default, her action at the first equilibrium."""
-        menus = [actions.finite for actions in self.played.sets]
-        if all(on_menu or start is not None for on_menu, start in zip(menus, self.stated_starts, strict=True)):
+        if not self.has_default_starts:
             return self.stated_starts
         starts = starts_at(self, symbols("none", 0), np.zeros((1, 0)))[0]
-        return [None if on_menu else starts[own] for on_menu, own in zip(menus, self.game.slices, strict=True)]
+        pairs = zip(self.played.sets, self.game.slices, strict=True)
+        return [None if actions.finite else starts[own] for actions, own in pairs]
+
+    @property
+    def has_default_radii(self) -> bool:
+        """Whether any radius is left to its default."""
+        return any(radius is None for radii in self.stated_radii for radius in radii)
+
+    @property
+    def has_default_starts(self) -> bool:
+        """Whether any player in a convex set leaves her first iterate to its default."""
+        pairs = zip(self.stated_starts, self.played.sets, strict=True)
+        return any(start is None and not actions.finite for start, actions in pairs)
 
     @property
     def has_default_probing(self) -> bool:
         """Whether any radius or start is left to its default."""
-        unstarted = zip(self.stated_starts, self.played.sets, strict=True)
-        return any(radius is None for radii in self.stated_radii for radius in radii) or any(
-            start is None and not actions.finite for start, actions in unstarted
-        )
+        return self.has_default_radii or self.has_default_starts
 
     def pinned(self) -> Self:
         """The scenario with its default radii and starts stated, so that no change of its leaks can move them."""
         if not self.has_default_probing:
             return self
-        dithering = [player for player, actions in enumerate(self.played.sets) if not actions.finite]
-        radius, start = ({self.game.names[i]: each[i] for i in dithering} for each in (self.radii, self.starts))
+        radius = {name: self.radii[player] for name, player in self._dithering().items()}
+        start = {name: self.starts[player] for name, player in self._dithering().items()}
         # The defaults need no checking, which in a large market takes longer than working them out.
         other = copy.copy(self)
         settle(other, radius=radius, start=start, stated_radii=list(map(list, self.radii)), stated_starts=self.starts)
@@ -323,6 +327,10 @@ class Scenario(Generic[G]):
     def toml(self, **changes: Any) -> str:
         """The text of its file, with any `changes` to its `title`, `rounds` or `runs`."""
         return as_toml(document(self, **changes))
+
+    def _dithering(self) -> dict[str, int]:
+        """By name, the position of each player who picks from a convex set."""
+        return {name: player for player, name in enumerate(self.game.names) if not self.played.sets[player].finite}
 
     def _check_words(self) -> None:
         check_known("unit", as_mapping(self.units, "units"), UNITS)
@@ -369,11 +377,13 @@ class Scenario(Generic[G]):
             np.diff(np.sort(stack(waves))) > 0 if waves else True,
             lambda: "two coordinates have one frequency, so their players mislead each other. Change one.",
         )
-        _ = self.stated_starts
+        _ = self.stated_starts  # Reading them checks them.
 
     def _compared(self) -> list[Any]:
-        names = [*set(PLAYER_SETTINGS) - {"learner", "defence"}, "rounds", "runs", "seed", "record", "title"]
-        settings = plain([getattr(self, name) for name in (*sorted(names), "parameters", "cap", "payers", "units")])
+        """What two equal scenarios share. Learners and defences count as filled in, and the rest as stated."""
+        by_player = [name for name in PLAYER_SETTINGS if name not in ("learner", "defence")]
+        names = [*by_player, *SIMULATION_KEYS, "title", "parameters", "cap", "payers", "units"]
+        settings = plain([getattr(self, name) for name in names])
         defences = [defence if defence.name != "none" else None for defence in self.defences]
         return [self.game, self.leaks, self.payments, self.learners, defences, settings]
 

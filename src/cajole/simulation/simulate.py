@@ -29,7 +29,8 @@ DEFAULT_GPU_BYTES = 1 << 30
 
 def simulator_for(family: Family, hardware: Hardware, *, log: bool = False, tally: bool = False) -> Simulator:
     """The quickest way to play the family."""
-    if not (log or family.symbols.size) and hardware == Hardware(hardware.threads) and has_tuned_path(family.scenario):
+    on_plain_cpu = hardware.device == "cpu" and hardware.precision == "float64"
+    if on_plain_cpu and not log and not family.symbols.size and has_tuned_path(family.scenario):
         with contextlib.suppress(UnsuitedError):
             return TunedSimulator(family, hardware)
     return EngineSimulator(family, hardware, log=log, tally=tally)

@@ -43,6 +43,8 @@ MOST_ROUNDS_IN_FLOAT32 = 2**24
 """Past this, float32 has only even numbers, and a rule that takes turns by the round would stop doing so."""
 LOGGED_NUMBERS = 1 << 21
 """The size of one chunk of a log."""
+LOGGED_PER_COORDINATE = 64
+"""Ample room for what a logged round holds for each coordinate."""
 
 Arrays = dict[str, np.ndarray]
 
@@ -66,10 +68,12 @@ class Simulator(ABC):
     Attributes:
         measures: The names of the game's quantities.
         slow_path: Why Python code runs in every round, if any does.
+        log: Whether each recorded round shows its play.
     """
 
     measures: Sequence[str]
     slow_path: str | None = None
+    log: bool = False
 
     def __init__(self, family: Family, hardware: Hardware) -> None:
         self.family, self.scenario, self.hardware = family, family.scenario, hardware
@@ -104,9 +108,9 @@ class Simulator(ABC):
         """A digest of all that decides the runs but their length."""
         return hashlib.sha256(self._identity().encode()).hexdigest()
 
-    def _identity(self, log: bool = False) -> str:
+    def _identity(self) -> str:
         text = meaning(self.scenario.toml(rounds=None, runs=self.runs, title=""))
-        return text + f"{self.scenario.game.coordinates} {list(self.measures)} {self.hardware.precision} {log}"
+        return text + f"{self.scenario.game.coordinates} {list(self.measures)} {self.hardware.precision} {self.log}"
 
 
 class EngineSimulator(Simulator):
@@ -215,7 +219,8 @@ class EngineSimulator(Simulator):
 
     def chunks(self, run: int) -> Iterator[Arrays]:
         """Every round of one run, as arrays of shape (round, entry), a stretch at a time."""
-        batch, step = self.start(range(run, run + 1)), max(1, LOGGED_NUMBERS // (64 * self.scenario.game.dimension))
+        batch = self.start(range(run, run + 1))
+        step = max(1, LOGGED_NUMBERS // (LOGGED_PER_COORDINATE * self.scenario.game.dimension))
         with progress.task("Simulating", self.rounds) as advance:
             for done in range(0, self.rounds, step):
                 marks = np.arange(done, min(done + step, self.rounds)) + 1
@@ -224,16 +229,19 @@ class EngineSimulator(Simulator):
                 yield {"round": marks, **{name: array[0] for name, array in (records.observed | records.sums).items()}}
                 advance(len(marks))
 
-    def _identity(self, log: bool = False) -> str:
+    def _identity(self) -> str:
         """Python code counts by its trace or, without one, by its first rounds."""
-        text = super()._identity(self.log)
+        text = super()._identity()
         if PYTHON_MARK not in text:
             return text
         if isinstance(self.runner, Compiled):
             program = self.runner.program
             text += repr(program.instructions) + hashlib.sha256(program.constants.tobytes()).hexdigest()
-        if self.slow_path and np.array_equal(opening := self._opening(self.runner)[0], self._opening(self.runner)[0]):
-            text += repr(opening.tolist())
+        if self.slow_path:
+            opening, again = self._opening(self.runner)[0], self._opening(self.runner)[0]
+            # Code with randomness of its own opens differently each time, and would never match itself.
+            if np.array_equal(opening, again):
+                text += repr(opening.tolist())
         game = self.scenario.game.continuous
         return text + (repr(game.probed[1].tolist()) if game and game.obstacle else "")
 

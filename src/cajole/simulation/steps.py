@@ -36,6 +36,17 @@ SCATTER = 0.25
 """How many lengths the noise may scatter an iterate over at first."""
 MOST_OFFSET = 10_000.0
 """Players share one offset, so noise and a far start may hold all of them back by no more than this."""
+AVERAGING_SPEEDUP = 2.0
+"""An average forgives long steps, and needs the iterates to forget faster than it does."""
+SLOWEST_FORGETTING, FASTEST_FORGETTING = 0.01, 0.5
+"""A baseline's lag is taken to be that of a rate between these. The estimate divides by the rate, and holds only while
+that is small."""
+BESIDE = 1e-3
+"""How far from a bound or a kink the game counts as smooth again, in units of the region."""
+CURVATURE_TRUSTED = 10.0
+"""A second derivative that is further than this factor from the chord's is taken to vanish or to be infinite."""
+FLAT_RATE = 1e-6
+"""A direction that decays more slowly than this share of the stiffness is flat."""
 
 
 def default_schedules(
@@ -50,22 +61,21 @@ def default_schedules(
     noises = noise_levels(scenario, model, symbols, values)
     rates = [FORGETTING if learner.baseline_rate is None else learner.baseline_rate for learner in learners]
     forgetting = tabulate(stack(rates), symbols, values)
-    # An average forgives long steps, and needs the iterates to forget faster than it does.
-    eagerness = np.array([1.0 if learner.averaging is None else 2.0 for learner in learners])[model.owners]
+    speedups = np.array([1.0 if learner.averaging is None else AVERAGING_SPEEDUP for learner in learners])[model.owners]
     settings = probing.radii, probing.starts, noises, forgetting
     count, parts = max(model.points, *map(len, settings)), []
     for rows in batches(count, len(model.owners) * len(learners)):
         size = len(range(count)[rows])
         chosen = (np.broadcast_to(at_rows(each, rows), (size, each.shape[1])) for each in settings)
         with np.errstate(all="ignore"):
-            parts.append(_schedules(model.take(rows), eagerness, *chosen))
+            parts.append(_schedules(model.take(rows), speedups, *chosen))
     scales, offsets = map(np.concatenate, zip(*parts, strict=True))
     return scales, offsets
 
 
 def _schedules(
     model: Model,
-    eagerness: np.ndarray,
+    speedups: np.ndarray,
     radii: np.ndarray,
     starts: np.ndarray,
     noises: np.ndarray,
@@ -82,15 +92,14 @@ def _schedules(
         # The chord from the start is flatter than the curvature promises where a cost levels off, as demand does.
         pull = ((model.field(starts) - model.field(home)) * away).sum(axis=1)
         promised = slowest * (stiffness * away**2).sum(axis=1)
-        speed = speed * np.clip(
-            np.where(pull > 0, promised / pull, np.where(distance > 0, np.inf, 1)), 1, MOST_FLATNESS
-        )
+        flatness = np.select([pull > 0, distance > 0], [promised / pull, np.inf], default=1.0)
+        speed = speed * np.clip(flatness, 1, MOST_FLATNESS)
         slopes = np.maximum(slopes, np.abs(finite(model.gradients(starts))))
-    scales = speed[:, None] * eagerness / stiffness
+    scales = speed[:, None] * speedups / stiffness
 
     # No step may overshoot, be it along the stiffest direction, under a strong coupling, or because an estimate
     # along one random direction is as many times too long as there are coordinates.
-    by_stability = speed * eagerness.max() * (overshoot + STRONGEST_COUPLING * sizes.max())
+    by_stability = speed * speedups.max() * (overshoot + STRONGEST_COUPLING * sizes.max())
     # An attack may drive an action a length away, where its own slope is no longer zero.
     slopes = np.maximum(slopes, (owners == np.arange(len(noises.T))[:, None]) * (stiffness * lengths)[:, None])
     # In round k, a surprise in a player's cost moves each coordinate by this much, in mean square, over k squared.
@@ -98,11 +107,12 @@ def _schedules(
     surprises = (slopes**2 @ (radii**2 / sizes)[..., None])[..., 0] + noises**2
     moves = jitter * surprises[:, owners]
     # Those moves change the costs, a baseline lags behind them, and its lag is more surprise. That must die down.
-    echoes = (slopes**2 @ moves[..., None])[..., 0] / (surprises * 2 * np.clip(forgetting, 0.01, 0.5))
-    by_lag = LAG_MARGIN * np.sqrt(finite(echoes).max(axis=1))
+    forgetting = np.clip(forgetting, SLOWEST_FORGETTING, FASTEST_FORGETTING)
+    loop_gains = (slopes**2 @ moves[..., None])[..., 0] / (surprises * 2 * forgetting)
+    by_lag = LAG_MARGIN * np.sqrt(finite(loop_gains).max(axis=1))
     # The moves add up to a variance of `moves / (2 speed k)`. A bound that holds an action confines it anyway.
-    roaming = ~region.touches(home) & (region.room > lengths)
-    by_scatter = finite(roaming * moves / (2 * speed[:, None] * (SCATTER * lengths) ** 2)).max(axis=1)
+    unconfined = ~region.touches(home) & (region.room > lengths)
+    by_scatter = finite(unconfined * moves / (2 * speed[:, None] * (SCATTER * lengths) ** 2)).max(axis=1)
     return scales, np.maximum(by_stability, np.minimum(np.maximum(by_lag, by_scatter), MOST_OFFSET))
 
 
@@ -112,13 +122,14 @@ def _rates(model: Model, stiffness: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     if not model.steady:
         return np.ones(len(home)), np.full(len(home), float(len(model.owners)))
     # An attack may push an action off its bound or its kink, so the rates are those of the smooth game just beside.
-    beside = region.inside(home + 1e-3 * region.units * region.free, 1e-3)
+    beside = region.inside(home + BESIDE * region.units * region.free, BESIDE)
     jacobians = model.jacobians(beside)
     flows = flow_matrices(jacobians, 1 / stiffness, region, home, model.field(home))
     # Where a second derivative vanishes or is infinite, the chord that gave the stiffness stands in for it.
     ones, diagonal = np.ones(stiffness.shape), flows.diagonal()
-    rates = decay_rates(flows.scaled(ones, ones, np.where((diagonal < 0.1) | (diagonal > 10), 1 - diagonal, 0.0)))
+    degenerate = (diagonal < 1 / CURVATURE_TRUSTED) | (diagonal > CURVATURE_TRUSTED)
+    rates = decay_rates(flows.scaled(ones, ones, np.where(degenerate, 1 - diagonal, 0.0)))
     # A flat direction needs no learning, and no step mends one that grows.
-    slowest = np.where(rates.real > 1e-6, rates.real, 1.0).min(axis=1)
+    slowest = np.where(rates.real > FLAT_RATE, rates.real, 1.0).min(axis=1)
     overshoot = np.abs(rates) ** 2 / np.maximum(rates.real, np.abs(rates) / MOST_SPEEDUP)
     return np.clip(slowest, 1 / MOST_SPEEDUP, 1), finite(overshoot).max(axis=1)

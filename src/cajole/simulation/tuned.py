@@ -87,8 +87,8 @@ class TunedSimulator(Simulator):
             counts["joint"] = batch.state.joint.reshape(shape)
         return counts
 
-    def _identity(self, log: bool = False) -> str:
-        return super()._identity(log) + " tuned"
+    def _identity(self) -> str:
+        return super()._identity() + " tuned"
 
     def _explain(self, error: OutOfBoundsError) -> NoReturn:
         """Only an auction's payments have bounds. Those of a table are checked everywhere beforehand."""

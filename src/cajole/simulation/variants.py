@@ -19,7 +19,7 @@ from cajole.results import recorded_rounds
 from cajole.simulation.defaults import default_rows
 from cajole.simulation.family import Family
 from cajole.simulation.own_code import own_parts
-from cajole.simulation.recording import first_scored, scored_mean
+from cajole.simulation.recording import coordinates_on_menus, first_scored, mean_actions, scored_mean
 from cajole.simulation.runs import Runs
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario, simulator_for
@@ -58,10 +58,9 @@ def outcomes_of(
     means = {name: scored_mean(total, marks, burn_in) for name, total in sums.items()}
     if "action" in observed:
         actions = observed["action"][:, -1]
-        actions[:, np.array([each.finite for each in game.sets])[game.owners]] = means["chosen"]
+        actions[:, coordinates_on_menus(game)] = means["chosen"]
     else:
-        shares = simulator.counts(batch)["played"] / rounds
-        actions = np.hstack([shares[:, player, : menu.size] @ menu.points for player, menu in enumerate(game.sets)])
+        actions = mean_actions(game, simulator.counts(batch)["played"] / rounds)
     figures = means["objective"], means["quantity"], actions
     return Outcomes(*(each.reshape(len(each) // len(runs), len(runs), each.shape[-1]) for each in figures))
 
@@ -109,7 +108,7 @@ class Variants:
                 usable = np.flatnonzero(feasible(values) == 1)
                 # A black box knows its run by its random numbers, which all variants share, so they play in turn.
                 opaque = any(learner.opaque for learner in self.example.learners)
-                batches = list(usable[:, None]) if opaque else [usable]
+                batches = [np.array([row]) for row in usable] if opaque else [usable]
                 for rows in filter(len, batches):
                     parts.append((rows, outcomes_of(simulator, range(runs), rounds, values[rows], seed, burn_in)))
             else:

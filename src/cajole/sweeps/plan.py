@@ -94,6 +94,7 @@ class Plan:
 
 
 def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Hardware) -> Plan:
+    """The plan for simulation and theory at each point. Its digest tells its shards from any other sweep's."""
     inputs: tuple[str, ...] = ()
     if is_tallied(scenario.played):
         work = math.prod(size_of(scenario))
@@ -108,15 +109,22 @@ def plan_sweep(scenario: Scenario, axes: Mapping[str, np.ndarray], hardware: Har
         sampled = [simulator, *_samples(scenario, axes, hardware)]
         if not any(sample.slow_path for sample in sampled):
             inputs = tuple(path for path, values in axes.items() if _can_be_input(scenario.document(), path, values))
-        lanes = np.clip(SHARD_WORK // (simulator.rounds * scenario.game.dimension), FEWEST_LANES, MOST_LANES)
         identity = f"{' '.join(sample.fingerprint() for sample in sampled)} {simulator.rounds}"
-        if any(None in radii for radii in scenario.stated_radii):
+        if scenario.has_default_radii:
             # Release 0.1.0 took default radii from the box, and its shards must not be mixed with today's.
             identity += " with radii from the game"
-        size = (GPU_LANES if hardware.device == "cuda" else int(lanes)) // simulator.runs if inputs else 1
+        size = _lanes(simulator) // simulator.runs if inputs else 1
     document = scenario.document()
     _check_names(document, axes)
     return Plan(document, axes, inputs, max(size, 1), _digest(identity, axes, inputs, size, hardware))
+
+
+def _lanes(simulator: EngineSimulator) -> int:
+    """How many points times runs make up a shard."""
+    if simulator.hardware.device == "cuda":
+        return GPU_LANES
+    work = simulator.rounds * simulator.scenario.game.dimension
+    return int(np.clip(SHARD_WORK // work, FEWEST_LANES, MOST_LANES))
 
 
 def plan_audits(

@@ -45,6 +45,16 @@ MOST_CELLS_WRITTEN = 8
 BAND_OPACITY = 0.11
 NEGLIGIBLE = 1e-4
 """A bar shorter than this share of the longest is labelled 0."""
+LUMINANCE, DARK = (0.3, 0.59, 0.11), 0.53
+"""How bright red, green and blue look, and the brightness below which a cell takes white lettering."""
+
+# Measured on a figure of our own, whose plot takes up this share of its width.
+PLOT_SHARE = 0.75
+TICK_CHARACTERS_ACROSS, LEGEND_CHARACTERS_ACROSS = 42, 69
+TITLE_POINTS_ACROSS = 470
+"""A title fits if its characters times their size in points come to this."""
+SHORT_TICK_LABEL, WIDTH_PER_CHARACTER = 6, 0.014
+"""Each character of a name at the side, past so many, takes this share of the plot's width."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,14 +217,14 @@ class Canvas:
         self.fit_column_names()
         if max(values.shape) <= MOST_CELLS_WRITTEN:
             for row, column in np.argwhere(np.isfinite(values)):
-                dark = np.dot(colours(scale(values[row, column]))[:3], (0.3, 0.59, 0.11)) < 0.53
+                dark = np.dot(colours(scale(values[row, column]))[:3], LUMINANCE) < DARK
                 words, size = spoken(values[row, column]), min(9, 42 / values.shape[1])
                 self.ax.text(column, row, words, ha="center", va="center", size=size, color="w" if dark else INK)
 
     def fit_column_names(self) -> None:
         """Turn the labels of the x axis if they would run into each other."""
         labels = self.ax.get_xticklabels()
-        if len(labels) * (1 + max(len(label.get_text()) for label in labels)) > 42:
+        if len(labels) * (1 + max(len(label.get_text()) for label in labels)) > TICK_CHARACTERS_ACROSS:
             for label in labels:
                 label.set(rotation=90 if len(labels) > 10 else 40, ha="right", va="center", rotation_mode="anchor")
 
@@ -241,20 +251,27 @@ class Canvas:
                 locator.set_params(nbins=6)
             if isinstance(locator, MaxNLocator | LogLocator):
                 axis.grid(True, color=PALE, linewidth=0.6)
-        # The width that the title and the legend have, beside that of a figure of our own with no names at its side.
-        room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / (0.75 * INCHES[0])
-        room *= 1 - 0.014 * np.clip(
-            max((len(label.get_text()) for label in ax.get_yticklabels()), default=0) - 6, 0, 30
-        )
+        room = self._room()
         rows = self._add_legend(entries, room) if entries else 0
-        size = np.clip(470 * room / len(title), 7, 10.5)
+        size = np.clip(TITLE_POINTS_ACROSS * room / len(title), 7, 10.5)
         ax.set_title(literal(title), loc="left", weight="bold", size=size, pad=9 + 12.2 * rows)
+
+    def _room(self) -> float:
+        """The width for the title and the legend, as a share of that in our own figure with no names at its side."""
+        ax = self.ax
+        inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+        longest = max((len(label.get_text()) for label in ax.get_yticklabels()), default=0)
+        taken = WIDTH_PER_CHARACTER * np.clip(longest - SHORT_TICK_LABEL, 0, 30)
+        return inches / (PLOT_SHARE * INCHES[0]) * (1 - taken)
 
     def _add_legend(self, entries: Sequence[tuple[str, Artist]], room: float) -> int:
         """Use as few rows as fit the width, and return how many."""
         labels, marks = zip(*entries, strict=True)
         for columns in range(min(len(labels), 5), 0, -1):
-            if sum(max(part) + 6 for part in np.array_split([*map(len, labels)], columns)) <= 69 * room:
+            if (
+                sum(max(part) + 6 for part in np.array_split([*map(len, labels)], columns))
+                <= LEGEND_CHARACTERS_ACROSS * room
+            ):
                 break
         legend = self.ax.legend(marks, [""] * len(marks), ncols=columns, **_LEGEND)
         # Set afterwards, since Matplotlib may drop a label that begins with an underscore.

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 MOST_COORDINATES_FOR_CURVE = 40
 """In a larger game the curve takes seconds, and is drawn only when asked for by name."""
+WIDEST_VIEW, WORST_LOSS_SHOWN = 6, 2
+"""The curve ends at so many times the best strength, or where she loses so many times the most that she can gain."""
 
 
 def market_solution(solution: DeceptionSolution) -> Iterator[Chart]:
@@ -43,7 +45,7 @@ def _strength_curve(solution: DeceptionSolution, canvas: Canvas) -> None:
     deceiver, victim, honest = game.index(curve.deceiver), game.index(curve.victim), np.abs(curve.gains).argmin()
     changes = np.where(curve.stable[:, None], curve.objectives - curve.objectives[honest], np.nan)
     realised = np.where(curve.stable, curve.realised[:, deceiver] - curve.realised[honest, deceiver], np.nan)
-    near = _telling(curve.gains, -game.signs[deceiver] * np.array([changes[:, deceiver], realised]))
+    near = _worth_showing(curve.gains, -game.signs[deceiver] * np.array([changes[:, deceiver], realised]))
     strengths = curve.gains[near]
     canvas.line(strengths, Band.exact(changes[near, deceiver]), RED, f"{short(curve.deceiver)} (deceiver)")
     canvas.line(strengths, Band.exact(realised[near]), RED, "as she realises it", linestyle="--", linewidth=1.1)
@@ -58,14 +60,14 @@ def _strength_curve(solution: DeceptionSolution, canvas: Canvas) -> None:
     canvas.finish(f"{word.capitalize()} against the strength of the echo", "strength", f"change in {word} per round")
 
 
-def _telling(strengths: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def _worth_showing(strengths: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Which strengths to show: those about the best one, up to where losses would dwarf what there is to win."""
     best = np.fmax.reduce(gains, axis=None)
     if not best > 0:
         return np.ones(len(strengths), bool)
-    reach = 6 * np.abs(strengths[np.nan_to_num(gains[-1]).argmax()]) or np.inf
+    reach = WIDEST_VIEW * np.abs(strengths[np.nan_to_num(gains[-1]).argmax()]) or np.inf
     honest, near = np.abs(strengths).argmin(), np.abs(strengths) <= reach
-    ruinous = np.flatnonzero((gains < -2 * best).any(axis=0))
+    ruinous = np.flatnonzero((gains < -WORST_LOSS_SHOWN * best).any(axis=0))
     near[: ruinous[ruinous < honest].max(initial=0)] = False
     near[ruinous[ruinous > honest].min(initial=len(strengths)) + 1 :] = False
     return near

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from cajole.equilibria.continuous.nash import Equilibrium
 
 MOST_SHOWN = 6
+QUANTITY_ROUNDING, ACTION_ROUNDING = 1e-7, 1e-10
+"""Two equilibria that differ by less than these shares of their own figures differ only by the solver's rounding."""
 STABILITY = {
     "stable": "is stable: learners who start near it stay near",
     "unstable": "is unstable: learners leave it, and may never settle",
@@ -74,7 +76,7 @@ def _outcome(result: DeceptionSolution) -> Iterator[Block]:
     players, caption = np.arange(count), ""
     if deceptive and result.benefits is not None:
         changes = deceptive.quantities - nash.quantities
-        changes[np.abs(changes) <= 1e-7 * np.abs(nash.quantities)] = 0.0
+        changes[np.abs(changes) <= QUANTITY_ROUNDING * np.abs(nash.quantities)] = 0.0
         columns["deceptive"] = np.append(deceptive.objectives, deceptive.quantities)
         columns["change"] = np.append(0.0 - game.signs * result.benefits, changes)
         if count > 2 * MOST_SHOWN:
@@ -264,4 +266,4 @@ def _range(ends: tuple[float, float] | None) -> str:
 
 def _distance(first: Equilibrium, second: Equilibrium) -> str:
     distance = float(np.linalg.norm(first.actions - second.actions))
-    return number(distance if distance > 1e-10 * np.linalg.norm(first.actions) else 0.0, 3)
+    return number(distance if distance > ACTION_ROUNDING * np.linalg.norm(first.actions) else 0.0, 3)

@@ -91,7 +91,8 @@ def _figures(result: Sweep, columns: dict[str, np.ndarray]) -> Section:
         errors = columns[f"{figure}_error{dot}{entry}"]
         lowest, highest = np.nanargmin(values), np.nanargmax(values)
         words = {lowest: "lowest", highest: "highest"} if lowest != highest else {}
-        for point in np.arange(len(values)) if is_small else dict.fromkeys([lowest, highest]):
+        points = np.arange(len(values)) if is_small else dict.fromkeys([lowest, highest])
+        for point in points:
             theory = number(theories[0][point]) if theories else "-"
             found = with_error(values[point], errors[point])
             place = _place(result, columns, point)

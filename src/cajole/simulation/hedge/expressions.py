@@ -96,7 +96,9 @@ class Expressions:
 
         if not self.reads(part):
             return [Product(float(self.table(part, [])), ())]
-        match part if len(self.reads(part)) > 1 and depth < MOST_SPLITTING_DEPTH else None:
+        if len(self.reads(part)) == 1 or depth >= MOST_SPLITTING_DEPTH:
+            return [Product(1.0, (part,))]
+        match part:
             case ast.BinOp(op=ast.Add() | ast.Sub()) as whole:
                 return [product for sign, summand in self._summands(whole) for product in of(summand, sign)]
             case ast.BinOp(left=left, op=ast.Mult(), right=right):
@@ -130,6 +132,7 @@ class Expressions:
             return frozenset(player for player, length in enumerate(part.shape) if length > 1), 1
         known = self._surveyed
         unseen = [] if part in known else [(part, _operands(part))]
+        # The list grows as it is walked, so that each node comes before its operands, and nothing recurses.
         for _, operands in unseen:
             unseen.extend((operand, _operands(operand)) for operand in operands if operand not in known)
         for node, operands in reversed(unseen):
