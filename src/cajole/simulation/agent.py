@@ -333,7 +333,8 @@ class Agent:
 
     def _settings_as_released(self, saved: Mapping[str, Any]) -> dict[str, Any]:
         """Those of the `saved` settings that release 0.1.0 gave an agent like this one, which goes on as it began."""
-        bot, released = self._bot, {}
+        bot = self._bot
+        released: dict[str, list[Any]] = {}
         if self._default_radius and not self._on_menu:
             released["radius"] = [RELEASED_RADIUS_SHARE * float(bot.seat.actions.inner_radius)]
         for key, rule in {"learner": bot.learner, "defence": bot.defence}.items():
