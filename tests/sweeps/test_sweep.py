@@ -17,6 +17,7 @@ import xarray
 import cajole
 from cajole.engine.threads import Hardware
 from cajole.results import standard_error
+from cajole.simulation.simulator import EngineSimulator
 from cajole.sweeps import plan, run
 from cajole.sweeps.store import ShardStore
 
@@ -217,6 +218,20 @@ def test_a_full_disk_loses_nothing_and_leftovers_are_never_mixed(small_shards, t
 def test_any_executor_gives_the_same_numbers(small_shards):
     with ThreadPoolExecutor(3) as pool:
         assert_same(cajole.sweep(BASE, GRID, cluster=pool), cajole.sweep(BASE, GRID))
+
+
+def test_a_shard_keeps_its_numbers_while_another_thread_uses_the_kernel(monkeypatch):
+    family, _ = plan.plan_sweep(BASE, {"noise": np.array([0.0, 1.0])}, Hardware()).family(0)
+    simulator, mine, theirs = EngineSimulator(family, Hardware()), np.array([[0.0]]), np.array([[1.0]])
+    expected, is_equal = simulator.numbers_at(mine), np.array_equal
+
+    def interrupted(*arrays):
+        monkeypatch.undo()
+        simulator.numbers_at(theirs)
+        return is_equal(*arrays)
+
+    monkeypatch.setattr(np, "array_equal", interrupted)
+    np.testing.assert_array_equal(simulator.numbers_at(mine), expected)
 
 
 def test_a_failing_cluster_is_an_error_and_not_a_row_of_gaps(monkeypatch):

@@ -2,7 +2,9 @@
 
 import ast
 import operator
+import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -15,6 +17,11 @@ from cajole.errors import InputError, choose, unknown
 
 MOST_CHARACTERS = 100_000
 MOST_NESTING = 100
+
+_parsing = threading.Lock()
+"""Python 3.11 keeps one count of the parser's depth for all threads, and raises SystemError if two parse at once."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_parsing.acquire, after_in_parent=_parsing.release, after_in_child=_parsing.release)
 
 FUNCTIONS: dict[str, np.ufunc] = {
     "exp": np.exp,
@@ -173,7 +180,8 @@ def _parse(text: str) -> ast.expr:
     shown = repr(text if len(text) <= 60 else text[:57] + "...")
     source, words = _python_source(text, shown)
     try:
-        tree = ast.parse(source, mode="eval").body
+        with _parsing:
+            tree = ast.parse(source, mode="eval").body
     except SyntaxError as error:
         cause = error.msg.split(".")[0]
         raise InputError(f"cannot read the formula {shown}: {cause}. Write each product with *.") from None

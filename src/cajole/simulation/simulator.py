@@ -133,9 +133,12 @@ class EngineSimulator(Simulator):
     def numbers_at(self, values: np.ndarray) -> np.ndarray:
         """The kernel's inputs at points of the family: their values, then their defaults."""
         # A sweep plays the same points for one share of the runs after another.
-        if not np.array_equal(values, self._latest[0]):
-            self._latest = values, np.column_stack([values, default_rows(replace(self.family, values=values))])
-        return self._latest[1]
+        # Its shards may share this simulator across threads, so the pair is read once and replaced whole.
+        known_values, numbers = self._latest
+        if not np.array_equal(values, known_values):
+            numbers = np.column_stack([values, default_rows(replace(self.family, values=values))])
+            self._latest = values, numbers
+        return numbers
 
     @property
     def is_traced(self) -> bool:
