@@ -122,13 +122,6 @@ def as_parameters(given: Any) -> dict[str, Any]:
     return {name: as_array(value, f"the parameter {name}")[()] for name, value in named.items()}
 
 
-def as_mapping(value: Any, what: str) -> Mapping[str, Any]:
-    """`value` as a dictionary whose keys are names."""
-    if not (isinstance(value, Mapping) and all(isinstance(key, str) for key in value)):
-        raise InputError(f"{what} must be a dictionary by name, got {value!r:.60}.")
-    return value
-
-
 def check_distinct(what: str, names: Iterable[str]) -> None:
     """Refuse a name that occurs more than once."""
     for name, count in Counter(names).items():

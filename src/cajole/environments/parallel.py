@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, as_count, as_mapping, check_known
+from cajole.checks import MOST_MAGNITUDE, MOST_ROUNDS, as_count, as_dictionary, check_known
 from cajole.engine.random import STREAM_WORDS, Stream
 from cajole.errors import InputError, at
 from cajole.games.game import View
@@ -79,7 +79,8 @@ class RepeatedGame(ParallelEnv):
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not (agents := self.agents):
             raise InputError("no episode is under way. Call reset() first.")
-        check_known("agent", as_mapping(actions, "the actions"), agents)
+        actions = as_dictionary(actions, "the actions")
+        check_known("agent", actions, agents)
         for player, agent in enumerate(agents):
             with at(agent):
                 if agent not in actions:

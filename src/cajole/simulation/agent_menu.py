@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from cajole.checks import MOST_ROUNDS, as_array, as_count, as_mapping, as_number, check_known
+from cajole.checks import MOST_ROUNDS, as_array, as_count, as_dictionary, as_number, check_known
 from cajole.errors import InputError
 from cajole.leaks.catalogue import as_defence
 from cajole.learners.catalogue import as_learner
@@ -43,7 +43,7 @@ def menu_bot(seat: Seat, learner: Any, defence: Any, scale: Mapping[str, Any], r
 
 
 def _with_defaults(scale: Mapping[str, Any], size: int) -> dict[str, Any]:
-    check_known("scale", as_mapping(scale, "scale"), SCALES)
+    check_known("scale", as_dictionary(scale, "scale"), SCALES)
     figures = {name: as_number(figure, name) for name, figure in scale.items() if name != "means"}
     if figures.keys() >= {"lowest", "highest"}:
         figures.setdefault("spread", figures["highest"] - figures["lowest"])

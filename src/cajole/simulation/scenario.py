@@ -13,8 +13,8 @@ from cajole.checks import (
     MOST_ROUNDS,
     MOST_RUNS,
     as_count,
+    as_dictionary,
     as_list,
-    as_mapping,
     as_number,
     check_known,
     require,
@@ -114,7 +114,7 @@ class Scenario(Generic[G]):
 
     def __post_init__(self) -> None:
         check_game(self.game)
-        self._check_words()
+        self._settle_words()
         self._settle_numbers()
         self._settle_game()
         sets = self.played.sets
@@ -332,8 +332,9 @@ class Scenario(Generic[G]):
         """By name, the position of each player who picks from a convex set."""
         return {name: player for player, name in enumerate(self.game.names) if not self.played.sets[player].finite}
 
-    def _check_words(self) -> None:
-        check_known("unit", as_mapping(self.units, "units"), UNITS)
+    def _settle_words(self) -> None:
+        settle(self, units=as_dictionary(self.units, "units"))
+        check_known("unit", self.units, UNITS)
         texts = {f"units.{unit}": name for unit, name in self.units.items()} | {"the title": self.title or ""}
         for what, words in texts.items():
             if not isinstance(words, str):
@@ -389,7 +390,9 @@ class Scenario(Generic[G]):
 
 
 def _as_parameters(given: Any) -> dict[str, Any]:
-    return {name: as_number(value, f"the parameter {name}") for name, value in as_mapping(given, "parameters").items()}
+    return {
+        name: as_number(value, f"the parameter {name}") for name, value in as_dictionary(given, "parameters").items()
+    }
 
 
 def as_scenario(given: Scenario | Game, **changes: Any) -> Scenario:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_count, as_mapping
+from cajole.checks import as_array, as_count, as_dictionary
 from cajole.errors import InputError, at, choose, unknown
 
 MOST_POINTS = 1_000_000
@@ -18,11 +18,13 @@ _OPEN_TABLES = ("parameters", "actions", "quantities")
 
 def as_axes(vary: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The values for each path: numbers or names, given as a sequence, as `"START:STOP:COUNT"` or as `"a,b,c"`."""
-    if not as_mapping(vary, "vary"):
+    if not as_dictionary(vary, "vary"):
         raise InputError("nothing varies. Name a key of the scenario and its values.")
     axes = {}
     for path, values in vary.items():
         with at(path):
+            if not isinstance(path, str):
+                raise InputError('a path is text, as in "leaks.0.gain".')
             if "/" in path:
                 raise InputError("netCDF allows no / in the name of a dimension. Rename that part of the scenario.")
             axes[path] = _values(_parse(values) if isinstance(values, str) else values)
