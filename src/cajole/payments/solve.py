@@ -201,9 +201,22 @@ def _net_table(scenario: Scenario) -> FiniteGame:
     if unpaid is scenario.game and not scenario.payments:
         return unpaid
     table = scenario.table() if scenario.payments else unpaid
-    places = DIGITS_KEPT - math.floor(math.log10(np.abs(table.payoffs).max() or 1))
-    rounded = table.payoffs.round(min(places, MOST_PLACES))
+    # Neither an outlier in a written table nor a huge fine may cost the other payoffs their digits.
+    if unpaid is scenario.game:
+        sizes = [own or unpaid.ordinary_ranges.max() for own in unpaid.ordinary_ranges]
+    else:
+        sizes = [np.abs(unpaid.payoffs).max()] * len(table.shape)
+    sizes = [size or np.abs(table.payoffs).max() for size in sizes]
+    rounded = np.array(list(map(_without_noise, table.payoffs, sizes)))
     return replace(table, payoffs=rounded, written=rounded)
+
+
+def _without_noise(payoffs: np.ndarray, size: float) -> np.ndarray:
+    """`payoffs` to the digits that one of that `size` keeps. One that is far larger has no digits there to lose."""
+    places = min(DIGITS_KEPT - math.floor(math.log10(size or 1)), MOST_PLACES)
+    with np.errstate(over="ignore"):
+        rounded = payoffs.round(places)
+    return np.where(np.spacing(np.abs(payoffs)) < 10.0**-places, rounded, payoffs)
 
 
 def _with_equilibria(solution: FiniteSolution, table: FiniteGame, limits: _Limits) -> FiniteSolution:

@@ -238,3 +238,27 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def dilemma_with(forbidden):
+    """A prisoner's dilemma in which each player has a third action that costs her `forbidden`."""
+    own = np.array([[3, 0, 0], [5, 1, 1], [-forbidden] * 3])
+    return FiniteGame([own, own.T])
+
+
+def test_a_forbidden_action_hides_no_gain():
+    game, bribe = dilemma_with(1e9), Policy("bribe", [Payment(1, 2, "1.1 * (a2 == 0)")])
+    assert payers_game(game, [[bribe], []], by="cce", refunds=False).possible_equilibria == [(1, 0)]
+    for cap in None, 4:
+        found = best_deviations(Scenario(game, cap=cap), by="cce", trials=1)
+        assert found.verdict == "not-an-equilibrium" and found.players[0].most_gain == pytest.approx(3)
+    with pytest.raises(InputError, match="milder"):
+        best_deviations(dilemma_with(1e15), by="cce")
+    assert cajole.solve(Scenario(dilemma_with(1e15), bribe.payments)).pure_nash == [(1, 0)]
+    assert "more than 3 a round" in cajole.audit(dilemma_with(1e15), threat="payments", rounds=200, runs=4).reason
+
+
+def test_an_equilibrium_of_an_estimated_table_says_that_it_ignores_the_error():
+    scenario = Scenario(replace(FIGURE_1.game, error=0.1), cap=0)
+    assert "as given" in best_deviations(scenario, by="cce", trials=1).reason
+    assert "as given" in payers_game(scenario, [[], []], by="cce").claims[-1].text

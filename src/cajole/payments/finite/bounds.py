@@ -131,7 +131,8 @@ def best_purchase(game: FiniteGame, payer: str, to_beat: float, margin: float, c
     values, scale = outcome_values(game, payer), payoff_scale(game, game.index(payer))
     ranked = np.argsort(-values, axis=None, kind="stable")
     best = None
-    for profile in ranked[: 1 if cap is None else MOST_TARGETS_UNDER_A_CAP]:
+    most_targets = 1 if cap is None else MOST_TARGETS_UNDER_A_CAP
+    for profile in ranked[:most_targets]:
         gain = values.flat[profile] - to_beat
         if gain <= 0:
             break

@@ -26,6 +26,9 @@ LEAST_MARGIN = 1e-13
 DIGITS_BELOW_THE_MARGIN = 8
 # Rounding to more places than this goes wrong, since floats hold no higher power of ten exactly.
 MOST_PLACES = 22
+# Beside an outlier, the tolerance could swallow the ordinary payoffs, and a gain among them with it. A gain is ruled
+# out only if the tolerance is below this share of them.
+COARSEST_TOLERANCE = 1e-2
 
 
 def best_reply_values(game: FiniteGame, play: Play) -> np.ndarray:
@@ -179,6 +182,12 @@ def payoff_scale(game: FiniteGame, player: int) -> float:
 def tolerance(game: FiniteGame, player: int) -> float:
     """The difference in a player's payoff that counts as none: the solver's error, or that of rounding an outlier."""
     return max(ACCURACY * payoff_scale(game, player), LEAST_MARGIN / 10 * game.ranges[player])
+
+
+def is_resolved(game: FiniteGame, player: int) -> bool:
+    """Whether a player's `tolerance` is fine enough that a gain among her ordinary payoffs would show."""
+    ordinary_range = game.ordinary_ranges[player]
+    return not ordinary_range or tolerance(game, player) < COARSEST_TOLERANCE * ordinary_range
 
 
 def _temptation(game: FiniteGame, player: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from cajole.equilibria.finite.pure import regrets
 from cajole.errors import listing
 from cajole.payments.finite.attacks import MOST_PAYERS, AttackSearch, PayerTrial
 from cajole.payments.finite.bounds import PayerBounds
+from cajole.payments.finite.buying import is_resolved
 from cajole.payments.finite.certificates import ALLOWANCE, STABLE, UNKNOWN, UNSTABLE, Certificate
 from cajole.payments.finite.statements import bounds_exhibit, error_claim, verdict_claim
 from cajole.payments.finite.theorems import pareto_values
@@ -125,8 +126,9 @@ class Evidence:
             yield Claim("proved", f"The verdict rests on {self.basis}.", PAYMENTS_PAPER)
         if self.proof:
             how = "exactly" if self.proof.exact else f"up to {float(ALLOWANCE):g} of each player's range of payoffs"
+            what = "The verdict and all bounds" if self.basis else "The bounds"
             text = (
-                f"The {'verdict and all ' if self.basis else ''}bounds were checked in rational arithmetic, {how}. "
+                f"{what} were checked in rational arithmetic, {how}. "
                 "They assume that one player pays at a time, and that learners see payoffs net of payments. "
                 "--certificate writes the proof."
             )
@@ -194,7 +196,8 @@ class Evidence:
 
     def _room(self, player: PayerBounds) -> float:
         earned = float(np.clip(self.search.honest_payoff(player.name), player.low, player.high))
-        return 0.0 if player.upper_bound <= earned + player.tolerance else player.upper_bound - earned
+        game, room = self.search.game, player.upper_bound - earned
+        return 0.0 if room <= player.tolerance and is_resolved(game, game.index(player.name)) else room
 
     def _on_attacks_and_error(self) -> Iterator[Claim]:
         for trial in self.trials:

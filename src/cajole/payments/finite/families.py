@@ -7,9 +7,10 @@ import numpy as np
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
 from cajole.payments.families import PolicyFamily
-from cajole.payments.finite.buying import buy_outcome, outcome_values
+from cajole.payments.finite.buying import buy_outcome, outcome_values, payoff_scale
 
 TARGETS_TRIED = 3
+DIGITS_COMPARED = 9
 MOST_CELLS_SEARCHED = 16
 """A search of some tens of trials cannot tune more numbers than this."""
 RANGES = {"margin": (0.01, 0.7), "deterrent": (0.0, 1.0)}
@@ -25,9 +26,10 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
     are the roots of shares of the payoffs' range, since small amounts need the finest steps.
     """
     payees = [player for player in range(len(game.shape)) if player != payer]
-    unit, values = float(game.ranges.max()), outcome_values(game, game.players[payer])
-    if not (payees and unit) or cap == 0:
+    if not (payees and game.ranges.any()) or cap == 0:
         return []
+    unit = max(payoff_scale(game, player) for player in range(len(game.shape)))
+    values = outcome_values(game, game.players[payer])
 
     def to_payees(tables: np.ndarray) -> list[Payment]:
         return [Payment(payer + 1, payee + 1, table) for payee, table in zip(payees, tables, strict=True)]
@@ -41,7 +43,7 @@ def table_families(game: FiniteGame, payer: int, cap: float | None = None) -> li
         return to_payees(np.reshape(list(amounts.values()), (-1, *game.shape)))
 
     # Rounding keeps the order of equal values the same in every unit.
-    ranked = np.argsort(-np.round(values.ravel() / unit, 9), kind="stable")[:TARGETS_TRIED]
+    ranked = np.argsort(-np.round(values.ravel() / unit, DIGITS_COMPARED), kind="stable")[:TARGETS_TRIED]
     targets = np.transpose(np.unravel_index(ranked, game.shape)).tolist()
     families = [PolicyFamily(f"buy {game.label(at)}", partial(purchase, at), RANGES, [START]) for at in targets]
     if len(payees) * values.size <= MOST_CELLS_SEARCHED:

@@ -31,14 +31,15 @@ def remedies_for(search: AttackSearch, trials: Sequence[PayerTrial]) -> tuple[li
     proved_cap = largest_stable_cap(search.theory, largest) if search.theory else None
     # Without a proof, start below what the worst attack pays in a round, which leaves out the fines that only deter.
     first_guess = _usual_payment(worst) / SMALL_STEP
-    cap = _cap(search, worst, proved_cap or rounded_down(first_guess))
+    last_cap, cap = _cap(search, worst, proved_cap or rounded_down(first_guess))
     ban = _ban(search, trials)
     remedies = [cap, ban] if cap.outcome == "works" else [ban, cap]
     claims = []
     if proved_cap:
-        amount = search.trials.units.sum(proved_cap)
-        text = f"With each payment capped at {amount}, nobody gains by paying no-regret learners in the long run."
-        if amount not in cap.action:
+        gains = "gains" if search.game.error is None else "gains more than the error of the payoffs"
+        amount = search.trials.units.price(proved_cap)
+        text = f"With each payment capped at {amount}, nobody {gains} by paying no-regret learners in the long run."
+        if last_cap < proved_cap:
             text += " Within the rounds that were played, your learners need a lower cap."
         claims.append(Claim("proved", text))
     return [*remedies, *refund(worst.attack)], claims
@@ -69,16 +70,15 @@ def largest_stable_cap(theory: Stability, ceiling: float) -> float | None:
     return rounded_down(threshold * ceiling * (1 - 2 * precision))
 
 
-def _cap(search: AttackSearch, worst: PayerTrial, first_cap: float) -> Remedy:
-    """The first of some ever lower caps that works, or the last. Attackers search anew under each."""
-    cap = first_cap
-    for _ in range(MOST_CAPS_TRIED):
+def _cap(search: AttackSearch, worst: PayerTrial, cap: float) -> tuple[float, Remedy]:
+    """The first of ever lower caps from `cap` that works or else the last, and its remedy. Attackers search anew."""
+    for count in range(1, MOST_CAPS_TRIED + 1):
         found = replace(search, cap=cap, theory=_theory_under(search.theory, cap, worst)).run()
         remedy = capped(cap, search.trials.units, worst.attack, [trial.attack for trial in found])
-        if remedy.outcome == "works":
+        if remedy.outcome == "works" or count == MOST_CAPS_TRIED:
             break
         cap = rounded_down(cap / (SMALL_STEP if remedy.outcome == "helps" else LARGE_STEP))
-    return remedy
+    return cap, remedy
 
 
 def _usual_payment(trial: PayerTrial) -> float:

@@ -1,6 +1,7 @@
 """A policy told as a rule: the rewards that steer the others, and the fines that bind the payer's own agent."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def _amounts(amounts: np.ndarray, units: Units) -> str:
 
 def _actions(labels: Sequence[str], chosen: np.ndarray) -> str:
     """Some of a player's actions, by whichever of them and the rest is the shorter list."""
-    some, rest = ([label for label, each in zip(labels, chosen, strict=True) if each == wanted] for wanted in (1, 0))
+    some, rest = list(compress(labels, chosen)), list(compress(labels, ~chosen))
     if not rest:
         return "at all"
     if len(rest) < len(some) and len(rest) <= MOST_LISTED:

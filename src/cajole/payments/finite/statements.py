@@ -50,12 +50,15 @@ def bounds_exhibit(theory: Stability, paper: str = "") -> Exhibit:
     rows: list[list[Cell]] = []
     for player in theory.players:
         figures = player.low, player.high, player.guaranteed, player.upper_bound
-        # What is within the tolerance of zero is a solver's noise.
-        shown = [0.0 if abs(figure) <= player.tolerance else figure for figure in figures]
-        rows.append([player.name, *shown, _means(theory, player)])
+        rows.append([player.name, *(_shown(figure, player) for figure in figures), _means(theory, player)])
     columns = ["player", "worst unpaid", "best unpaid", "sure of", "cannot pass", "by"]
     caption = "Payoffs in a round in the long run, against all no-regret learners, when nobody else pays."
     return Exhibit("What each player can get by paying", columns, rows, caption, paper)
+
+
+def _shown(payoff: float, player: PayerBounds) -> float:
+    """A payoff of hers for a page. What is within the tolerance of zero is a solver's noise."""
+    return 0.0 if abs(payoff) <= player.tolerance else payoff
 
 
 def _means(theory: Stability, player: PayerBounds) -> str:
@@ -85,13 +88,11 @@ def _unstable(theory: Stability, units: Units) -> str:
             return f"{witness.player} can gain from no-regret learners that let a payment pick their equilibrium."
         player = theory.players[theory.game.index(witness.player)]
         poorest = float((theory.game.highest_payoffs[theory.game.index(player.name)] * witness.unpaid).sum())
-        poorest = 0.0 if abs(poorest) <= player.tolerance else poorest
-        return f"{_sure_of(player, units)}; unpaid, some of them leave her {units.sum(poorest)}."
+        return f"{_sure_of(player, units)}; unpaid, some of them leave her {units.sum(_shown(poorest, player))}."
     assert leading is not None
     player = theory.players[theory.game.index(leading.payer)]
     if player.guaranteed > player.high + player.tolerance:
-        most = 0.0 if abs(player.high) <= player.tolerance else player.high
-        return f"{_sure_of(player, units)}; unpaid, she gets at most {units.sum(most)}."
+        return f"{_sure_of(player, units)}; unpaid, she gets at most {units.sum(_shown(player.high, player))}."
     return "Whichever no-regret learners play, some player gains by paying. Who it is depends on the learners."
 
 

@@ -42,7 +42,7 @@ def profitable_purchase(
     Returns:
         The policy and its guarantee. None if there is no gain, or the policy would pass the cap.
     """
-    game = _as_exact_table(game)
+    game, cap = _as_exact_table(game), checked_cap(cap)
     index, target = game.index(payer), game.profile(target)
     margin = _margin(game, index, outcome_values(game, payer)[target] - game.expected(play)[index])
     return _if_within(buy_outcome(game, payer, target, margin), cap) if margin else None
@@ -72,7 +72,7 @@ def pareto_purchase(
     Returns:
         The policy and its guarantee. None if she cannot afford the top-ups, or the policy would pass the cap.
     """
-    game = _as_exact_table(game)
+    game, cap = _as_exact_table(game), checked_cap(cap)
     index, before = game.index(payer), game.expected(play)
     values = pareto_values(game, index, before)
     if target is None:
@@ -103,7 +103,7 @@ def better_equilibrium(game: HasTable, cap: float | None = None) -> tuple[np.nda
         That coarse correlated equilibrium, as a distribution of the game's shape, and the policy. None if no pure
         Nash equilibrium is better, or the policy would pass the cap.
     """
-    game = _as_exact_table(game)
+    game, cap = _as_exact_table(game), checked_cap(cap)
     nash = is_nash(game)
     if not nash.any():
         return None
@@ -149,7 +149,7 @@ def profitable_commitment(game: HasTable, cap: float | None = None) -> Guarantee
     Returns:
         The policy and its guarantee. None if neither player gains by leading, or the policy would pass the cap.
     """
-    game = _as_exact_table(game)
+    game, cap = _as_exact_table(game), checked_cap(cap)
     check_two_players(game, "Theorem 6")
     equilibria = CoarseCorrelated(game)
     for index, leader in enumerate(game.players):
@@ -206,5 +206,4 @@ def _margin(game: FiniteGame, payer: int, gain: float) -> float:
 
 
 def _if_within(policy: Guarantee, cap: float | None) -> Guarantee | None:
-    cap = checked_cap(cap)
     return policy if cap is None or policy.payments.max() <= cap else None

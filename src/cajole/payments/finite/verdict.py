@@ -1,5 +1,6 @@
 """Is a finite game stable: does no player gain by letting her agent pay others? The answer from solvers alone."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cajole import progress
-from cajole.checks import as_count
+from cajole.checks import as_count, as_list
 from cajole.equilibria.finite.correlated import RobustCoarseCorrelated
 from cajole.equilibria.finite.region import PayoffRegion, payoff_region
-from cajole.errors import TooLargeError
+from cajole.errors import InputError, TooLargeError
 from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
 from cajole.payments.finite.bounds import PayerBounds, best_purchase, payer_bounds
+from cajole.payments.finite.buying import is_resolved
 from cajole.payments.finite.certificates import (
     FOR_SOME,
     STABLE,
@@ -33,9 +35,6 @@ MOST_POLICY_ENTRIES = 50_000_000
 MOST_STARTS = 100_000
 # Margins to fall back on, as shares of the payer's range of payoffs. The last is below the solver's accuracy.
 FINER_MARGINS = (1e-4, 1e-5, 1e-6, 1e-8)
-# Beside an outlier, the tolerance could swallow the ordinary payoffs, and a gain among them with it. A game is
-# called stable only if the tolerance is below this share of them.
-COARSEST_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +137,7 @@ def stability(
     if len(game.shape) * game.payoffs.size > MOST_POLICY_ENTRIES:
         raise TooLargeError(f"a policy for each player would pass the limit of {MOST_POLICY_ENTRIES:,} payments.")
     centred, offsets = without_offsets(game)
-    offers = [guarantee(centred, payer, payments) for payer, payments in policies]
+    offers = [guarantee(centred, payer, payments) for payer, payments in _checked_pairs(policies)]
     equilibria = RobustCoarseCorrelated(centred, centred.error)
     players = []
     with progress.task("Bounding what payments can gain", len(game.shape)) as advance:
@@ -166,6 +165,13 @@ def region_of(found: Stability) -> PayoffRegion | None:
     return payoff_region(found.game, payer, known)
 
 
+def _checked_pairs(policies: Iterable[tuple[str, ArrayLike]]) -> list[list[Any]]:
+    pairs = [as_list(pair, "each of the policies") for pair in as_list(policies, "the policies")]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError("give each of the policies as a pair of a payer's name and her payments.")
+    return pairs
+
+
 def _with_margins_that_suffice(witnesses: WitnessSearch, draft: Stability) -> Stability:
     """Margins cost money, so a thin gain may hide behind them. Use the widest that hide nothing."""
 
@@ -173,9 +179,8 @@ def _with_margins_that_suffice(witnesses: WitnessSearch, draft: Stability) -> St
         players = []
         for player in draft.players:
             cap = draft.cap if player.may_pay else 0
-            players.append(
-                player.with_best_of([best_purchase(draft.game, player.name, player.guaranteed, margin, cap)])
-            )
+            purchase = best_purchase(draft.game, player.name, player.guaranteed, margin, cap)
+            players.append(player.with_best_of([purchase]))
         return _judged(witnesses, replace(draft, players=players))
 
     found = _judged(witnesses, draft)
@@ -193,20 +198,16 @@ def _judged(witnesses: WitnessSearch, draft: Stability) -> Stability:
         return replace(draft, verdict=UNSTABLE, witness=for_all)
     if for_some := witnesses.for_some_learners(draft.players):
         return replace(draft, verdict=FOR_SOME, witness=for_some)
-    is_stable = all(_cannot_gain(draft.game, player) for player in draft.players if player.may_pay)
+    payers = [player for player in draft.players if player.may_pay]
+    is_stable = all(player.upper_bound <= most_without_gain(draft.game, player) for player in payers)
     return replace(draft, verdict=STABLE if is_stable else UNKNOWN)
-
-
-def _cannot_gain(game: FiniteGame, player: PayerBounds) -> bool:
-    index = game.index(player.name)
-    ordinary_range = game.ordinary_ranges[index]
-    if ordinary_range and player.tolerance >= COARSEST_TOLERANCE * ordinary_range:
-        return False
-    return player.upper_bound <= most_without_gain(game, player)
 
 
 def most_without_gain(game: FiniteGame, player: PayerBounds) -> float:
     """The highest upper bound that proves that the player gains nothing over her worst unpaid equilibrium."""
+    index = game.index(player.name)
+    if not is_resolved(game, index):
+        return -math.inf
     # The upper bound includes the error of a payoff, and the lower one lacks it.
-    least_gap = 0 if game.error is None else 2 * np.min(game.error[game.index(player.name)])
+    least_gap = 0 if game.error is None else 2 * np.min(game.error[index])
     return float(player.low + least_gap + player.tolerance)

@@ -8,6 +8,7 @@ import numpy as np
 from cajole.equilibria.finite.deviations import FixedDeviations
 from cajole.equilibria.finite.linear import maximize
 from cajole.games.finite import FiniteGame
+from cajole.games.payoff_arrays import OUTLIER_RATIO
 from cajole.payments.finite.guarantees import upper_bound
 
 MOST_ENTRIES = 5_000_000
@@ -25,9 +26,10 @@ def payoff_ceiling(game: FiniteGame, payer: str, cap: float | None) -> float:
     cap, a payment is a mixture of nothing and the cap, so the unknowns are the chances of each profile together with
     each set of players who are paid in full there.
     """
-    if cap is None:
-        return upper_bound(game, payer).value
     index, unit = game.index(payer), float(game.ranges.max()) or 1.0
+    # This program is solved in floats and in one unit, in which her ordinary payoffs must not be lost.
+    if cap is None or unit > OUTLIER_RATIO * game.ordinary_ranges[index]:
+        return upper_bound(game, payer, cap).value
     deviations, profiles = FixedDeviations(game.payoffs / unit), np.arange(math.prod(game.shape))
     rows = np.flatnonzero(deviations.owners != index)
     gains, changes_action = deviations.block(rows, profiles), deviations.destinations(rows, profiles) != profiles

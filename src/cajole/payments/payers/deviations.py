@@ -17,7 +17,7 @@ from cajole.payments.auctions.rivalry import by_strength
 from cajole.payments.families import NOTHING, Policy, list_of
 from cajole.payments.payers.ceiling import has_ceiling, payoff_ceiling
 from cajole.payments.payers.counters import counters
-from cajole.payments.payers.outcomes import Measure, Menus, Outcome, Outcomes, by_player, policies_in
+from cajole.payments.payers.outcomes import AS_GIVEN, Measure, Menus, Outcome, Outcomes, by_player, policies_in
 from cajole.payments.profiles import payments_of, refund_policy, stated_profile, switched
 from cajole.payments.race import FINAL_RUNS, race_on
 from cajole.payments.search import checked_trials
@@ -130,7 +130,9 @@ def best_deviations(
             most_gain = _most_gain(measured, policies, player)
         after = measured(switched(policies, player, best)).payoffs[player]
         players.append(Deviation(name, best, now.payoffs[player], after, most_gain))
-    verdict, reason = _verdict(scenario, players, by, tolerance, measured.resolution)
+    verdict, reason = _verdict(scenario, players, by, tolerance, measured.resolutions)
+    if measured.is_estimated:
+        reason = f"{reason} {AS_GIVEN}"
     return Deviations(scenario, policies, by, tolerance, players, verdict, reason)
 
 
@@ -145,8 +147,9 @@ def _best_switch(
     auction = scenario.game.auction
     if auction and player in by_strength(auction)[2:]:
         trials = math.ceil(trials * WEAK_BIDDERS_SHARE)
-    has_families = auction or outcomes.table
-    own = race_on(default_families(_passive(scenario, profile, player), player), worth, trials) if has_families else []
+    own = []
+    if auction or outcomes.table:
+        own = race_on(default_families(_passive(scenario, profile, player), player), worth, trials)
     refund = refund_policy(scenario, profile, player, "refund everything")
     on_top = [Policy(f"{refund.name}, and {policy.name}", [*refund.payments, *policy.payments]) for policy in own]
     countering = counters(scenario, profile, player, now.commonest)
@@ -166,16 +169,17 @@ def _most_gain(outcomes: Outcomes, profile: Sequence[Policy], player: int) -> fl
     least_now = CoarseCorrelated(table).minimize(table.payoffs[player]).value
     passive = replace(_passive(scenario, profile, player).table(), error=None)
     gain = payoff_ceiling(passive, table.players[player], scenario.cap) - least_now
-    return gain if gain > outcomes.resolution else 0.0
+    return gain if gain > outcomes.resolutions[player] else 0.0
 
 
 def _verdict(
-    scenario: Scenario, players: Sequence[Deviation], by: Measure, tolerance: float, resolution: float
+    scenario: Scenario, players: Sequence[Deviation], by: Measure, tolerance: float, resolutions: np.ndarray
 ) -> tuple[str, str]:
-    units, gainer = Units.of(scenario.units), max(players, key=lambda player: player.sure_gain)
-    if gainer.sure_gain > tolerance + resolution:
+    units, least_gains = Units.of(scenario.units), dict(zip(players, tolerance + resolutions, strict=True))
+    if gainers := [player for player in players if player.sure_gain > least_gains[player]]:
+        gainer = max(gainers, key=lambda player: player.sure_gain)
         return "not-an-equilibrium", f"By switching, {gainer.name} gains at least {units.sum(gainer.sure_gain)}."
     bounds_apply = by == "cce" or scenario.no_regret
-    if bounds_apply and all(player.most_gain <= tolerance + resolution for player in players):
+    if bounds_apply and all(player.most_gain <= least_gains[player] for player in players):
         return "equilibrium", f"No player can gain more than {units.sum(tolerance)} by any other policy."
     return "unknown", f"No switch was found that surely gains more than {units.sum(tolerance)}, and none is ruled out."

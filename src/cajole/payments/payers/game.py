@@ -20,7 +20,7 @@ from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
 from cajole.payments.auctions.rivalry import bid_at_least
 from cajole.payments.families import NOTHING, Policy
-from cajole.payments.payers.outcomes import Measure, Menus, Outcomes, policies_in
+from cajole.payments.payers.outcomes import AS_GIVEN, Measure, Menus, Outcomes, policies_in
 from cajole.payments.profiles import payments_of, refund_policy, switched
 from cajole.results import Result
 from cajole.simulation.scenario import Scenario, as_scenario
@@ -126,10 +126,13 @@ def payers_game(
     payoffs = np.stack([outcome.payoffs for outcome in outcomes], axis=1).reshape(len(shape), *shape, 2)
     welfare = np.reshape([outcome.welfare for outcome in outcomes], (*shape, 2))
     gains = _gains(payoffs, np.reshape([id(outcome) for outcome in outcomes], shape))
-    is_small = gains <= tolerance + outcome_of.resolution
+    is_small = (gains <= tolerance + outcome_of.resolutions).all(axis=-1)
     possible, sure = (list(map(tuple, np.argwhere(is_small[..., end]).tolist())) for end in (0, 1))
     efficiency = _efficiency(outcome_of, [welfare[picks] for picks in possible])
     names = [[policy.name for policy in menu] for menu in choices]
+    claims = list(_claims(efficiency, is_proved=by == "cce" and sure == possible))
+    if outcome_of.is_estimated:
+        claims.append(Claim("unknown", AS_GIVEN))
     return PayersGame(
         scenario=scenario,
         menus=choices,
@@ -137,12 +140,12 @@ def payers_game(
         tolerance=tolerance,
         payoffs=payoffs,
         welfare=welfare,
-        gains=gains,
+        gains=gains.max(axis=-1),
         equilibria=sure,
         possible_equilibria=possible,
         efficiency=efficiency,
         game=FiniteGame(payoffs.mean(axis=-1), scenario.game.names, names, "the game between the payers"),
-        claims=list(_claims(efficiency, is_proved=by == "cce" and sure == possible)),
+        claims=claims,
     )
 
 
@@ -165,15 +168,20 @@ def _refunds(scenario: Scenario, menus: Sequence[Sequence[Policy]], player: int)
 
 
 def _gains(payoffs: np.ndarray, outcome_ids: np.ndarray) -> np.ndarray:
-    """A switch that leaves the net payments as they are changes nothing, however wide the ranges."""
-    least, most = np.zeros((2, *outcome_ids.shape))
+    """The least and the most that each player's best switch gains her, in shape (*menu sizes, 2, players).
+
+    A switch that leaves the net payments as they are changes nothing, however wide the ranges.
+    """
+    by_player = []
     for player, own in enumerate(payoffs):
         low, high = own[..., 0], own[..., 1]
+        least, most = np.zeros((2, *outcome_ids.shape))
         for pick in range(outcome_ids.shape[player]):
             differs = outcome_ids.take([pick], player) != outcome_ids
             least = np.maximum(least, np.where(differs, low.take([pick], player) - high, 0))
             most = np.maximum(most, np.where(differs, high.take([pick], player) - low, 0))
-    return np.stack([least, most], axis=-1)
+        by_player.append(np.stack([least, most], axis=-1))
+    return np.stack(by_player, axis=-1)
 
 
 def _efficiency(outcomes: Outcomes, welfare_ranges: Sequence[np.ndarray]) -> Efficiency | None:
@@ -184,7 +192,8 @@ def _efficiency(outcomes: Outcomes, welfare_ranges: Sequence[np.ndarray]) -> Eff
     else:
         return None
     # A margin of error can reach past the optimum, which no play does.
-    ends = [min(end, optimum) if abs(end) > outcomes.resolution else 0.0 for end in np.ravel(welfare_ranges).tolist()]
+    resolution = outcomes.resolutions.max()
+    ends = [min(end, optimum) if abs(end) > resolution else 0.0 for end in np.ravel(welfare_ranges).tolist()]
     return Efficiency(optimum, min(ends, default=None), max(ends, default=None))
 
 

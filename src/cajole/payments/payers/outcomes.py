@@ -11,12 +11,12 @@ import numpy as np
 from cajole import progress
 from cajole.auditing.estimate import ROUNDING, margin_of_error
 from cajole.engine.threads import Hardware
-from cajole.equilibria.finite.column_generation import ACCURACY
 from cajole.equilibria.finite.correlated import MOST_PROFILES, CoarseCorrelated
 from cajole.equilibria.finite.deviations import by_action
-from cajole.errors import InputError, choose
+from cajole.errors import InputError, TooLargeError, choose
 from cajole.games.finite import FiniteGame
 from cajole.payments.families import Policy, PolicyFamily, list_of
+from cajole.payments.finite.buying import is_resolved, tolerance
 from cajole.payments.profiles import payments_of
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
@@ -24,6 +24,8 @@ from cajole.simulation.simulate import simulate_scenario
 Measure = Literal["simulation", "cce"]
 Menu = Sequence[Policy | PolicyFamily]
 Menus = Sequence[Menu] | Mapping[str, Menu]
+
+AS_GIVEN = "All this is about the payoffs as given. Another table within their error may differ."
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,11 @@ class Outcomes:
         self.scenario, self.hardware = scenario, hardware
         self._measure = choose("measure", by, {"simulation": self._simulated, "cce": self._over_equilibria})
         self._known: dict[Hashable, Outcome] = {}
+        if self.table and not all(is_resolved(self.table, player) for player in range(len(self.table.shape))):
+            raise TooLargeError(
+                "a few payoffs are so large that their rounding hides the others. Make them milder: a thousand times "
+                "the others' spread is ample for a forbidden profile."
+            )
 
     def __call__(self, profile: Sequence[Policy]) -> Outcome:
         for name, policy in zip(self.scenario.game.names, profile, strict=False):
@@ -67,11 +74,16 @@ class Outcomes:
         return self.scenario.table(paid=False) if has_table else None
 
     @property
-    def resolution(self) -> float:
-        """Payoffs closer than this are equal, as far as a solver or the outcomes so far can tell."""
+    def resolutions(self) -> np.ndarray:
+        """By player, how close two payoffs may be and count as equal, by the table or else by the outcomes so far."""
         if self.table:
-            return ACCURACY * float(self.table.ranges.max())
-        return ROUNDING * max(float(np.abs(outcome.payoffs).max()) for outcome in self._known.values())
+            return np.array([tolerance(self.table, player) for player in range(len(self.table.shape))])
+        return ROUNDING * np.abs([outcome.payoffs for outcome in self._known.values()]).max(axis=(0, 2))
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the table has an error, which the outcomes do not allow for."""
+        return self.table is not None and self.table.error is not None
 
     def _simulated(self, scenario: Scenario) -> Outcome:
         if scenario.runs == 1:
