@@ -170,8 +170,6 @@ from .payments.payers.dilemma import PrisonersDilemma as PrisonersDilemma
 from .payments.payers.game import PayersGame as PayersGame
 from .payments.payers.game import payers_game as payers_game
 from .payments.solve import FiniteSolution as FiniteSolution
-from .payments.stage import draw_values as draw_values
-from .payments.stage import play_round as play_round
 from .payments.tuning import PolicyTrial as PolicyTrial
 from .payments.tuning import tune_policy as tune_policy
 from .report.figures.catalogue import figure_names as figure_names
@@ -186,5 +184,7 @@ from .simulation.collusion import Collusion as Collusion
 from .simulation.finite_agent import FiniteAgent as FiniteAgent
 from .simulation.runs import Runs as Runs
 from .simulation.scenario import Scenario as Scenario
+from .simulation.stage import draw_values as draw_values
+from .simulation.stage import play_round as play_round
 from .sweeps.run import sweep as sweep
 from .version import __version__ as __version__

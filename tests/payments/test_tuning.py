@@ -103,7 +103,9 @@ def test_bad_families_are_refused():
         (lambda: tune_policy(Auction([1, 0.5]), "bidder 1", [Payment(1, 2, 0.1)]), "expected a PolicyFamily"),
         (lambda: PolicyFamily("f", lambda x: x, {"x": (0, 1)}).menu(), "expected a Payment"),
         (lambda: tune_policy(Auction([1, 0.5]), 1), "by her name"),
-        (lambda: FLAT.menu(10**6), "at most"),
+        (lambda: FLAT.menu(10**6), "between 2 and 10,000"),
+        (lambda: PolicyFamily("f", list, {"x": (0, 1), "y": (0, 1)}).menu(101), "at most"),
+        (lambda: PolicyFamily("f", list, {"x": 1}), "must be a list"),
         (lambda: tune_policy(Scenario(Auction([1, 0.5])), "bidder 2", [FLAT]), "policy of bidder 2"),
         (lambda: tune_policy(Scenario(Auction([1, 0.5])), "bidder 1", trials=0), "trials"),
     ]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cajole.checks import settle
+from cajole.checks import as_count, as_list, as_number, settle
 from cajole.errors import InputError
 from cajole.games.game import Game
 from cajole.games.payment import Payment, as_payments, player_index
@@ -84,14 +84,18 @@ class PolicyFamily:
     starts: Sequence[Mapping[str, float]] = ()
 
     def __post_init__(self) -> None:
-        if not self.ranges:
-            raise InputError(f"the family {self.name!r} has no numbers to vary. Give a range for at least one.")
-        for name, (low, high) in self.ranges.items():
-            if not -math.inf < low < high < math.inf:
-                raise InputError(f"the range of {name!r} must run from low to high and be finite, got {low} to {high}.")
-        for start in self.starts:
-            if start.keys() != self.ranges.keys():
-                raise InputError(f"each start of {self.name!r} needs {list(self.ranges)}, got {list(start)}.")
+        if not callable(self.build):
+            raise InputError(f"the family {self.name!r} needs a function that gives payments, got {self.build!r:.60}.")
+        if not (isinstance(self.ranges, Mapping) and self.ranges):
+            raise InputError(f"the family {self.name!r} has no numbers to vary. Give ranges, as in {{'eta': (0, 1)}}.")
+        for name, given in self.ranges.items():
+            what = f"the range of {name!r}"
+            ends = [as_number(end, what) for end in as_list(given, what)]
+            if len(ends) != 2 or ends[0] >= ends[1]:
+                raise InputError(f"{what} must run from low to high, got {ends}.")
+        for start in as_list(self.starts, "the starts"):
+            if not isinstance(start, Mapping) or start.keys() != self.ranges.keys():
+                raise InputError(f"each start of {self.name!r} needs {list(self.ranges)}, got {start!r:.60}.")
 
     def member(self, shares: Sequence[float] | np.ndarray) -> Policy:
         """The policy whose numbers lie at these `shares` of their ranges, each from 0 to 1."""
@@ -127,10 +131,10 @@ class PolicyFamily:
         Raises:
             InputError: If that makes more than 10,000.
         """
-        if points < 2 or points ** len(self.ranges) > MOST_MEMBERS:
+        points = as_count(points, "the points of a range", 2, MOST_MEMBERS)
+        if points ** len(self.ranges) > MOST_MEMBERS:
             raise InputError(
-                f"a menu needs 2 or more points a range and at most {MOST_MEMBERS:,} policies, "
-                f"got {points} points for {len(self.ranges)} ranges."
+                f"a menu has at most {MOST_MEMBERS:,} policies, got {points} points for {len(self.ranges)} ranges."
             )
         return [self.member(shares) for shares in itertools.product(np.linspace(0, 1, points), repeat=len(self.ranges))]
 

@@ -139,5 +139,7 @@ def equal_bids_revenue(equilibrium: FirstPriceEquilibrium) -> float:
     Returns:
         The revenue in a round.
     """
+    if not isinstance(equilibrium, FirstPriceEquilibrium):
+        raise InputError(f"expected what cajole.first_price_equilibrium() returns, got {type(equilibrium).__name__}.")
     spread = (equilibrium.low - equilibrium.floor) / equilibrium.payment
     return equilibrium.highest_bid - equilibrium.payment * math.log(spread)

@@ -1,10 +1,9 @@
 """Prisoner's dilemmas with payments: Figure 1 and Appendix A of Kolumbus, Halpern and Tardos."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from cajole.checks import as_number
+from cajole.checks import as_array, as_number
 from cajole.errors import InputError
 from cajole.games.finite import FiniteGame
 from cajole.games.payment import Payment
@@ -31,9 +30,9 @@ class PrisonersDilemma:
     punishment: float = 1.0
 
     def __post_init__(self) -> None:
-        is_pair = len(self.temptation) == len(self.reward) == 2
-        pairs = zip(self.temptation, self.reward, strict=False)
-        if not (is_pair and all(math.inf > x > y > self.punishment > 0 for x, y in pairs)):
+        temptation, reward = as_array(self.temptation, "temptation"), as_array(self.reward, "reward")
+        punishment, are_pairs = as_number(self.punishment, "punishment"), temptation.shape == reward.shape == (2,)
+        if not (are_pairs and all(x > y > punishment > 0 for x, y in zip(temptation, reward, strict=True))):
             raise InputError(
                 "each of two players needs temptation > reward > punishment > 0, "
                 f"got {self.temptation}, {self.reward} and {self.punishment}."

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cajole.checks import as_count, as_number
+from cajole.checks import as_count, as_list, as_number
 from cajole.engine.random import STREAM_WORDS, Stream
 from cajole.errors import InputError
 from cajole.games.auction import Auction
-from cajole.games.game import Game, State
-from cajole.simulation.scenario import Scenario
+from cajole.games.game import Game, State, as_game
+from cajole.simulation.scenario import Scenario, as_scenario
 
 
 class RoundPayoffs(NamedTuple):
@@ -25,23 +25,26 @@ class RoundPayoffs(NamedTuple):
     counterfactuals: tuple[np.ndarray, ...]
 
 
-def draw_values(game: Game, generator: np.random.Generator) -> tuple[float, ...] | None:
+def draw_values(game: Game | Scenario, generator: np.random.Generator) -> tuple[float, ...] | None:
     """Draw this round's private values.
 
     Args:
-        game: An auction, or any other game.
+        game: An auction or any other game, or a scenario of one.
         generator: The source of randomness.
 
     Returns:
         A value or a cost for each bidder; None for a game without such values.
     """
+    game = as_game(game)
+    if not isinstance(generator, np.random.Generator):
+        raise InputError(f"expected a generator, as numpy.random.default_rng() makes, got {generator!r:.60}.")
     values = game.draw(Stream(generator.bit_generator.random_raw(STREAM_WORDS)))
     seen = [game.view(game.init(), values, player).value for player in range(len(game.names))]
     return None if None in seen else tuple(map(float, seen))
 
 
 def play_round(
-    scenario: Scenario,
+    scenario: Scenario | Game,
     profile: Sequence[int],
     values: Sequence[float] | None = None,
     *,
@@ -65,7 +68,7 @@ def play_round(
     Raises:
         InputError: If an action is not open to its player, or a value is none of hers.
     """
-    game = scenario.played
+    game, profile = as_scenario(scenario).played, as_list(profile, "the profile")
     if not game.finite:
         raise InputError("play_round needs players who pick from lists of actions. Give the scenario a grid.")
     if len(profile) != len(game.names):
@@ -102,7 +105,7 @@ def _as_drawn(auction: Auction, given: Sequence[float] | None, luck: float | Non
     """What `draw` would return, had it drawn the `given` values."""
     if given is None and not auction.has_random_values:
         given = [each.values[0] for each in auction.distributions]
-    if given is None or len(given) != len(auction.names):
+    if given is None or len(as_list(given, "the values")) != len(auction.names):
         raise InputError(f"give this round's value for each of the {len(auction.names)} bidders, as draw_values does.")
     for value, name, each in zip(given, auction.names, auction.distributions, strict=True):
         if value not in each.values:
