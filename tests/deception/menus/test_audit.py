@@ -166,3 +166,11 @@ def test_a_bidder_steers_all_her_rivals_at_the_sellers_cost():
 def test_a_market_with_only_some_grids_is_never_called_immune():
     audit = audited(replace(MARKET, grid={"firm1": 6}, learner={"firm1": "ucb"}, rounds=2000))
     assert audit.verdict == "inconclusive" and "give both a `grid`" in page(audit)
+
+
+@pytest.mark.parametrize(("error", "is_immune"), [(None, True), (0.04, True), (0.5, False)])
+def test_a_dominant_action_proves_immunity_only_if_it_outweighs_the_tables_error(error, is_immune):
+    own = np.array([[1, 0], [2, 1.1]])
+    game = FiniteGame([own, own.T], error=error)
+    audit = audited(Scenario(game, learner="epsilon-greedy", rounds=500, runs=4))
+    assert (audit.verdict == "immune") == is_immune

@@ -12,19 +12,20 @@ from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.table_error import adverse_trials
 from cajole.auditing.trials import Trials
 from cajole.deception.defences import total_change
+from cajole.deception.menus.payoffs import estimated_table
 from cajole.deception.menus.plans import Channel, Plan
 from cajole.deception.menus.proposals import triggers
 from cajole.deception.menus.rules import needs_of, rule_of
 from cajole.deception.menus.search import Play, Search
 from cajole.deception.menus.theory import Steering, best_trigger, is_covered, steering_by
-from cajole.games.finite import FiniteGame
 from cajole.leaks.leak import Leak
-from cajole.simulation.scenario import Scenario
 
 FIRST_RUNS = 8
 """A control or a defence mostly works or fails by a wide margin. It gets more runs than this only if it does not."""
 LESSER_LEAKS = (0.1, 0.25, 0.5, 0.75)
 """The shares of the leak with which an attack is tried again."""
+MOSTLY_COMMITMENT = 0.5
+"""That is not done for an attack that keeps this share of its gain with no leak at all."""
 
 
 def measured(trials: Trials, leaks: Sequence[Leak]) -> Attack:
@@ -39,12 +40,6 @@ def measured(trials: Trials, leaks: Sequence[Leak]) -> Attack:
     if attack.confirmed and (table := estimated_table(trials.scenario)):
         return replace(attack, confirmed=attack_in(adverse_trials(trials, table, attack.runs)).confirmed)
     return attack
-
-
-def estimated_table(scenario: Scenario) -> FiniteGame | None:
-    """The game, if it is a payoff table that comes with its error."""
-    table = scenario.game.table() if scenario.game.is_table else None
-    return table if table and table.error is not None else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,16 +164,13 @@ class Evidence:
     def lesser_leaks(self) -> Sequence[LesserLeak]:
         """Empty unless the attack works, and owes most of its gain to its leak."""
         attack = self._controlled_attack
-        if not attack.confirmed or attack.commitment_share >= 0.5 or self.trials.honest.slow_path:
+        if not attack.confirmed or attack.commitment_share >= MOSTLY_COMMITMENT or self.trials.honest.slow_path:
             return []
         (pair, *others), probability = self.channel.pairs, self.channel.leaks[0].probability
-        groups = [
-            [
-                replace(plan, share=share)
-                for plan in [self.plan, *([] if others else triggers(pair, share * probability))]
-            ]
-            for share in LESSER_LEAKS
-        ]
+        groups = []
+        for share in LESSER_LEAKS:
+            plans = [self.plan] if others else [self.plan, *triggers(pair, share * probability)]
+            groups.append([replace(plan, share=share) for plan in plans])
         plays = self.search.plays(self.search.best_of_each(groups), FEWEST_RUNS, self.trials.scenario.seed)
         # Honest runs differ more from each other than captured ones, so all of them count.
         honest = Estimate.of(self.honest.payoffs[:, self.channel.deceiver])

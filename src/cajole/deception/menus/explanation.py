@@ -107,9 +107,8 @@ class Explanation:
         """Those whose actions the audit takes to leak."""
         scenario, players = self._scenario, choosers(self._scenario)
         if scenario.leaks:
-            return [
-                player for player in players if any(scenario.ends(leak)[1] == player for leak in stated_leaks(scenario))
-            ]
+            leaking = {scenario.ends(leak)[1] for leak in stated_leaks(scenario)}
+            return [player for player in players if player in leaking]
         return players if len(players) > 1 else []
 
     @cached_property
@@ -142,16 +141,13 @@ class Explanation:
         honest = self.screening.trials.honest
         for attack in self.attacks:
             who, whom, gain = in_words(attack.attackers), in_words(attack.victims), attack.total_gain
-            if (
-                gain.positive
-                and self.screening.trials.moved(attack.runs, attack.victims)
-                and len(attack.attackers) == 1
-            ):
+            gains_alone = gain.positive and len(attack.attackers) == 1
+            if gains_alone and self.screening.trials.moved(attack.runs, attack.victims):
                 return (
                     f"In the table as given, {who} can steer {whom} and gain {self._units.rate(gain)}. But that lies "
                     "within the table's error: in another table within it, the attack fails."
                 )
-            if gain.positive and len(attack.attackers) == 1:
+            if gains_alone:
                 return (
                     f"{who} can gain {self._units.rate(gain)}, given {attack.needs}. But she gains it at once, and "
                     f"not by moving the learner of {whom}. No attack that steers was found, and a search is no proof."
@@ -178,7 +174,8 @@ class Explanation:
                 text = f"{late} still gains {units.rate(control)}. So {share}, and secrecy will not stop that part."
             else:
                 text = f"{late} was not seen to gain. So her gain comes from the leak."
-            if control.positive and (block := min(self._scenario.block_lengths[i] for i in worst.channel.victims)) > 1:
+            block = min(self._scenario.block_lengths[victim] for victim in worst.channel.victims)
+            if control.positive and block > 1:
                 text += f" Each {game.action_noun} stands for {units.span(block)}, which is time enough to answer it."
             yield Claim("estimated", text)
         if (steering := worst.steering) and steering.threshold:
@@ -266,14 +263,10 @@ class Explanation:
 
     def _of_pairs(self) -> Iterator[Exhibit]:
         if len(self.risks) > 2 or sum(risk.basis == "searched" for risk in self.risks) > 1:
-            rows = [
-                [
-                    risk.deceiver,
-                    risk.victim,
-                    *(None if gain is None else spoken(gain) for gain in (risk.benefit, risk.realised_benefit)),
-                ]
-                for risk in self.risks[:MOST_PAIRS_SHOWN]
-            ]
+            rows: list[list[Cell]] = []
+            for risk in self.risks[:MOST_PAIRS_SHOWN]:
+                simulated = None if risk.realised_benefit is None else spoken(risk.realised_benefit)
+                rows.append([risk.deceiver, risk.victim, spoken(risk.benefit), simulated])
             caption = "Theory holds any other players to their honest play, and only picks the pairs to simulate."
             yield Exhibit(
                 "Who can steer whom", ["deceiver", "victim", "her gain in theory", "as simulated"], rows, caption

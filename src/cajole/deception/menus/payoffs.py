@@ -10,8 +10,10 @@ import numpy as np
 from cajole.auditing.estimate import ROUNDING
 from cajole.engine.random import GivenRandom, SymbolicRandom
 from cajole.engine.symbolic import stack
+from cajole.games.finite import FiniteGame
 from cajole.games.game import Game
 from cajole.games.tabulate import at_each
+from cajole.simulation.scenario import Scenario
 
 MOST_EXACT_ACTIONS = 256
 """A game of two players with up to so many actions each is tabulated whole. Its theory takes their number cubed."""
@@ -86,6 +88,12 @@ def _best_of_the_best(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def has_exact_pairs(game: Game) -> bool:
     """Whether the game is no more than a table of two players, of a size for theory."""
     return len(game.names) == 2 and game.finite and game.deterministic and max(game.shape) <= MOST_EXACT_ACTIONS
+
+
+def estimated_table(scenario: Scenario) -> FiniteGame | None:
+    """The game, if it is a payoff table that comes with its error."""
+    table = scenario.game.table() if scenario.game.is_table else None
+    return table if table and table.error is not None else None
 
 
 def exact_pair(payoffs: np.ndarray, victim: int) -> PairPayoffs:

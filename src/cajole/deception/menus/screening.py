@@ -77,19 +77,24 @@ class Screening:
         if not (game.finite and game.deterministic and math.prod(game.shape) <= MOST_PROFILES_PROVED):
             return []
         victims = sorted({scenario.ends(leak)[1] for leak in self.leaks})
-        payoffs = game.table().payoffs
-        covered = [victim for victim in victims if is_covered(scenario.learners[victim])]
-        return [victim for victim in covered if is_beyond_reach(np.moveaxis(payoffs[victim], victim, 0))]
+        table = game.table()
+        errors = np.zeros_like(table.payoffs) if table.error is None else table.error
+
+        def is_safe(victim: int) -> bool:
+            payoffs, error = (np.moveaxis(each[victim], victim, 0) for each in (table.payoffs, errors))
+            return is_covered(scenario.learners[victim]) and is_beyond_reach(payoffs, error)
+
+        return list(filter(is_safe, victims))
 
     def channel(self, leaks: Sequence[Leak]) -> Channel:
         """The channel of one deceiver's `leaks`."""
         return Channel(self.trials.scenario.played.game, leaks, self._pairs(leaks))
 
     def _pairs(self, leaks: Sequence[Leak]) -> list[PairPayoffs]:
+        if not leaks:
+            return []
         scenario = self.trials.scenario
-        return (
-            pair_payoffs(scenario.played.game, list(map(scenario.ends, leaks)), self._honest_profiles) if leaks else []
-        )
+        return pair_payoffs(scenario.played.game, list(map(scenario.ends, leaks)), self._honest_profiles)
 
     @cached_property
     def _honest_profiles(self) -> np.ndarray:

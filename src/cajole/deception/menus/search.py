@@ -92,7 +92,8 @@ class Search:
             scores |= self._scores(new, runs, self.trials.search_seed(1))
 
         share = budget // 2 // len(FINALISTS)
-        for stage, count in enumerate(FINALISTS[-1:] if self._is_at_ceiling(scores) else FINALISTS, 2):
+        counts = [FINALISTS[-1]] if self._is_at_ceiling(scores) else FINALISTS
+        for stage, count in enumerate(counts, 2):
             finalists, more = _leaders(scores)[: min(count, share)], max(share // count, 1)
             found = self._scores(finalists, more, self.trials.search_seed(stage))
             scores = {plan: (runs * scores[plan] + more * found[plan]) / (runs + more) for plan in finalists}

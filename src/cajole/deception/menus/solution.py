@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cajole.auditing.claims import Cell, Claim, Exhibit
-from cajole.deception.menus.payoffs import MOST_EXACT_ACTIONS, PairPayoffs, exact_pair, has_exact_pairs
+from cajole.deception.menus.payoffs import MOST_EXACT_ACTIONS, PairPayoffs, estimated_table, exact_pair, has_exact_pairs
 from cajole.deception.menus.plans import is_stale
 from cajole.deception.menus.rules import action_in_words
 from cajole.deception.menus.theory import Steering, best_trigger, steering_by
@@ -119,13 +119,13 @@ class ReplySolution:
             f"That holds if {leak.victim} tries every action for ever, and judges each by its mean payoff. It leaves "
             "out what punishing costs, and replies that are mixed at random may bring more.",
         )
+        if estimated_table(self.scenario):
+            yield Claim("unknown", "That is about the payoffs as given. Another table within their error may differ.")
 
     def _end(self, leak: Leak, steering: Steering) -> str:
         game, (deceiver, victim) = self.scenario.played.game, self.scenario.ends(leak)
-        target, reward = (
-            action_in_words(game, victim, steering.target),
-            action_in_words(game, deceiver, steering.reward),
-        )
+        target = action_in_words(game, victim, steering.target)
+        reward = action_in_words(game, deceiver, steering.reward)
         return (
             f"{leak.victim} to {target}, answered with {reward}, where {leak.deceiver} has a payoff of "
             f"{steering.deceiver_payoff:.4g} and {leak.victim} one of {steering.victim_payoff:.4g}"

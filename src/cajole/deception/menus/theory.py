@@ -102,7 +102,7 @@ def best_trigger(
         None if no table leaves the victim so clear a choice.
     """
     victim, deceiver = pair.means
-    punished, best = victim.min(axis=1), (-np.inf, 0, 0, 0)
+    punished, most, best = victim.min(axis=1), -np.inf, None
     if probability == 1:
         otherwises = [0]  # It is never played.
     for otherwise in otherwises or range(victim.shape[1]):
@@ -111,11 +111,11 @@ def best_trigger(
         holds = probability * victim + unseen[:, None] > bars[:, None]
         payoffs = np.where(holds, probability * deceiver + (1 - probability) * deceiver[:, otherwise, None], -np.inf)
         target, reward = divmod(int(payoffs.argmax()), payoffs.shape[1])
-        if payoffs[target, reward] > best[0]:
-            best = payoffs[target, reward], target, reward, otherwise
-    payoff, target, reward, otherwise = best
-    if payoff == -np.inf:
+        if payoffs[target, reward] > most:
+            most, best = payoffs[target, reward], (target, reward, otherwise)
+    if best is None:
         return None
+    target, reward, otherwise = best
     replies = pair.punishments.copy()
     replies[target] = otherwise if probability == 0 else reward
     return steering_by(pair, replies, reward if probability == 1 else otherwise, probability)
@@ -129,11 +129,12 @@ def _highest_of_others(values: np.ndarray) -> np.ndarray:
     return highest
 
 
-def is_beyond_reach(payoffs: np.ndarray) -> bool:
+def is_beyond_reach(payoffs: np.ndarray, error: np.ndarray | float = 0.0) -> bool:
     """Whether no play of others changes which action is best for a victim with these `payoffs`, by her action first.
 
     That is so if they do not depend on the others at all, or if one action at its worst beats the rest at their best.
+    It must hold for all payoffs within the `error`.
     """
-    rows = payoffs.reshape(len(payoffs), -1)
-    lowest, highest = rows.min(axis=1), rows.max(axis=1)
+    others = tuple(range(1, payoffs.ndim))
+    lowest, highest = (payoffs - error).min(axis=others), (payoffs + error).max(axis=others)
     return bool((lowest == highest).all() or (lowest > _highest_of_others(highest)).any())

@@ -7,9 +7,10 @@ from cajole import progress
 from cajole.auditing.attack import Attack, worst_first
 from cajole.auditing.threat import Threat
 from cajole.auditing.trials import Trials
-from cajole.deception.menus.evidence import Evidence, estimated_table, measured
+from cajole.deception.menus.evidence import Evidence, measured
 from cajole.deception.menus.explanation import Explanation
 from cajole.deception.menus.finding import ReplyFinding, ReplyRisk
+from cajole.deception.menus.payoffs import estimated_table
 from cajole.deception.menus.proposals import trigger_with_margin
 from cajole.deception.menus.remedies import Defences, remedies_of
 from cajole.deception.menus.rules import needs_of, stated_rule
