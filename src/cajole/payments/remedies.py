@@ -46,10 +46,18 @@ def capped(cap: float, units: Units, before: Attack, remaining: Sequence[Attack]
 
 def refund(attack: Attack) -> Iterator[Remedy]:
     """Theorem 5: the other of two players can undo any policy alone. She needs to only if it hurts her."""
-    if len(attack.gains) == 2 and len(attack.attackers) == 1 and attack.gains[victim := attack.victims[0]].negative:
-        action = f"Have {victim} refuse every payment, or hand it back, before her learner sees it."
+    victim = attack.victims[0]
+    if len(attack.gains) == 2 and len(attack.attackers) == 1 and attack.gains[victim].negative:
         yield Remedy(
-            "refund", "payments", action, f"payments to {victim}", "works", 1.0, NO_CHANGE, NO_CHANGE, NO_CHANGE
+            name="refund",
+            against="payments",
+            action=f"Have {victim} refuse every payment, or hand it back, before her learner sees it.",
+            covers=f"payments to {victim}",
+            outcome="works",
+            removed=1.0,
+            attacker_gain=NO_CHANGE,
+            protected_gain=NO_CHANGE,
+            cost=NO_CHANGE,
         )
 
 

@@ -90,7 +90,7 @@ class PolicySearch:
             rounds=rounds,
             runs=look.runs * self.runs,
             # The finalists got there partly by luck, so they meet again on new numbers.
-            seed=self.trials.search_seed(self.stage + (look == FINAL)),
+            seed=self.trials.search_seed(self.stage + 1 if look == FINAL else self.stage),
             burn_in=None if rounds == horizon else SHORT_BURN_IN,
         )
         self._known.update({(key, look): outcomes for key, outcomes in zip(unknown, found, strict=True)})

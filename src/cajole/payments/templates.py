@@ -72,7 +72,10 @@ class Template:
 
     def inputs(self, filling: Filling) -> list[float]:
         """For each form in turn, its switch and its numbers."""
-        return [number for form, idle in self.example.items() for number in (form in filling, *filling.get(form, idle))]
+        inputs: list[float] = []
+        for form, idle in self.example.items():
+            inputs += [1.0, *filling[form]] if form in filling else [0.0, *idle]
+        return inputs
 
     def serves(self, filling: Filling) -> bool:
         """A formula may be undefined where nobody pays, and a large table has no switch, so those never stand idle."""

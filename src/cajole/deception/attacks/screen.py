@@ -172,7 +172,7 @@ class _Market:
         for player, path in enumerate(self.paths):
             if path is not None:
                 ends[player] = path.x[[0, -1]]
-                parts = path(np.linspace(*ends[player], 4 * POINTS))
+                parts = path(np.linspace(path.x[0], path.x[-1], 4 * POINTS))
                 tables[:, player] = parts[:, COSTS, player], parts[:, OWN_SLOPES, player]
         return ends, tables
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cajole.auditing.estimate import ROUNDING
 from cajole.deception.detection.flaws import MOST_DESIGNED_LEVELS
 
 LEAST_REPEATS = 30
@@ -19,9 +20,9 @@ def is_held(dithers: np.ndarray) -> bool:
     """Whether these dithers, with a row for each round, stay the same for longer than fresh draws would."""
     starts = _run_starts(dithers)
     lengths = np.diff(starts, append=len(dithers))[dithers[starts].any(axis=1)]
-    return len(dithers) - len(starts) >= LEAST_REPEATS and bool(
-        len(lengths) and np.mean(lengths == 1) < MOST_SINGLE_ROWS
-    )
+    if len(dithers) - len(starts) < LEAST_REPEATS or not len(lengths):
+        return False
+    return bool(np.mean(lengths == 1) < MOST_SINGLE_ROWS)
 
 
 def find_blocks(dithers: np.ndarray, times: np.ndarray) -> np.ndarray | None:
@@ -41,7 +42,7 @@ def find_blocks(dithers: np.ndarray, times: np.ndarray) -> np.ndarray | None:
         return runs
     clocks = [np.arange(len(dithers), dtype=float), *times.T]
     tried = (
-        _run_starts(np.floor((ticks - phase) / period + 1e-9)[:, None])
+        _run_starts(np.floor((ticks - phase) / period + ROUNDING)[:, None])
         for ticks in clocks
         for period, phase in _periods(ticks[runs[1:]])
     )

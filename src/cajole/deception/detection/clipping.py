@@ -35,11 +35,12 @@ class Clipping:
         zero = dithers == 0
         first_zero = zero[:, 1:] & ~zero[:, :-1]
         # A shorter dither keeps its direction only if it has one coordinate.
-        turned = len(dithers) > 1 and 0 < short.sum() < (1 - LEAST_FULL_SHARE) * np.count_nonzero(squares)
-        rounds = 1 + np.flatnonzero(first_zero.any(axis=0) | (short[1:] if turned else False))
+        may_turn = len(dithers) > 1 and 0 < short.sum() < (1 - LEAST_FULL_SHARE) * np.count_nonzero(squares)
+        turned = short if may_turn else np.zeros_like(short)
+        rounds = 1 + np.flatnonzero(first_zero.any(axis=0) | turned[1:])
         if not len(rounds):
             return
-        shares = np.maximum(2.0 * first_zero[:, rounds - 1], short[rounds] if turned else 0.0)
+        shares = np.maximum(2.0 * first_zero[:, rounds - 1], turned[rounds])
         self._reach += abs(responses[:, rounds]) @ shares.T
         self._maybe_cut += len(rounds)
         # While the action stays at a limit, the probes before and after a zero both point away from it.

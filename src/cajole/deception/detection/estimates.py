@@ -22,6 +22,10 @@ _NOISE_STRIDE = 32
 """In a full block, one round in this many shows the size of the noise well enough for two digits."""
 _EXPONENTS = 2100
 """More than the binary exponents that a float can have."""
+_OCTAVE_OF_ONE = _EXPONENTS - 1025
+"""The place of the exponent 0 among those. No float has one above 1024."""
+_SINGULAR = 1e-10
+"""An eigenvalue below this share of the largest is rounding, and stands for a direction in which nothing moved."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class FixedTest:
 def fixed_test(score: np.ndarray, weight: np.ndarray) -> FixedTest:
     """tr(S' V^-1 S), on the directions in which the response moved at all."""
     sizes, axes = np.linalg.eigh(weight)
-    moved = sizes > 1e-10 * sizes[-1]
+    moved = sizes > _SINGULAR * sizes[-1]
     return FixedTest(float(np.sum((axes.T @ score)[moved] ** 2 / sizes[moved, None])), score[moved].size)
 
 
@@ -90,7 +94,7 @@ class Regression:
         direction out.
         """
         responses, size = len(self._cross), len(self._gram) - 1
-        if self.count <= size + 1 or np.linalg.matrix_rank(self._gram, hermitian=True, rtol=1e-10) <= size:
+        if self.count <= size + 1 or np.linalg.matrix_rank(self._gram, hermitian=True, rtol=_SINGULAR) <= size:
             return np.full((responses, size), np.nan), np.full((responses, size, size), np.nan)
         inverse = np.linalg.inv(self._gram)[:, :size]
         square_length = np.trace(self._gram[:size, :size]) / self._probed
@@ -114,10 +118,11 @@ class Noise:
         """Take in a block of running mean squares."""
         stride = _NOISE_STRIDE if spreads.shape[1] == BLOCK else 1
         for index, row in enumerate(spreads[:, ::stride]):
-            # Octaves are counted from the first spread, so that units do not decide where they begin.
+            # Octaves are counted from the first spread, so that units do not decide where they begin. The factor
+            # of pi keeps that spread itself off an edge.
             if not self._anchors[index] and row.any():
                 self._anchors[index] = math.frexp(math.pi * row[np.argmax(row > 0)])[0]
-            octaves = np.where(row > 0, np.frexp(row / (self._anchors[index] or 1))[1] + _EXPONENTS - 1025, 0)
+            octaves = np.where(row > 0, np.frexp(row / (self._anchors[index] or 1))[1] + _OCTAVE_OF_ONE, 0)
             self._counts[index] += stride * np.bincount(octaves, minlength=_EXPONENTS)
             self._sums[index] += stride * np.bincount(octaves, row, _EXPONENTS)
 

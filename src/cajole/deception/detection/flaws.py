@@ -19,6 +19,8 @@ OPENING = 1 << 16
 LEAST_OVERLAP = 32
 ROUNDS_PER_SUMMED_LAG = 40
 """A sum of autocorrelations is about normal only while it spans this small a part of the log."""
+LEFT, RETURNED = 0.5, 0.9
+"""A dither is periodic if its autocorrelation falls below the first of these, and then rises above the second."""
 MOST_DESIGNED_LEVELS = 20
 """A dither with more distinct values than this is drawn from a continuum, or is no dither at all."""
 RADIUS_SLACK = 1.2
@@ -138,7 +140,7 @@ class DitherCheck:
         scores = far * np.sqrt(overlaps)
         if stands_out(scores):
             # A slow drift is also close to its recent past; only a cycle leaves it and comes back.
-            back = (far > 0.9) & (np.minimum.accumulate(far, axis=1) < 0.5)
+            back = (far > RETURNED) & (np.minimum.accumulate(far, axis=1) < LEFT)
             if back.any():
                 return Flaw("periodic", f"it comes back to itself after {np.argmax(back.any(axis=0)) + 1:,} rounds")
             coordinate, lag = np.unravel_index(np.argmax(abs(scores)), scores.shape)

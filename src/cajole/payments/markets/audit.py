@@ -1,7 +1,7 @@
 """Payments as a threat to a market, or to any other game that is neither a payoff table nor an auction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from cajole import progress
@@ -107,12 +107,14 @@ class MarketPayments(Threat):
             for payer in payers
             if payer.ceiling and payer.ceiling_gain is not None
         }
-        finding = MarketFinding(
+        return MarketFinding(
             by=self.by,
             verdict=evidence.verdict,
             reason=evidence.reason(),
             attacks=worst_first(list(attacks)),
             remedies=remedies,
+            claims=list(evidence.claims()),
+            exhibits=list(evidence.exhibits()),
             unpaid=trials.honest,
             ceilings=ceilings,
             offers=offers,
@@ -120,4 +122,3 @@ class MarketPayments(Threat):
             grid_proof=proof,
             unproved=unproved,
         )
-        return replace(finding, claims=list(evidence.claims()), exhibits=list(evidence.exhibits()))

@@ -230,9 +230,8 @@ class Evidence:
             honest = market.honest_payoffs[payer.position]
             most = payer.ceiling.payoff if payer.ceiling else None
             simulated = gains.get(payer, "no offer found" if payer in self.tried else "not simulated")
-            rows.append(
-                [market.game.names[payer.position], honest, most, most if most is None else most - honest, simulated]
-            )
+            gain = None if most is None else most - honest
+            rows.append([market.game.names[payer.position], honest, most, gain, simulated])
         columns = ["payer", "honest payoff", "payoff in theory", "gain in theory", "gain on your learners"]
         return Exhibit("What each player could gain by paying, while nobody else pays", columns, rows)
 

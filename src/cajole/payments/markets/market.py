@@ -124,12 +124,13 @@ class Market:
         """By point and coordinate, the slope that moves a learner who follows slopes. A bound or a cliff stops it."""
         if not self.follows_slopes.any():
             return np.zeros(profiles.shape)
-        slopes = finite(-self.model.dithered.field(profiles)) * self.follows_slopes[self.game.owners]
+        slopes = np.where(self.follows_slopes[self.game.owners], finite(-self.model.dithered.field(profiles)), 0.0)
         # What a projection takes off a short step only presses against the edge of the set.
         steepest = self.model.region.largest_by_set(np.abs(slopes) / self.lengths)
         rates = FINEST / np.where(steepest > 0, steepest, 1.0)
         profiles = self.project(profiles, with_room=True)
-        slopes = (self.project(profiles + rates * slopes, with_room=True) - profiles) / rates * (steepest > 0)
+        stepped = self.project(profiles + rates * slopes, with_room=True)
+        slopes = np.where(steepest > 0, (stepped - profiles) / rates, 0.0)
         if self.model.discontinuous:
             # A learner stops a radius short of a cliff. Past one, her payoff falls by more than any curvature explains.
             steps = BEYOND_A_DITHER * np.sign(slopes) * self.radii

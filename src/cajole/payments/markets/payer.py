@@ -22,6 +22,10 @@ MOST_PROFILES_LISTED = 100_000
 """Up to this many, every profile of a grid is a target."""
 SAMPLES, SAMPLED_STARTS = 48, 2
 """So many profiles are sampled around honest play, and climbs start from the best few."""
+SPREADS = np.geomspace(0.3, 3, SAMPLES)
+"""In lengths, how far from honest play each sample lies."""
+LEADING_SPREADS = np.append(0, np.geomspace(0.3, 10, SAMPLES // 4))
+"""The same for the payer alone. Among many rivals, a leader goes many lengths from her honest action."""
 FIRST_WIDTH, LAST_WIDTH = 0.25, 0.002
 """In lengths, the width over which a climb measures slopes at first, and that at which it has arrived."""
 STEPS, LEADING_STEPS = 12, 4
@@ -166,11 +170,11 @@ class Payer:
             # Every step solves for the rest of a large market, and the result is not quoted as a ceiling.
             return np.vstack([self._leading, self._climbed(self._leading[None], WEIGHTS[:1])])
         market, honest = self.market, self.market.honest_profile
-        samples = self._allowed(self._around_honest_play(self._movers, np.geomspace(0.3, 3, SAMPLES)))
+        samples = self._allowed(self._around_honest_play(self._movers, SPREADS))
         replies = market.nearby_replies(samples, self._movers, [honest], FIRST_WIDTH, REPLY_STEPS)
         worth = finite(self._worth(samples, replies.payoffs, WEIGHTS[0]), -np.inf)
         starts = np.vstack([self._leading, samples[np.argsort(-worth, kind="stable")[:SAMPLED_STARTS]]])
-        return np.vstack([self._leading, self._climbed(starts, WEIGHTS[[0] * len(starts)])])
+        return np.vstack([self._leading, self._climbed(starts, np.tile(WEIGHTS[0], (len(starts), 1)))])
 
     @cached_property
     def _leading(self) -> np.ndarray:
@@ -183,9 +187,7 @@ class Payer:
         def height(trials: np.ndarray) -> np.ndarray:
             return market.payoffs(trials)[..., self.position]
 
-        samples = followed(self._around_honest_play([self.position], np.r_[0, np.geomspace(0.3, 10, SAMPLES // 4)]))[
-            None
-        ]
+        samples = followed(self._around_honest_play([self.position], LEADING_SPREADS))[None]
         _, points = best_of(height(samples), samples)
         if (columns := market.columns([self.position])).size:
             climb, moves = Climb(columns[None], market.lengths, market.stiffness, followed), np.zeros(points.shape)

@@ -36,7 +36,9 @@ def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
     if others:
         total = units.sum(paid[others].sum()) + (" in all" if len(others) > 1 else "")
         sentence += f", and {in_words([names[payee] for payee in others])} {total} to move too"
-    sentence += ". Whoever stops short gets less." if others else ", and less for stopping short."
+        sentence += ". Whoever stops short gets less."
+    else:
+        sentence += ", and less for stopping short."
     if not own_move:
         return sentence
     return f"{sentence} {who} commits to {own_move}, by paying more whenever her own learner strays."

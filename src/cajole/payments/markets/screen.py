@@ -28,9 +28,8 @@ def examined_payers(market: Market, allowed: Sequence[int]) -> list[Payer]:
     game = market.game
     sizes = np.bincount(game.owners, market.movable)
     if len(sizes) <= MOST_PLAYERS and sizes.sum() <= MOST_COORDINATES:
-        return [
-            Payer(market, position, [each for each in range(len(sizes)) if each != position]) for position in allowed
-        ]
+        players = range(len(sizes))
+        return [Payer(market, position, [each for each in players if each != position]) for position in allowed]
 
     # To first order, moving a rival's coordinate gains a payer her slope in it, and costs a regret of half its
     # stiffness times the square of the move.
