@@ -32,7 +32,7 @@ class MixedDeception(Threat):
             lead = replace(
                 lead,
                 attacks=worst_first([*lead.attacks, *other.attacks]),
-                claims=[*lead.claims, *other.claims],
+                claims=list(dict.fromkeys([*lead.claims, *other.claims])),
                 exhibits=[*lead.exhibits, *other.exhibits],
                 reason=lead.reason if lead.verdict == "exploitable" else f"{lead.reason} {other.reason}",
             )

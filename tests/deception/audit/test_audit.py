@@ -323,6 +323,12 @@ def test_a_proof_for_one_group_says_nothing_of_the_other():
     assert audit.verdict == "inconclusive" and proved.startswith("Among those who dither:")
 
 
+def test_a_payment_can_open_a_way_to_steer_that_the_game_lacks():
+    settings = {"victim": "(a - 1)^2", "deceiver": "(b - 1)^2 + 3 * a", "leaks": [Leak("d", "v", 1.0)], "rounds": 100}
+    audit = two_players(**settings, payments=[cajole.Payment("v", "d", "b + 3")])
+    assert audit.verdict == "inconclusive" and "without the scenario's payments" in words(audit)
+
+
 def test_too_many_pairs_are_refused_at_once():
     with pytest.raises(InputError, match="here are 301"):
         cajole.audit(cournot(intercept=9, cost=np.ones(301), capacity=2), threat="deception")

@@ -174,3 +174,10 @@ def test_a_dominant_action_proves_immunity_only_if_it_outweighs_the_tables_error
     game = FiniteGame([own, own.T], error=error)
     audit = audited(Scenario(game, learner="epsilon-greedy", rounds=500, runs=4))
     assert (audit.verdict == "immune") == is_immune
+
+
+def test_a_dominant_action_proves_nothing_once_payments_are_stated():
+    own = np.array([[1, 0], [2, 1.1]])
+    scenario = Scenario(FiniteGame([own, own.T]), [cajole.Payment(1, 2, "a2 == 0")], learner="epsilon-greedy")
+    audit = audited(scenario, rounds=500, runs=4)
+    assert audit.verdict == "inconclusive" and "without the scenario's payments" in audit.claims[-1].text

@@ -78,7 +78,9 @@ class Examiner:
         scenario, sets = trials.scenario, trials.scenario.played.sets
         leaks = [leak for leak in trials.stated.leaks if not any(sets[each].finite for each in scenario.ends(leak))]
         self.trials, self.network = trials, Network(scenario, leaks)
-        self.limits, self.closures = Limits(self.network, trials.honest), closures(self.network)
+        self.limits = Limits(self.network, trials.honest)
+        # A proof from the unpaid payoffs says nothing of a scenario that has payments.
+        self.closures = closures(self.network, from_payoffs=not trials.stated.payments)
         self.tuner = Tuner(Lanes(scenario, trials.hardware), Effort.usual(trials))
         self.exposed = self.closures == Closure.EXPOSED
         all_closed = self.network.pairs and not self.exposed.any()
@@ -102,6 +104,8 @@ class Examiner:
 
     def _with_contented(self, found: Examination) -> Examination:
         """This proof is about an equilibrium, and so it counts only once a search has failed on the learners."""
+        if self.trials.stated.payments:
+            return found
         nash = self.limits.nash
         pays = any(each.attack.total_gain.positive for each in found.attacks if each.plan.scope != "ring")
         if found.confirmed or pays or not nash or self.limits.agreement(self.trials.honest, nash) != "agrees":

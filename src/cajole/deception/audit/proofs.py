@@ -39,8 +39,8 @@ class Closure(IntEnum):
     """No profile at all is better for the deceiver than honest play, and moving the victim would cost her."""
 
 
-def closures(network: Network) -> np.ndarray:
-    """The `Closure` of each pair, by deceiver and victim."""
+def closures(network: Network, *, from_payoffs: bool = True) -> np.ndarray:
+    """The `Closure` of each pair, by deceiver and victim. Unless `from_payoffs`, only secrecy counts as a proof."""
     scenario, size = network.scenario, len(network.scenario.game.names)
     linked, carries = np.zeros((size, size), bool), np.zeros((size, size), bool)
     for pair in network.pairs:
@@ -53,7 +53,8 @@ def closures(network: Network) -> np.ndarray:
     declared &= np.array([defence.surviving is not None for defence in scenario.defences])
     deceivers = {link.deceiver for link in network.stated}
     relayed = any(link.leak.source == "played" and link.victim in deceivers for link in network.stated)
-    from_formulas = declared & bool(scenario.game.continuous and not scenario.game.obstacle and not relayed)
+    has_formulas = bool(scenario.game.continuous) and not scenario.game.obstacle
+    from_formulas = declared & (from_payoffs and has_formulas and not relayed)
     cases = {Closure.NO_LINK: ~linked, Closure.SECRET: declared & ~carries}
     if from_formulas.any():
         cases[Closure.INDIFFERENT] = from_formulas & ~_dependence(scenario)

@@ -19,6 +19,7 @@ from cajole.deception.audit.explanation import claims_of, exhibits_of, reason_fo
 from cajole.deception.audit.finding import DeceptionFinding, StrengthCurve
 from cajole.deception.audit.remedies import Defences
 from cajole.deception.audit.theory import Theory
+from cajole.deception.unpaid import noting_payments
 from cajole.errors import InputError
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.size import runs_python
@@ -80,7 +81,7 @@ class DitherDeception(Threat):
                     strength_curve=_strength_curve(examined),
                 )
                 claims = [*claims_of(examined, finding), *_rare_divergence(examined), *defences.claims()]
-        return replace(finding, claims=claims, exhibits=exhibits_of(finding))
+        return noting_payments(replace(finding, claims=claims, exhibits=exhibits_of(finding)), trials.stated)
 
 
 def _rare_divergence(examined: Examination) -> list[Claim]:

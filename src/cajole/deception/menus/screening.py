@@ -74,6 +74,9 @@ class Screening:
     def beyond_reach(self) -> list[int]:
         """The victims who judge actions by what they paid, and whose best action no play of the others changes."""
         scenario, game = self.trials.scenario, self.trials.scenario.played.game
+        # The table is the unpaid one, which proves nothing of a scenario that has payments.
+        if self.trials.stated.payments:
+            return []
         if not (game.finite and game.deterministic and math.prod(game.shape) <= MOST_PROFILES_PROVED):
             return []
         victims = sorted({scenario.ends(leak)[1] for leak in self.leaks})

@@ -16,6 +16,7 @@ from cajole.deception.menus.remedies import Defences, remedies_of
 from cajole.deception.menus.rules import needs_of, stated_rule
 from cajole.deception.menus.screening import MOST_SCREENED, Screening, open_pairs, stated_leaks
 from cajole.deception.menus.search import Search
+from cajole.deception.unpaid import noting_payments
 from cajole.documents import written
 from cajole.leaks.leak import Leak
 from cajole.simulation.scenario import Scenario
@@ -60,7 +61,7 @@ class ReplyDeception(Threat):
         if stated and not any(each.scope == stated.scope and each.gain >= stated.gain for each in attacks):
             attacks = worst_first([*attacks, stated])
         explanation = Explanation(screening, attacks, worst, tried, stated, _risks(screening, pairs))
-        return ReplyFinding(
+        finding = ReplyFinding(
             by=self.by,
             verdict=explanation.verdict,
             reason=explanation.reason(),
@@ -74,6 +75,7 @@ class ReplyDeception(Threat):
             lesser_leaks=worst.lesser_leaks if worst else [],
             cases=explanation.cases,
         )
+        return noting_payments(finding, trials.stated)
 
 
 def _searched(screening: Screening, leaks: Sequence[Leak]) -> Evidence:
