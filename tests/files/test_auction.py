@@ -35,6 +35,8 @@ def load(tmp_path):
         ),
         ("a,b,c\n1,2,3\n4,5,6\n", ', columns = ["c", "a"]', ["c", "a"], JointValues([[3, 1], [6, 4]])),
         ("buyer,price,count\nx,1,5\nx,2,15\nx,3,\ny,4,2\n", "", ["x", "y"], (RandomValue([1, 2], [1, 3]), 4)),
+        ("Buyer,Price (£),Clicks\nx,1,7\ny,2,9\n", "", ["x", "y"], (1, 2)),
+        ("Day,Advertiser,Max CPC\n1,x,1\n2,y,2\n", "", ["x", "y"], (1, 2)),
         ("who,most\nx,1\ny,2\n", ', bidder = "who", value = "most"', ["x", "y"], (1, 2)),
     ],
 )

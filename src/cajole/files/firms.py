@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from cajole.errors import MOST_NAMES_LISTED, InputError, at
-from cajole.files.tables import Table, TableSource, key, name_of, read_table, source_place
+from cajole.files.tables import Table, TableSource, key_without_unit, name_of, read_table, source_place
 
 NAME_WORDS = ("name", "firm", "player", "bidder", "company")
 PART_WORDS = ("plant", "product")
@@ -141,6 +141,6 @@ def _stem(heading: str) -> str:
 
 def _parts(heading: str) -> tuple[str, int]:
     """What a heading such as `Value 2 (EUR)` names, and its number or 0."""
-    words = key(re.split(r"[(\[]", heading)[0]).strip("_")
+    words = key_without_unit(heading)
     numbered = re.fullmatch(r"(.*?)_?([0-9]{1,4})", words)
     return (numbered[1], int(numbered[2])) if numbered and numbered[1] else (words, 0)

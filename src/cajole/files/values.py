@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cajole.errors import InputError, at, listing
-from cajole.files.tables import Table, TableSource, key, name_of, read_table, source_place
+from cajole.files.tables import Table, TableSource, key, key_without_unit, name_of, read_table, source_place
 from cajole.games.auction import JointValues, RandomValue
 from cajole.games.auction.values import as_chances
 
@@ -52,12 +52,14 @@ def read_values(
     """
     named = {"value": value, "bidder": bidder, "round": round, "weights": weights}
     expected = {key(name) for name in (*named.values(), *(columns or ())) if name}.union(*USUAL_HEADINGS.values())
-    table = read_table(source, lambda heading: heading in expected)
+    table = read_table(source, lambda heading: not expected.isdisjoint([heading, key_without_unit(heading)]))
     with at(source_place(source)):
         # Where the bidders' columns are named, only the weights are looked for unasked.
         sought = [role for role, name in named.items() if name or role == "weights" or not columns]
         found = {role: _column(table, role, named[role]) for role in sought}
         places = {role: place for role, place in found.items() if place is not None}
+        if "bidder" in places and "value" not in places:
+            places["value"] = _only_numbers(table, places)
         if "value" not in places:
             return _wide(table, name_of(source), places, columns)
         if columns:
@@ -73,22 +75,33 @@ def read_values(
 def _column(table: Table, role: str, name: str | None) -> int | None:
     if name:
         return table.column(name)
-    places = [place for place, heading in enumerate(table.header) if key(heading) in USUAL_HEADINGS[role]]
+    usual = USUAL_HEADINGS[role]
+    places = [place for place, heading in enumerate(table.header) if key_without_unit(heading) in usual]
     if len(places) > 1:
         headings = [repr(table.header[place]) for place in places]
         raise InputError(f"{listing(headings, 'or')} could be the {role}. Say which, as in {role} = {headings[0]}.")
     return places[0] if places else None
 
 
+def _only_numbers(table: Table, places: dict[str, int]) -> int:
+    """Beside a column of bidders, the one column that can hold their values."""
+    candidates = _unused_numbers(table, places)
+    if len(candidates) != 1:
+        example = table.header[candidates[0]] if candidates else "bid"
+        raise InputError(
+            f"the table has a column of bidders. Say which column holds their values, as in value = {example!r}."
+        )
+    return candidates[0]
+
+
+def _unused_numbers(table: Table, places: dict[str, int]) -> list[int]:
+    others = [place for place in range(len(table.header)) if place not in places.values()]
+    return [place for place in others if table.is_numeric(place) and not _is_label(table.header[place])]
+
+
 def _wide(table: Table, name: str, places: dict[str, int], columns: Sequence[str] | None) -> JointValues:
     """A row for each draw and a column for each bidder."""
-    if "bidder" in places:
-        raise InputError("the table has a column of bidders. Say which column holds their values, as in value = 'bid'.")
-    if columns:
-        own = [table.column(column) for column in columns]
-    else:
-        others = [place for place in range(len(table.header)) if place not in places.values()]
-        own = [place for place in others if table.is_numeric(place) and not _is_label(table.header[place])]
+    own = [table.column(column) for column in columns] if columns else _unused_numbers(table, places)
     if not own:
         raise InputError(
             "no column holds numbers that could be values. Name the bidders' columns with columns = [...]."

@@ -2,7 +2,7 @@
 
 from cajole.files.tables.delimited import write_csv
 from cajole.files.tables.reader import TABLE_SUFFIXES, TableSource, is_table_file, open_table, read_table, stream_table
-from cajole.files.tables.table import Table, as_cells, joined, key, name_of, source_place
+from cajole.files.tables.table import Table, as_cells, joined, key, key_without_unit, name_of, source_place
 from cajole.files.tables.totals import without_totals
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "is_table_file",
     "joined",
     "key",
+    "key_without_unit",
     "name_of",
     "open_table",
     "read_table",

@@ -28,6 +28,11 @@ def key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", normalize("NFC", name).strip().casefold())
 
 
+def key_without_unit(name: str) -> str:
+    """The same, less a unit in brackets, as in `Cost (EUR/MWh)`."""
+    return key(re.split(r"[(\[]", name)[0]).strip("_")
+
+
 def source_place(source: object) -> str:
     """What to put before an error in a table: its file's path, or nothing for a data frame."""
     return os.fspath(source) if isinstance(source, str | os.PathLike) else ""

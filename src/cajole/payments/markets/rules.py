@@ -23,7 +23,8 @@ def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
         for payee, regret in zip(payer.payees, offer.target.regrets[0], strict=True)
         if regret > NOTICEABLE * offer.gain / len(payer.payees)
     }
-    bribed = sorted((payee for payee, move in moves.items() if move), key=lambda payee: -paid[payee])
+    bribed = [payee for payee, move in moves.items() if move and paid[payee] > 0]
+    bribed.sort(key=lambda payee: -paid[payee])
     if not bribed:
         payees = in_words([names[payee] for payee in payer.payees])
         return (
