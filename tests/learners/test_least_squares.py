@@ -87,3 +87,12 @@ def test_a_sweep_over_the_cost_tells_her_each_one():
 def test_she_sets_one_price():
     with pytest.raises(cajole.InputError, match="sets one price, and she has 2 coordinates"):
         cajole.load("resource-allocation", learner="least-squares")
+
+
+def test_the_unit_of_price_does_not_matter():
+    def prices(unit):
+        firm = cajole.Player("a", {"p": (0, 6 * unit)}, payoff=f"(p / {unit} - 1) * (6 - 2 * p / {unit})")
+        game = cajole.ContinuousGame([firm])
+        return cajole.simulate(cajole.Scenario(game, learner="least-squares", start=unit * 4, rounds=200, runs=2))
+
+    assert prices(2.0**-60).final_actions * 2.0**60 == pytest.approx(prices(1.0).final_actions)

@@ -15,8 +15,6 @@ from cajole.learners.schedules import Schedule
 
 MENU_SHARE = 0.025
 """On a fine menu she dithers by this share of its range, since one step would drown in any noise."""
-TINY = 1e-30
-"""Stands in for a weight of zero, before anything has been seen. Single precision can hold it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +103,7 @@ class LeastSquares(Learner):
         margin, variable_profit = price - turn.seat.scale["cost"], payoff - turn.seat.scale["profit_at_cost"]
         rate = (self.forgetting + 1) / (turn.round + self.forgetting)
         weight = (1 - rate) * state["weight"] + rate * margin**2
-        pull = rate * margin / np.maximum(weight, TINY)
+        pull = rate * margin / _divisor(weight)
         share = pull * margin
 
         price_shift = share * (price - state["price"])
@@ -122,7 +120,7 @@ class LeastSquares(Learner):
             "price": state["price"] + price_shift,
             "sales": state["sales"] + sales_shift,
             "variance": variance,
-            "slope": np.minimum(state["slope"] + regressor * surprise / np.maximum(variance, TINY), 0.0),
+            "slope": np.minimum(state["slope"] + regressor * surprise / _divisor(variance), 0.0),
         }
 
     def _radius(self, seat: Seat) -> Any:
@@ -131,6 +129,11 @@ class LeastSquares(Learner):
         prices = np.sort(seat.actions.points[:, 0])
         widest_gap = np.max(np.diff(prices)) if seat.size > 1 else 0.0
         return np.maximum(widest_gap, MENU_SHARE * (prices[-1] - prices[0])) if self.dither is None else self.dither
+
+
+def _divisor(mean_square: Any) -> Any:
+    """Before anything has been seen a mean square is 0, and so is what it divides. A floor would depend on units."""
+    return np.where(mean_square > 0, mean_square, 1.0)
 
 
 def _towards_optimum(line: State, price: Any, cost: Any, farthest: Any) -> Any:
