@@ -19,6 +19,7 @@ from cajole.engine.threads import Hardware
 from cajole.results import standard_error
 from cajole.simulation.simulator import EngineSimulator
 from cajole.sweeps import plan, run
+from cajole.sweeps.grid import edited
 from cajole.sweeps.store import ShardStore
 
 BASE = cajole.load("resource-allocation", learner="baseline", rounds=2000, runs=4)
@@ -213,6 +214,11 @@ def test_a_full_disk_loses_nothing_and_leftovers_are_never_mixed(small_shards, t
     assert computed == [3, 15, 18, 21] and list(tmp_path.iterdir()) == [out]
     with pytest.raises(cajole.InputError, match="exists"):
         cajole.sweep(BASE, GRID, out=out, seed=1)
+
+
+def test_a_path_may_begin_with_a_setting_of_all_players():
+    document = BASE.document()
+    assert edited(document, {"learner.rate": 0.5}) == edited(document, {"learning.learner.rate": 0.5})
 
 
 def test_any_executor_gives_the_same_numbers(small_shards):

@@ -8,10 +8,10 @@ import numpy as np
 
 from cajole.checks import as_array, as_count, as_dictionary
 from cajole.errors import InputError, at, choose, unknown
+from cajole.simulation.document import PLAYER_SETTINGS
 
 MOST_POINTS = 1_000_000
 
-_SHORT = {key: f"learning.{key}" for key in ("learner", "defence", "radius", "noise", "grid", "every")}
 _OPEN_TABLES = ("parameters", "actions", "quantities")
 """Tables that take any key, where a misspelt one would be a new entry and not an error."""
 
@@ -35,7 +35,7 @@ def as_axes(vary: Mapping[str, Any]) -> dict[str, np.ndarray]:
 
 def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
     """A copy of a scenario's document, with the value at each path replaced. Shorter paths go first."""
-    keys = {path: _SHORT.get(path, path).split(".") for path in changes}
+    keys = {path: _keys_of(path) for path in changes}
     for path in sorted(changes, key=lambda path: len(keys[path])):
         with at(path):
             value = changes[path]
@@ -44,6 +44,12 @@ def edited(document: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
             for place in _places(document, keys[path]):
                 document = _replaced(document, place, value, "")
     return document
+
+
+def _keys_of(path: str) -> list[str]:
+    """A path may leave out the `learning` before a setting of all players, as `learner.step` does."""
+    keys = path.split(".")
+    return ["learning", *keys] if keys[0] in PLAYER_SETTINGS else keys
 
 
 def _names_its_players(document: Mapping[str, Any]) -> bool:
