@@ -48,6 +48,11 @@ def test_what_is_written_is_the_figure_within_its_error_or_its_last_digit(size, 
     assert abs(read(mean) - value) <= slack and abs(read(written_error or "0") - error) <= slack
 
 
+@pytest.mark.parametrize(("time", "span"), [("day", "2 days"), ("search", "2 searches"), ("query", "2 queries")])
+def test_a_span_takes_the_plural(time, span):
+    assert Units(time=time).span(2) == span
+
+
 def test_sums_and_spans_are_in_the_scenarios_units():
     assert Units("€", "hour").sum(-1234.0) == "-€1,230" and Units("EUR").sum(5.0) == "5 EUR"
     assert Units(time="hour").each == "an hour" and Units(time="15 minutes").span(4) == "4 rounds of 15 minutes"

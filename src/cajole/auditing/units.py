@@ -1,6 +1,7 @@
 """How figures are written: with the digits that their errors allow, and in a scenario's own money and time."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -59,7 +60,13 @@ class Units:
         """A number of rounds, as in "400 days"."""
         if self.time[:1].isdigit():
             return f"{rounds:,} rounds of {self.time}"
-        return f"{rounds:,} {self.time}{'' if rounds == 1 else 's'}"
+        return f"{rounds:,} {self.time if rounds == 1 else _plural(self.time)}"
+
+
+def _plural(noun: str) -> str:
+    if re.search("[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return f"{noun}es" if noun.endswith(("s", "x", "ch", "sh")) else f"{noun}s"
 
 
 def spoken(value: float, error: float = 0.0) -> str:

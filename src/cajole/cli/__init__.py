@@ -1,5 +1,7 @@
 """The `cajole` command. Each command is a thin call into the Python API, imported only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -8,6 +10,8 @@ from types import FrameType
 
 from cajole import progress
 from cajole.cli.commands import app
+
+ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main() -> None:
@@ -18,6 +22,9 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, _stop)
+    # Imports make a great many objects that live to the end, and walking them takes a tenth of a short command.
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     app(prog_name="cajole")
 
 

@@ -37,6 +37,8 @@ SHORTEST = 1_000
 """A look has at least so many rounds, or else the scenario's own, since learners take hundreds to respond."""
 RETREATS = (0.6, 0.35, 0.2, 0.1)
 """The shares of its strength at which a plan that disappoints is tried again."""
+RUNS_SIDE_BY_SIDE = 8
+"""So many runs take hardly longer than one."""
 NUDGE = 0.3
 """How far a part of a plan is varied, as a share of its size."""
 MOVE_LENGTHS = (0.3, 0.6, 1.0, 2.0)
@@ -156,9 +158,11 @@ class Tuner:
 
     def milder(self, tried: Tried, look: Look) -> Tried:
         """The best of `tried` and of ever weaker versions of its plan, until one that pays is not bettered."""
+        # Plans that have few runs each would leave vectors and cores idle, so they are played side by side.
+        count, plans = max(1, RUNS_SIDE_BY_SIDE // look.runs), [tried.plan.times(share) for share in RETREATS]
+        batches = (self.lanes.tried(plans[first : first + count], look) for first in range(0, len(plans), count))
         best = tried
-        for share in RETREATS:
-            (weaker,) = self.lanes.tried([tried.plan.times(share)], look)
+        for weaker in chain.from_iterable(batches):
             if best.pays and weaker.score <= best.score:
                 break
             best = best_of([best, weaker])

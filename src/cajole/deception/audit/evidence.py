@@ -128,4 +128,4 @@ def _named(trials: Trials, coordinate: int) -> str:
     """A catalogue market names a firm's one action as it names the firm."""
     game = trials.scenario.game
     name = game.coordinates[coordinate]
-    return f"{game.names[game.owners[coordinate]]}'s {'action' if name in game.names else name}"
+    return f"{game.names[game.owners[coordinate]]}'s {game.action_noun if name in game.names else name}"

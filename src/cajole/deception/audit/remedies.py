@@ -165,7 +165,10 @@ class Defences:
     def _measured(self, defence: Defence, plan: Plan) -> Tried:
         """A delay is both a defence and the control of an attack, and is simulated once."""
         if (defence.name, plan) not in self._known:
-            (self._known[defence.name, plan],) = self._lanes_for(defence, plan).tried([plan], self.look)
+            # Every attack's control will be asked for, and they are quicker side by side.
+            plans = self._plans if defence.lag and plan in self._plans else [plan]
+            for tried in self._lanes_for(defence, plan).tried(plans, self.look):
+                self._known[defence.name, tried.plan] = tried
         return self._known[defence.name, plan]
 
     def _without_exploring(self, defence: Defence, attack: Attack, exploring: Tried) -> Tried:

@@ -82,7 +82,7 @@ class Evidence:
             return "The scenario allows no payment, so nobody can gain by one."
         if verdict == STABLE:
             return f"No {bidder} can gain by paying rivals in the long run, whichever no-regret learners play."
-        found = "No policy that was tried clearly profits its payer against these learners"
+        found = f"No side payment that was tried on these learners clearly profits the {bidder} who pays"
         if verdict == UNKNOWN:
             cause = f", since {self.bounds.lacking}" if self.bounds.lacking else ""
             return f"{found}. Nothing proves that none can{cause}."

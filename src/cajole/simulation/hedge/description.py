@@ -87,7 +87,9 @@ class Sale:
     def quantities(self, totals: Mapping[str, np.ndarray], marks: np.ndarray) -> np.ndarray:
         """The sums of the game's named quantities by run, mark and measure, from what the runner has added up."""
         if self.mirrored:
-            return np.stack([0.0 - totals["revenue"], marks - totals["wins"].sum(axis=2)], axis=2)
+            # Tied sellers share a win in fractions, and a round sells a whole item or none.
+            unsold = marks - np.rint(totals["wins"].sum(axis=2))
+            return np.stack([0.0 - totals["revenue"], unsold], axis=2)
         return totals["revenue"][..., None]
 
 
