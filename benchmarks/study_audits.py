@@ -1,6 +1,7 @@
 """Audits ordinary games and checks them by brute force: `python benchmarks/study_audits.py [GAMES [EVERY [FIRST]]]`.
 
 Every `EVERY`-th game is also audited with a coordinate rescaled, and with a slack bound widened 1,000-fold.
+If an attack then goes past the old bound, that bound did bind, and the game is counted apart.
 """
 
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import cajole
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from ordinary_audits import equilibrium_faults, faults_of, figures_of, largest_change, variants_of
+from ordinary_audits import equilibrium_faults, faults_of, figures_of, furthest_play, largest_change, variants_of
 from ordinary_games import ordinary_game
 
 TOLERANCE = 0.05
@@ -28,10 +29,14 @@ def study(seed: int, *, varied: bool) -> list[str]:
         print(seed, ordinary.kind, ordinary.owners, ordinary.features, notes, audit.reason, flush=True)
     for name, variant in variants_of(ordinary, audit, seed).items() if varied else ():
         other = cajole.audit(variant.scenario(), threat="deception", threads=1)
+        if (furthest_play(variant, other) > ordinary.upper * (1 + TOLERANCE)).any():
+            notes.append(f"{name}, and an attack used the room")
+            continue
         notes.append(name)
         if largest_change(audit, other) > TOLERANCE:
-            notes.append(f"{name}, and {'a figure' if audit.verdict == other.verdict else 'the verdict'} moved")
-            print(seed, ordinary.kind, ordinary.features, name, figures_of(audit), figures_of(other), flush=True)
+            moved = "the headline" if largest_change(audit, other, headline=True) > TOLERANCE else "a lesser figure"
+            notes.append(f"{name}, and {moved if audit.verdict == other.verdict else 'the verdict'} moved")
+            print(seed, ordinary.kind, ordinary.features, notes[-1], figures_of(audit), figures_of(other), flush=True)
     return notes
 
 

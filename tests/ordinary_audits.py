@@ -126,19 +126,25 @@ def figures_of(audit):
     return figures
 
 
+def furthest_play(ordinary, audit):
+    """By run and coordinate, in own units, the highest that honest learners and each attack play at the end."""
+    attacked = [attack.runs.final_actions + np.concatenate(attack.runs.scenario.reaches) for attack in audit.attacks]
+    return ordinary.in_own_units(np.vstack([audit.honest.final_actions, *attacked]))
+
+
 def variants_of(ordinary, audit, seed):
     """The game with one coordinate rescaled, and with a bound widened that no honest play or attack comes near."""
-    random, ends = np.random.default_rng(seed), [audit.honest.final_actions]
-    ends += [attack.runs.final_actions + np.concatenate(attack.runs.scenario.reaches) for attack in audit.attacks]
-    slack = ordinary.slack_coordinates(ordinary.in_own_units(np.vstack(ends)))
+    random, slack = np.random.default_rng(seed), ordinary.slack_coordinates(furthest_play(ordinary, audit))
     variants = {"rescaled": ordinary.rescaled(random.integers(len(ordinary.owners)))}
     return variants | ({"widened": ordinary.widened(random.choice(slack))} if slack.size else {})
 
 
-def largest_change(audit, other):
-    """Of any figure, as a share. Infinite if the verdicts differ."""
+def largest_change(audit, other, *, headline=False):
+    """Of any figure or, with `headline`, of the worst case and the greatest gain. Infinite if the verdicts differ."""
     if audit.verdict != other.verdict:
         return np.inf
     first, second = figures_of(audit), figures_of(other)
     pairs = [(first.get(name, 0.0), second.get(name, 0.0)) for name in first | second]
+    if headline:
+        pairs = [pairs[0], np.max(pairs[1:], axis=0, initial=0.0)] if pairs[1:] else pairs
     return max(abs(a - b) / (max(abs(a), abs(b)) or 1.0) for a, b in pairs)
