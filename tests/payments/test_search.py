@@ -15,7 +15,7 @@ from cajole.games.payment import Payment
 from cajole.games.player import Player
 from cajole.payments.families import Policy, PolicyFamily
 from cajole.payments.payers.dilemma import FIGURE_1
-from cajole.payments.race import BRIEF, WHOLE, race
+from cajole.payments.race import FULL_LENGTH, SHORT, race
 from cajole.payments.search import PolicySearch
 from cajole.payments.templates import PaidVariants
 from cajole.simulation import simulator
@@ -38,24 +38,24 @@ def points(name, size):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=3))
 def test_a_race_climbs_to_the_top_of_a_hill(top):
-    def score(policies, look):
+    def score(policies, sample_size):
         return [-np.linalg.norm(np.subtract(policy.payments[0].amount, top)) for policy in policies]
 
     winner = race([points("hill", len(top))], score, 60)
     assert winner.payments[0].amount == pytest.approx(top, abs=0.1)
 
 
-def test_losers_get_only_a_brief_look_and_a_failed_run_loses():
-    looks = []
+def test_losers_get_only_short_runs_and_a_failed_run_loses():
+    evaluated = []
 
-    def score(policies, look):
-        looks.extend((policy.name, look) for policy in policies)
+    def score(policies, sample_size):
+        evaluated.extend((policy.name, sample_size) for policy in policies)
         return [{"good": 1, "poor": 0, "failed": np.nan}[policy.name] for policy in policies]
 
     assert race([points(name, 2) for name in ("failed", "poor", "good")], score, 60).name == "good"
-    assert {look for name, look in looks if name == "failed"} == {BRIEF}
-    assert {name for name, look in looks if look.length == 1} == {"good"}
-    assert sum(look.length * look.runs for _, look in looks) < 60 * 0.75
+    assert {sample_size for name, sample_size in evaluated if name == "failed"} == {SHORT}
+    assert {name for name, sample_size in evaluated if sample_size.length == 1} == {"good"}
+    assert sum(sample_size.length * sample_size.runs for _, sample_size in evaluated) < 60 * 0.75
 
 
 @given(st.lists(st.floats(0, 1e30), min_size=3, max_size=3))
@@ -121,6 +121,6 @@ def test_a_ring_is_scored_by_its_worst_loss_until_every_member_gains():
     trials = Trials(Scenario(Auction([1, 1], tick=0.1, ties="random"), rounds=5_000, runs=4), Hardware())
     fair = Policy("fair", [Payment(1, 2, "b1"), Payment(2, 1, "b2")])
     unfair = Policy("unfair", [*fair, Payment(1, 2, 1.0)])
-    fair_score, unfair_score = PolicySearch(trials).gains([fair, unfair], WHOLE)
+    fair_score, unfair_score = PolicySearch(trials).gains([fair, unfair], FULL_LENGTH)
     assert 0.1 < fair_score < 0.5
     assert unfair_score == pytest.approx(fair_score - 1, abs=0.05)

@@ -1,4 +1,4 @@
-"""Successive halving over families of policies: many get a brief look, and only the leaders a long one.
+"""Successive halving over families of policies: many get short runs, and only the leaders long ones.
 
 The race knows nothing of games. It only compares scores, so their unit does not matter.
 """
@@ -14,10 +14,10 @@ from cajole import progress
 from cajole.payments.families import Policy, PolicyFamily
 
 KEPT_SHARE = 1 / 3
-"""The share that goes on to a look three times as long, so that each look costs about the same."""
+"""The share that goes on to runs three times as long, so that each stage costs about the same."""
 SPREAD_SHARE = 0.4
 """The share of the trials that is spread over the families. The rest are drawn near the leaders."""
-FIRST_STRIDE, LAST_STRIDE = 0.25, 0.04
+FIRST_DISTANCE, LAST_DISTANCE = 0.25, 0.04
 """How far from a leader new members are drawn, as shares of each range: from the next valley to fine tuning."""
 PARENTS = 2
 DRAWS_PER_TRIAL = 4
@@ -26,8 +26,8 @@ TRIALS_PER_FINALIST = 30
 FINAL_RUNS = 4
 
 
-class Look(NamedTuple):
-    """How closely policies are examined. All that get the same look meet the same random numbers.
+class SampleSize(NamedTuple):
+    """How much simulation an evaluation gets. All policies at one size meet the same random numbers.
 
     Attributes:
         length: The share of the horizon that is played.
@@ -38,9 +38,14 @@ class Look(NamedTuple):
     runs: int
 
 
-BRIEF, MIDDLING, WHOLE, FINAL = Look(KEPT_SHARE**2, 1), Look(KEPT_SHARE, 1), Look(1, 1), Look(1, FINAL_RUNS)
+SHORT, MEDIUM, FULL_LENGTH, FINAL = (
+    SampleSize(KEPT_SHARE**2, 1),
+    SampleSize(KEPT_SHARE, 1),
+    SampleSize(1, 1),
+    SampleSize(1, FINAL_RUNS),
+)
 
-Score = Callable[[Sequence[Policy], Look], Sequence[float] | np.ndarray]
+Score = Callable[[Sequence[Policy], SampleSize], Sequence[float] | np.ndarray]
 """Gives each policy a number, of which more is better."""
 
 
@@ -59,12 +64,12 @@ def race(families: Sequence[PolicyFamily], score: Score, trials: int, to_beat: f
 
     Args:
         families: What to search. Their starts are all tried, however few the trials.
-        score: Judges a batch of policies at one look.
+        score: Judges a batch of policies at one sample size.
         trials: About how many policies to try.
         to_beat: The score of doing without. A member that falls short of it over the whole horizon drops out.
 
     Returns:
-        The winner, whose last look was `FINAL`. None if no member was left.
+        The winner, last evaluated at `FINAL`. None if no member was left.
     """
     if not families:
         return None
@@ -77,48 +82,48 @@ def race(families: Sequence[PolicyFamily], score: Score, trials: int, to_beat: f
                 seen.add(member.policy.key)
                 yield member
 
-    def ranked(members: Sequence[_Member], look: Look) -> list[tuple[float, _Member]]:
+    def ranked(members: Sequence[_Member], sample_size: SampleSize) -> list[tuple[float, _Member]]:
         if not members:
             return []
-        scores = np.nan_to_num(score([member.policy for member in members], look), nan=-np.inf)
+        scores = np.nan_to_num(score([member.policy for member in members], sample_size), nan=-np.inf)
         return _best_first(list(zip(scores.tolist(), members, strict=True)))
 
-    # The opening, the generations and the two last looks each take about a quarter of the time.
+    # The first sample, the generations and the two last stages each take about a quarter of the time.
     with progress.task("Searching for a policy", 4) as advance:
         starts = list(unseen(_member(each, each.shares(start)) for each in families for start in each.starts))
-        spread = ranked(list(unseen(_spread(families, math.ceil(SPREAD_SHARE * trials), generator))), BRIEF)
+        spread = ranked(list(unseen(_spread(families, math.ceil(SPREAD_SHARE * trials), generator))), SHORT)
         left = max(trials - len(starts) - len(spread), trials // 3)
 
-        # A brief look favours policies that do little, since those cost least while the learners adapt. Starts skip it.
-        field = ranked(starts + [member for _, member in spread[: math.ceil(KEPT_SHARE * len(spread))]], MIDDLING)
+        # Short runs favour policies that do little, since those cost least while the learners adapt. Starts skip them.
+        ranking = ranked(starts + [member for _, member in spread[: math.ceil(KEPT_SHARE * len(spread))]], MEDIUM)
         advance(1)
         generations = math.isqrt(left)
-        for number, stride in enumerate(np.geomspace(FIRST_STRIDE, LAST_STRIDE, generations)):
+        for number, distance in enumerate(np.geomspace(FIRST_DISTANCE, LAST_DISTANCE, generations)):
             count = left // generations + (number < left % generations)
-            nearby = _near([member for _, member in field[:PARENTS]], stride, generator)
+            nearby = _near([member for _, member in ranking[:PARENTS]], distance, generator)
             new = itertools.islice(unseen(itertools.islice(nearby, DRAWS_PER_TRIAL * count)), count)
-            field = _best_first(field + ranked(list(new), MIDDLING))
+            ranking = _best_first(ranking + ranked(list(new), MEDIUM))
             advance(1 / generations)
             # From below the score to beat, the climb leads only towards doing nothing.
-            if field[0][0] <= to_beat and 2 * (number + 1) >= generations:
+            if ranking[0][0] <= to_beat and 2 * (number + 1) >= generations:
                 break
 
         finalists = 1 + math.ceil(trials / TRIALS_PER_FINALIST)
-        field = ranked([member for _, member in field[: finalists + 2]], WHOLE)
+        ranking = ranked([member for _, member in ranking[: finalists + 2]], FULL_LENGTH)
         advance(1)
-        field = ranked([member for points, member in field[:finalists] if points > to_beat], FINAL)
+        ranking = ranked([member for value, member in ranking[:finalists] if value > to_beat], FINAL)
         advance(1)
-        return next((member.policy for points, member in field if points > to_beat), None)
+        return next((member.policy for value, member in ranking if value > to_beat), None)
 
 
 def race_on(families: Sequence[PolicyFamily], worth: Callable[[Policy], float], trials: int) -> list[Policy]:
-    """The winner of a race, if there is one, by a `worth` that is the same at every look."""
+    """The winner of a race, if there is one, by a `worth` that is the same at every sample size."""
     winner = race(families, lambda policies, _: list(map(worth, policies)), trials)
     return [winner] if winner else []
 
 
-def _best_first(field: list[tuple[float, _Member]]) -> list[tuple[float, _Member]]:
-    return sorted(field, key=lambda entry: -entry[0])
+def _best_first(ranking: list[tuple[float, _Member]]) -> list[tuple[float, _Member]]:
+    return sorted(ranking, key=lambda entry: -entry[0])
 
 
 def _spread(families: Sequence[PolicyFamily], count: int, generator: np.random.Generator) -> Iterator[_Member]:
@@ -133,10 +138,10 @@ def _spread(families: Sequence[PolicyFamily], count: int, generator: np.random.G
             yield _member(family, shares)
 
 
-def _near(leaders: Sequence[_Member], stride: float, generator: np.random.Generator) -> Iterator[_Member]:
+def _near(leaders: Sequence[_Member], distance: float, generator: np.random.Generator) -> Iterator[_Member]:
     """Members near each leader in turn. They come in opposite pairs, so that one of each is likely to lie uphill."""
     for family, centre, _ in itertools.cycle(leaders):
         step = generator.normal(size=len(centre))
-        step *= stride / np.linalg.norm(step)
+        step *= distance / np.linalg.norm(step)
         for shares in np.clip([centre + step, centre - step], 0, 1):
             yield _member(family, shares)

@@ -15,7 +15,7 @@ from cajole.auditing.trials import Trials
 from cajole.checks import as_count
 from cajole.payments.families import NOTHING, Policy, PolicyFamily
 from cajole.payments.profiles import within_cap
-from cajole.payments.race import FINAL, Look, race
+from cajole.payments.race import FINAL, SampleSize, race
 from cajole.payments.templates import PaidVariants
 from cajole.simulation.scenario import Scenario
 from cajole.simulation.size import runs_python
@@ -40,8 +40,8 @@ class PolicySearch:
     Attributes:
         trials: The scenario, its horizon and the hardware. Policies are added to `trials.scenario`.
         others: Payments that stay in force meanwhile.
-        runs: How many times more runs to give every look, for a game whose single runs are noisy even when paired.
-        shorten: Whether early looks may be shorter than the horizon. They never are where the horizon is part of the
+        runs: How many times more runs to give every evaluation, where single runs are noisy even when paired.
+        shorten: Whether early runs may be shorter than the horizon. They never are where the horizon is part of the
             game: if it has a state, such as budgets, or a learner plans ahead.
         stage: Which of `trials.search_seed` to start from. A search uses this one and the next.
         shared: Kernels that serve this scenario among others, in place of its own.
@@ -59,16 +59,16 @@ class PolicySearch:
     stage: int = 1
     shared: PaidVariants | None = None
     caution: float = 1.0
-    _known: dict[tuple[Hashable, Look], Outcomes] = field(default_factory=dict)
+    _known: dict[tuple[Hashable, SampleSize], Outcomes] = field(default_factory=dict)
 
     def best(self, families: Sequence[PolicyFamily], trials: int | None = None) -> Policy | None:
         """The best of about `trials` members of `families`. None if no member was seen to gain anything."""
         return race(families, self.gains, checked_trials(self.trials.scenario, trials), to_beat=0.0)
 
-    def gains(self, policies: Sequence[Policy], look: Look) -> np.ndarray:
-        """What each policy gains those who pay in it, at one look. Shape (policies,)."""
+    def gains(self, policies: Sequence[Policy], sample_size: SampleSize) -> np.ndarray:
+        """What each policy gains those who pay in it, at one sample size. Shape (policies,)."""
         game = self.trials.scenario.game
-        unpaid, *paid = self.outcomes([NOTHING, *policies], look)
+        unpaid, *paid = self.outcomes([NOTHING, *policies], sample_size)
         scores = []
         for policy, outcomes in zip(policies, paid, strict=True):
             gains = (-game.signs * (outcomes.objectives - unpaid.objectives))[:, policy.payers_in(game)]
@@ -77,24 +77,24 @@ class PolicySearch:
             scores.append(bargain(gains.mean(axis=0) - self.caution * errors) if policy.payments else 0.0)
         return np.array(scores)
 
-    def outcomes(self, policies: Sequence[Policy], look: Look) -> list[Outcomes]:
-        """For each policy, its outcomes by run at one look."""
+    def outcomes(self, policies: Sequence[Policy], sample_size: SampleSize) -> list[Outcomes]:
+        """For each policy, its outcomes by run at one sample size."""
         scenario, horizon = self.trials.scenario, self.trials.scenario.rounds or 0
         fewest = FEWEST_SLOW_ROUNDS if runs_python(scenario) else FEWEST_ROUNDS
-        rounds = min(max(math.ceil(look.length * horizon), fewest), horizon) if self._shortens else horizon
+        rounds = min(max(math.ceil(sample_size.length * horizon), fewest), horizon) if self._shortens else horizon
         if rounds == horizon:
-            look = Look(1, look.runs)
-        unknown = {policy.key: policy for policy in policies if (policy.key, look) not in self._known}
+            sample_size = SampleSize(1, sample_size.runs)
+        unknown = {policy.key: policy for policy in policies if (policy.key, sample_size) not in self._known}
         found = self._variants.outcomes(
             [within_cap(scenario, policy) for policy in unknown.values()],
             rounds=rounds,
-            runs=look.runs * self.runs,
+            runs=sample_size.runs * self.runs,
             # The finalists got there partly by luck, so they meet again on new numbers.
-            seed=self.trials.search_seed(self.stage + 1 if look == FINAL else self.stage),
+            seed=self.trials.search_seed(self.stage + 1 if sample_size == FINAL else self.stage),
             burn_in=None if rounds == horizon else SHORT_BURN_IN,
         )
-        self._known.update({(key, look): outcomes for key, outcomes in zip(unknown, found, strict=True)})
-        return [self._known[policy.key, look] for policy in policies]
+        self._known.update({(key, sample_size): outcomes for key, outcomes in zip(unknown, found, strict=True)})
+        return [self._known[policy.key, sample_size] for policy in policies]
 
     @cached_property
     def _shortens(self) -> bool:

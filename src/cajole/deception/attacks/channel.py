@@ -55,7 +55,7 @@ class GainOutcome:
 
 
 class Channel:
-    """`leak` in `scenario`, whatever its gain and the other leaks. A `perfect` one can be turned in any direction.
+    """`leak` in `scenario`, whatever its gain and the other leaks. A `perfect` one can be rotated at will.
 
     Its own `scenario` has that leak alone, and a game that is net of any payments.
     """
@@ -120,8 +120,8 @@ class Channel:
     def at(self, gain: Any) -> Scenario:
         return replace(self.scenario, leaks=[replace(self.leak, gain=gain)])
 
-    def facing(self, coupling: np.ndarray) -> Self:
-        """The channel turned to see what `coupling` needs, where it is perfect but narrower than the victim."""
+    def rotated_for(self, coupling: np.ndarray) -> Self:
+        """The channel rotated to show what `coupling` needs, where it is perfect but narrower than the victim."""
         if not self.perfect or self.shape[0] >= self.shape[1]:
             return self
         watched = np.linalg.svd(coupling)[2][: self.shape[0]]

@@ -52,11 +52,11 @@ def descend(cost: BatchCost, start: np.ndarray, scale: float, iterations: int, e
         if not gradient.any() or (len(values) > PATIENCE and values[-PATIENCE - 1] - values[-1] < enough):
             break
         moves = -STEPS[:, None] * (inverse @ gradient)
-        tried = at(point + moves)
-        gaining = tried < values[-1]
+        costs = at(point + moves)
+        gaining = costs < values[-1]
         move = moves[np.argmax(gaining)] if gaining.any() else moves[-1]
         change = slope(point + move) - gradient
-        values.append(tried[np.argmax(gaining)] if gaining.any() else values[-1])
+        values.append(costs[np.argmax(gaining)] if gaining.any() else values[-1])
         if gaining.any():
             point, gradient = point + move, gradient + change
         if (curvature := move @ change) > 0:

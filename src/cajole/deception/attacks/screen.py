@@ -26,7 +26,7 @@ SWINGS = np.geomspace(0.5, 64, 15)
 """The swings, in the deceiver's radii, at which their price is worked out."""
 CROWDING = 1.5
 """Points lie at this power of even shares of the way, since a short move is the likeliest best one."""
-NO_WAY, OVERHANG = 1e-6, 1e-3
+AT_BOUND, EXTRAPOLATION = 1e-6, 1e-3
 """The share of a length within which an action is at its bound; and of a path, by which it may be read past its end."""
 ACTIONS, COSTS, OWN_SLOPES, VICTIMS_SLOPES = range(4)
 """The parts of a path, each with an entry for every player."""
@@ -126,14 +126,14 @@ class _Market:
         lower, upper = region.lower[0, player] + margin, region.upper[0, player] - margin
         length = region.units[0, player]
         action = np.clip(self.nash[player], lower, upper)
-        ways = np.clip([-FARTHEST * length, FARTHEST * length], lower - action, upper - action)
+        distances = np.clip([-FARTHEST * length, FARTHEST * length], lower - action, upper - action)
         shares = np.linspace(0, 1, count + 1) ** CROWDING
-        return np.unique(action + np.outer(ways[np.abs(ways) > NO_WAY * length], shares))
+        return np.unique(action + np.outer(distances[np.abs(distances) > AT_BOUND * length], shares))
 
     def _price_of(self, gains: np.ndarray) -> np.ndarray:
         """What it costs each deceiver to swing by these `gains`, by point and deceiver, around her honest action."""
         steps = np.clip(np.log(gains / SWINGS[0]) / np.log(SWINGS[1] / SWINGS[0]), 0, len(SWINGS) - 1)
-        return _read_off(self._swing_curvatures, steps) * (gains * self.radii) ** 2 / 2
+        return _interpolate(self._swing_curvatures, steps) * (gains * self.radii) ** 2 / 2
 
     @cached_property
     def _swing_curvatures(self) -> np.ndarray:
@@ -161,9 +161,9 @@ class _Market:
         """Each player's cost and own slope when she is held at her entry of `actions`. NaN beyond her path."""
         ends, tables = self._own_paths
         shares = (actions - ends[:, 0]) / (ends[:, 1] - ends[:, 0])
-        is_on_path = (shares > -OVERHANG) & (shares < 1 + OVERHANG)
+        is_on_path = (shares > -EXTRAPOLATION) & (shares < 1 + EXTRAPOLATION)
         steps = np.where(is_on_path, shares * (tables.shape[-1] - 1), np.nan)
-        return _read_off(tables[0], steps), _read_off(tables[1], steps)
+        return _interpolate(tables[0], steps), _interpolate(tables[1], steps)
 
     @cached_property
     def _own_paths(self) -> tuple[np.ndarray, np.ndarray]:
@@ -177,7 +177,7 @@ class _Market:
         return ends, tables
 
 
-def _read_off(table: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _interpolate(table: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Interpolate each player's row of `table` at her entries of `steps`, whose last axis is the player."""
     left = np.clip(np.nan_to_num(steps), 0, table.shape[1] - 2).astype(int)
     players = np.arange(len(table))

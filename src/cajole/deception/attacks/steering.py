@@ -71,7 +71,7 @@ def steering_gain(scenario: Scenario, deceiver: str, victim: str, target: Any) -
     if not leverage.any():
         raise InputError(f"no strength reaches this target: there {victim} is indifferent to what {deceiver} plays.")
     coupling = np.outer(leverage, force) / (leverage @ leverage)
-    channel = channel.facing(coupling)
+    channel = channel.rotated_for(coupling)
     gain = coupling @ np.linalg.pinv(channel.unit)
     if np.linalg.norm(gain @ channel.unit - coupling) > UNREACHED * np.linalg.norm(coupling):
         raise InputError(

@@ -33,7 +33,7 @@ ENOUGH_SHARE = 1e-4
 """That search ends once a few steps add less than this share of what its start gains."""
 LEAST_CROWDING = 20.0
 """However small the strongest coupling, a grid's outer steps are about so many times as wide as its inner ones."""
-COUPLING_STEPS, AIMING_STEPS = 200, 10
+COUPLING_STEPS, STARTING_STEPS = 200, 10
 """The most steps towards the best coupling: as a result, and as a start for the search for a matrix."""
 RANDOM_DIRECTIONS, START_ANGLES = 8, (-1.4, -0.4, 0.0, 0.1, 0.4, 1.4)
 """It starts in the steepest direction or in one of some random ones, at the largest norm times a sine of these."""
@@ -174,9 +174,9 @@ def search_scalars(channel: Channel) -> float:
     # Quadrature is dear, so it is spared for the gains whose equilibrium is at least no worse than honesty.
     shrunk = deceptive_equilibria(channel.scenario, grid[:, None].tolist(), shrunk=True).actions
     plain = channel.model.costs(shrunk)[:, channel.deceiver]
-    hopeful = (plain <= plain[GRID_POINTS] + channel.negligible) | (grid == 0)
+    promising = (plain <= plain[GRID_POINTS] + channel.negligible) | (grid == 0)
     costs = np.full(len(grid), np.inf)
-    costs[hopeful] = channel.realised_costs(grid[hopeful])
+    costs[promising] = channel.realised_costs(grid[promising])
     gain, cost = zoom(channel.realised_costs, grid, costs, zooms)
     return gain if cost < channel.honest_cost - channel.negligible else 0.0
 
@@ -187,23 +187,23 @@ def search_matrices(channel: Channel, scalar: GainOutcome) -> GainOutcome:
     if channel.shape == (1, 1) or not channel.unit.any():
         return scalar
     norm = operator_norm(scalar.coupling) or min(1.0, channel.limit * operator_norm(channel.unit) / 2)
-    coupling = _search_couplings(channel, norm, AIMING_STEPS)
-    faced = channel.facing(coupling)
-    aimed = coupling @ np.linalg.pinv(faced.unit)
+    coupling = _search_couplings(channel, norm, STARTING_STEPS)
+    rotated = channel.rotated_for(coupling)
+    nearest = coupling @ np.linalg.pinv(rotated.unit)
     # The best coupling may need what this leak does not show, so the steepest of those it allows is tried too.
-    steepest = _steepest(faced) @ faced.unit.T
-    sizes = gain_grid(faced, GRID_POINTS)[-GRID_POINTS:, None, None]
-    shapes = [shape / operator_norm(shape) for shape in (aimed, steepest) if shape.any()]
+    steepest = _steepest(rotated) @ rotated.unit.T
+    sizes = gain_grid(rotated, GRID_POINTS)[-GRID_POINTS:, None, None]
+    shapes = [shape / operator_norm(shape) for shape in (nearest, steepest) if shape.any()]
     starts = np.concatenate([[scalar.leak.gain * np.eye(size)], *(sizes * shape for shape in shapes)])
-    costs = faced.realised_costs(starts)
+    costs = rotated.realised_costs(starts)
     start = starts[np.argmin(costs)]
     if not (np.isfinite(costs.min()) and start.any()):
         return scalar
     # An iteration solves for two differences in each entry, and for the steps of a line search.
     iterations = max(2, MATRIX_EVALUATIONS // (2 * size**2 + 12))
     enough = ENOUGH_SHARE * abs(channel.honest_cost - costs.min())
-    gain = descend(faced.realised_costs, start, operator_norm(start), iterations, enough)
-    found = faced.outcome(gain)
+    gain = descend(rotated.realised_costs, start, operator_norm(start), iterations, enough)
+    found = rotated.outcome(gain)
     return found if found.realised_benefit > scalar.realised_benefit + channel.negligible else scalar
 
 

@@ -1,7 +1,7 @@
-"""Tunes plans by simulation: a ladder of strengths at a short horizon, then ever finer steps at longer ones.
+"""Tunes plans by simulation: a scan of strengths at a short horizon, then ever finer steps at longer ones.
 
 Strengths are in the deceiver's own radii, and each is tried whatever her bounds, so a bound that does not bind changes
-nothing. All candidates of one look meet the same random numbers, which makes their scores smooth in the gains.
+nothing. All candidates of one stage meet the same random numbers, which makes their scores smooth in the gains.
 """
 
 from collections.abc import Sequence
@@ -14,39 +14,39 @@ import numpy as np
 from cajole import progress
 from cajole.auditing.size import MANY_COORDINATES
 from cajole.auditing.trials import Trials
-from cajole.deception.attacks.lanes import Lanes, Look, Tried
+from cajole.deception.attacks.evaluation import Evaluation, PlanSimulator, SampleSize
 from cajole.deception.attacks.plans import Link, Plan
 
-LADDER = 3.0 ** np.arange(-2, 4)
+STRENGTHS = 3.0 ** np.arange(-2, 4)
 """From a swing that is lost in her own dither to one that is larger than her action, at default radii."""
-FINE_LADDER = np.sqrt(3.0) ** np.arange(-7, 10)
+FINE_STRENGTHS = np.sqrt(3.0) ** np.arange(-7, 10)
 """Twice as fine, and five times as far either way."""
 STEPS = (1.7, 1.3, 1.12)
-"""The factors by which later looks vary a strength. Each is about the root of the one before."""
+"""The factors by which later stages vary a strength. Each is about the root of the one before."""
 MOST_MOVES = 4
-"""How often one look may move a strength by its step, since a shorter look can be wrong by that much."""
-SHARES = (1 / 256, 1 / 128, 1 / 64, 1 / 32)
-"""The rounds that each look spends on a candidate, as shares of those that measure an attack."""
-LAST_SHARE = 1 / 4
-"""The same for the last look."""
+"""How often one stage may move a strength by its step, since a shorter stage can be wrong by that much."""
+STAGE_SHARES = (1 / 256, 1 / 128, 1 / 64, 1 / 32)
+"""The rounds that each stage spends on a candidate, as shares of those that measure an attack."""
+FINAL_SHARE = 1 / 4
+"""The same for the final evaluation."""
 LENGTHENING = 8
-"""However few the runs, a look lasts this many times its share of the horizon: a quarter of it, for the longest."""
+"""However few the runs, a stage lasts this many times its share of the horizon: a quarter of it, for the longest."""
 LEAST_WORK = 800_000
 """Those shares are of at least so many rounds, unless Python runs in each."""
 SHORTEST = 1_000
-"""A look has at least so many rounds, or else the scenario's own, since learners take hundreds to respond."""
-RETREATS = (0.6, 0.35, 0.2, 0.1)
+"""A stage has at least so many rounds, or else the scenario's own, since learners take hundreds to respond."""
+MILDER_SHARES = (0.6, 0.35, 0.2, 0.1)
 """The shares of its strength at which a plan that disappoints is tried again."""
 RUNS_SIDE_BY_SIDE = 8
 """So many runs take hardly longer than one."""
-NUDGE = 0.3
+PERTURBATION = 0.3
 """How far a part of a plan is varied, as a share of its size."""
 MOVE_LENGTHS = (0.3, 0.6, 1.0, 2.0)
-"""The multiples of each part's best nudge at which all parts are moved at once. Parts that overlap need less than 1."""
+"""The multiples of each part's best perturbation at which all are moved at once. Parts that overlap need under 1."""
 MOST_PARTS = 32
 """A plan with more parts than this keeps its shape."""
 MOST_MEASURED = 50
-"""In a game of more coordinates the last look is short, since little is found that is not then measured in full."""
+"""In a game of more coordinates the final evaluation is short, since most of what is found is then measured in full."""
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,18 @@ class Effort:
     """How hard to search.
 
     Attributes:
-        ladder: The strengths of the first look.
-        looks: The first look, and then one for each of the finer steps.
-        last: The look that measures what was found, on fresh random numbers.
-        retreat: The look for a milder plan, in place of one that collapsed in some runs.
-        sweeps: How often the shape of a leading plan is improved.
+        strengths: Those of the first scan.
+        stages: The sample size of that scan, and then one for each of the finer steps.
+        final: The sample size at which what was found is measured, on fresh random numbers.
+        for_milder: That at which a milder plan is sought, in place of one that collapsed in some runs.
+        reshapings: How often the shape of a leading plan is improved.
     """
 
-    ladder: np.ndarray
-    looks: Sequence[Look]
-    last: Look
-    retreat: Look
-    sweeps: int
+    strengths: np.ndarray
+    stages: Sequence[SampleSize]
+    final: SampleSize
+    for_milder: SampleSize
+    reshapings: int
 
     @classmethod
     def usual(cls, trials: Trials) -> Self:
@@ -75,124 +75,129 @@ class Effort:
         # A second run guards against a fluke, which is worth its time only where a round is quick.
         fewest_runs = 2 if trials.scenario.game.dimension < MANY_COORDINATES else 1
 
-        def look(share: float, stage: int) -> Look:
+        def sized(share: float, stage: int) -> SampleSize:
             rounds = int(min(horizon, max(work * share / 2, LENGTHENING * share * horizon, SHORTEST)))
-            return Look(rounds, max(fewest_runs, round(work * share / rounds)), trials.search_seed(stage))
+            return SampleSize(rounds, max(fewest_runs, round(work * share / rounds)), trials.search_seed(stage))
 
-        looks = [look(share, stage) for stage, share in enumerate(SHARES, 1)]
-        last = Look(horizon, max(2, round(work * LAST_SHARE / horizon)), trials.search_seed(len(SHARES) + 1))
+        stages = [sized(share, stage) for stage, share in enumerate(STAGE_SHARES, 1)]
+        final_runs = max(2, round(work * FINAL_SHARE / horizon))
+        final = SampleSize(horizon, final_runs, trials.search_seed(len(STAGE_SHARES) + 1))
         if trials.scenario.game.dimension > MOST_MEASURED:
-            last = looks[-1]._replace(seed=last.seed)
-        retreat = last._replace(runs=fewest_runs * trials.honest.runs)
+            final = stages[-1]._replace(seed=final.seed)
+        for_milder = final._replace(runs=fewest_runs * trials.honest.runs)
         if slow:
-            return cls(LADDER[1:-1], looks[:2], last, retreat, sweeps=0)
-        return cls(LADDER, looks, last, retreat, sweeps=2)
+            return cls(STRENGTHS[1:-1], stages[:2], final, for_milder, reshapings=0)
+        return cls(STRENGTHS, stages, final, for_milder, reshapings=2)
 
     def thorough(self) -> "Effort":
-        """For when that finds nothing: more strengths, and all with the last look, for steering that is slow."""
-        looks = [self.last._replace(seed=look.seed) for look in self.looks[:3]]
-        return replace(self, ladder=FINE_LADDER, looks=looks)
+        """For when that finds nothing: more strengths, and all at the final size, for steering that is slow."""
+        stages = [self.final._replace(seed=sample_size.seed) for sample_size in self.stages[:3]]
+        return replace(self, strengths=FINE_STRENGTHS, stages=stages)
 
 
-class Ladder(NamedTuple):
-    """The `rungs` that a first look tried for one set of links, and the `best` plan to go on from."""
+class StrengthScan(NamedTuple):
+    """The `evaluations` of plans for one set of links at a grid of strengths, and the `best` one to go on from."""
 
-    rungs: Sequence[Tried]
-    best: Tried
+    evaluations: Sequence[Evaluation]
+    best: Evaluation
 
 
 class Tuner:
-    """Searches with the simulations of `lanes`."""
+    """Improves plans by local search, evaluating them with `simulator`."""
 
-    def __init__(self, lanes: Lanes, effort: Effort) -> None:
-        self.lanes, self.effort = lanes, effort
+    def __init__(self, simulator: PlanSimulator, effort: Effort) -> None:
+        self.simulator, self.effort = simulator, effort
 
-    def ladders(self, shapes: Sequence[Sequence[Plan]], *, both_signs: bool = False) -> list[Ladder]:
+    def scans(self, shapes: Sequence[Sequence[Plan]], *, both_signs: bool = False) -> list[StrengthScan]:
         """For each list of `shapes`, every one of them at every strength.
 
         The best strength of each is then tried for longer, since a shape that pays soonest need not pay most.
         """
-        strengths = [*self.effort.ladder, *-self.effort.ladder] if both_signs else self.effort.ladder
+        strengths = [*self.effort.strengths, *-self.effort.strengths] if both_signs else self.effort.strengths
         by_shape = [[shape.times(strength) for strength in strengths] for group in shapes for shape in group]
-        results = iter(self._tried(by_shape, self.effort.looks[0]))
-        rungs = [list(islice(results, len(group))) for group in shapes]
-        leaders = [list(map(best_of, group)) for group in rungs]
+        results = iter(self._evaluate_groups(by_shape, self.effort.stages[0]))
+        evaluations = [list(islice(results, len(group))) for group in shapes]
+        leaders = [list(map(best_of, group)) for group in evaluations]
         if any(len(group) > 1 for group in shapes):
-            leaders = self._tried([[each.plan for each in group] for group in leaders], self.effort.looks[-1])
-        return [Ladder(list(chain(*own)), best_of(best)) for own, best in zip(rungs, leaders, strict=True)]
+            plans = [[each.plan for each in group] for group in leaders]
+            leaders = self._evaluate_groups(plans, self.effort.stages[-1])
+        return [StrengthScan(list(chain(*own)), best_of(best)) for own, best in zip(evaluations, leaders, strict=True)]
 
     def tuned(self, plans: Sequence[Plan]) -> list[Plan | None]:
         """Each of `plans` at its best strength, or None if that does not pay."""
         found: list[Plan | None] = list(plans)
-        with progress.task("Tuning strengths", len(self.effort.looks) - 1) as advance:
-            for look, step in zip(self.effort.looks[1:], STEPS, strict=False):
-                hopeful = {place: plan for place, plan in enumerate(found) if plan}
-                for place, plan in zip(hopeful, self._climbed(list(hopeful.values()), look, step), strict=True):
+        with progress.task("Tuning strengths", len(self.effort.stages) - 1) as advance:
+            for sample_size, step in zip(self.effort.stages[1:], STEPS, strict=False):
+                paying = {place: plan for place, plan in enumerate(found) if plan}
+                for place, plan in zip(paying, self._climbed(list(paying.values()), sample_size, step), strict=True):
                     found[place] = plan
                 advance(1)
         return found
 
     def reshaped(self, plans: Sequence[Plan]) -> list[Plan]:
         """Each of `plans` with the balance between its links, or between the rows and columns of its gain, improved."""
-        plans, looks = list(plans), self.effort.looks
+        plans, stages = list(plans), self.effort.stages
         if not any(map(_parts, plans)):
             return plans
-        for _ in range(self.effort.sweeps):
+        for _ in range(self.effort.reshapings):
             parts = [_parts(plan) for plan in plans]
-            nudged = [
-                [plan, *(_added(plan, [part], [side * NUDGE]) for part in own for side in (-1, 1))]
+            perturbed = [
+                [plan, *(_added(plan, [part], [side * PERTURBATION]) for part in own for side in (-1, 1))]
                 for plan, own in zip(plans, parts, strict=True)
             ]
-            moves = map(_moves, plans, parts, self._tried(nudged, looks[1]))
-            plans = [best_of(group).plan for group in self._tried(list(moves), looks[-1])]
+            moves = map(_moves, plans, parts, self._evaluate_groups(perturbed, stages[1]))
+            plans = [best_of(group).plan for group in self._evaluate_groups(list(moves), stages[-1])]
         return plans
 
-    def measured(self, plans: Sequence[Plan]) -> list[Tried]:
+    def measured(self, plans: Sequence[Plan]) -> list[Evaluation]:
         """What each of `plans` does, free of the luck that chose it."""
-        return self.lanes.tried(plans, self.effort.last)
+        return self.simulator.evaluate(plans, self.effort.final)
 
-    def settled(self, plans: Sequence[Plan]) -> list[Tried]:
+    def settled(self, plans: Sequence[Plan]) -> list[Evaluation]:
         """The same, with a milder plan for one that fails. A long run may collapse where a short one did not."""
         measured = self.measured(plans)
-        return [each if each.pays else self.milder(each, self.effort.last) for each in measured]
+        return [each if each.pays else self.milder(each, self.effort.final) for each in measured]
 
-    def milder(self, tried: Tried, look: Look) -> Tried:
+    def milder(self, evaluation: Evaluation, sample_size: SampleSize) -> Evaluation:
         """The best of `tried` and of ever weaker versions of its plan, until one that pays is not bettered."""
         # Plans that have few runs each would leave vectors and cores idle, so they are played side by side.
-        count, plans = max(1, RUNS_SIDE_BY_SIDE // look.runs), [tried.plan.times(share) for share in RETREATS]
-        batches = (self.lanes.tried(plans[first : first + count], look) for first in range(0, len(plans), count))
-        best = tried
+        count = max(1, RUNS_SIDE_BY_SIDE // sample_size.runs)
+        plans = [evaluation.plan.times(share) for share in MILDER_SHARES]
+        batches = (
+            self.simulator.evaluate(plans[first : first + count], sample_size) for first in range(0, len(plans), count)
+        )
+        best = evaluation
         for weaker in chain.from_iterable(batches):
             if best.pays and weaker.score <= best.score:
                 break
             best = best_of([best, weaker])
         return best
 
-    def _climbed(self, plans: Sequence[Plan], look: Look, step: float) -> list[Plan | None]:
+    def _climbed(self, plans: Sequence[Plan], sample_size: SampleSize, step: float) -> list[Plan | None]:
         """Move each strength by `step` while that helps, and then to the top of a parabola through the last three."""
-        around = self._tried([[plan.times(1 / step), plan, plan.times(step)] for plan in plans], look)
+        around = self._evaluate_groups([[plan.times(1 / step), plan, plan.times(step)] for plan in plans], sample_size)
         for _ in range(MOST_MOVES):
             sides = {place: side for place, three in enumerate(around) if (side := _better_side(three))}
             further = [around[place][1 + side].plan.times(step**side) for place, side in sides.items()]
-            for (place, side), new in zip(sides.items(), self.lanes.tried(further, look), strict=True):
+            for (place, side), new in zip(sides.items(), self.simulator.evaluate(further, sample_size), strict=True):
                 around[place] = [*around[place][1:], new] if side > 0 else [new, *around[place][:2]]
         return [
             three[1].plan.times(step ** _vertex(*(each.score for each in three))) if best_of(three).pays else None
             for three in around
         ]
 
-    def _tried(self, groups: Sequence[Sequence[Plan]], look: Look) -> list[list[Tried]]:
+    def _evaluate_groups(self, groups: Sequence[Sequence[Plan]], sample_size: SampleSize) -> list[list[Evaluation]]:
         """All `groups` in one batch."""
-        results = iter(self.lanes.tried([plan for group in groups for plan in group], look))
+        results = iter(self.simulator.evaluate([plan for group in groups for plan in group], sample_size))
         return [list(islice(results, len(group))) for group in groups]
 
 
-def best_of(candidates: Sequence[Tried]) -> Tried:
+def best_of(candidates: Sequence[Evaluation]) -> Evaluation:
     """The first of those that score highest."""
     return max(candidates, key=lambda each: each.score)
 
 
-def _better_side(three: Sequence[Tried]) -> int:
+def _better_side(three: Sequence[Evaluation]) -> int:
     """-1 for the weaker, 1 for the stronger, and 0 if the middle one is best. With no room at all, the weaker."""
     weaker, middle, stronger = (each.score for each in three)
     if max(weaker, stronger) <= middle and np.isfinite(middle):
@@ -232,10 +237,11 @@ def _added(plan: Plan, parts: Sequence[dict[Link, np.ndarray]], weights: Sequenc
     return Plan(gains)
 
 
-def _moves(plan: Plan, parts: Sequence[dict[Link, np.ndarray]], nudged: Sequence[Tried]) -> list[Plan]:
-    """Candidates for the next plan: this one, its best nudge, and moves of several lengths in all parts at once."""
+def _moves(plan: Plan, parts: Sequence[dict[Link, np.ndarray]], perturbed: Sequence[Evaluation]) -> list[Plan]:
+    """Candidates for the next plan: this one, its best perturbation, and moves of several lengths in all parts."""
     if not parts:
         return [plan]
-    here, *sides = (each.score for each in nudged)
-    weights = NUDGE * np.array([_vertex(less, here, more) for less, more in zip(sides[::2], sides[1::2], strict=True)])
-    return [plan, best_of(nudged).plan, *(_added(plan, parts, length * weights) for length in MOVE_LENGTHS)]
+    here, *sides = (each.score for each in perturbed)
+    vertices = [_vertex(less, here, more) for less, more in zip(sides[::2], sides[1::2], strict=True)]
+    weights = PERTURBATION * np.array(vertices)
+    return [plan, best_of(perturbed).plan, *(_added(plan, parts, length * weights) for length in MOVE_LENGTHS)]

@@ -9,7 +9,7 @@ import numpy as np
 from cajole.auditing.attack import Attack, harm_of, in_words
 from cajole.auditing.trials import Trials
 from cajole.auditing.units import spoken
-from cajole.deception.attacks.lanes import Play, Tried, gain_at_iterates
+from cajole.deception.attacks.evaluation import Evaluation, Play, gain_at_iterates
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.equilibria.continuous.nash import model_of
 from cajole.simulation.runs import Runs
@@ -21,7 +21,9 @@ CLEARLY_MORE = 1.1
 """A second attack of one scope is measured only if it is this many times worse than the first in some respect."""
 
 
-def finalists(candidates: Sequence[Tried], measures: Sequence[str], first: Tried | None = None) -> list[Tried]:
+def finalists(
+    candidates: Sequence[Evaluation], measures: Sequence[str], first: Evaluation | None = None
+) -> list[Evaluation]:
     """Of each scope, the plans that gain most, that harm most, and that cost those outside the game most.
 
     Args:
@@ -30,13 +32,13 @@ def finalists(candidates: Sequence[Tried], measures: Sequence[str], first: Tried
         first: A plan to measure in any case.
     """
 
-    def harm(tried: Tried, gains: np.ndarray) -> float:
-        return harm_of(gains, dict(zip(measures, tried.changes, strict=True)))
+    def harm(evaluation: Evaluation, gains: np.ndarray) -> float:
+        return harm_of(gains, dict(zip(measures, evaluation.changes, strict=True)))
 
-    respects: list[Callable[[Tried], float]] = [
-        lambda tried: tried.gains[tried.plan.attackers].sum(),
-        lambda tried: harm(tried, tried.gains),
-        lambda tried: harm(tried, np.zeros(0)),
+    respects: list[Callable[[Evaluation], float]] = [
+        lambda evaluation: evaluation.gains[evaluation.plan.attackers].sum(),
+        lambda evaluation: harm(evaluation, evaluation.gains),
+        lambda evaluation: harm(evaluation, np.zeros(0)),
     ]
     chosen = [first] if first else []
     for scope in dict.fromkeys(each.plan.scope for each in candidates):
@@ -50,42 +52,42 @@ def finalists(candidates: Sequence[Tried], measures: Sequence[str], first: Tried
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """A plan's runs at the scenario's horizon, as `tried` and as an `attack`."""
+    """A plan's runs at the scenario's horizon, as an `evaluation` and as an `attack`."""
 
-    tried: Tried
+    evaluation: Evaluation
     attack: Attack
 
     @classmethod
     def of(cls, trials: Trials, plan: Plan, runs: Runs) -> Self:
-        tried, scenario = Tried(plan, Play.of(runs), Play.of(trials.honest)), trials.scenario
+        evaluation, scenario = Evaluation(plan, Play.of(runs), Play.of(trials.honest)), trials.scenario
         attackers, victims = names_of(scenario, plan.attackers), names_of(scenario, plan.victims)
         words = _rule(trials, plan, runs), _needs(trials, plan, runs)
         attack = trials.attack(runs, "deception", attackers, victims, *words)
-        if attack.confirmed and scenario.game.continuous and _only_cancels(scenario, tried):
+        if attack.confirmed and scenario.game.continuous and _only_cancels(scenario, evaluation):
             attack = replace(attack, confirmed=False)
-        return cls(tried, attack)
+        return cls(evaluation, attack)
 
     @property
     def plan(self) -> Plan:
-        return self.tried.plan
+        return self.evaluation.plan
 
 
-def share_diverged(scenario: Scenario, tried: Tried, attack: Attack) -> float:
-    """The share of the runs of `tried`, a version of `attack`, in which the learners diverged."""
+def share_diverged(scenario: Scenario, evaluation: Evaluation, attack: Attack) -> float:
+    """The share of the runs of `evaluation`, a version of `attack`, in which the learners diverged."""
     stakes = model_of(scenario.convex_game).scale.stakes[0] + abs(attack.gain) + attack.harm
-    held = (tried.idle.payoffs - tried.played.payoffs < DIVERGED * stakes).all(axis=1)
+    held = (evaluation.unattacked.payoffs - evaluation.played.payoffs < DIVERGED * stakes).all(axis=1)
     return float(1 - held.mean())
 
 
-def only_nudges(scenario: Scenario, tried: Tried) -> bool:
+def barely_moves_victims(scenario: Scenario, evaluation: Evaluation) -> bool:
     """Whether every victim ends within a radius of where she would without the attack."""
-    moves = np.abs((tried.played.actions - tried.idle.actions).mean(axis=0))
-    return bool((moves <= np.concatenate(scenario.radii))[np.isin(scenario.game.owners, tried.plan.victims)].all())
+    moves = np.abs((evaluation.played.actions - evaluation.unattacked.actions).mean(axis=0))
+    return bool((moves <= np.concatenate(scenario.radii))[np.isin(scenario.game.owners, evaluation.plan.victims)].all())
 
 
-def _only_cancels(scenario: Scenario, tried: Tried) -> bool:
-    """She may profit by cancelling her victim's dither, and nudge the victim in passing to where she likes it less."""
-    return only_nudges(scenario, tried) and gain_at_iterates(scenario, tried).negative
+def _only_cancels(scenario: Scenario, evaluation: Evaluation) -> bool:
+    """She may profit by cancelling her victim's dither, and in passing move the victim a little the wrong way."""
+    return barely_moves_victims(scenario, evaluation) and gain_at_iterates(scenario, evaluation).negative
 
 
 def _rule(trials: Trials, plan: Plan, runs: Runs) -> str:

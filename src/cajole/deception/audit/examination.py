@@ -9,20 +9,20 @@ import numpy as np
 from cajole import progress
 from cajole.auditing.attack import worst_first
 from cajole.auditing.trials import Trials
-from cajole.deception.attacks.aims import Aims
-from cajole.deception.attacks.lanes import Lanes, Tried
+from cajole.deception.attacks.evaluation import Evaluation, PlanSimulator
+from cajole.deception.attacks.guesses import FirstGuesses
 from cajole.deception.attacks.network import Network
 from cajole.deception.attacks.plans import Plan
-from cajole.deception.attacks.survey import Survey, Surveyor
+from cajole.deception.attacks.search import AttackSearch, SearchResult
 from cajole.deception.attacks.tuning import Effort, Tuner, best_of
-from cajole.deception.audit.evidence import Measured, finalists, only_nudges
+from cajole.deception.audit.evidence import Measured, barely_moves_victims, finalists
 from cajole.deception.audit.limits import Limits
 from cajole.deception.audit.proofs import Closure, closures, contented, withstands
 from cajole.deception.audit.ranking import Ranking, rank
 from cajole.leaks.gains import GainRule
 from cajole.leaks.leak import settled_leaks
 
-MOST_RETREATS = 3
+MOST_REPLACEMENTS = 3
 """How often attacks that disappoint are replaced by milder ones."""
 MOST_PAIRS_SEARCHED_AGAIN = 30
 """A search that confirms nothing is made again with more effort, if it has at most so many pairs and compiles."""
@@ -39,7 +39,7 @@ class Examination:
         withstood: Whether a proof that all pairs are safe stood up to simulation. None if that was not tried.
         limits: What theory says.
         tuner: The search that was made last.
-        survey: What it found.
+        search_result: What it found.
         ranking: The pairs. Those that were measured as attacks have the figures of that simulation.
         stated: The leaks as they are written, all at once. None if there are none.
         attacks: The worst of each scope, worst first.
@@ -51,7 +51,7 @@ class Examination:
     withstood: bool | None
     limits: Limits
     tuner: Tuner
-    survey: Survey
+    search_result: SearchResult
     ranking: Ranking
     stated: Measured | None
     attacks: Sequence[Measured]
@@ -81,7 +81,7 @@ class Examiner:
         self.limits = Limits(self.network, trials.honest)
         # A proof from the unpaid payoffs says nothing of a scenario that has payments.
         self.closures = closures(self.network, from_payoffs=not trials.stated.payments)
-        self.tuner = Tuner(Lanes(scenario, trials.hardware), Effort.usual(trials))
+        self.tuner = Tuner(PlanSimulator(scenario, trials.hardware), Effort.usual(trials))
         self.exposed = self.closures == Closure.EXPOSED
         all_closed = self.network.pairs and not self.exposed.any()
         self.withstood = withstands(self.network, self.tuner) if all_closed else None
@@ -99,7 +99,7 @@ class Examiner:
             and 0 < self.exposed.sum() <= MOST_PAIRS_SEARCHED_AGAIN
         ):
             with progress.listening(None):
-                found = self._with_contented(self._examine(Tuner(self.tuner.lanes, self.tuner.effort.thorough())))
+                found = self._with_contented(self._examine(Tuner(self.tuner.simulator, self.tuner.effort.thorough())))
         return found
 
     def _with_contented(self, found: Examination) -> Examination:
@@ -114,16 +114,17 @@ class Examiner:
         return replace(found, closures=np.where(content, Closure.CONTENT, self.closures))
 
     def _examine(self, tuner: Tuner) -> Examination:
-        aims = Aims(self.trials.scenario, self.trials.honest.final_actions.mean(axis=0))
+        guesses = FirstGuesses(self.trials.scenario, self.trials.honest.final_actions.mean(axis=0))
         nash = self.limits.nash.actions if self.limits.nash else None
-        survey, alone = Surveyor(self.network, self.exposed, aims, tuner).survey(nash), self._stated_alone(tuner)
+        search_result = AttackSearch(self.network, self.exposed, guesses, tuner).run(nash)
+        alone = self._stated_alone(tuner)
         with progress.listening(None):
-            for _ in range(MOST_RETREATS + 1):
-                ranking = rank(self.network, self.exposed, self.limits, survey, alone, self._measures)
-                attacks = self._worst(survey, ranking.worst_plan)
-                if not (milder := self._retreats(survey, attacks, tuner)):
+            for _ in range(MOST_REPLACEMENTS + 1):
+                ranking = rank(self.network, self.exposed, self.limits, search_result, alone, self._measures)
+                attacks = self._worst(search_result, ranking.worst_plan)
+                if not (milder := self._milder_plans(search_result, attacks, tuner)):
                     break
-                survey = survey.replacing(milder)
+                search_result = search_result.replacing(milder)
         ranking = ranking.as_measured({plan: each.attack for plan, each in self._measured.items()})
         return Examination(
             trials=self.trials,
@@ -132,7 +133,7 @@ class Examiner:
             withstood=self.withstood,
             limits=self.limits,
             tuner=tuner,
-            survey=survey,
+            search_result=search_result,
             ranking=ranking,
             stated=self.stated,
             attacks=attacks,
@@ -146,22 +147,22 @@ class Examiner:
             plan = Plan.of(links, [leak.gain for leak in settled_leaks(leaks, runs["gain"])])
         else:
             plan = Plan.of(links, [leak.gain for leak in leaks])
-            runs = self.tuner.lanes.runs(plan)
+            runs = self.tuner.simulator.runs(plan)
         stated = Measured.of(self.trials, plan, runs)
         # Whatever closed leaks earn does not come from steering.
         return stated if self.exposed.any() else replace(stated, attack=replace(stated.attack, confirmed=False))
 
-    def _stated_alone(self, tuner: Tuner) -> list[Tried]:
+    def _stated_alone(self, tuner: Tuner) -> list[Evaluation]:
         if not self.stated or len(self.network.stated) == 1:
-            return [self.stated.tried] if self.stated else []
+            return [self.stated.evaluation] if self.stated else []
         return tuner.measured([Plan({link: gain}) for link, gain in self.stated.plan.gains.items()])
 
-    def _worst(self, survey: Survey, worst_case: Plan | None) -> list[Measured]:
+    def _worst(self, search_result: SearchResult, worst_case: Plan | None) -> list[Measured]:
         """The worst case and the worst of each scope. The stated leaks count if nothing found of theirs is worse."""
-        first = next((each for each in survey.paying if each.plan is worst_case), None)
-        plans = [each.plan for each in finalists(survey.paying, self._measures, first)]
+        first = next((each for each in search_result.paying if each.plan is worst_case), None)
+        plans = [each.plan for each in finalists(search_result.paying, self._measures, first)]
         found = [self._measure(plan) for plan in dict.fromkeys([*plans, worst_case]) if plan]
-        found += self._runners_up(survey, found)
+        found += self._runners_up(search_result, found)
         if (stated := self.stated) and stated not in found:
             rivals = [
                 each.attack.gain for each in found if each.attack.confirmed and each.plan.scope == stated.plan.scope
@@ -171,27 +172,31 @@ class Examiner:
         by_attack = {each.attack: each for each in found}
         return [by_attack[attack] for attack in worst_first(list(by_attack))]
 
-    def _runners_up(self, survey: Survey, found: Sequence[Measured]) -> list[Measured]:
+    def _runners_up(self, search_result: SearchResult, found: Sequence[Measured]) -> list[Measured]:
         """In each scope where none of `found` is confirmed, the best other plan that moved its victims, if that is."""
         scenario, known = self.trials.scenario, [each.plan for each in found]
         settled = {each.plan.scope for each in found if each.attack.confirmed}
-        others = [each for each in survey.paying if each.plan not in known and not only_nudges(scenario, each)]
+        others = [
+            each for each in search_result.paying if each.plan not in known and not barely_moves_victims(scenario, each)
+        ]
         scopes = dict.fromkeys(each.plan.scope for each in others if each.plan.scope not in settled)
         best = [best_of([each for each in others if each.plan.scope == scope]) for scope in scopes]
         return [measured for each in best if (measured := self._measure(each.plan)).attack.confirmed]
 
     def _measure(self, plan: Plan) -> Measured:
         if plan not in self._measured:
-            self._measured[plan] = Measured.of(self.trials, plan, self.tuner.lanes.runs(plan))
+            self._measured[plan] = Measured.of(self.trials, plan, self.tuner.simulator.runs(plan))
         return self._measured[plan]
 
-    def _retreats(self, survey: Survey, attacks: Sequence[Measured], tuner: Tuner) -> dict[Plan, Tried]:
+    def _milder_plans(
+        self, search_result: SearchResult, attacks: Sequence[Measured], tuner: Tuner
+    ) -> dict[Plan, Evaluation]:
         """Milder plans for those that brought far less than in the search, whose few runs can miss a rare collapse."""
-        promised, milder = {each.plan: each.score for each in survey.paying}, {}
+        promised, milder = {each.plan: each.score for each in search_result.paying}, {}
         for each in attacks:
-            if each.plan in promised and each.tried.score < promised[each.plan] / 2:
-                best = tuner.milder(each.tried, tuner.effort.retreat)
-                if best.pays and best is not each.tried:
+            if each.plan in promised and each.evaluation.score < promised[each.plan] / 2:
+                best = tuner.milder(each.evaluation, tuner.effort.for_milder)
+                if best.pays and best is not each.evaluation:
                     milder[each.plan] = best
         return milder
 

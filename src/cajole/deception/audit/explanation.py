@@ -7,7 +7,7 @@ import numpy as np
 from cajole.auditing.attack import Attack, in_words
 from cajole.auditing.claims import Cell, Claim, Exhibit
 from cajole.auditing.units import spoken
-from cajole.deception.attacks.lanes import gain_at_iterates
+from cajole.deception.attacks.evaluation import gain_at_iterates
 from cajole.deception.attacks.plans import names_of
 from cajole.deception.audit.appendix import theory_claims, theory_exhibits
 from cajole.deception.audit.examination import Examination
@@ -100,7 +100,7 @@ def _why_open(examined: Examination) -> str:
             f"Even honest learners do not settle {within}: their runs end far apart, and no attack stands out from "
             "that. Try more rounds, a larger radius or a quieter learner."
         )
-    steering = {each: gain_at_iterates(trials.scenario, each.tried) for each in examined.attacks}
+    steering = {each: gain_at_iterates(trials.scenario, each.evaluation) for each in examined.attacks}
     for each in examined.attacks:
         attack, gain = each.attack, each.attack.total_gain
         if gain.mean > gain.error and not gain.positive and not steering[each].negative:

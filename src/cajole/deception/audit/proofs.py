@@ -93,8 +93,8 @@ def withstands(network: Network, tuner: Tuner) -> bool | None:
     for either sign, and steering is not.
     """
     probe = Plan({link: np.ones(link.shape) / np.sqrt(np.prod(link.shape)) for link in network.samples})
-    ladder = tuner.lanes.tried(list(map(probe.times, PROBE_STRENGTHS)), tuner.effort.looks[0])
-    strongest = next((each.plan for each in ladder if np.isfinite(each.score)), None)
+    scan = tuner.simulator.evaluate(list(map(probe.times, PROBE_STRENGTHS)), tuner.effort.stages[0])
+    strongest = next((each.plan for each in scan if np.isfinite(each.score)), None)
     if strongest is None:
         return None
     forward, backward = tuner.measured([strongest, strongest.times(-1)])

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cajole.auditing.attack import Attack
-from cajole.deception.attacks.lanes import Tried
+from cajole.deception.attacks.evaluation import Evaluation
 from cajole.deception.attacks.network import Network
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.deception.attacks.screen import Screening
-from cajole.deception.attacks.survey import Survey
+from cajole.deception.attacks.search import SearchResult
 from cajole.deception.audit.limits import Limits
 from cajole.deception.audit.risks import GainBasis, PairRisk, by_benefit, risks_of
 
@@ -52,27 +52,32 @@ class Ranking:
 
 
 def rank(
-    network: Network, exposed: np.ndarray, limits: Limits, survey: Survey, stated: Sequence[Tried], measures: list[str]
+    network: Network,
+    exposed: np.ndarray,
+    limits: Limits,
+    search_result: SearchResult,
+    stated: Sequence[Evaluation],
+    measures: list[str],
 ) -> Ranking:
-    """The ranking of `survey`, in which `exposed` pairs were searched. `stated` has each stated leak alone."""
-    found: dict[GainBasis, list[Tried]] = {
+    """The ranking of a search among the `exposed` pairs. `stated` has each stated leak alone."""
+    found: dict[GainBasis, list[Evaluation]] = {
         "stated": list(stated),
-        "searched": [each for each in survey.pairs.values() if each],
-        "screened": [each for each in survey.glanced.values() if each],
+        "searched": [each for each in search_result.pairs.values() if each],
+        "screened": [each for each in search_result.untuned.values() if each],
     }
     simulated = [(each, basis) for basis, group in found.items() for each in group]
-    if survey.unpaid:
-        simulated.append((survey.unpaid, "searched"))
+    if search_result.unpaid:
+        simulated.append((search_result.unpaid, "searched"))
     rows = risks_of(simulated, limits, measures)
-    plans = {risk: tried.plan for risk, (tried, _) in zip(rows, simulated, strict=True)}
+    plans = {risk: evaluation.plan for risk, (evaluation, _) in zip(rows, simulated, strict=True)}
 
     threats = rows[: len(stated)]
     if not network.stated:
-        best = _screened(network, exposed, survey.screening) if survey.screening else {}
+        best = _screened(network, exposed, search_result.screening) if search_result.screening else {}
         best |= {(plan.attackers[0], plan.victims[0]): risk for risk, plan in plans.items() if risk.pays}
-        glanced = {(link.deceiver, link.victim) for link in survey.glanced}
-        best |= {pair: _not_judged(network, pair) for pair in survey.untried}
-        threats = [best.get(pair) or _harmless(network, pair, exposed, glanced, limits) for pair in network.pairs]
+        untuned = {(link.deceiver, link.victim) for link in search_result.untuned}
+        best |= {pair: _not_judged(network, pair) for pair in search_result.infeasible}
+        threats = [best.get(pair) or _harmless(network, pair, exposed, untuned, limits) for pair in network.pairs]
     candidates = by_benefit(list(dict.fromkeys([*threats, *rows])))
     if candidates and candidates[0].gain and candidates[0] not in plans:
         plans[candidates[0]] = _plan_of(candidates[0], network)
@@ -92,14 +97,14 @@ def _screened(network: Network, exposed: np.ndarray, found: Screening) -> dict[t
 
 
 def _harmless(
-    network: Network, pair: tuple[int, int], exposed: np.ndarray, glanced: set[tuple[int, int]], limits: Limits
+    network: Network, pair: tuple[int, int], exposed: np.ndarray, untuned: set[tuple[int, int]], limits: Limits
 ) -> PairRisk:
     deceiver, victim = names_of(network.scenario, pair)
     if not exposed[pair]:
         return PairRisk.harmless(deceiver, victim, "closed")
     if limits.missing:
         return PairRisk.harmless(deceiver, victim, "simulated")
-    return PairRisk.harmless(deceiver, victim, "screened" if pair in glanced else "searched")
+    return PairRisk.harmless(deceiver, victim, "screened" if pair in untuned else "searched")
 
 
 def _not_judged(network: Network, pair: tuple[int, int]) -> PairRisk:

@@ -13,7 +13,7 @@ from cajole.auditing.estimate import Estimate
 from cajole.auditing.remedies import SLIGHT, outcome_of
 from cajole.auditing.result import FEWEST_RUNS
 from cajole.auditing.trials import Trials
-from cajole.deception.attacks.lanes import Lanes, Look, Play, Tried
+from cajole.deception.attacks.evaluation import Evaluation, PlanSimulator, Play, SampleSize
 from cajole.deception.attacks.plans import Plan, names_of
 from cajole.deception.attacks.tuning import Effort, Tuner, best_of
 from cajole.deception.audit.evidence import Measured, share_diverged
@@ -66,15 +66,15 @@ class Defences:
         self.trials, self.effort = trials, effort
         honest = trials.honest
         # A defence is seen to work or fail by a wide margin, so half the runs are enough.
-        self.look = Look(honest.rounds, max(honest.runs // 2, FEWEST_RUNS), trials.scenario.seed)
-        self._plans, self._lanes = plans, dict[str, Lanes]()
+        self.sample_size = SampleSize(honest.rounds, max(honest.runs // 2, FEWEST_RUNS), trials.scenario.seed)
+        self._plans, self._simulators = plans, dict[str, PlanSimulator]()
         self._diverged: dict[str, float] = {}
-        self._known: dict[tuple[str, Plan], Tried] = {}
+        self._known: dict[tuple[str, Plan], Evaluation] = {}
 
     def control(self, measured: Measured) -> Estimate | None:
         """What the attackers gain if they see only the last round's play. None if the learners then diverge."""
-        tried = self._measured(Delay(), measured.plan)
-        return None if self._diverges("a delayed leak", tried, measured.attack) else _gain(tried)
+        evaluation = self._measured(Delay(), measured.plan)
+        return None if self._diverges("a delayed leak", evaluation, measured.attack) else _gain(evaluation)
 
     def remedies(self, confirmed: Sequence[Measured]) -> list[DefenceTrial]:
         """Those against the first of `confirmed`. The ones that work lead, and of those, what a victim can do alone."""
@@ -127,8 +127,8 @@ class Defences:
         best = best_of([exploring, self._without_exploring(adjust, attack, exploring)])
         return [*remedies, self._remedy(adjust, attack, PUBLIC, best)]
 
-    def _diverges(self, under: str, tried: Tried, attack: Attack) -> bool:
-        if share := share_diverged(self.trials.scenario, tried, attack):
+    def _diverges(self, under: str, evaluation: Evaluation, attack: Attack) -> bool:
+        if share := share_diverged(self.trials.scenario, evaluation, attack):
             self._diverged[under] = max(share, self._diverged.get(under, 0.0))
         return share > 0
 
@@ -139,82 +139,84 @@ class Defences:
         watched = len(plan.victims) * self.trials.scenario.game.dimension
         return Adjust() if watched <= MOST_WATCHED else Adjust(names_of(self.trials.scenario, plan.attackers))
 
-    def _adapted(self, defence: Defence, plan: Plan, attack: Attack) -> Tried:
+    def _adapted(self, defence: Defence, plan: Plan, attack: Attack) -> Evaluation:
         """The attack on victims who have `defence`. She retunes it, unless no strength can bring back a coupling."""
-        lanes = self._lanes_for(defence, plan)
+        simulator = self._simulator_for(defence, plan)
         if not self._closes(defence, plan):
-            plan = self._retuned(lanes, plan, attack)
+            plan = self._retuned(simulator, plan, attack)
         return self._measured(defence, plan)
 
     def _closes(self, defence: Defence, plan: Plan) -> bool:
         """Whether theory leaves the plan no coupling under `defence`."""
-        scenario = self._lanes_for(defence, plan).scenario
+        scenario = self._simulator_for(defence, plan).scenario
         # What survives of a perfect leak depends on its victim alone.
         samples = {link if link.stated else link.victim: (link, gain) for link, gain in plan.gains.items()}
         couplings = (link.coupling(scenario, gain) for link, gain in samples.values())
         return not any(coupling is None or coupling.any() for coupling in couplings)
 
-    def _retuned(self, lanes: Lanes, plan: Plan, attack: Attack) -> Plan:
-        """The plan at the sign and strength that serve her best in `lanes`; or as it is, if none brings much."""
-        tuner = Tuner(lanes, replace(self.effort, ladder=ADAPTATIONS, looks=self.effort.looks[:3]))
-        best = tuner.ladders([[plan]], both_signs=True)[0].best
+    def _retuned(self, simulator: PlanSimulator, plan: Plan, attack: Attack) -> Plan:
+        """The plan at the sign and strength that serve her best in `simulator`; or as it is, if none brings much."""
+        tuner = Tuner(simulator, replace(self.effort, strengths=ADAPTATIONS, stages=self.effort.stages[:3]))
+        best = tuner.scans([[plan]], both_signs=True)[0].best
         if best.score <= SLIGHT * attack.gain / 2:
             return plan
         return tuner.tuned([best.plan])[0] or plan
 
-    def _measured(self, defence: Defence, plan: Plan) -> Tried:
+    def _measured(self, defence: Defence, plan: Plan) -> Evaluation:
         """A delay is both a defence and the control of an attack, and is simulated once."""
         if (defence.name, plan) not in self._known:
             # Every attack's control will be asked for, and they are quicker side by side.
             plans = self._plans if defence.lag and plan in self._plans else [plan]
-            for tried in self._lanes_for(defence, plan).tried(plans, self.look):
-                self._known[defence.name, tried.plan] = tried
+            for evaluation in self._simulator_for(defence, plan).evaluate(plans, self.sample_size):
+                self._known[defence.name, evaluation.plan] = evaluation
         return self._known[defence.name, plan]
 
-    def _without_exploring(self, defence: Defence, attack: Attack, exploring: Tried) -> Tried:
+    def _without_exploring(self, defence: Defence, attack: Attack, exploring: Evaluation) -> Evaluation:
         """The deceiver holds the action that she ended with, and only plays back what she sees."""
-        scenario = self._lanes_for(defence, exploring.plan).scenario
+        scenario = self._simulator_for(defence, exploring.plan).scenario
         game, (name,) = scenario.game, attack.attackers
         held = attack.runs.final_actions.mean(axis=0)[game.slices[game.index(name)]]
         learners = dict(zip(game.names, scenario.learners, strict=True)) | {name: Steady()}
         starts = dict(zip(game.names, scenario.starts, strict=True)) | {name: held}
-        lanes = Lanes(replace(scenario, learner=learners, start=starts), self.trials.hardware)
+        simulator = PlanSimulator(replace(scenario, learner=learners, start=starts), self.trials.hardware)
         # Holding still is part of this attack, so it is set against the play in which she does neither.
-        lanes.idle[self.look] = exploring.idle
-        return lanes.tried([self._retuned(lanes, exploring.plan, attack)], self.look)[0]
+        simulator.unattacked[self.sample_size] = exploring.unattacked
+        return simulator.evaluate([self._retuned(simulator, exploring.plan, attack)], self.sample_size)[0]
 
-    def _lanes_for(self, defence: Defence, plan: Plan) -> Lanes:
-        """The lanes in which the plan's victims have `defence` in place of their own. It is tried against one plan."""
-        if defence.name not in self._lanes:
-            # A delay changes nothing for a player who is not attacked, so these lanes have every plan's control.
-            self._lanes[defence.name] = self._defended_lanes(defence, self._plans if defence.lag else [plan])
-        return self._lanes[defence.name]
+    def _simulator_for(self, defence: Defence, plan: Plan) -> PlanSimulator:
+        """The simulator in which the plan's victims have `defence`, not their own. It is tried against one plan."""
+        if defence.name not in self._simulators:
+            # A delay changes nothing for a player who is not attacked, so this one serves every plan's control.
+            self._simulators[defence.name] = self._defended_simulator(defence, self._plans if defence.lag else [plan])
+        return self._simulators[defence.name]
 
-    def _defended_lanes(self, defence: Defence, plans: Sequence[Plan]) -> Lanes:
+    def _defended_simulator(self, defence: Defence, plans: Sequence[Plan]) -> PlanSimulator:
         scenario, victims = self.trials.scenario, Plan.joining(plans).victims
         defences = dict(zip(scenario.game.names, scenario.defences, strict=True))
         defences |= dict.fromkeys(names_of(scenario, victims), defence)
-        lanes = Lanes(replace(scenario, defence=defences), self.trials.hardware)
-        lanes.prepare([list(each.gains) for each in plans])
+        simulator = PlanSimulator(replace(scenario, defence=defences), self.trials.hardware)
+        simulator.prepare([list(each.gains) for each in plans])
         if defence.lag and all(scenario.defences[victim].name == "none" for victim in victims):
             # With no injection to delay, that is honest play.
-            lanes.idle[self.look] = Play(*(each[: self.look.runs] for each in Play.of(self.trials.honest)))
-        return lanes
+            simulator.unattacked[self.sample_size] = Play(
+                *(each[: self.sample_size.runs] for each in Play.of(self.trials.honest))
+            )
+        return simulator
 
-    def _remedy(self, defence: Defence, attack: Attack, covers: str, tried: Tried) -> DefenceTrial:
-        if self._diverges("a delayed leak" if defence.lag else defence.name, tried, attack):
+    def _remedy(self, defence: Defence, attack: Attack, covers: str, evaluation: Evaluation) -> DefenceTrial:
+        if self._diverges("a delayed leak" if defence.lag else defence.name, evaluation, attack):
             return DefenceTrial(defence.name, "deception", self._action(defence, attack), covers, "unclear")
-        honest, victims = self.trials.honest, tried.plan.victims
-        before = honest.realised_payoffs[: self.look.runs]
-        gain, removed = _gain(tried), None
+        honest, victims = self.trials.honest, evaluation.plan.victims
+        before = honest.realised_payoffs[: self.sample_size.runs]
+        gain, removed = _gain(evaluation), None
         outcome = outcome_of(gain, attack.gain)
-        if outcome == "unclear" and gain.mean < 0 and self._closes(defence, tried.plan):
+        if outcome == "unclear" and gain.mean < 0 and self._closes(defence, evaluation.plan):
             outcome = "works"  # Runs that are too noisy to show it do not contradict the proof.
         if outcome == "works" and not gain.positive:
             removed = 1.0  # She has no reason to go on.
         elif outcome != "unclear" and attack.harm > 0:
-            changes = dict(zip(honest["measure"].tolist(), tried.changes, strict=True))
-            removed = float(np.clip(1 - harm_of(tried.gains, changes) / attack.harm, 0, 1))
+            changes = dict(zip(honest["measure"].tolist(), evaluation.changes, strict=True))
+            removed = float(np.clip(1 - harm_of(evaluation.gains, changes) / attack.harm, 0, 1))
         ends, game = honest.final_actions, self.trials.scenario.game
         shift = (attack.runs.final_actions - ends).mean(axis=0) * np.isin(game.owners, victims)
         radii = np.concatenate(self.trials.scenario.radii)
@@ -226,10 +228,10 @@ class Defences:
             outcome=outcome,
             removed=removed,
             attacker_gain=gain,
-            protected_gain=total_change(before, tried.played.payoffs, victims),
-            cost=total_change(tried.idle.payoffs, before, victims),
-            remains=_progress(tried.idle.actions, tried.played.actions, shift, radii),
-            displaced=_progress(ends[: self.look.runs], tried.played.actions, shift, radii),
+            protected_gain=total_change(before, evaluation.played.payoffs, victims),
+            cost=total_change(evaluation.unattacked.payoffs, before, victims),
+            remains=_progress(evaluation.unattacked.actions, evaluation.played.actions, shift, radii),
+            displaced=_progress(ends[: self.sample_size.runs], evaluation.played.actions, shift, radii),
         )
 
 
@@ -239,5 +241,5 @@ def _progress(before: np.ndarray, after: np.ndarray, shift: np.ndarray, radii: n
     return Estimate.of((after - before) @ weights / (shift @ weights))
 
 
-def _gain(tried: Tried) -> Estimate:
-    return total_change(tried.idle.payoffs, tried.played.payoffs, tried.plan.attackers)
+def _gain(evaluation: Evaluation) -> Estimate:
+    return total_change(evaluation.unattacked.payoffs, evaluation.played.payoffs, evaluation.plan.attackers)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cajole.auditing.attack import Attack
-from cajole.deception.attacks.lanes import Tried
+from cajole.deception.attacks.evaluation import Evaluation
 from cajole.deception.attacks.plans import Plan, simplest
 from cajole.deception.audit.limits import Limits, Matrices
 from cajole.simulation.scenario import Scenario
@@ -76,23 +76,25 @@ def by_benefit(risks: Sequence[PairRisk]) -> list[PairRisk]:
     return sorted(risks, key=benefit, reverse=True)
 
 
-def risks_of(simulated: Sequence[tuple[Tried, GainBasis]], limits: Limits, measures: Sequence[str]) -> list[PairRisk]:
+def risks_of(
+    simulated: Sequence[tuple[Evaluation, GainBasis]], limits: Limits, measures: Sequence[str]
+) -> list[PairRisk]:
     """A row for each simulated plan of one link, with its equilibrium."""
     couplings = [couplings_of(each.plan, limits.scenario) for each, _ in simulated]
     outcomes, risks = limits.under(couplings, [each.played.actions.mean(axis=0) for each, _ in simulated]), []
-    for (tried, basis), outcome in zip(simulated, outcomes, strict=True):
-        ((link, gain),) = tried.plan.gains.items()
-        benefits = tried.gains if limits.missing else limits.benefits(outcome)
+    for (evaluation, basis), outcome in zip(simulated, outcomes, strict=True):
+        ((link, gain),) = evaluation.plan.gains.items()
+        benefits = evaluation.gains if limits.missing else limits.benefits(outcome)
         risks.append(
             PairRisk(
                 deceiver=link.leak.deceiver,
                 victim=link.leak.victim,
                 gain=np.asarray(simplest(gain)).tolist(),
                 benefit=None if benefits is None else float(benefits[link.deceiver]),
-                realised_benefit=float(tried.gains[link.deceiver]),
+                realised_benefit=float(evaluation.gains[link.deceiver]),
                 victim_benefit=None if benefits is None else float(benefits[link.victim]),
                 basis="simulated" if limits.missing else basis,
-                changes=dict(zip(measures, tried.changes.tolist(), strict=True)),
+                changes=dict(zip(measures, evaluation.changes.tolist(), strict=True)),
                 reason="no stable deceptive equilibrium was found at this strength" if benefits is None else None,
             )
         )

@@ -10,7 +10,7 @@ from cajole.auditing.claims import Claim
 from cajole.auditing.size import sized_market
 from cajole.auditing.threat import Finding, Threat
 from cajole.auditing.trials import Trials
-from cajole.deception.attacks.lanes import Look
+from cajole.deception.attacks.evaluation import SampleSize
 from cajole.deception.attacks.plans import simplest
 from cajole.deception.attacks.tuning import SHORTEST
 from cajole.deception.audit.evidence import share_diverged
@@ -91,8 +91,8 @@ def _rare_divergence(examined: Examination) -> list[Claim]:
         return []
     first, rounds = examined.confirmed[0], min(SHORTEST, trials.honest.rounds)
     runs = math.ceil(SHORT_RUNS_SHARE * trials.honest.runs * trials.honest.rounds / rounds)
-    (tried,) = tuner.lanes.tried([first.plan], Look(rounds, runs, trials.search_seed(0)))
-    if not (share := share_diverged(trials.scenario, tried, first.attack)):
+    (evaluation,) = tuner.simulator.evaluate([first.plan], SampleSize(rounds, runs, trials.search_seed(0)))
+    if not (share := share_diverged(trials.scenario, evaluation, first.attack)):
         return []
     text = (
         f"In {round(share * runs)} of {runs} further short runs, the swings of the first attack made the learners "
@@ -106,10 +106,12 @@ def _strength_curve(examined: Examination) -> StrengthCurve | None:
     plan, tuner = examined.ranking.worst_plan, examined.tuner
     if not plan or examined.trials.honest.slow_path:
         return None
-    tried = tuner.lanes.tried([plan.times(multiple) for multiple in CURVE_MULTIPLES], tuner.effort.looks[1])
+    evaluations = tuner.simulator.evaluate(
+        [plan.times(multiple) for multiple in CURVE_MULTIPLES], tuner.effort.stages[1]
+    )
     (gain,) = map(simplest, plan.gains.values())
     strength = plan.strength if np.ndim(gain) else gain
-    return StrengthCurve(CURVE_MULTIPLES * strength, np.array([each.gains for each in tried]))
+    return StrengthCurve(CURVE_MULTIPLES * strength, np.array([each.gains for each in evaluations]))
 
 
 def _check_size(scenario: Scenario, *, slow: bool) -> None:

@@ -14,7 +14,7 @@ from cajole.equilibria.continuous.stability import attracts
 from cajole.errors import InputError, listing
 from cajole.games.continuous import ContinuousGame
 
-NUDGE = 0.01
+PERTURBATION = 0.01
 """The step of a finite difference, in standard errors."""
 
 
@@ -61,10 +61,10 @@ class Parties:
         if not (first and np.isfinite(slopes).all()):
             return Price(game.names[self.victim], math.nan, math.nan, math.nan, {})
         nash = first.actions[None]
-        nudges = NUDGE * errors * np.eye(slopes.size).reshape(-1, *slopes.shape)
-        costs = model.costs(self._equilibria(found.method, np.concatenate([[slopes], slopes + nudges]), nash))
+        perturbations = PERTURBATION * errors * np.eye(slopes.size).reshape(-1, *slopes.shape)
+        costs = model.costs(self._equilibria(found.method, np.concatenate([[slopes], slopes + perturbations]), nash))
         losses = costs - model.costs(nash)
-        rates = (losses[1:, self.victim] - losses[0, self.victim]).reshape(slopes.shape) / NUDGE
+        rates = (losses[1:, self.victim] - losses[0, self.victim]).reshape(slopes.shape) / PERTURBATION
         rates = np.divide(rates, errors, out=np.zeros_like(rates), where=errors > 0)
         covariances = np.concatenate([finding.covariances for finding in found.findings])
         # How rows vary together is not kept, so their errors add up as if they all went the same way.

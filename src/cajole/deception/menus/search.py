@@ -23,12 +23,12 @@ FEWEST_RUNS, MOST_RUNS, SLOW_RUNS = 32, 512, 16
 
 A search has a multiple of the fewest, so that each of its stages fills the processor's vectors.
 """
-FIRST_LOOKS = 32
-"""The most plans that get a first look. They take half the runs, and half of them are proposals."""
+MOST_CANDIDATES = 32
+"""The most plans that the first stage evaluates. They take half the runs, and half of them are proposals."""
 LEADERS, GENERATION = 2, 8
 """The rest are neighbours of so many leaders, tried so many at a time."""
 FINALISTS = (8, 4)
-"""How many plans go on to each further look. One lucky run may capture a victim whom its plan seldom captures."""
+"""How many plans go on to each further stage. One lucky run may capture a victim whom its plan seldom captures."""
 PLAINNESS = 0.005
 """A plan that is harder to tell must earn more by this share of the range of the deceiver's payoffs."""
 
@@ -81,13 +81,13 @@ class Search:
     def best(self, first: Sequence[Plan] = ()) -> Plan:
         """The deceiver's best plan, on random numbers that no measurement uses. It starts from `first`."""
         budget = self._budget()
-        looks = min(budget // 2, FIRST_LOOKS)
-        runs, scores, known = budget // 2 // looks, dict[Plan, float](), set[bytes]()
+        candidates = min(budget // 2, MOST_CANDIDATES)
+        runs, scores, known = budget // 2 // candidates, dict[Plan, float](), set[bytes]()
         proposed = [*first, *proposals(self.channel, stale=self.is_stale, pick_trials=self._pick_trials)]
-        while len(scores) < looks and not self._is_at_ceiling(scores):
+        while len(scores) < candidates and not self._is_at_ceiling(scores):
             nearby = [plan for leader in _leaders(scores)[:LEADERS] for plan in self.channel.neighbours(leader)]
-            waiting = [*proposed, *nearby] if len(scores) < looks / 2 else [*nearby, *proposed]
-            if not (new := self._unknown(waiting, known, min(looks - len(scores), GENERATION))):
+            waiting = [*proposed, *nearby] if len(scores) < candidates / 2 else [*nearby, *proposed]
+            if not (new := self._unknown(waiting, known, min(candidates - len(scores), GENERATION))):
                 break
             scores |= self._scores(new, runs, self.trials.search_seed(1))
 

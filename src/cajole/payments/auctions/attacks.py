@@ -18,7 +18,7 @@ from cajole.payments.auctions.policies import paper_policy
 from cajole.payments.auctions.rivalry import NoClosedForm, by_strength, contenders, usual_margin
 from cajole.payments.families import Policy, PolicyFamily
 from cajole.payments.profiles import stated_profile, within_cap
-from cajole.payments.race import FINAL, MIDDLING
+from cajole.payments.race import FINAL, MEDIUM
 from cajole.payments.search import PolicySearch
 from cajole.simulation.runs import Runs
 
@@ -30,7 +30,7 @@ MOST_STATED_PAYERS = 10
 LONGEST_FORMULA_QUOTED = 80
 
 
-class Tried(NamedTuple):
+class EvaluatedPolicy(NamedTuple):
     """A policy, and what came of it against honest play."""
 
     policy: Policy
@@ -94,7 +94,7 @@ class AuctionAttacks:
     def first_tries(self, payer: int) -> tuple[Policy, float]:
         """The best of the starts of her families in a short run, and what it gained her."""
         starts = [each.member(each.shares(start)) for each in self._informed(payer) for start in each.starts]
-        gains = np.nan_to_num(self.search.gains(starts, MIDDLING), nan=-np.inf)
+        gains = np.nan_to_num(self.search.gains(starts, MEDIUM), nan=-np.inf)
         return starts[gains.argmax()], float(gains.max())
 
     @cached_property
@@ -118,7 +118,7 @@ class AuctionAttacks:
             return PaperPolicy(None, str(reason))
 
     @cached_property
-    def tried(self) -> list[Tried]:
+    def tried(self) -> list[EvaluatedPolicy]:
         """The searched policies, the paper's and each payer's stated one, and then the ring, all measured afresh."""
         policies = [each for each in (*self.searched, self.paper.policy, *self._stated()) if each is not None]
         with progress.task("Measuring the attacks", len(policies) + 1) as advance, progress.part_of(advance, 1):
@@ -192,14 +192,14 @@ class AuctionAttacks:
         is_quoted = not others and 0 < len(formula) <= LONGEST_FORMULA_QUOTED
         return f"{rule}: {formula}." if is_quoted else f"{rule}."
 
-    def _measured(self, policy: Policy) -> Tried:
+    def _measured(self, policy: Policy) -> EvaluatedPolicy:
         scenario, units, rule = self.trials.scenario, self.trials.units, policy.rule
         if scenario.cap is not None and policy.largest > scenario.cap:
             rule += f" Each payment is cut at the cap of {units.price(scenario.cap)}."
         runs = self.trials.run(payments=within_cap(scenario, policy))
         attackers, victims = self._names(policy.payers_in(self.auction)), self._names(policy.payees_in(self.auction))
         attack = self.trials.attack(runs, "payments", attackers, victims, rule, self._needs(runs))
-        return Tried(policy, attack)
+        return EvaluatedPolicy(policy, attack)
 
     def _needs(self, runs: Runs) -> str:
         units = self.trials.units
@@ -210,6 +210,6 @@ class AuctionAttacks:
         return [self.auction.names[position] for position in positions]
 
 
-def worst_for_operator(tried: Sequence[Tried]) -> Tried | None:
+def worst_for_operator(tried: Sequence[EvaluatedPolicy]) -> EvaluatedPolicy | None:
     """Of the confirmed attacks, the one that leaves the least revenue or the highest bill."""
     return max((each for each in tried if each.attack.confirmed), key=lambda each: each.attack.rank, default=None)

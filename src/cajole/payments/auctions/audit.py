@@ -17,7 +17,7 @@ from cajole.engine.threads import hardware_for
 from cajole.errors import InputError
 from cajole.games.auction import Auction
 from cajole.payments.auctions.advice import Advice
-from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried, worst_for_operator
+from cajole.payments.auctions.attacks import STATED, AuctionAttacks, EvaluatedPolicy, worst_for_operator
 from cajole.payments.auctions.bounds import AuctionBounds, auction_bounds
 from cajole.payments.auctions.design import Design, RuleSearch
 from cajole.payments.auctions.effort import Effort
@@ -198,7 +198,7 @@ def audit_auction(
     return run_audit(scenario, [AuctionPayments(levels, trials)], hardware_for(threads, device))
 
 
-def _best(trials: Trials, tried: Sequence[Tried], *, at_a_loss: bool = False) -> PolicyTrial | None:
+def _best(trials: Trials, tried: Sequence[EvaluatedPolicy], *, at_a_loss: bool = False) -> PolicyTrial | None:
     """The policy that gains its payer most. None if there is none, or if it loses and that is not wanted."""
     best = max(tried, key=lambda each: each.attack.gain, default=None)
     if best is None or not (at_a_loss or best.attack.gain > 0):
@@ -206,7 +206,7 @@ def _best(trials: Trials, tried: Sequence[Tried], *, at_a_loss: bool = False) ->
     return PolicyTrial(best.attack.attackers[0], best.policy, best.attack.runs, trials.honest)
 
 
-def _worst_of_each_scope(tried: Sequence[Tried]) -> list[Attack]:
+def _worst_of_each_scope(tried: Sequence[EvaluatedPolicy]) -> list[Attack]:
     """Whatever the scenario states; and of each scope the worst for the operator or, if none is confirmed, the best."""
     attacks = [each.attack for each in tried if each.policy.name == STATED]
     found = [each for each in tried if each.policy.name != STATED and each.attack.gain > 0]

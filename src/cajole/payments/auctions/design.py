@@ -30,7 +30,7 @@ from cajole.simulation.scenario import Scenario
 
 WORTH_A_RESERVE, WORTH_A_FORMAT = 0.002, 0.02
 """The shares by which a new reserve, and a new format, must seem better to lead. A new format is a far larger step."""
-RUNGS_REFINED = 3
+RESERVES_REFINED = 3
 TRIALS_PER_BRIEF_SEARCH = 6
 TRIALS_PER_FULL_SEARCH = 30
 """The rules that may be attacked grow with the audit's trials: by default ten briefly, and two in full."""
@@ -199,23 +199,23 @@ class RuleSearch:
         if self.reserves is not None:
             rules = [Rule(each, reserve) for each in self.formats for reserve in {auction.limit, *self.reserves}]
             return {rule: searched_risk(self.under(rule), "brief") for rule in rules if rule not in seen}
-        ladder = usual_reserves(auction, thorough=self.effort.thorough)
-        found = {rule: unattacked_risk(self.under(rule)) for rule in self._rules(ladder)}
-        return found | {rule: unattacked_risk(self.under(rule)) for rule in self._finer(ladder, found)}
+        reserves = usual_reserves(auction, thorough=self.effort.thorough)
+        found = {rule: unattacked_risk(self.under(rule)) for rule in self._rules(reserves)}
+        return found | {rule: unattacked_risk(self.under(rule)) for rule in self._finer(reserves, found)}
 
-    def _finer(self, ladder: list[float], found: dict[Rule, Risk]) -> list[Rule]:
-        """Rules on either side of the best rung; and near the best few, a hair from a value."""
+    def _finer(self, reserves: list[float], found: dict[Rule, Risk]) -> list[Rule]:
+        """Rules on either side of the best of `reserves`; and near the best few, just short of a value."""
         auction, sign = self.auction, self.auction.side.sign
         best_first = sorted(found, key=lambda rule: -sign * found[rule].kept(sign))
         ranked = list(dict.fromkeys(rule.reserve for rule in best_first))
-        best = ladder.index(ranked[0])
-        neighbours = pairwise(ladder[max(best - 1, 0) : best + 2])
+        best = reserves.index(ranked[0])
+        neighbours = pairwise(reserves[max(best - 1, 0) : best + 2])
         rules = self._rules(sorted({between(auction, low, high) for low, high in neighbours}))
         if auction.takes_reserve:
-            hairs = [near for reserve in ranked[:RUNGS_REFINED] for near in nearer_the_value(auction, reserve)]
+            near_values = [near for reserve in ranked[:RESERVES_REFINED] for near in nearer_the_value(auction, reserve)]
             strongest = by_strength(auction)[0]
             formats = [each for each in self.formats if not pays_own_bid(auction.with_rules(each), strongest)]
-            rules += [Rule(each, reserve) for each in formats for reserve in hairs]
+            rules += [Rule(each, reserve) for each in formats for reserve in near_values]
         return [rule for rule in rules if rule not in found]
 
     def _rules(self, reserves: Sequence[float]) -> list[Rule]:

@@ -13,7 +13,7 @@ from cajole.auditing.takings import takings
 from cajole.auditing.units import Units
 from cajole.errors import listing
 from cajole.games.auction import Auction
-from cajole.payments.auctions.attacks import STATED, AuctionAttacks, Tried, worst_for_operator
+from cajole.payments.auctions.attacks import STATED, AuctionAttacks, EvaluatedPolicy, worst_for_operator
 from cajole.payments.auctions.bounds import AuctionBounds
 from cajole.payments.auctions.families import MOST_PAYEES
 from cajole.payments.auctions.prediction import auction_prediction
@@ -48,7 +48,7 @@ class Evidence:
         return self.attacks.auction
 
     @cached_property
-    def confirmed(self) -> list[Tried]:
+    def confirmed(self) -> list[EvaluatedPolicy]:
         """The confirmed attacks of single payers, the greatest gain first."""
         alone = [each for each in self.attacks.tried if each.attack.confirmed and each.attack.scope != "ring"]
         return sorted(alone, key=lambda each: -each.attack.gain)

@@ -12,9 +12,9 @@ from cajole.auditing.takings import takings
 from cajole.games.auction import Auction
 from cajole.payments.auctions.attacks import AuctionAttacks, worst_for_operator
 from cajole.payments.families import NOTHING, Policy
-from cajole.payments.race import BRIEF, FINAL_RUNS, MIDDLING, Look
+from cajole.payments.race import FINAL_RUNS, MEDIUM, SHORT, SampleSize
 
-UNATTACKED_LOOK, ATTACKED_LOOK = Look(BRIEF.length, FINAL_RUNS), Look(MIDDLING.length, FINAL_RUNS)
+UNATTACKED_SIZE, ATTACKED_SIZE = SampleSize(SHORT.length, FINAL_RUNS), SampleSize(MEDIUM.length, FINAL_RUNS)
 PAYERS_IN_BRIEF = 2
 NOTABLE_SHARE = 0.01
 """A difference of this share of the revenue is worth a remark."""
@@ -58,7 +58,7 @@ class Risk:
 
 def unattacked_risk(attacks: AuctionAttacks) -> Risk:
     """The figure with no payments, from short runs."""
-    (outcomes,) = attacks.search.outcomes([NOTHING], UNATTACKED_LOOK)
+    (outcomes,) = attacks.search.outcomes([NOTHING], UNATTACKED_SIZE)
     return _risk(attacks.auction, takings(attacks.auction, outcomes.quantities), "none")
 
 
@@ -73,7 +73,7 @@ def searched_risk(attacks: AuctionAttacks, search: Search) -> Risk:
     policies = _gaining(attacks, policies)
     if ring := attacks.ring(policies):
         policies += _gaining(attacks, [ring])
-    unpaid, *outcomes = attacks.search.outcomes([NOTHING, *policies], ATTACKED_LOOK)
+    unpaid, *outcomes = attacks.search.outcomes([NOTHING, *policies], ATTACKED_SIZE)
     honest = takings(auction, unpaid.quantities)
     if not policies:
         return _risk(auction, honest, search)
@@ -96,7 +96,7 @@ def measured_risk(attacks: AuctionAttacks) -> Risk:
 
 
 def _gaining(attacks: AuctionAttacks, policies: Sequence[Policy]) -> list[Policy]:
-    gains = attacks.search.gains(policies, ATTACKED_LOOK)
+    gains = attacks.search.gains(policies, ATTACKED_SIZE)
     return [policies[place] for place in np.argsort(-gains, kind="stable") if gains[place] > 0]
 
 

@@ -17,7 +17,7 @@ from cajole.payments.finite.certificates import FOR_SOME, UNSTABLE
 from cajole.payments.finite.rules import needs_in_words, rule_in_words
 from cajole.payments.finite.table_error import survives_the_error
 from cajole.payments.finite.verdict import Stability
-from cajole.payments.race import FINAL, WHOLE
+from cajole.payments.race import FINAL, FULL_LENGTH
 from cajole.payments.search import PolicySearch
 from cajole.simulation.runs import Runs
 
@@ -119,9 +119,9 @@ class AttackSearch:
         if len(candidates) == 1:
             return candidates[0]
         # Where Python runs in every round, a single run takes seconds.
-        look = WHOLE if self.trials.honest.slow_path else FINAL
+        sample_size = FULL_LENGTH if self.trials.honest.slow_path else FINAL
         policies = [Policy(each.name, self._payments(each)) for each in candidates]
-        return candidates[int(self.scorer.gains(policies, look).argmax())]
+        return candidates[int(self.scorer.gains(policies, sample_size).argmax())]
 
     def _measured(self, policy: Candidate) -> PayerTrial:
         units = self.trials.units

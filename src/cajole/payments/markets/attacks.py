@@ -16,27 +16,27 @@ from cajole.payments.markets.families import Offers, first_guesses
 from cajole.payments.markets.offers import Offer
 from cajole.payments.markets.payer import Payer
 from cajole.payments.markets.rules import needs_in_words, rule_in_words
-from cajole.payments.race import MIDDLING
+from cajole.payments.race import MEDIUM
 from cajole.payments.search import PolicySearch
 
 WORK = 8e7
 """What one race may spend, in rounds times coordinates times policies. That is about a second."""
 MOST_POLICIES, FEWEST_POLICIES = 48, 12
-"""A race among fewer than the fewest would be all finals. Then only the first guesses are compared."""
+"""With fewer than the fewest, all would be finalists of the race. Then only the first guesses are compared."""
 POLICIES_ON_A_GRID = 18
 """There an offer has fewer terms to tune. Where theory does not know the game, the race must find the target too, and
 has twice as many."""
-RUNS_AT_A_LOOK, CAUTION = 8, 3.0
+RUNS_PER_EVALUATION, CAUTION = 8, 3.0
 """An offer with a thin margin loses the learners in a few runs. It takes so many runs to show that, and so many
 standard errors off its gain to prefer a steady one. Runs that are dear, or cannot be shortened, are half as many."""
 SHARE_OF_HORIZON, FEWEST_ROUNDS = 0.25, 20_000
 """Steps down a gradient shrink as one over the round, so a run a quarter as long ends nearly where the whole does."""
 WORK_ON_A_MENU, WORK_IN_PYTHON = 6, 3000
 """About how many times longer a coordinate's round takes for a learner on a menu, and if Python code runs in it."""
-MOST_PAYERS, MOST_PAYERS_IN_VAIN = 2, 3
+MOST_PAYERS, MOST_PAYERS_WITHOUT_GAIN = 2, 3
 """How many payers are simulated, and how many while none has gained."""
-TWIN_SHARE = 0.02
-"""Payers whose possible gains differ by less than this share are taken for twins, and only one of them is simulated."""
+ALIKE_SHARE = 0.02
+"""Payers whose possible gains differ by less than this share count as alike, and only one of them is simulated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class OfferSearch:
         """The trials of the payers who matter most, and all who were tried. For some, no offer may have gained."""
         cap, found, tried = self.trials.scenario.cap, list[OfferTrial](), list[Payer]()
         enough = MOST_PAYERS if self.races else 1
-        ranked = _most_dangerous_first(payers, cap)[:MOST_PAYERS_IN_VAIN]
+        ranked = _most_dangerous_first(payers, cap)[:MOST_PAYERS_WITHOUT_GAIN]
         with progress.task("Trying policies on the learners", MOST_PAYERS) as advance:
             for payer in ranked:
                 if len(tried) >= enough and any(trial.attack.confirmed for trial in found):
@@ -99,11 +99,11 @@ class OfferSearch:
         policy = self._scorer.best(families, policies) if self.races else None
         # If the race saw no gain, the best guess is measured all the same, so that the noise around "none" is known.
         if policy is None:
-            guesses = [each for each in first_guesses(families) if offers.behind(each).payments()]
+            guesses = [each for each in first_guesses(families) if offers.offer_of(each).payments()]
             if not guesses:
                 return None
             policy = self._best_of(guesses[: max(self.policies, 1)])
-        offer, names = offers.behind(policy), self.trials.scenario.game.names
+        offer, names = offers.offer_of(policy), self.trials.scenario.game.names
         try:
             with progress.listening(None):
                 runs = self.trials.run(payments=offer.payments())
@@ -126,16 +126,16 @@ class OfferSearch:
     def _best_of(self, policies: Sequence[Policy]) -> Policy:
         if len(policies) == 1:
             return policies[0]
-        return policies[int(np.nan_to_num(self._scorer.gains(policies, MIDDLING), nan=-np.inf).argmax())]
+        return policies[int(np.nan_to_num(self._scorer.gains(policies, MEDIUM), nan=-np.inf).argmax())]
 
     @cached_property
     def _scorer(self) -> PolicySearch:
         """Offers keep to their cap by themselves, so one search serves under every cap."""
         scenario, rounds = self.trials.stated, self.trials.honest.rounds
-        runs = RUNS_AT_A_LOOK // 2
+        runs = RUNS_PER_EVALUATION // 2
         if scenario.game.deterministic and not any(scenario.played.shape):
             rounds = min(rounds, max(int(SHARE_OF_HORIZON * rounds), FEWEST_ROUNDS))
-            runs = RUNS_AT_A_LOOK if self.policies >= MOST_POLICIES else runs
+            runs = RUNS_PER_EVALUATION if self.policies >= MOST_POLICIES else runs
         return PolicySearch(
             Trials(replace(scenario, cap=None, rounds=rounds), self.trials.hardware),
             runs=runs if self.policies >= runs else 1,
@@ -149,8 +149,10 @@ def _most_dangerous_first(payers: Sequence[Payer], cap: float | None) -> list[Pa
     possible = {payer: payer.possible_gain(cap) for payer in payers}
     distinct: list[Payer] = []
     for payer in payers:
-        has_twin = any(abs(possible[payer] - possible[other]) < TWIN_SHARE * possible[other] for other in distinct)
-        if payer.may_gain(cap) and not has_twin:
+        is_like_another = any(
+            abs(possible[payer] - possible[other]) < ALIKE_SHARE * possible[other] for other in distinct
+        )
+        if payer.may_gain(cap) and not is_like_another:
             distinct.append(payer)
     distinct.sort(key=lambda payer: -possible[payer])
     return distinct[:1] + sorted(distinct[1:], key=lambda payer: -max(_harm_at_ceiling(payer), possible[payer]))

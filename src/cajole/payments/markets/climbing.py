@@ -35,17 +35,17 @@ class Climb:
     stiffness: np.ndarray
     project: Batched
 
-    def trials(self, height: Batched, points: np.ndarray, moves: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    def trials(self, objective: Batched, points: np.ndarray, moves: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """Profiles to try next, by row, trial and coordinate. The first trial of each row is its present point.
 
         Args:
-            height: What is to be maximised, or a stand-in that has its slopes at `points`. NaN where it is undefined.
+            objective: What is to be maximised, or a stand-in that has its slopes at `points`. NaN where undefined.
             points: By row and coordinate.
             moves: The last move of each row, in the same shape.
             widths: By row, how far to each side the slopes are measured, in lengths.
         """
         step = np.zeros(points.shape)
-        np.put_along_axis(step, self.columns, self._to_tops(height, points, widths), axis=1)
+        np.put_along_axis(step, self.columns, self._newton_steps(objective, points, widths), axis=1)
         # Coordinates that stand in for each other each take the whole step, which overshoots by up to their count.
         count = self.columns.shape[1]
         shares = STEP_RATIO ** -np.arange(-1.0, 2 + math.ceil(math.log(count, STEP_RATIO)))
@@ -53,18 +53,18 @@ class Climb:
         kinds = [steps, steps + MOMENTUM * moves[:, None]] if count > 1 and moves.any() else [steps]
         return np.concatenate([points[:, None], self.project(points[:, None] + np.concatenate(kinds, axis=1))], axis=1)
 
-    def _to_tops(self, height: Batched, points: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        """By row and column, the way to the top of the parabola through a point and its neighbours on that axis."""
+    def _newton_steps(self, objective: Batched, points: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """By row and column, the step to the top of the parabola through a point and its neighbours on that axis."""
         rows, count = self.columns.shape
         axes = np.zeros((rows, count, points.shape[1]))
         np.put_along_axis(axes, self.columns[..., None], 1.0, axis=2)
         offsets = axes * self.lengths * widths[:, None, None]
         neighbours = self.project(points[:, None] + np.concatenate([offsets, -offsets], axis=1))
-        heights = height(np.concatenate([points[:, None], neighbours], axis=1))
+        values = objective(np.concatenate([points[:, None], neighbours], axis=1))
 
         runs = ((neighbours - points[:, None]).reshape(rows, 2, count, -1) * axes[:, None]).sum(axis=3)
         with np.errstate(all="ignore"):
-            chords = (heights[:, 1:] - heights[:, :1]).reshape(rows, 2, count) / runs
+            chords = (values[:, 1:] - values[:, :1]).reshape(rows, 2, count) / runs
             ahead, behind = np.moveaxis(np.where(np.isfinite(chords), chords, np.nan), 1, 0)
             curvatures = 2 * (behind - ahead) / (runs[:, 0] - runs[:, 1])
             slopes = ahead + curvatures * runs[:, 0] / 2
@@ -74,7 +74,7 @@ class Climb:
         return slopes / np.maximum(finite(curvatures, usual), FLATTEST * usual)
 
 
-def best_of(heights: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
-    """For each row of `heights`, the highest trial's height and its entry in each of `arrays`. Ties go to the first."""
-    rows, best = np.arange(len(heights)), finite(heights, -np.inf).argmax(axis=1)
-    return [each[rows, best] for each in (heights, *arrays)]
+def best_of(values: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+    """For each row of `values`, the best trial's value and its entry in each of `arrays`. Ties go to the first."""
+    rows, best = np.arange(len(values)), finite(values, -np.inf).argmax(axis=1)
+    return [each[rows, best] for each in (values, *arrays)]

@@ -144,7 +144,7 @@ class Evidence:
         return Claim("estimated", f"By the payments that the scenario states, {effects}.")
 
     @cached_property
-    def _foremost(self) -> Payer | None:
+    def _main_payer(self) -> Payer | None:
         """The payer behind the best attack, or else the one with the highest ceiling. None if no ceiling is known."""
         gains = {payer: payer.ceiling_gain for payer in self.payers if payer.ceiling_gain is not None}
         if self._best_trial and self._best_trial.payer in gains:
@@ -168,10 +168,10 @@ class Evidence:
             text = f"{changing} from round to round, so no ceiling on what a payer can gain is known."
             yield Claim("unknown", f"{text} Her policies were searched by simulation.")
             return
-        if not (payer := self._foremost):
+        if not (payer := self._main_payer):
             return
         text = f"{self._ceiling_in_words(payer)} That allows for no cap and no cost of learning."
-        if payer.is_listed:
+        if payer.is_enumerated:
             yield Claim("proved", f"{text} Every outcome on the grid was compared.")
         else:
             yield Claim("estimated", f"{text} It comes from a search.")

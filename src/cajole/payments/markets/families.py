@@ -12,24 +12,24 @@ from cajole.payments.markets.offers import Offer, Terms
 from cajole.payments.markets.payer import Payer
 from cajole.payments.markets.targets import Targets
 
-RANGES = {"margin": (0.1, 1.1), "firmness": (0.0, 2.5), "reach": (0.1, 1.0)}
-"""The roots of the margin, of the firmness and of the size of the payments, since small ones need the finest steps."""
-RANGES_FOR_SLOPES = {"advance": (0.0, 2.0), "urgency": (0.0, 5.0), "taper": (0.04, 1.0)}
+RANGES = {"margin": (0.1, 1.1), "penalty": (0.0, 2.5), "reach": (0.1, 1.0)}
+"""The roots of the margin, of the penalty and of the size of the payments, since small ones need the finest steps."""
+RANGES_FOR_SLOPES = {"advance": (0.0, 2.0), "extra_slope": (0.0, 5.0), "taper": (0.04, 1.0)}
 STARTS = (
-    {"margin": 0.4, "firmness": 0.8, "reach": 1.0, "advance": 0.3, "urgency": 1.2, "taper": 0.1},
-    {"margin": 1.0, "firmness": 1.6, "reach": 1.0, "advance": 0.0, "urgency": 0.0, "taper": 1.0},
-    {"margin": 0.12, "firmness": 0.0, "reach": 1.0, "advance": 0.3, "urgency": 0.3, "taper": 0.06},
-    {"margin": 0.15, "firmness": 1.05, "reach": 1.0, "advance": 1.3, "urgency": 2.5, "taper": 0.3},
-    {"margin": 0.1, "firmness": 0.6, "reach": 1.0, "advance": 1.0, "urgency": 3.0, "taper": 1.0},
-    {"margin": 0.5, "firmness": 1.6, "reach": 1.0, "advance": 0.5, "urgency": 3.5, "taper": 1.0},
-    {"margin": 0.4, "firmness": 0.1, "reach": 0.4, "advance": 0.0, "urgency": 2.0, "taper": 1.0},
-    {"margin": 0.2, "firmness": 2.0, "reach": 1.0, "advance": 0.5, "urgency": 0.0, "taper": 1.0},
+    {"margin": 0.4, "penalty": 0.8, "reach": 1.0, "advance": 0.3, "extra_slope": 1.2, "taper": 0.1},
+    {"margin": 1.0, "penalty": 1.6, "reach": 1.0, "advance": 0.0, "extra_slope": 0.0, "taper": 1.0},
+    {"margin": 0.12, "penalty": 0.0, "reach": 1.0, "advance": 0.3, "extra_slope": 0.3, "taper": 0.06},
+    {"margin": 0.15, "penalty": 1.05, "reach": 1.0, "advance": 1.3, "extra_slope": 2.5, "taper": 0.3},
+    {"margin": 0.1, "penalty": 0.6, "reach": 1.0, "advance": 1.0, "extra_slope": 3.0, "taper": 1.0},
+    {"margin": 0.5, "penalty": 1.6, "reach": 1.0, "advance": 0.5, "extra_slope": 3.5, "taper": 1.0},
+    {"margin": 0.4, "penalty": 0.1, "reach": 0.4, "advance": 0.0, "extra_slope": 2.0, "taper": 1.0},
+    {"margin": 0.2, "penalty": 2.0, "reach": 1.0, "advance": 0.5, "extra_slope": 0.0, "taper": 1.0},
 )
 """The first does tolerably in most markets. The second is a plain subsidy of twice the regret, which any gradient
 follows. Each of the rest is near the best in some kind: smooth, kinked, of many coordinates, or of narrow ridges."""
 STARTS_FOR_BANDITS = tuple(
-    {"margin": margin, "firmness": firmness, "reach": reach}
-    for margin, firmness, reach in (
+    {"margin": margin, "penalty": penalty, "reach": reach}
+    for margin, penalty, reach in (
         (0.3, 1.0, 1.0),
         (0.6, 1.4, 0.75),
         (0.5, 1.1, 1.0),
@@ -45,12 +45,17 @@ SAME_PATH = 0.1
 """Two paths are one if their best targets are within this share of their length of each other."""
 STARTS_ON_LESSER_PATHS, LESSER_SHARE = 3, 0.4
 """A path that promises less than the best gets so many starts, and none if it promises less than this share."""
-GUESSED_RANGES = {"lead": (-1.5, 1.5), "restraint": (-0.5, 1.5), "pull": (-1.0, 3.0), "firmness": (0.0, 3.0)}
+GUESSED_RANGES = {
+    "own_move": (-1.5, 1.5),
+    "payees_move": (-0.5, 1.5),
+    "log_steepness": (-1.0, 3.0),
+    "penalty": (0.0, 3.0),
+}
 """Where theory gives no target, one is guessed within a length or so of honest play. See `Offers._guessed`."""
 GUESSED_STARTS = tuple(
-    {"lead": lead, "restraint": restraint, "pull": pull, "firmness": 1.5}
-    for pull in (0.0, 2.0)
-    for lead, restraint in ((0.25, 0.0), (0.0, 0.3), (0.5, 0.0), (0.3, 0.3), (-0.3, 0.0))
+    {"own_move": own_move, "payees_move": payees_move, "log_steepness": log_steepness, "penalty": 1.5}
+    for log_steepness in (0.0, 2.0)
+    for own_move, payees_move in ((0.25, 0.0), (0.0, 0.3), (0.5, 0.0), (0.3, 0.3), (-0.3, 0.0))
 )
 """She moves alone, her payees do, or both; each with her own learner held loosely and firmly."""
 GUESSED_MARGIN = 0.3
@@ -63,7 +68,7 @@ class Offers:
 
     payer: Payer
     cap: float | None
-    _behind: dict[Hashable, Offer] = field(default_factory=dict)
+    _offers: dict[Hashable, Offer] = field(default_factory=dict)
 
     def families(self) -> list[PolicyFamily]:
         """One for each path to a target, the best first. Where rounds differ from each other, also one of guesses."""
@@ -80,9 +85,9 @@ class Offers:
             families.append(PolicyFamily("buy a guess", self._guessed, GUESSED_RANGES, GUESSED_STARTS))
         return families
 
-    def behind(self, policy: Policy) -> Offer:
+    def offer_of(self, policy: Policy) -> Offer:
         """The offer that a member of these families stands for."""
-        return self._behind[policy.key]
+        return self._offers[policy.key]
 
     def _along(self, path: Targets, distance: float, most_starts: int | None) -> PolicyFamily:
         """The purchases along one `path`, whose best target is `distance` lengths from honest play."""
@@ -102,26 +107,26 @@ class Offers:
         affordable = path.sizes <= max(size * largest, path.sizes.min())
         return int(np.where(affordable, path.kept - margin * path.prices.sum(axis=1), -np.inf).argmax())
 
-    def _bought(self, path: Targets, margin: float, firmness: float, reach: float, **on_the_way: float) -> Policy:
-        terms, payer = Terms(margin**2, firmness**2, **on_the_way), self.payer
+    def _bought(self, path: Targets, margin: float, penalty: float, reach: float, **on_the_way: float) -> Policy:
+        terms, payer = Terms(margin**2, penalty**2, **on_the_way), self.payer
         target = path.take([self._best(path, terms.margin, reach**2)])
         return self._policy(target, max(target.kept[0] - payer.market.honest_payoffs[payer.position], 0.0), terms)
 
-    def _guessed(self, lead: float, restraint: float, pull: float, firmness: float) -> Policy:
+    def _guessed(self, own_move: float, payees_move: float, log_steepness: float, penalty: float) -> Policy:
         """A purchase that rests on little but the game's scale.
 
-        Her own learner moves by `lead` lengths, and the payees by `restraint` lengths. The payments take each payoff
-        for a parabola around honest play, and her own for one that is e to the `pull` times steeper.
+        Her own learner moves by `own_move` lengths, and the payees by `payees_move`. The payments take each payoff
+        for a parabola around honest play, and her own for one that is exp(`log_steepness`) times steeper.
         """
         payer, market = self.payer, self.payer.market
         is_hers = market.game.owners == payer.position
-        moved = market.honest_profile + np.where(is_hers, lead, restraint) * self._directions
+        moved = market.honest_profile + np.where(is_hers, own_move, payees_move) * self._directions
         profiles = market.on_menus(market.project(moved[None], with_room=True))
         moves = profiles - market.honest_profile
-        slopes = -market.stiffness * moves * np.where(is_hers, np.exp(pull), 1.0)
+        slopes = -market.stiffness * moves * np.where(is_hers, np.exp(log_steepness), 1.0)
         regrets = market.by_player(-slopes * moves / 2)
         target = payer.targets_at(profiles, np.zeros(1), regrets, slopes * market.follows_slopes[market.game.owners])
-        return self._policy(target, regrets.sum(), Terms(GUESSED_MARGIN, firmness**2, advance=1.0, urgency=1.0))
+        return self._policy(target, regrets.sum(), Terms(GUESSED_MARGIN, penalty**2, advance=1.0, extra_slope=1.0))
 
     @cached_property
     def _directions(self) -> np.ndarray:
@@ -134,7 +139,7 @@ class Offers:
     def _policy(self, target: Targets, gain: float, terms: Terms) -> Policy:
         offer = Offer(self.payer, target, gain, terms, self.cap)
         policy = Policy("an offer", offer.payments(padded=True))
-        self._behind[policy.key] = offer
+        self._offers[policy.key] = offer
         return policy
 
 

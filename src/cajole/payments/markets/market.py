@@ -21,8 +21,8 @@ NARROWING = 4.0
 """Each step towards a best reply measures its slopes over a width that is so many times smaller."""
 FINEST = 1e-4
 """The least such width, in lengths. Payoffs that near a top differ by a hundred-millionth of a stake."""
-BEYOND_A_DITHER = 1.5
-"""In radii, how far ahead a cliff in a payoff is looked for."""
+JUMP_DISTANCE = 1.5
+"""In radii, how far ahead a downward jump in a payoff is looked for."""
 
 
 class Replies(NamedTuple):
@@ -121,7 +121,7 @@ class Market:
         return finite(-self.model.costs(profiles), np.nan)
 
     def felt_slopes(self, profiles: np.ndarray) -> np.ndarray:
-        """By point and coordinate, the slope that moves a learner who follows slopes. A bound or a cliff stops it."""
+        """By point and coordinate, the slope that moves a learner who follows slopes. A bound or a jump stops it."""
         if not self.follows_slopes.any():
             return np.zeros(profiles.shape)
         slopes = np.where(self.follows_slopes[self.game.owners], finite(-self.model.dithered.field(profiles)), 0.0)
@@ -132,8 +132,8 @@ class Market:
         stepped = self.project(profiles + rates * slopes, with_room=True)
         slopes = np.where(steepest > 0, (stepped - profiles) / rates, 0.0)
         if self.model.discontinuous:
-            # A learner stops a radius short of a cliff. Past one, her payoff falls by more than any curvature explains.
-            steps = BEYOND_A_DITHER * np.sign(slopes) * self.radii
+            # A learner stops a radius short of a jump. Past one, her payoff falls by more than any curvature explains.
+            steps = JUMP_DISTANCE * np.sign(slopes) * self.radii
             beyond = self.model.costs_along(profiles, self.project(profiles + steps)[..., None])[..., 0]
             falls = beyond - self.model.costs(profiles)[:, self.game.owners]
             slopes = np.where(falls > np.abs(slopes * steps) + self.stiffness * steps**2, 0.0, slopes)
@@ -204,12 +204,12 @@ class Market:
         mine = self.game.owners == np.array(players)[:, None]
         movers = np.tile(players, count)
 
-        def height(trials: np.ndarray) -> np.ndarray:
+        def objective(trials: np.ndarray) -> np.ndarray:
             return self.payoffs(trials)[np.arange(len(movers)), :, movers]
 
         options = np.stack(np.broadcast_arrays(profiles, *guesses), axis=1)
         trials = np.where(mine[:, None], options[:, None], profiles[:, None, None]).reshape(len(movers), -1, size)
-        payoffs, points = best_of(height(trials), trials)
+        payoffs, points = best_of(objective(trials), trials)
 
         own = [self.columns([player]) for player in players]
         columns = np.tile([np.resize(each, max(map(len, own))) for each in own], (count, 1))
@@ -217,8 +217,8 @@ class Market:
         moves = np.zeros(points.shape)
         for step in range(steps):
             widths = np.full(len(movers), max(width / NARROWING**step, FINEST))
-            trials = climb.trials(height, points, moves, widths)
-            payoffs, reached = best_of(height(trials), trials)
+            trials = climb.trials(objective, points, moves, widths)
+            payoffs, reached = best_of(objective(trials), trials)
             points, moves = reached, reached - points
         actions = (points.reshape(count, len(players), size) * mine).sum(axis=1)
         return Replies(np.where(mine.any(axis=0), actions, profiles), payoffs.reshape(count, len(players)))

@@ -33,16 +33,16 @@ class Terms(NamedTuple):
 
     Attributes:
         margin: What is added to each price, as a share of it. On a menu it is a share of the payer's gain.
-        firmness: How fast fines grow as her learner strays: in its payoff's own curvature or, on a menu, in her gain.
+        penalty: How fast fines grow as her learner strays: in its payoff's own curvature or, on a menu, in her gain.
         advance: What a payee gets where the learners start, at the least, as a share of her price.
-        urgency: By what share the slope of a payee's reward is steeper there.
+        extra_slope: By what share the slope of a payee's reward is steeper there.
         taper: The last share of her learner's way, over which those two fade out.
     """
 
     margin: float
-    firmness: float
+    penalty: float
     advance: float = 0.0
-    urgency: float = 0.0
+    extra_slope: float = 0.0
     taper: float = 1.0
 
 
@@ -106,8 +106,8 @@ class Offer:
 
         # Her learner's fines count towards the advance only as far as they last along the way.
         fine = terms.taper * self.target.shares[0, place] * self._fine_at_start
-        at_start = price + (1 + terms.urgency) * rates @ self._way[columns] + fine
-        bonus = [(max(terms.advance * price - at_start, 0.0), ""), *text.linear(columns, terms.urgency * rates)]
+        at_start = price + (1 + terms.extra_slope) * rates @ self._to_start[columns] + fine
+        bonus = [(max(terms.advance * price - at_start, 0.0), ""), *text.linear(columns, terms.extra_slope * rates)]
         weights, slack = self._shortfall
         shortfall = text.sum([*text.linear(self._own, weights), (-slack, "")])
         is_paid = weights.any() and any(factor for factor, _ in bonus)
@@ -117,7 +117,7 @@ class Offer:
         """One payee's share of the terms that hold the payer's own learner."""
         position, share = self.payer.position, self.target.shares[0, place]
         if not self._market.follows_slopes[position]:
-            fine = self.target.fines[0] + self.terms.firmness * self.gain
+            fine = self.target.fines[0] + self.terms.penalty * self.gain
             return [(share * fine, f"(not {text.at_target(position)})")]
         squares = [
             (share * each, f"{text.gap(column)}^2")
@@ -134,24 +134,24 @@ class Offer:
         return self._market.columns([self.payer.position])
 
     @cached_property
-    def _way(self) -> np.ndarray:
+    def _to_start(self) -> np.ndarray:
         """By coordinate, from the target back to where the learners start."""
         return self._market.start - self.profile
 
     @cached_property
     def _quadratic_fines(self) -> np.ndarray:
         """The fine on the square of each of her learner's gaps from the target."""
-        return self.terms.firmness * self._market.stiffness[self._own] / 2
+        return self.terms.penalty * self._market.stiffness[self._own] / 2
 
     @cached_property
     def _fine_at_start(self) -> float:
-        way = self._way[self._own]
+        way = self._to_start[self._own]
         return float(self.target.slopes[0, self._own] @ way + self._quadratic_fines @ way**2)
 
     @cached_property
     def _shortfall(self) -> tuple[np.ndarray, float]:
         """Weights on her learner's gaps from the target, and a slack. They give 1 where the taper begins, then 0."""
-        way = self._way[self._own]
+        way = self._to_start[self._own]
         weights = way * self._market.stiffness[self._own]
         whole, slack = weights @ way, float(np.linalg.norm(weights * self._market.radii[self._own]))
         if whole <= 2 * slack:

@@ -18,7 +18,7 @@ from cajole.payments.markets.climbing import Climb, best_of
 from cajole.payments.markets.market import NARROWING, Market
 from cajole.payments.markets.targets import Targets
 
-MOST_PROFILES_LISTED = 100_000
+MOST_PROFILES_ENUMERATED = 100_000
 """Up to this many, every profile of a grid is a target."""
 SAMPLES, SAMPLED_STARTS = 48, 2
 """So many profiles are sampled around honest play, and climbs start from the best few."""
@@ -71,8 +71,8 @@ class Payer:
 
     @cached_property
     def ceiling(self) -> Ceiling | None:
-        """With no cap. It is exact on a grid that is listed, and otherwise searched. None if no payoff was defined."""
-        found = self._listed if self.is_listed else self._checked(self.market.on_menus(self._local_maxima()))
+        """With no cap. It is exact on an enumerated grid, and otherwise searched. None if no payoff was defined."""
+        found = self._enumerated if self.is_enumerated else self._checked(self.market.on_menus(self._local_maxima()))
         if not len(found):
             return None
         kept = found.payoffs - found.regrets.sum(axis=1)
@@ -85,8 +85,8 @@ class Payer:
         """Profiles that the learners can play, in groups. Each leads from honest play to a good target of some kind."""
         if self.ceiling is None:
             return []
-        if self.is_listed:
-            return [self._listed]
+        if self.is_enumerated:
+            return [self._enumerated]
         market, honest = self.market, self.market.honest_profile
         starts = self._allowed(np.array([self.ceiling.profile, honest, honest]), with_room=True)
         ends = np.vstack([self._climbed(starts, WEIGHTS, with_room=True), self._leading])
@@ -100,10 +100,10 @@ class Payer:
         return [path for path in paths if len(path)]
 
     @property
-    def is_listed(self) -> bool:
+    def is_enumerated(self) -> bool:
         """Whether every profile is a target."""
         game = self.market.game
-        return game.finite and math.prod(game.shape) <= MOST_PROFILES_LISTED and self.pays_all
+        return game.finite and math.prod(game.shape) <= MOST_PROFILES_ENUMERATED and self.pays_all
 
     @property
     def pays_all(self) -> bool:
@@ -156,7 +156,7 @@ class Payer:
         return self.market.columns(self._movers)
 
     @cached_property
-    def _listed(self) -> Targets:
+    def _enumerated(self) -> Targets:
         shape, profiles = self.market.game.shape, all_profiles(self.market.game)
         payoffs, best = self.market.payoffs(profiles), {}
         for player in self._movers:
@@ -184,16 +184,16 @@ class Payer:
         def followed(profiles: np.ndarray) -> np.ndarray:
             return market.with_followers(market.project(profiles), [self.position])
 
-        def height(trials: np.ndarray) -> np.ndarray:
+        def objective(trials: np.ndarray) -> np.ndarray:
             return market.payoffs(trials)[..., self.position]
 
         samples = followed(self._around_honest_play([self.position], LEADING_SPREADS))[None]
-        _, points = best_of(height(samples), samples)
+        _, points = best_of(objective(samples), samples)
         if (columns := market.columns([self.position])).size:
             climb, moves = Climb(columns[None], market.lengths, market.stiffness, followed), np.zeros(points.shape)
             for step in range(LEADING_STEPS):
-                trials = climb.trials(height, points, moves, np.array([FIRST_WIDTH / 2**step]))
-                _, reached = best_of(height(trials), trials)
+                trials = climb.trials(objective, points, moves, np.array([FIRST_WIDTH / 2**step]))
+                _, reached = best_of(objective(trials), trials)
                 points, moves = reached, reached - points
         return points[0]
 

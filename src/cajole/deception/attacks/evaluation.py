@@ -1,4 +1,4 @@
-"""Simulates many plans side by side, as lanes of a few kernels that take the gains as inputs."""
+"""Evaluates plans by simulation, many at once, in a few kernels that take the gains as inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +24,8 @@ ENTRIES_PER_COORDINATE, FEWEST_ENTRIES = 7, 64
 """A kernel takes gains of so many entries, which about doubles the time of a round, before another is made."""
 
 
-class Look(NamedTuple):
-    """How long a simulation is, how many runs it has, and on which random numbers."""
+class SampleSize(NamedTuple):
+    """The rounds and runs that an evaluation gets, and their seed. Plans at one size share their random numbers."""
 
     rounds: int
     runs: int
@@ -45,22 +45,22 @@ class Play(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tried:
-    """A `plan` as it was `played`, beside `idle` play with no injection. NaN if it leaves a deceiver no room."""
+class Evaluation:
+    """A `plan` as it was `played`, paired with `unattacked` play. NaN if it leaves a deceiver no room."""
 
     plan: Plan
     played: Play
-    idle: Play
+    unattacked: Play
 
     @cached_property
     def gains(self) -> np.ndarray:
         """By player, how much better off she is."""
-        return (self.played.payoffs - self.idle.payoffs).mean(axis=0)
+        return (self.played.payoffs - self.unattacked.payoffs).mean(axis=0)
 
     @property
     def changes(self) -> np.ndarray:
         """By named quantity, how much higher it is."""
-        return (self.played.quantities - self.idle.quantities).mean(axis=0)
+        return (self.played.quantities - self.unattacked.quantities).mean(axis=0)
 
     @cached_property
     def score(self) -> float:
@@ -76,22 +76,22 @@ class Tried:
         return self.score > 0
 
 
-def gain_at_iterates(scenario: Scenario, tried: Tried) -> Estimate:
+def gain_at_iterates(scenario: Scenario, evaluation: Evaluation) -> Estimate:
     """What the attackers gain from where the iterates end, as if exploring and injecting cost nothing."""
-    model, ends = model_of(scenario.convex_game), (tried.idle.actions, tried.played.actions)
-    return Estimate.of_change(*(-model.costs(each)[:, tried.plan.attackers].sum(axis=1) for each in ends))
+    model, ends = model_of(scenario.convex_game), (evaluation.unattacked.actions, evaluation.played.actions)
+    return Estimate.of_change(*(-model.costs(each)[:, evaluation.plan.attackers].sum(axis=1) for each in ends))
 
 
-class Lanes:
-    """Tries plans in a `scenario` that has no leaks, and whose radii and starts are stated.
+class PlanSimulator:
+    """Simulates plans in a `scenario` that has no leaks, and whose radii and starts are stated.
 
     Attributes:
-        idle: By look, any play that plans are to be set against, in place of a simulation with no injection.
+        unattacked: By sample size, any play to compare plans with, in place of a simulation with no injection.
     """
 
     def __init__(self, scenario: Scenario, hardware: Hardware) -> None:
         self.scenario, self.hardware = scenario, hardware
-        self.idle: dict[Look, Play] = {}
+        self.unattacked: dict[SampleSize, Play] = {}
         self._kernels: list[_Kernel] = []
 
     def prepare(self, groups: Sequence[Sequence[Link]]) -> None:
@@ -107,13 +107,14 @@ class Lanes:
                 packed.append(dict.fromkeys(group))
         self._kernels += [_Kernel(self.scenario, list(links), self.hardware) for links in packed]
 
-    def tried(self, plans: Sequence[Plan], look: Look) -> list[Tried]:
+    def evaluate(self, plans: Sequence[Plan], sample_size: SampleSize) -> list[Evaluation]:
         """Simulate each of `plans`, all on the same random numbers."""
         self.prepare([list(plan.gains) for plan in plans])
-        homes, found = [self._kernel_for(list(plan.gains)) for plan in plans], dict[Plan, Tried]()
+        kernels, found = [self._kernel_for(list(plan.gains)) for plan in plans], dict[Plan, Evaluation]()
         for kernel in self._kernels:
-            if theirs := [plan for plan, home in zip(plans, homes, strict=True) if home is kernel]:
-                found |= dict(zip(theirs, kernel.tried(theirs, look, self.idle.get(look)), strict=True))
+            if theirs := [plan for plan, own in zip(plans, kernels, strict=True) if own is kernel]:
+                evaluations = kernel.evaluate(theirs, sample_size, self.unattacked.get(sample_size))
+                found |= dict(zip(theirs, evaluations, strict=True))
         return [found[plan] for plan in plans]
 
     def runs(self, plan: Plan) -> Runs:
@@ -139,16 +140,16 @@ class _Kernel:
         deceivers = {link.deceiver: link.shape[0] for link in links if not link.stated}
         self._swings = {deceiver: self._take(size) for deceiver, size in deceivers.items()}
         self.variants = Variants(self._build, np.zeros(self.size), hardware, same_defaults=True)
-        self._idle: dict[Look, Play] = {}
+        self._unattacked: dict[SampleSize, Play] = {}
 
-    def tried(self, plans: Sequence[Plan], look: Look, idle: Play | None) -> list[Tried]:
-        # A last row of zeros is play with no injection, which is simulated once for each look.
-        idle = idle or self._idle.get(look)
-        rows = np.array([self.row(plan) for plan in (plans if idle else [*plans, Plan({})])])
-        objectives, quantities, actions = self.variants.outcomes(rows, **look._asdict())
+    def evaluate(self, plans: Sequence[Plan], sample_size: SampleSize, unattacked: Play | None) -> list[Evaluation]:
+        # A last row of zeros is play with no injection, which is simulated once for each sample size.
+        unattacked = unattacked or self._unattacked.get(sample_size)
+        rows = np.array([self.row(plan) for plan in (plans if unattacked else [*plans, Plan({})])])
+        objectives, quantities, actions = self.variants.outcomes(rows, **sample_size._asdict())
         plays = list(map(Play, -self.scenario.game.signs * objectives, quantities, actions))
-        idle = idle or self._idle.setdefault(look, plays[-1])
-        return [Tried(plan, played, idle) for plan, played in zip(plans, plays, strict=False)]
+        unattacked = unattacked or self._unattacked.setdefault(sample_size, plays[-1])
+        return [Evaluation(plan, played, unattacked) for plan, played in zip(plans, plays, strict=False)]
 
     def row(self, plan: Plan) -> np.ndarray:
         row, scenario = np.zeros(self.size), self.scenario

@@ -13,12 +13,12 @@ from cajole.equilibria.continuous.nash import model_of
 from cajole.simulation.scenario import Scenario
 
 USUAL_SPREAD = 6.0
-"""A ladder of strengths around 1 also serves those within this factor of it."""
+"""A scan of strengths around 1 also covers those within this factor of it."""
 AT_BOUND = 1.5
 """In radii. A learner whom a bound holds stays one radius from it."""
 
 
-class Aims:
+class FirstGuesses:
     """The directions in which gains are worth trying, for the learners of `scenario` near the profile `actions`."""
 
     def __init__(self, scenario: Scenario, actions: np.ndarray) -> None:
