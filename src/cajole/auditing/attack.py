@@ -17,7 +17,7 @@ Means = Literal["deception", "payments"]
 Scope = Literal["pair", "all-rivals", "ring"]
 
 NEARLY_ALL = 0.9
-"""An attack is owed to commitment if this share of its gain can be had without the leak."""
+"""An attack needs no leak if this share of its gain can be had without one."""
 MOST_NAMED = 4
 """A sentence names so many attackers, and counts the rest."""
 
@@ -40,7 +40,8 @@ class Attack:
         runs: The simulation, whose scenario holds the leaks or payments.
         total_gain: What the attackers gain together in a round.
         ceiling: The attackers' gain at the equilibrium, where attacking is free. None without theory.
-        control: For deception, their gain from the same behaviour without the leak, which is owed to commitment.
+        control: For deception, their gain from the same behaviour without the leak, seeing only the last round.
+        foretold: Whether a victim's old tests foretell her new ones. If not, the control is owed to commitment.
         severity: What it costs the one party for whom the audit is written, such as an auction's operator, if any.
     """
 
@@ -58,6 +59,7 @@ class Attack:
     total_gain: Estimate
     ceiling: float | None = None
     control: Estimate | None = None
+    foretold: bool = False
     severity: float | None = None
 
     @property
@@ -93,14 +95,19 @@ class Attack:
         return f"{attackers} on {'all rivals' if is_all else in_words(self.victims)}"
 
     @property
-    def commitment_share(self) -> float:
+    def control_share(self) -> float:
         """The share of the gain that is seen to remain without the leak."""
         return self.control.mean / self.gain if self.control and self.control.positive and self.gain > 0 else 0.0
 
     @property
-    def owed_to_commitment(self) -> bool:
+    def needs_no_leak(self) -> bool:
         """Whether nearly as much is gained without the leak."""
-        return self.commitment_share >= NEARLY_ALL
+        return self.control_share >= NEARLY_ALL
+
+    @property
+    def owed_to_commitment(self) -> bool:
+        """Whether it needs no leak, and not because the victims' tests can be foreseen."""
+        return self.needs_no_leak and not self.foretold
 
     def effects(self, players: Sequence[str], units: Units) -> str:
         """What it gains or costs the first few of `players`, as a clause."""

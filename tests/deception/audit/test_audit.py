@@ -179,6 +179,7 @@ def test_delay_is_seen_to_fail_against_learners_whose_dithers_repeat(learner):
     audit = duopoly(learner=learner)
     assert outcomes(audit).items() >= {"refresh": "works", "mask": "works", "delay": "fails"}.items()
     assert "delay" not in audit.recommended
+    assert not audit.attacks[0].owed_to_commitment and "secrecy will not" not in " ".join(str(audit).split())
 
 
 def test_a_deceiver_beats_a_delayed_two_point_learner_by_flipping_her_sign():

@@ -39,7 +39,7 @@ def test_thompson_bots_are_steered_through_the_leak(thompson):
     assert thompson.verdict == "exploitable" and attack.confirmed
     assert thompson.honest.realised_payoffs.mean() == pytest.approx(0.229, abs=0.004)
     assert 0.41 <= attackers_payoff(attack) <= 0.4228
-    assert attack.gain <= attack.ceiling and attack.commitment_share < 0.25
+    assert attack.gain <= attack.ceiling and attack.control_share < 0.25
     assert thompson.best_remedy() and attack.changes["consumer_surplus"].negative
     assert "answers 1.97 with 1.74" in attack.rule and "in over 87% of rounds" in attack.needs
     for lesser in thompson.lesser_leaks:

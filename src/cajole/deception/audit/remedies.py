@@ -71,10 +71,12 @@ class Defences:
         self._diverged: dict[str, float] = {}
         self._known: dict[tuple[str, Plan], Evaluation] = {}
 
-    def control(self, measured: Measured) -> Estimate | None:
-        """What the attackers gain if they see only the last round's play. None if the learners then diverge."""
-        evaluation = self._measured(Delay(), measured.plan)
-        return None if self._diverges("a delayed leak", evaluation, measured.attack) else _gain(evaluation)
+    def with_control(self, measured: Measured) -> Attack:
+        """The attack, with its gain if attackers see only the last round's play. That is None if learners diverge."""
+        evaluation, learners = self._measured(Delay(), measured.plan), self.trials.scenario.learners
+        diverges = self._diverges("a delayed leak", evaluation, measured.attack)
+        foretold = any(learners[victim].fresh_dithers is False for victim in measured.plan.victims)
+        return replace(measured.attack, control=None if diverges else _gain(evaluation), foretold=foretold)
 
     def remedies(self, confirmed: Sequence[Measured]) -> list[DefenceTrial]:
         """Those against the first of `confirmed`. The ones that work lead, and of those, what a victim can do alone."""

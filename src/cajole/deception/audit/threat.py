@@ -55,10 +55,7 @@ class DitherDeception(Threat):
             with progress.part_of(advance, 2):
                 remedies = defences.remedies(examined.confirmed)
             with progress.listening(None):
-                evidence = [
-                    theory.trial(each, replace(each.attack, control=defences.control(each)))
-                    for each in examined.attacks
-                ]
+                evidence = [theory.trial(each, defences.with_control(each)) for each in examined.attacks]
                 beside_theory = {"honest": theory.honest()}
                 if examined.stated:
                     beside_theory["stated"] = theory.trial(examined.stated)

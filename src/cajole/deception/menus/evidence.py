@@ -164,7 +164,7 @@ class Evidence:
     def lesser_leaks(self) -> Sequence[LesserLeak]:
         """Empty unless the attack works, and owes most of its gain to its leak."""
         attack = self._controlled_attack
-        if not attack.confirmed or attack.commitment_share >= MOSTLY_COMMITMENT or self.trials.honest.slow_path:
+        if not attack.confirmed or attack.control_share >= MOSTLY_COMMITMENT or self.trials.honest.slow_path:
             return []
         (pair, *others), probability = self.channel.pairs, self.channel.leaks[0].probability
         groups = []

@@ -170,7 +170,7 @@ class Explanation:
             if attack.owed_to_commitment:
                 text = f"{late} gains {units.rate(control)}. So the gain comes from commitment, and not from the leak."
             elif control.positive:
-                share = f"{attack.commitment_share:.0%} of her gain comes from commitment"
+                share = f"{attack.control_share:.0%} of her gain comes from commitment"
                 text = f"{late} still gains {units.rate(control)}. So {share}, and secrecy will not stop that part."
             else:
                 text = f"{late} was not seen to gain. So her gain comes from the leak."

@@ -39,7 +39,7 @@ def kelly(
         return value * x * (1 / (x.sum() + reserve))
 
     quantities = {"revenue": lambda x: x.sum(), "welfare": lambda x: worth(x).sum()}
-    return firms.game("kelly", {"reserve": reserve}, lowest, highest, quantities, payoffs=lambda x: worth(x) - x)
+    return firms.game("kelly", {"reserve": reserve}, lowest, highest, quantities, "bid", payoffs=lambda x: worth(x) - x)
 
 
 def resource_allocation(

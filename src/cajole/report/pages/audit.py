@@ -95,7 +95,10 @@ def _attacks(attacks: Sequence[Attack]) -> Iterator[Table]:
         caption += " The ceiling is the attackers' gain in theory, were attacking free and learning over."
     if any(attack.control for attack in attacks):
         columns["without the leak"] = [cell(attack.control) for attack in attacks]
-        caption += " Any gain without the leak is owed to commitment, which secrecy will not stop."
+        if any(attack.foretold for attack in attacks):
+            caption += " Without the leak, attackers still see the last round, which foretells the victims' next tests."
+        else:
+            caption += " Any gain without the leak is owed to commitment, which secrecy will not stop."
     yield Table.of_columns(columns, caption)
 
 

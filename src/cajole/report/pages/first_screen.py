@@ -5,6 +5,7 @@ The verdict tells the worst harm. A section for each question tells the rest, an
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -104,13 +105,16 @@ class FirstScreen:
 
     def _story(self, attack: Attack) -> list[tuple[str, str]]:
         needs = f"{attack.needs[0].upper()}{attack.needs[1:]}."
-        if attack.payback:
-            needs += (
-                " It pays at once." if attack.payback == 1 else f" It pays within {self.units.span(attack.payback)}."
-            )
-        if attack.commitment_share >= 0.5:
-            share = "As much" if attack.owed_to_commitment else f"About {attack.commitment_share:.0%} of the gain"
-            needs += f" {share} can be had without the leak, by commitment alone, so secrecy will not stop it."
+        if attack.payback == 1:
+            needs += " It pays at once."
+        elif attack.payback:
+            needs += f" It pays within {self.units.span(_rounded_up(attack.payback))}."
+        if attack.control_share >= 0.5:
+            share = "As much" if attack.needs_no_leak else f"About {attack.control_share:.0%} of the gain"
+            if attack.foretold:
+                needs += f" {share} can be had from the last round's play alone, since old tests foretell new ones."
+            else:
+                needs += f" {share} can be had without the leak, by commitment alone, so secrecy will not stop it."
         how = attack.rule
         if self._losses(attack):
             who_gains = f"{attack.attackers[0]} gains" if len(attack.attackers) == 1 else "Together they gain"
@@ -173,6 +177,12 @@ class FirstScreen:
     def _amount(self, change: Estimate, level: Estimate) -> str:
         share = per_cent(change, level)
         return f"{self.units.rate(change)} ({share})" if share else self.units.rate(change)
+
+
+def _rounded_up(rounds: int) -> int:
+    """To two digits, since only about ten rounds a decade are recorded."""
+    unit = 10 ** max(len(str(rounds)) - 2, 0)
+    return math.ceil(rounds / unit) * unit
 
 
 def _is_narrower(form: str, forms: Sequence[str]) -> bool:
