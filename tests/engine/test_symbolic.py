@@ -16,8 +16,30 @@ def assigned(x):
     return out
 
 
+def changed_through_other_names(x):
+    table = WIDE * x
+    same, row, turned, flat = table, table[1], table.T, table.ravel()
+    same += 1
+    row *= x
+    table[0][2] = x[0]
+    turned[1] -= 2
+    np.maximum(flat[:2], 2.0, out=flat[:2])
+    np.squeeze(table[None])[np.argmax(x[:2])][np.argmin(x)] += 7
+    table[np.argmin(x[:2])] += x
+    return np.concatenate([table.ravel(), row, turned.ravel(), flat])
+
+
+def copies_changed(x):
+    table = WIDE * x
+    for copy in (table[[0]], table.flatten(), table.T.ravel(), table.T.reshape(6), table.copy(), table[0, 0]):
+        copy += 1
+    return table
+
+
 IDIOMS = [
     assigned,
+    changed_through_other_names,
+    copies_changed,
     lambda x: np.array([x[0], x[-1]]) * x[:2],
     lambda x: np.exp(np.array([x[0], x[1]])),
     lambda x: np.stack([x[0], 1.0]),
@@ -53,6 +75,12 @@ def test_symbols_behave_as_numpy_arrays(idiom):
     expected = np.array([idiom(point) for point in points])
     assert found.shape == expected.shape
     np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("idiom", [lambda x: np.copyto(x + 1, x), lambda x: np.exp(x, out=np.zeros(3))])
+def test_a_change_in_place_that_would_be_lost_is_refused(idiom):
+    with pytest.raises(Untraceable):
+        idiom(symbols("x", 3))
 
 
 @pytest.mark.parametrize("idiom", [lambda x: math.exp(x[0]), lambda x: max(x[0], 0), lambda x: x[x > 0], np.arccos])

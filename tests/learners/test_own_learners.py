@@ -126,3 +126,22 @@ def test_a_learner_with_plain_arrays_and_branches_plays_as_its_compiled_twin():
     quick, slow = (cajole.simulate(MyGame(), learner=kind(), rounds=60, runs=2) for kind in (Compiled, Branching))
     assert quick.slow_path is None and "branches on a value" in slow.slow_path
     np.testing.assert_allclose(quick["payoffs"], slow["payoffs"])
+
+
+def test_a_change_in_place_that_begins_late_is_compiled():
+    class Late(cajole.Learner):
+        def begin(self, seat):
+            return {"q": np.array([[1.0, 0, 0]])}
+
+        def act(self, state, turn):
+            return state, np.argmax(state["q"][0])
+
+        def learn(self, state, feedback, turn):
+            q = state["q"]
+            q += (turn.round == 20) * np.array([0, 0, 0.6])
+            q[0][2] += (turn.round == 30) * 0.6
+            return state
+
+    runs = cajole.simulate(MyGame(), learner=Late(), rounds=40, runs=1)
+    assert runs.slow_path is None
+    assert runs.final_actions == pytest.approx((30 * 1.5 + 10 * 3.5) / 40)

@@ -6,7 +6,8 @@ array at a time, and NumPy itself does everything else, on an array of scalar sy
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -14,19 +15,53 @@ import casadi
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from cajole.engine.ufuncs import ELEMENTWISE
+
 
 class Untraceable(TypeError):
     """The code needs an actual number, or an operation that cannot be compiled."""
 
 
+@dataclass(eq=False, slots=True)
+class _View:
+    """What ties a row or a slice to the array that it was taken from, so that a change to either shows in both.
+
+    Attributes:
+        base: That array.
+        seen: Its column when the view last read it.
+        read: Takes the part from it again.
+        write: Puts new values for the part into it.
+        layout: A NumPy array with the part's strides, which decide whether reshaping it copies.
+        index: Its traced index, if it is such a row.
+    """
+
+    base: "Symbolic"
+    seen: Any
+    read: Callable[[], "Symbolic"]
+    write: Callable[["Symbolic"], None]
+    layout: np.ndarray
+    index: "Symbolic | None" = None
+
+
 class Symbolic(NDArrayOperatorsMixin):
-    """An array of expressions. `column` holds them in row-major order. A truth value is 0 or 1."""
+    """An array of expressions. A truth value is 0 or 1.
 
-    __slots__ = ("column", "shape")
+    As in NumPy, `+=` changes an array in place, and rows, slices and reshaped arrays are views. An input of a trace is
+    the exception: it must stay a set of plain symbols, so `+=` and its parts give copies.
+    """
 
-    def __init__(self, column: Any, shape: tuple[int, ...]) -> None:
-        self.column = column
-        self.shape = shape
+    __slots__ = ("_column", "_is_input", "_view", "shape")
+
+    def __init__(self, column: Any, shape: tuple[int, ...], *, is_input: bool = False) -> None:
+        self._column, self.shape, self._is_input = column, shape, is_input
+        self._view: _View | None = None
+
+    @property
+    def column(self) -> Any:
+        """The expressions, in row-major order."""
+        if (view := self._view) and view.base.column is not view.seen:
+            self._column, view.seen = view.read().column, view.base.column
+        return self._column
 
     @property
     def ndim(self) -> int:
@@ -38,15 +73,17 @@ class Symbolic(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "Symbolic":
-        return self._rearranged(np.transpose)
+        return self._moved(np.transpose)
 
     def reshape(self, *shape: Any) -> "Symbolic":
-        return type(self)(self.column, np.empty(self.shape, bool).reshape(*shape).shape)
+        final = np.empty(self.shape, bool).reshape(*shape).shape
+        return self._moved(lambda array: array.reshape(final), lambda: type(self)(self.column, final))
 
     def ravel(self) -> "Symbolic":
-        return type(self)(self.column, (self.size,))
+        return self._moved(np.ndarray.ravel, self.flatten)
 
-    flatten = ravel
+    def flatten(self) -> "Symbolic":
+        return type(self)(self.column, (self.size,))
 
     def copy(self) -> "Symbolic":
         return type(self)(self.column, self.shape)
@@ -77,20 +114,23 @@ class Symbolic(NDArrayOperatorsMixin):
             position = range(self.size)[key]
             return type(self)(self.column.get_nz(False, casadi.Slice(position, position + 1)), ())
         if self.ndim == 1 and type(key) is slice and (span := range(self.size)[key]).step == 1 and span:
-            return type(self)(self.column.get_nz(False, casadi.Slice(span.start, span.stop)), (len(span),))
+            return self._moved(lambda array: array[key], partial(self._stretch, span))
         if _is_index(key):
             first, *others = key if type(key) is tuple else [key]
-            row = _reduce(np.add, np.where(self._is_at(first), self, 0.0), 0) if is_symbolic(first) else self[first]
+            row = self._traced_row(first) if is_symbolic(first) else self[first]
             return row[tuple(others)] if others else row
-        return self._rearranged(lambda positions: positions[_concrete(key)])
+        return self._moved(lambda array: array[_concrete(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if _is_index(key):
-            self.column = lift(np.where(self._is_at(key), value, self)).column
+            # `array[index] += x` ends by storing a row that is already there, which would cost the round a second pass.
+            if isinstance(value, Symbolic) and (view := value._view) and view.base is self and view.index is key:
+                return
+            self._assign(lift(np.where(self._is_at(key), value, self)))
             return
         entries = self.scalars()
         entries[_concrete(key)] = lift(value).scalars()[()]
-        self.column = lift(entries).column
+        self._assign(lift(entries))
 
     def __bool__(self) -> bool:
         raise Untraceable("it branches on a value (with if, and, or, min or max); np.where and np.maximum compile")
@@ -118,18 +158,22 @@ class Symbolic(NDArrayOperatorsMixin):
             return _reduce(ufunc, inputs[0], options.get("axis", 0), keepdims=options.get("keepdims", False))
         if method == "__call__" and options.keys() <= {"out"}:
             if ufunc is np.matmul:
-                return _matmul(*inputs)
-            if ufunc.__name__ in _ELEMENTWISE:
+                return _written(_matmul(*inputs), inputs, **options)
+            if ufunc.__name__ in ELEMENTWISE:
                 truths = _gives_truths(ufunc, inputs)
                 name = "logical_or" if truths and ufunc is np.add else ufunc.__name__
-                result = _elementwise(_ELEMENTWISE[name], *inputs)
-                return Truths(result.column, result.shape) if truths else result
+                result = _elementwise(ELEMENTWISE[name], *inputs)
+                return _written(Truths(result.column, result.shape) if truths else result, inputs, **options)
         raise Untraceable(f"it calls {ufunc.__name__}, which cannot be compiled")
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if function in _FUNCTIONS:
             return _FUNCTIONS[function](*arguments, **options)
+        if function in _GIVING_VIEWS and arguments and arguments[0] is self:
+            return self._moved(lambda array: function(array, *arguments[1:], **options))
         result = function(*_as_objects(arguments), **{name: _as_objects(item) for name, item in options.items()})
+        if result is None or options.get("out") is not None:
+            raise Untraceable(f"it changes an array with {function.__name__}; an assignment to its entries compiles")
         if isinstance(result, list | tuple):
             return [lift(item) if is_symbolic(item) else item for item in result]
         return lift(result) if is_symbolic(result) else result
@@ -141,6 +185,46 @@ class Symbolic(NDArrayOperatorsMixin):
         for index, positions in zip(indices, np.indices(self.shape, sparse=True), strict=False):
             matches.append(positions == (index if is_symbolic(index) else range(positions.size)[index]))
         return reduce(np.logical_and, matches)
+
+    def _stretch(self, span: range) -> "Symbolic":
+        return type(self)(self.column.get_nz(False, casadi.Slice(span.start, span.stop)), (len(span),))
+
+    def _traced_row(self, index: "Symbolic") -> "Symbolic":
+        def read() -> Symbolic:
+            return _reduce(np.add, np.where(self._is_at(index), self, 0.0), 0)
+
+        row = self._part(lambda array: array[0], read, partial(self.__setitem__, index))
+        if row._view:
+            row._view.index = index
+        return row
+
+    def _moved(self, move: Callable[[np.ndarray], Any], read: Callable[[], "Symbolic"] | None = None) -> "Symbolic":
+        """What `move` makes of a NumPy array, be that a view or a copy. `read` is any quicker way to its entries."""
+
+        def write(values: Symbolic) -> None:
+            entries = self.scalars().ravel()
+            entries[move(np.arange(self.size).reshape(self.shape))] = values.scalars()
+            self._assign(lift(entries))
+
+        return self._part(move, read or partial(self._rearranged, move), write)
+
+    def _part(
+        self, move: Callable[[np.ndarray], Any], read: Callable[[], "Symbolic"], write: Callable[["Symbolic"], None]
+    ) -> "Symbolic":
+        """The result of `read`, which is a view if `move` gives one in NumPy."""
+        part = read()
+        if part.shape and self.shape and not self._is_input:
+            whole = self._view.layout if self._view else np.empty(self.shape, bool)
+            if np.may_share_memory(layout := move(whole), whole):
+                part._view = _View(self, self.column, read, write, layout)
+        return part
+
+    def _assign(self, values: "Symbolic") -> None:
+        """Replace all the entries, here and in any array of which this is a view."""
+        self._column = values.column
+        if view := self._view:
+            view.write(Symbolic(values.column, self.shape))
+            view.seen = view.base.column
 
     def _rearranged(self, move: Callable[[np.ndarray], Any]) -> "Symbolic":
         """Move the entries as `move` moves those of a NumPy array."""
@@ -156,7 +240,7 @@ class Truths(Symbolic):
 
 def symbols(name: str, *shape: int) -> Symbolic:
     """An array of new, independent symbols."""
-    return Symbolic(casadi.SX.sym(name, math.prod(shape)), shape)
+    return Symbolic(casadi.SX.sym(name, math.prod(shape)), shape, is_input=True)
 
 
 def is_symbolic(value: Any) -> bool:
@@ -189,7 +273,7 @@ def lift(value: Any) -> Symbolic:
 
 def stack(values: Any) -> Any:
     """`np.array(values)`, which is symbolic if any of the values is."""
-    return lift(values) if is_symbolic(values) else np.array(values, dtype=float)
+    return lift(values).astype(float) if is_symbolic(values) else np.array(values, dtype=float)
 
 
 def reciprocal(divisor: Any) -> Any:
@@ -203,6 +287,22 @@ def cancelling_floor(value: Any) -> Any:
     A trace tells it by the operation `OP_CEIL`, which nothing else uses.
     """
     return _elementwise(lambda x: -casadi.ceil(-x), value) if is_symbolic(value) else np.floor(value)
+
+
+def _written(result: Symbolic, inputs: Sequence[Any], out: tuple[Any] | None = None) -> Symbolic:
+    """The `result` of a ufunc, put into any array `out`, as `+=` asks."""
+    if out is None:
+        return result
+    (target,) = out
+    if isinstance(target, Symbolic) and target.shape and not target._is_input:
+        if result.shape != target.shape:
+            result = result._rearranged(partial(np.broadcast_to, shape=target.shape))
+        target._assign(result)
+        return target
+    # A number never changes in place, and a plain array cannot hold symbols. There `+=` binds the name to the result.
+    if target is not inputs[0]:
+        raise Untraceable("it writes to a plain array with out=; an assignment compiles")
+    return result
 
 
 def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
@@ -254,7 +354,7 @@ def _reduce(ufunc: np.ufunc, values: Any, axis: Any = None, *, keepdims: bool = 
     if len(axes) < array.ndim:
         array = array._rearranged(lambda positions: np.moveaxis(positions, axes, range(len(axes))))
     # CasADi is column-major, so each term of the reduction is a column here.
-    terms, combine = array.column.reshape((math.prod(kept), -1)), _ELEMENTWISE[ufunc.__name__]
+    terms, combine = array.column.reshape((math.prod(kept), -1)), ELEMENTWISE[ufunc.__name__]
     # Pairwise, which rounds less than a chain and leaves the processor more to do at once.
     while (count := terms.size2()) > 1:
         paired = count // 2 * 2
@@ -332,11 +432,6 @@ def _norm(values: Symbolic, ord: Any = None, axis: Any = None, keepdims: bool = 
     return _reduce(np.add, (values if power == 2 else abs(values)) ** power, axis, keepdims=keepdims) ** (1 / power)
 
 
-def _logaddexp(x: casadi.SX, y: casadi.SX) -> casadi.SX:
-    top = casadi.fmax(x, y)
-    return top + casadi.log(casadi.exp(x - top) + casadi.exp(y - top))
-
-
 def _sort(values: Symbolic) -> Symbolic:
     """Odd-even transposition: a fixed sequence of comparisons that sorts any input."""
     rows: list[Any] = list(values.T)
@@ -347,37 +442,6 @@ def _sort(values: Symbolic) -> Symbolic:
     return lift(rows).T
 
 
-# CasADi's code for each NumPy ufunc. Building by code is several times quicker than through its overloaded functions.
-_BINARY = {
-    "add": "ADD", "subtract": "SUB", "multiply": "MUL", "divide": "DIV", "power": "POW", "float_power": "POW",
-    "minimum": "FMIN", "maximum": "FMAX", "fmin": "FMIN", "fmax": "FMAX",
-    "less": "LT", "less_equal": "LE", "equal": "EQ", "not_equal": "NE",
-    "logical_and": "AND", "logical_or": "OR", "bitwise_and": "AND", "bitwise_or": "OR",
-}  # fmt: skip
-_UNARY = {
-    "negative": "NEG", "square": "SQ", "sqrt": "SQRT", "reciprocal": "INV", "absolute": "FABS", "fabs": "FABS",
-    "exp": "EXP", "expm1": "EXPM1", "log": "LOG", "log1p": "LOG1P", "sin": "SIN", "cos": "COS", "tanh": "TANH",
-    "arctan": "ATAN", "floor": "FLOOR", "sign": "SIGN", "logical_not": "NOT", "invert": "NOT",
-}  # fmt: skip
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    **{name: partial(casadi.SX.binary, getattr(casadi, f"OP_{code}")) for name, code in _BINARY.items()},
-    **{name: partial(casadi.SX.unary, getattr(casadi, f"OP_{code}")) for name, code in _UNARY.items()},
-    "greater": lambda x, y: y < x,
-    "greater_equal": lambda x, y: y <= x,
-    "ceil": lambda x: -casadi.floor(-x),
-    "positive": lambda x: x,
-    "conjugate": lambda x: x,
-    "exp2": lambda x: casadi.exp(x * math.log(2)),
-    "log2": lambda x: casadi.log(x) / math.log(2),
-    "log10": lambda x: casadi.log(x) / math.log(10),
-    "tan": lambda x: casadi.sin(x) / casadi.cos(x),
-    "sinh": lambda x: (casadi.expm1(x) - casadi.expm1(-x)) / 2,
-    "cosh": lambda x: (casadi.exp(x) + casadi.exp(-x)) / 2,
-    "hypot": lambda x, y: casadi.sqrt(x * x + y * y),
-    "logaddexp": _logaddexp,
-    "floor_divide": lambda x, y: casadi.floor(x / y),
-    "remainder": lambda x, y: x - y * casadi.floor(x / y),
-}
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.sum: partial(_reduce, np.add),
     np.prod: partial(_reduce, np.multiply),
@@ -405,7 +469,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.zeros_like: lambda values: lift(np.zeros(values.shape)),
     np.ones_like: lambda values: lift(np.ones(values.shape)),
 }
+_GIVING_VIEWS = {np.transpose, np.squeeze, np.swapaxes, np.moveaxis, np.expand_dims, np.flip}
 _METHODS = {
-    *_ELEMENTWISE, "sum", "prod", "max", "min", "all", "any", "mean", "var", "std", "clip", "dot", "cumsum", "cumprod",
+    *ELEMENTWISE, "sum", "prod", "max", "min", "all", "any", "mean", "var", "std", "clip", "dot", "cumsum", "cumprod",
     "squeeze", "transpose", "argmax", "argmin",
 }  # fmt: skip
