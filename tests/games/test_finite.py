@@ -126,3 +126,9 @@ def test_an_error_can_be_given_by_player(error):
 def test_bad_errors_and_quantities_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         replace(DILEMMA, **settings)
+
+
+@pytest.mark.parametrize("actions", [None, 3, np.array(1), {0, 1}, [np.arange(2), 0]])
+def test_what_is_no_profile_is_refused(actions):
+    with pytest.raises(InputError, match="got"):
+        FiniteGame(np.zeros((2, 2, 2))).profile(actions)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cajole import Auction, FiniteGame, InputError, Payment, Scenario, draw_values, paid, play_round
+from cajole import Auction, FiniteGame, Game, InputError, Menu, Payment, Scenario, draw_values, paid, play_round
 
 GAME = FiniteGame(np.arange(12.0).reshape(2, 2, 3), ["row", "column"])
 AUCTION = Auction([1, 0.55], tick=0.1)
@@ -71,3 +71,15 @@ def test_refusals(game, payment, message):
 def test_a_formula_pays_the_decimals_that_its_author_meant():
     net = paid(FiniteGame(np.zeros((2, 4, 1))), [Payment(1, 2, "0.1 * a1 + (a1 == 0) / 3")])
     assert net.payoffs[1, :, 0].tolist() == [1 / 3, 0.1, 0.2, 0.3]
+
+
+def test_an_amount_reads_each_coordinate_of_a_menu():
+    class Bundles(Game):
+        names = ("north", "south")
+        sets = (Menu([[1, 2], [2, 1], [3, 3]]), Menu([1, 2]))
+
+        def step(self, state, values, actions):
+            return state, actions[1:], {}
+
+    (transfer,) = Scenario(Bundles(), [Payment(1, 2, "north_2 * south")]).transfers
+    assert transfer.amounts(np.indices((3, 2), sparse=True)).tolist() == [[2, 4], [1, 2], [3, 6]]

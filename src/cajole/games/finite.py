@@ -192,10 +192,15 @@ class FiniteGame(Game):
 
     def profile(self, actions: Profile) -> tuple[int, ...]:
         """The positions of one action for each player, each given by its label or by its position from 0."""
+        if not (isinstance(actions, Sequence) or np.ndim(actions) == 1):
+            example = tuple(labels[0] for labels in self.actions)
+            raise InputError(f"a profile lists an action for each player, as in {example}, got {actions!r:.40}.")
         if len(actions) != len(self.shape):
             raise InputError(f"a profile has one action for each of the {len(self.shape)} players, got {len(actions)}.")
         positions = []
         for action, player, labels in zip(actions, self.players, self.actions, strict=True):
+            if np.ndim(action):
+                raise InputError(f"an action of {player} is a label or a position, got {action!r:.40}.")
             if action in labels:
                 positions.append(labels.index(str(action)))
             elif action in range(len(labels)):

@@ -177,7 +177,8 @@ class Transfer:
         return self.checked_in(*self._round_at(profiles))
 
     def _round_at(self, profiles: Profiles) -> tuple[State, list[Any]]:
-        actions = [self.action_values(player)[played] for player, played in enumerate(profiles)]
+        menus = zip(self.game.sets, profiles, strict=True)
+        actions = [coordinate[played] for menu, played in menus for coordinate in menu.points.T]
         values = keenest_values(self.game.auction) if self.game.auction else self.game.sample_values()
         return values, actions
 
