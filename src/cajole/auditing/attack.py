@@ -167,8 +167,8 @@ def harm_of(gains: Iterable[float], changes: Mapping[str, float]) -> float:
 
 
 def worst_first(attacks: Sequence[Attack]) -> list[Attack]:
-    """Confirmed attacks come first, by their rank. The others follow by their gain."""
-    return sorted(attacks, key=lambda each: (each.confirmed, each.rank if each.confirmed else each.gain))[::-1]
+    """Confirmed attacks come first, by their rank. The others follow by their gain. Ties keep their order."""
+    return sorted(attacks, key=lambda each: (each.confirmed, each.rank if each.confirmed else each.gain), reverse=True)
 
 
 @dataclass(frozen=True, eq=False)
