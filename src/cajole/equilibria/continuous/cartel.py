@@ -8,7 +8,7 @@ import numpy as np
 
 from cajole.equilibria.continuous.batch import finite
 from cajole.equilibria.continuous.model import Model
-from cajole.equilibria.continuous.nash import model_of, nash_equilibria
+from cajole.equilibria.continuous.nash import GAMES_KEPT, model_of, nash_equilibria
 from cajole.equilibria.continuous.replies import MOST_POLISHED
 from cajole.equilibria.continuous.search import search
 from cajole.equilibria.continuous.traced import single_model
@@ -56,7 +56,7 @@ def joint_optimum(game: Game | HasGame) -> Outcome:
     return _joint_optimum(as_continuous(game))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=GAMES_KEPT)
 def _joint_optimum(game: ContinuousGame) -> Outcome:
     sets = game.sets
     if game.dimension <= MOST_POLISHED and all(actions.separable for actions in sets):

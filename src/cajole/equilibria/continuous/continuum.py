@@ -14,12 +14,22 @@ SHORTEST, SHORTEST_BY_VALUES = 0.02, 0.1
 MOST_STUDIED, MOST_STUDIED_BY_VALUES = 12, 2
 """The most coordinates whose range is worked out."""
 GRID = 7
+"""The points that one zoom tests in a batch."""
 ZOOMS, ZOOMS_BY_VALUES = 6, 2
-"""After a first look along a ray, each zoom narrows the stretch in which the continuum ends to one of `GRID` parts."""
+"""After a first pass along a ray, each zoom narrows the stretch in which the continuum ends to one of `GRID` parts."""
 SHIFT = 1e-10
 """Added to the diagonal of the flow's matrix, whose inverse then magnifies a flat direction by one over this."""
 FLAT_MAGNIFICATION, FLAT_MAGNIFICATION_BY_VALUES = 1e6, 1e3
 """A coordinate that is magnified more than this may be flat. Differences leave a flat direction some curvature."""
+FIRST_GRID = 3 * GRID
+"""The first pass along a ray spans up to 14 powers of ten, so it takes more points than a zoom."""
+END_ACCURACY, END_ACCURACY_BY_SEARCH = 1e-5, 1e-3
+"""In lengths, to what the ends are rounded. A loss is of second order, so a search for gains places them less well
+than convexity and slopes do."""
+KINK_SLOPE = 1e-2
+"""In stakes a length. A slope on both sides of an equilibrium that is steeper than this is a kink, and no error."""
+MOST_PULLED_BACK = 10
+"""In a set that is no box, the projection may lead straight back. A member must keep one over this of its move."""
 
 
 def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
@@ -62,14 +72,13 @@ def extent_of(model: Model, actions: np.ndarray) -> np.ndarray | None:
     good, bad = first[rays], np.minimum(rooms[rays], FARTHEST)
     each = np.arange(len(rays))
     for zoom in range(1 + (ZOOMS if model.exact else ZOOMS_BY_VALUES)):
-        grid = np.geomspace(good, bad, GRID + 1 if zoom else 3 * GRID, axis=1)
+        grid = np.geomspace(good, bad, GRID + 1 if zoom else FIRST_GRID, axis=1)
         reached = np.logical_and.accumulate(holds(rays, grid[:, 1:]), axis=1).sum(axis=1)
         good, bad = grid[each, reached], grid[each, np.minimum(reached + 1, grid.shape[1] - 1)]
 
     everything = np.concatenate(members)
     extent = np.stack([everything.min(axis=0), everything.max(axis=0)], axis=1)
-    # A loss is of second order, so a search for gains places the ends less well than convexity and slopes do.
-    accuracy = 1e-5 if is_convex(model)[0] else 1e-3
+    accuracy = END_ACCURACY if is_convex(model)[0] else END_ACCURACY_BY_SEARCH
     digits = 10.0 ** np.floor(np.log10(region.units[0, :, None] * accuracy))
     varies = np.ptp(extent, axis=1, keepdims=True) > SAME * region.units[0, :, None]
     extent = np.clip(np.round(extent / digits) * digits, region.lower[0, :, None], region.upper[0, :, None])
@@ -89,7 +98,7 @@ def _may_vary(model: Model, actions: np.ndarray) -> np.ndarray:
     if not model.exact:
         # Values show a kink as a slope on both sides, and a flat side as no curvature.
         scale = model.scale
-        sloping = scale.slopes * scale.lengths > 1e-2 * scale.stakes[:, model.owners]
+        sloping = scale.slopes * scale.lengths > KINK_SLOPE * scale.stakes[:, model.owners]
         suspects |= ((sloping & ~region.touches(here)) | ((scale.curvatures == 0) & ~sloping))[0]
     steps = 1 / region.largest_by_set(model.stiffness)
     flow = flow_matrices(model.jacobians(here), steps, region, here, model.field(here))
@@ -117,6 +126,6 @@ def _members(model: Model, actions: np.ndarray, coordinates: np.ndarray, values:
             rows = np.flatnonzero(~confirmed)
             profiles[rows] = np.where(model.region.largest_by_set(held), moved, others)[rows]
             confirmed[rows] = check(local.take(rows), profiles[rows]).confirmed
-    # In a set that is no box, the projection may have led straight back.
     moves = np.abs(profiles[held] - actions[coordinates])
-    return np.where((confirmed & (moves >= np.abs(values - actions[coordinates]) / 10))[:, None], profiles, np.nan)
+    has_moved = moves >= np.abs(values - actions[coordinates]) / MOST_PULLED_BACK
+    return np.where((confirmed & has_moved)[:, None], profiles, np.nan)

@@ -21,6 +21,11 @@ LEAST_COMPACT = 64
 """From this many coordinates on, it pays to solve with the factors in place of their product."""
 NODES_IN_A_CHUNK = 4000
 MOST_CHUNKS = 64
+"""Smaller chunks make each sweep shorter, but each repeats what all rows share, and is one more call of CasADi."""
+SIZE_PER_RANK = 4
+"""Factors are quicker than their product only if there are at least so many coordinates for each unit of their rank."""
+WORTH_MERGING = 0.8
+"""Merging subexpressions repays its time if it leaves less than this share of the nodes."""
 
 
 class Jacobian(NamedTuple):
@@ -67,7 +72,7 @@ class JacobianFunction:
         # Entries outside the players' blocks, such as a deceiver's, join the low rank a column at a time.
         own = owners[rows] == owners[columns]
         strays, ranks = np.unique(columns[~own], return_inverse=True)
-        if 4 * (largest + len(strays) + self._shapes[1][1]) > len(owners):
+        if SIZE_PER_RANK * (largest + len(strays) + self._shapes[1][1]) > len(owners):
             return Dense(self.dense(entries))
         direct, slots = entries[:, : self._ends[1]], np.nonzero(self._filled)[1]
         blocks = np.zeros((len(entries), players, largest, largest))
@@ -105,7 +110,7 @@ def differentiate(expressions: casadi.SX, variables: casadi.SX) -> Jacobian:
 def merged(expressions: casadi.SX) -> casadi.SX:
     """`expressions` with common subexpressions merged. That is slow, so the first two must show that it pays."""
     pair = expressions[: min(2, expressions.numel())]
-    repeats = casadi.n_nodes(casadi.cse(pair)) < 0.8 * casadi.n_nodes(pair)
+    repeats = casadi.n_nodes(casadi.cse(pair)) < WORTH_MERGING * casadi.n_nodes(pair)
     return casadi.cse(expressions) if repeats else expressions
 
 
@@ -128,7 +133,7 @@ def _through_aggregates(
     reading = casadi.jacobian_sparsity(casadi.vcat([*definitions, outer]), casadi.vcat(names))
     # The square root parts what a whole market or nest reads from what one player's own formula reads twice.
     popular = np.diff(reading.colind()) >= math.sqrt(expressions.numel())
-    if not 0 < popular.sum() <= size // 4:
+    if not 0 < popular.sum() <= size // SIZE_PER_RANK:
         return [], [], expressions
     order = _each_after_what_it_reads(reading)
     kept, others = order[popular[order]].tolist(), order[~popular[order]].tolist()

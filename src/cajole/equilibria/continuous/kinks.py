@@ -26,6 +26,10 @@ MOST_REFINED = 256
 REFINING_STEPS = 2
 BREAKPOINTS_EACH = 32
 """The most breakpoints for each coordinate, on average, that are worth their time."""
+UNEVEN_WEIGHTS = (0.7, 1.3)
+"""The range of the weights on a move's coordinates: near 1, yet so unequal that a difference of two does not cancel."""
+LEAST_SPAN = 1e-12
+"""The share of a margin's size that is its span where it has no slope, as x * x - 1 has none at 0."""
 
 
 class Graph:
@@ -137,11 +141,10 @@ def _spans(margins: casadi.SX, profile: casadi.SX, widths: casadi.SX) -> casadi.
 
     Two uneven moves stand in for one along each axis, since a margin is hardly ever level along both.
     """
-    weights = np.random.default_rng(0).uniform(0.7, 1.3, profile.numel())
+    weights = np.random.default_rng(0).uniform(*UNEVEN_WEIGHTS, profile.numel())
     moves = casadi.horzcat(widths * weights, widths * (weights[::-1] * np.resize([1, -1], len(weights))))
     changes = casadi.jtimes(margins, profile, moves)
-    # Where a margin has no slope, as x * x - 1 has none at 0, it still needs a span.
-    return casadi.sum2(casadi.fabs(changes)) / 2 + 1e-12 * casadi.fabs(margins)
+    return casadi.sum2(casadi.fabs(changes)) / 2 + LEAST_SPAN * casadi.fabs(margins)
 
 
 def _blend(operation: int, parts: Sequence[casadi.SX]) -> casadi.SX:

@@ -29,6 +29,20 @@ LOOSEST_TOLERANCE = 1e-4
 """However many digits a large fixed cost uses up, differences get no wider and the tolerance no looser than these."""
 DITHER_RAMP = 0.1
 """In lengths, from one end of a default dither to the other."""
+OPERATIONS_IN_PYTHON = 30_000
+"""A call of a cost that is not compiled takes about as long as so many arithmetic operations."""
+ERROR_MARGIN = 100
+"""An error of the solver's tolerance may show so many times larger in a cost or a residual, if the game is stiff."""
+CURVATURE_MARGIN, CURVATURE_DIGITS = 10, 0.7
+"""A margin on the error of second derivatives, and the share of the first differences' digits that second ones keep."""
+USUAL_LEVEL = 100
+"""In stakes, the size of cost that `DIFFERENCE` suits. Beyond it the best width grows as the cube root."""
+STENCIL_ROOM, SECOND_STENCIL_ROOM = 1.01, 2.1
+"""In steps, the room that first and second differences need. It is a little over one and two, against rounding."""
+STENCIL_SHARE = 0.9
+"""The most of a narrow set's room that a difference takes, which leaves the shrunken set an inside."""
+STEADINESS_REPEATS = 4
+"""How often a cost is worked out to see whether it is random. Two draws might agree by chance."""
 
 
 class Breakpoints(NamedTuple):
@@ -92,7 +106,7 @@ class Model:
     """
 
     exact, kinked, discontinuous, quadratic = False, True, True, False
-    effort = 30_000
+    effort = OPERATIONS_IN_PYTHON
     scale: Scale
 
     def __init__(self, game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> None:
@@ -119,12 +133,12 @@ class Model:
     @property
     def negligible(self) -> np.ndarray:
         """By player, at the first point, a change of cost that the error of a solved equilibrium could make."""
-        return 100 * self.tolerance * self.scale.stakes[0] + COST_ROUNDING * self.scale.levels[0]
+        return ERROR_MARGIN * self.tolerance * self.scale.stakes[0] + COST_ROUNDING * self.scale.levels[0]
 
     @property
     def curvature_error(self) -> float:
         """The relative error of second derivatives. Second differences keep fewer digits than the first do."""
-        return 10 * (self.tolerance if self.exact else self.tolerance**0.7)
+        return CURVATURE_MARGIN * (self.tolerance if self.exact else self.tolerance**CURVATURE_DIGITS)
 
     def take(self, rows: Rows) -> Self:
         """The model at some of its points."""
@@ -144,7 +158,7 @@ class Model:
         if not self.exact:
             # A large fixed cost uses up digits, which calls for wider differences and a looser tolerance.
             levels = (scale.levels / np.where(scale.stakes > 0, scale.stakes, np.inf)).max(axis=1).min()
-            widening = min(max(1.0, levels / 100) ** (1 / 3), WIDEST_DIFFERENCE / DIFFERENCE)
+            widening = min(max(1.0, levels / USUAL_LEVEL) ** (1 / 3), WIDEST_DIFFERENCE / DIFFERENCE)
             other.width = DIFFERENCE * widening
             other.tolerance = min(DIFFERENCE_TOLERANCE * widening**2, LOOSEST_TOLERANCE)
         return other
@@ -209,7 +223,7 @@ class Model:
         """The gradient of each cost, by point, player and coordinate."""
         slopes = self._differences(actions, rows, self.width)
         # Near an edge, differences are centred a little way inside, and two of them extrapolate back to the profile.
-        if not np.array_equal(self.region.inside(actions, 1.01 * self.width, rows), actions):
+        if not np.array_equal(self.region.inside(actions, STENCIL_ROOM * self.width, rows), actions):
             slopes = 2 * slopes - self._differences(actions, rows, 2 * self.width)
         return slopes
 
@@ -251,7 +265,7 @@ class Model:
         """Whether a profile has the same costs each time. Differences of costs that do not are only noise."""
         if self.exact:
             return True
-        costs = self.costs(np.repeat(self.game.probed[0][:1], 4, axis=0))
+        costs = self.costs(np.repeat(self.game.probed[0][:1], STEADINESS_REPEATS, axis=0))
         return bool((np.ptp(costs, axis=0) <= COST_ROUNDING * np.abs(costs[0])).all())
 
     def _changed(self, **attributes: object) -> Self:
@@ -277,7 +291,7 @@ class Model:
         size = len(self.owners)
         first, second = np.triu_indices(size, 1)
         axes = np.diag(self.region.free.astype(float))
-        inside, steps = self._stencil(actions, rows, width, 2.1)
+        inside, steps = self._stencil(actions, rows, width, SECOND_STENCIL_ROOM)
         moves = steps * np.vstack([axes, axes[first] + axes[second]])
         ahead, behind = (self.costs(inside[:, None] + side * moves, rows) for side in (1, -1))
         along = ahead + behind - 2 * self.costs(inside, rows)[:, None]
@@ -289,12 +303,12 @@ class Model:
 
     def _differences(self, actions: np.ndarray, rows: Rows, width: float) -> np.ndarray:
         """Central differences of the costs, by point, player and coordinate."""
-        inside, steps = self._stencil(actions, rows, width, 1.01)
+        inside, steps = self._stencil(actions, rows, width, STENCIL_ROOM)
         moves = steps * np.diag(self.region.free)
         return (self.costs(inside[:, None] + moves, rows) - self.costs(inside[:, None] - moves, rows)).mT / (2 * steps)
 
     def _stencil(self, actions: np.ndarray, rows: Rows, width: float, margin: float) -> tuple[np.ndarray, np.ndarray]:
         """Steps of about `width` units that fit the sets, and the nearest profiles with room for `margin` of them."""
         region = self.region.take(rows)
-        steps = np.where(region.free, np.minimum(width * region.units, 0.9 * region.room / margin), 1.0)
+        steps = np.where(region.free, np.minimum(width * region.units, STENCIL_SHARE * region.room / margin), 1.0)
         return region.shrunk(margin * steps).project(actions), steps[:, None]

@@ -9,23 +9,38 @@ import numpy as np
 from cajole.equilibria.continuous.batch import finite
 from cajole.equilibria.continuous.couplings import Couplings
 from cajole.equilibria.continuous.matrices import interruptible, symmetric
-from cajole.equilibria.continuous.model import Model
+from cajole.equilibria.continuous.model import ERROR_MARGIN, Model
 from cajole.equilibria.continuous.quadratic import ROUNDING
 from cajole.equilibria.continuous.region import Region
 from cajole.equilibria.continuous.replies import has_jumps
 
 MOST_CORNER_COORDINATES = 8
+"""Up to so many coordinates every corner is sampled, of which there are then 256."""
 SEARCH_ENTRIES = 100_000
-"""How many entries of Jacobians the first look may work out."""
-CLOSER_LOOKS, MOST_LOOKED_AT_CLOSER = 6, 20
-"""So many rounds of closer looks follow it, in a game of up to so many coordinates."""
+"""How many entries of Jacobians the first sample may work out."""
+FEWEST_SAMPLES, FEWEST_SAMPLES_IF_LARGE, MOST_SAMPLES = 8, 2, 256
+"""The bounds on that sample's profiles. A game is large past `MOST_WEIGHED`, where each eigenvalue is dear."""
+ENTRIES_BY_VALUES, MOST_SAMPLES_BY_VALUES = 1000, 64
+"""The same where each entry takes calls of Python. The fewest are then those of a large game."""
+NEARBY_SHARE, NEARBY_SPREADS = 1 / 4, (0.1, 10)
+"""A wide box says little of where play is, so this share of samples is added, so many lengths from the equilibrium."""
+REFINEMENTS, MOST_REFINED = 6, 20
+"""So many rounds of local sampling follow it, in a game of up to so many coordinates."""
+CLOUD_POINTS, FIRST_CLOUD, CLOUD_SHRINKAGE = 32, 0.25, 0.4
+"""Each such round draws so many points. Their spread starts at this share of the sets, and ends near a hundredth of
+that, which places a smooth minimum well enough for its sign."""
 MOST_WEIGHED = 200
 """Past this many coordinates, the first guess at the weights is not improved on."""
 BALANCING_STEPS, ASCENT_STEPS = 60, 80
+"""The steps towards the first guess at the weights, and the most that improve on it. Each is cheap."""
 ASCENT_JACOBIANS = 16
 """The ascent follows only so many Jacobians, the worst, which is where the verdict is decided."""
 CLEAR_MARGIN = 1e-3
 """A least eigenvalue, under a diagonal of ones, that no error of a derivative could account for."""
+ASCENT_DECAY, LEVEL_SLOPE = 0.94, 1e-9
+"""Steps of the ascent shrink by this factor, so the last changes a weight by under 1%. It ends at a slope so slight."""
+LEAST_LINK = 1e-6
+"""Each player counts as affecting the others by this much in all, so one who stands alone gets a finite weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,15 +104,17 @@ def free_jacobian(model: Model, actions: np.ndarray, couplings: Couplings | None
 
 
 def search_plan(model: Model) -> tuple[np.ndarray, int]:
-    """The profiles at which to look at second derivatives first, and how many rounds of closer looks to take."""
+    """The profiles at which to look at second derivatives first, and how many rounds of local sampling follow."""
     size, region, home = len(model.owners), model.region, model.scale.actions
     if model.quadratic:
         return home, 0
     if not model.exact:
-        return np.vstack([home, region.scatter(int(np.clip(1000 // size**2, 2, 64)))[0]]), 0
-    count = int(np.clip(SEARCH_ENTRIES // size**2, 2 if size > MOST_WEIGHED else 8, 256))
-    close = region.around(home, np.geomspace(0.1, 10, count // 4))[0]
-    rounds = CLOSER_LOOKS if size <= MOST_LOOKED_AT_CLOSER else 0
+        count = int(np.clip(ENTRIES_BY_VALUES // size**2, FEWEST_SAMPLES_IF_LARGE, MOST_SAMPLES_BY_VALUES))
+        return np.vstack([home, region.scatter(count)[0]]), 0
+    fewest = FEWEST_SAMPLES_IF_LARGE if size > MOST_WEIGHED else FEWEST_SAMPLES
+    count = int(np.clip(SEARCH_ENTRIES // size**2, fewest, MOST_SAMPLES))
+    close = region.around(home, np.geomspace(*NEARBY_SPREADS, int(NEARBY_SHARE * count)))[0]
+    rounds = REFINEMENTS if size <= MOST_REFINED else 0
     return np.vstack([home, corners(region), region.scatter(count)[0], close]), rounds
 
 
@@ -113,11 +130,11 @@ def highest(
 ) -> tuple[float, np.ndarray]:
     """The greatest value found, and where: among `profiles`, then in `rounds` ever smaller clouds around the best."""
     random, best, place = np.random.default_rng(0), -np.inf, profiles[0]
-    for width in 0.25 * 0.4 ** np.arange(rounds + 1):
+    for width in FIRST_CLOUD * CLOUD_SHRINKAGE ** np.arange(rounds + 1):
         values = np.nan_to_num(function(profiles), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
         if values.max() > best:
             best, place = float(values.max()), profiles[values.argmax()]
-        profiles = region.project(place + width * region.spans * random.normal(size=(32, len(place))))
+        profiles = region.project(place + width * region.spans * random.normal(size=(CLOUD_POINTS, len(place))))
     return best, place
 
 
@@ -125,7 +142,7 @@ def _monotone_between(model: Model, couplings: Couplings | None, weights: np.nda
     """The definition itself, on all pairs of `profiles`. Unlike second derivatives, it sees a concave kink."""
     fields = weights * model.field(profiles, couplings)
     products = (fields[:, None] - fields) * (profiles[:, None] - profiles)
-    errors = 100 * model.tolerance * np.abs(fields * model.region.units).sum(axis=1)
+    errors = ERROR_MARGIN * model.tolerance * np.abs(fields * model.region.units).sum(axis=1)
     return not (products.sum(axis=2) < -(errors + errors[:, None])).any()
 
 
@@ -161,7 +178,7 @@ def _rosen_weights(jacobians: np.ndarray, region: Region) -> np.ndarray:
     blocks = np.add.reduceat(np.add.reduceat(squares, firsts, axis=0), firsts, axis=1)
     own = np.sqrt(np.where(np.diag(blocks) > 0, np.diag(blocks), 1.0))
     # With each cost divided by its own curvature, nothing below depends on units.
-    links = blocks / own[:, None] ** 2 * (1 - np.eye(len(own))) + 1e-6 / len(own)
+    links = blocks / own[:, None] ** 2 * (1 - np.eye(len(own))) + LEAST_LINK / len(own)
     weights = np.ones(len(own))
     for _ in range(BALANCING_STEPS):
         weights = np.sqrt(weights * np.sqrt((weights @ links) / (links @ (1 / weights))))
@@ -187,9 +204,9 @@ def _ascend(jacobians: np.ndarray, weights: np.ndarray, owners: np.ndarray) -> n
         matrix = _unit_diagonal(weights[owners, None] * jacobians[margins.argmin()][None])[0]
         vector = np.linalg.eigh(symmetric(matrix)).eigenvectors[:, 0]
         slope = np.bincount(owners, vector * ((matrix - matrix.T) @ vector))
-        if np.linalg.norm(slope) < 1e-9:
+        if np.linalg.norm(slope) < LEVEL_SLOPE:
             break
-        weights = weights * np.exp(slope / np.linalg.norm(slope) * 0.94**step)
+        weights = weights * np.exp(slope / np.linalg.norm(slope) * ASCENT_DECAY**step)
     return kept
 
 

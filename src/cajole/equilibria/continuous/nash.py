@@ -23,7 +23,10 @@ from cajole.errors import SolverError
 from cajole.games.continuous import ContinuousGame, as_continuous, point_in_words
 from cajole.games.game import Game, HasGame
 
+GAMES_KEPT = 4
+"""An audit solves the same few games again and again, so the results for the latest so many are kept."""
 MOST_COORDINATES_NAMED = 6
+"""A message names no more of a profile, so that it stays short."""
 MOST_TRACED = 6
 """Whether an equilibrium lies on a continuum is worked out for so many. The rest are listed as points."""
 
@@ -117,7 +120,7 @@ def nash_equilibria(game: Game | HasGame) -> ContinuousEquilibria:
     return _equilibria_of(as_continuous(game))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=GAMES_KEPT)
 def _equilibria_of(game: ContinuousGame) -> ContinuousEquilibria:
     findings = _findings_of(game)
     model = findings.model
@@ -179,7 +182,7 @@ def reached_from(model: Model, starts: np.ndarray) -> Model:
     return near(model, ends) if moved.any() else model
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=GAMES_KEPT)
 def _findings_of(game: ContinuousGame) -> Findings:
     return search(single_model(game))
 

@@ -29,6 +29,19 @@ PROGRESS = 0.9
 """A step counts as progress if it leaves less than this share of the error."""
 LONGEST_STEP = 1e3
 """In units, the step of a row that has a slope and no curvature. A longer move runs along a flat valley."""
+POLISHING_PROGRESS = 0.8
+"""Past the tolerance, steps go on while each leaves less than this share of the residual. Rounding gains less."""
+LEAST_SIZE = 1e-3
+"""In units, the least size that an action counts as in polishing, or one at zero would be polished for ever."""
+FORESEEN = 0.5
+"""A step is also taken if its linear model misses by less than this share of the error, as in a trust region."""
+DAMPING_FALL, DAMPING_RISE = 0.4, 4
+"""The damping's factors after a step that is taken, at most, and one that fails. Their product is above 1, so that
+successes and failures in turn still end in short steps."""
+PAST_BOUND = 1e-12
+"""A step to a bound is longer by this share, so that it is projected onto the bound exactly."""
+LEAST_STIFFNESS = np.finfo(float).tiny * 1e20
+"""A row that is flatter counts as level, since one over its stiffness could overflow in a product."""
 
 
 class Tactics(NamedTuple):
@@ -115,8 +128,8 @@ class Newton:
         better = residuals < least
         self.best[now.places[better]], self.residuals[now.places[better]] = now.actions[better], residuals[better]
         # The units may be far larger than the action, so go on past the tolerance for as long as steps still help.
-        sizes = np.minimum(np.maximum(np.abs(now.actions), 1e-3 * units), units)
-        helped = (residuals < 0.8 * least) & (gaps > problem.polish * sizes).any(axis=1)
+        sizes = np.minimum(np.maximum(np.abs(now.actions), LEAST_SIZE * units), units)
+        helped = (residuals < POLISHING_PROGRESS * least) & (gaps > problem.polish * sizes).any(axis=1)
         solved = (np.minimum(least, residuals) <= problem.tolerance) & ~helped
         now.idle_steps = np.where(residuals < PROGRESS * least, 0, now.idle_steps + 1)
         lost = (now.damping >= MOST_DAMPING) | (now.idle_steps > self.most_idle_steps) | ~np.isfinite(residuals)
@@ -150,12 +163,12 @@ class Newton:
         damping = now.damping[:, None]
         before, after, unforeseen = (_lengths(each) for each in (error, new_error, new_error + damping * move))
         allowed = np.maximum(now.allowed_error, before)
-        taken = ((after < PROGRESS * allowed) | (unforeseen < 0.5 * before) | forced) & usable & np.isfinite(after)
+        taken = ((after < PROGRESS * allowed) | (unforeseen < FORESEEN * before) | forced) & usable & np.isfinite(after)
 
         now.actions[taken], now.field[taken], now.normals[taken] = actions[taken], field[taken], normals[taken]
         now.kink_distances[taken] = distances[taken]
-        eased = np.maximum(now.damping * np.fmin(0.4, after / before), self.least_damping)
-        raised = np.where(retried, now.damping, np.maximum(4 * now.damping, FIRST_DAMPING))
+        eased = np.maximum(now.damping * np.fmin(DAMPING_FALL, after / before), self.least_damping)
+        raised = np.where(retried, now.damping, np.maximum(DAMPING_RISE * now.damping, FIRST_DAMPING))
         now.damping, now.allowed_error = np.where(taken, eased, raised), self.tactics.patience * allowed
 
     def _move(self, jacobians: Matrices, steps: np.ndarray, outside: np.ndarray, error: np.ndarray) -> np.ndarray:
@@ -196,8 +209,7 @@ class Newton:
         if not (endless := (np.abs(move) > LONGEST_STEP) & moving).any():
             return np.ones((1, 1))
         reach = (np.where(move > 0, region.upper, region.lower) - actions) / (region.units * move)
-        # A step that ends just past the bound is projected onto it exactly.
-        reach = np.where(endless & (reach > 0), reach * (1 + 1e-12), 1.0)
+        reach = np.where(endless & (reach > 0), reach * (1 + PAST_BOUND), 1.0)
         return np.minimum(-region.by_player(-reach), 1)[:, region.owners]
 
     def _up_to_kinks(self, outside: np.ndarray, actions: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -232,7 +244,7 @@ def natural_steps(field: np.ndarray, jacobians: Matrices, region: Region) -> np.
     """For each row of the field, the step that undoes its largest change across one unit. A flat row's is long."""
     change = np.maximum(jacobians.largest(region.units * region.free), np.abs(field) / LONGEST_STEP)
     stiffness = region.largest_by_set(change / region.units)
-    return 1 / np.where(stiffness < np.finfo(float).tiny * 1e20, 1.0, stiffness)
+    return 1 / np.where(stiffness < LEAST_STIFFNESS, 1.0, stiffness)
 
 
 def residuals_of(actions: np.ndarray, moves: np.ndarray, region: Region) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,10 @@ MOST_POINTS_ENUMERATED = 64
 """The faces are tried a point at a time, which in a larger family takes longer than one search of all its points."""
 ROUNDING = 1e-9
 """What counts as zero, among numbers that are scaled to about 1."""
+SNAP = 1e-3 * ROUNDING
+"""In units. An action so near its bound or zero is put there, since rounding must not leave it looking tiny."""
+LEAST_ROW = 1e-300
+"""A row of zeros is divided by this, and stays one."""
 
 
 def is_convex(model: Model) -> np.ndarray:
@@ -75,7 +79,7 @@ def stationary_profiles(model: Model) -> tuple[np.ndarray, bool]:
             bound, each = all_bound[part], np.arange(len(all_bound[part]))[:, None]
             systems = np.repeat(matrix[None], len(bound), axis=0)
             systems[each, bound] = np.eye(size)[bound]
-            row_sizes = np.abs(systems).max(axis=2, keepdims=True).clip(1e-300)
+            row_sizes = np.abs(systems).max(axis=2, keepdims=True).clip(LEAST_ROW)
             regular = np.abs(np.linalg.det(systems / row_sizes)) > ROUNDING
             whole &= bool(regular.all())
             systems[~regular] = np.eye(size)
@@ -93,9 +97,8 @@ def stationary_profiles(model: Model) -> tuple[np.ndarray, bool]:
     steps = np.concatenate(found)
     profiles = np.tile(origin, (len(steps), 1))
     profiles[:, free] += steps * units
-    # Rounding must not leave an action a hair away from its bound or from zero, where it would look tiny.
     for exact in (0.0, region.lower, region.upper):
-        profiles = np.where(np.abs(profiles - exact) <= 1e-3 * ROUNDING * region.units, exact, profiles)
+        profiles = np.where(np.abs(profiles - exact) <= SNAP * region.units, exact, profiles)
     return region.project(profiles), whole
 
 

@@ -15,6 +15,10 @@ PROJECTION_STEP = 1e-7
 """The width, in units, of the differences that give the slope of a projection that cannot be traced."""
 LEAST_SHRUNKEN = 1e-6
 """The share of a set that is kept when probes leave it no room, so that its projection is still defined."""
+TOUCHING_MARGIN, LEAST_MOVE = 1e-6, 1e-8
+"""In units. An action touches a bound if keeping that margin moves it by more than rounding and a solver's error do."""
+WIDEST_OWN_OFFSET = 1.8
+"""Each sample scales its coordinates' own offsets by up to this, so some keep in step and some reach the boundary."""
 
 _BY_POINT = ("values", "centre", "lower", "upper", "room", "spans", "units", "factors")
 
@@ -117,8 +121,8 @@ class Region:
 
     def touches(self, profiles: np.ndarray) -> np.ndarray:
         """Which coordinates are on a bound; in a set that is no box, all of them if the action is on its boundary."""
-        moved = np.abs(self.inside(profiles, 1e-6) - profiles) / self.units
-        return self.largest_by_set(moved > 1e-8) & self.free
+        moved = np.abs(self.inside(profiles, TOUCHING_MARGIN) - profiles) / self.units
+        return self.largest_by_set(moved > LEAST_MOVE) & self.free
 
     def largest_by_set(self, values: np.ndarray) -> np.ndarray:
         """`values` made equal within each set that is no box: only in a box may coordinates be scaled apart."""
@@ -146,7 +150,7 @@ class Region:
         random = np.random.default_rng(0)
         # Many independent coordinates average out, so each profile also has a lean that all of them share.
         lean, own = random.uniform(-1, 1, (count, 1)), random.uniform(-1, 1, (count, len(self.owners)))
-        return lean + own * random.uniform(0, 1.8, (count, 1))
+        return lean + own * random.uniform(0, WIDEST_OWN_OFFSET, (count, 1))
 
     def _changed(self, **arrays: np.ndarray) -> Self:
         other = copy.copy(self)

@@ -11,7 +11,7 @@ from cajole.equilibria.continuous.model import COST_ROUNDING, DIFFERENCE, Model
 
 LEAST_GAIN = 1e-9
 """The share of her stake that a player must gain by a move of one length for it to count. It is above what is left by
-an error of the solver's tolerance. Where derivatives are differences, five times their width is that share."""
+an error of the solver's tolerance."""
 BESIDE = 1e-9
 """How far to either side of a breakpoint, in lengths, its two limits are taken."""
 FARTHEST = 1e12
@@ -32,6 +32,38 @@ JOINT_MOVES, POLISHED_MOVES = 96, 8
 """The most joint moves that are sampled for a player, and how many of them are refined."""
 FLAT_STEPS = np.array([0.02, -0.02, 0.3, -0.3, 2, -2])
 """The moves, in lengths, that are tried in the direction in which her cost curves least."""
+LEAST_GAIN_BY_VALUES = 5 * DIFFERENCE
+"""As `LEAST_GAIN`, where derivatives are differences, which place a kink only to within a few of their widths."""
+STAKE_PROBES, MOST_OVERSTATED = 4, 10
+"""Far from an equilibrium, slopes can overstate a stake. So it counts as at most so many times the largest change of
+cost at a few profiles a length away."""
+ENTRIES_PER_COORDINATE = 200
+"""About how many samples a coordinate gets at most, which decides how many profiles fit in a batch."""
+STEEPEST = 100
+"""A cost that changes so many times faster than the game's scale allows has jumped."""
+JUMP_PROBES, JUMP_PROBE_SPREADS = 4, (0.3, 3)
+"""Jumps are sought from so many scattered profiles, and as many at these lengths from the equilibrium."""
+MOST_JUMP_ENTRIES = BATCH_ENTRIES // 16
+"""With more entries for each of those profiles, the test would outgrow a batch, and a jump is assumed."""
+WELL_BESIDE, JUMP_SHARE = 1e3 * BESIDE, 0.1
+"""A slope changes a cost a thousand times more over this many lengths than over `BESIDE`; a jump, at least that share
+as much over `BESIDE` alone. A reply that is so near a jump is given as its limit."""
+COSTS_PER_SAMPLE = 6
+"""About how many costs a coordinate takes for each of its samples to one side, with the other side and the far ones."""
+NEAREST, WIDEST = 0.01, 100
+"""In lengths, the range of the samples that look for a second valley."""
+CLOSE_SAMPLES = 10.0 ** -np.arange(3, 7)
+"""In lengths, the samples inside that range, which show a slope."""
+SMALLEST_SHARE = 1e-9
+"""A better action may be far smaller than the present one, so samples go down to this share of it."""
+OWN_VALLEY = 1e-5
+"""In lengths. A valley so near the action is its own, displaced by the solver's error."""
+FEWEST_JOINT_MOVES = 8
+"""The joint moves come in four equal parts, and each needs two at least."""
+MOST_STAYING, JOINT_SPREADS = 0.7, (1, 10)
+"""The most that a coordinate's chance of staying put is in a mixed move; and in lengths, the range of nearby moves."""
+POLISHING_STEPS = 15
+"""The Newton steps that refine a joint move. It need only show a gain, and not converge."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +97,7 @@ def best_replies(model: Model, actions: np.ndarray, *, refute_only: bool = False
     """
     replies, gains = actions.copy(), np.zeros((len(actions), len(model.game.players)))
     with np.errstate(all="ignore"):
-        for rows in batches(len(actions), 200 * actions.shape[1]):
+        for rows in batches(len(actions), ENTRIES_PER_COORDINATE * actions.shape[1]):
             replies[rows], gains[rows] = _search(model.take(rows), actions[rows], refute_only)
     return Replies(replies, gains)
 
@@ -79,7 +111,7 @@ def on_jumps(model: Model, actions: np.ndarray) -> np.ndarray:
     beside = actions[..., None] + offset * region.units[..., None] * np.array([-1, 1])
     costs = model.costs_along(actions, np.clip(beside, region.lower[..., None], region.upper[..., None]))
     changes = np.abs(costs - model.costs(actions)[:, model.owners, None]).max(axis=2)
-    steepest = 100 * (model.scale.stakes[:, model.owners] + model.scale.slopes * region.units)
+    steepest = STEEPEST * (model.scale.stakes[:, model.owners] + model.scale.slopes * region.units)
     return changes > offset * steepest + COST_ROUNDING * model.scale.levels[:, model.owners]
 
 
@@ -88,17 +120,17 @@ def has_jumps(model: Model) -> bool:
     if not (model.exact and model.discontinuous):
         return False
     region, home = model.region, model.scale.actions
-    profiles = np.vstack([home, region.around(home, np.geomspace(0.3, 3, 4))[0], region.scatter(4)[0]])
+    nearby = region.around(home, np.geomspace(*JUMP_PROBE_SPREADS, JUMP_PROBES))[0]
+    profiles = np.vstack([home, nearby, region.scatter(JUMP_PROBES)[0]])
     found = model.breakpoints(profiles)
-    if not found.jumps.any() or found.jumps.sum() * len(model.owners) > BATCH_ENTRIES // 16:
+    if not found.jumps.any() or found.jumps.sum() * len(model.owners) > MOST_JUMP_ENTRIES:
         return True
     axes = found.coordinates[found.jumps, None] == np.arange(len(model.owners))
     on = np.where(axes, found.values[:, found.jumps, None], profiles[:, None])
     beside = [region.project(on + side * BESIDE * region.units * axes) for side in (-1, 0, 1)]
     before, at, after = (model.costs(each) for each in beside)
-    far = np.abs(model.costs(region.project(on + 1e3 * BESIDE * region.units * axes)) - after)
-    # A slope changes a cost a thousand times less over a thousandth of the way.
-    return bool((np.fmax(np.abs(at - before), np.abs(after - at)) > 0.1 * far + model.negligible).any())
+    far = np.abs(model.costs(region.project(on + WELL_BESIDE * region.units * axes)) - after)
+    return bool((np.fmax(np.abs(at - before), np.abs(after - at)) > JUMP_SHARE * far + model.negligible).any())
 
 
 class _Best(NamedTuple):
@@ -114,10 +146,10 @@ class _Tolerance:
 
     def __init__(self, model: Model, actions: np.ndarray) -> None:
         self.levels = model.costs(actions)
-        # Far from an equilibrium, slopes can overstate a stake many times, so it must also be seen in the costs.
-        nearby = model.costs(model.region.around(actions, np.ones(4)))
+        nearby = model.costs(model.region.around(actions, np.ones(STAKE_PROBES)))
         seen = finite(np.abs(nearby - self.levels[:, None])).max(axis=1)
-        self.least_gains = (LEAST_GAIN if model.exact else 5 * DIFFERENCE) * np.minimum(model.scale.stakes, 10 * seen)
+        stakes = np.minimum(model.scale.stakes, MOST_OVERSTATED * seen)
+        self.least_gains = (LEAST_GAIN if model.exact else LEAST_GAIN_BY_VALUES) * stakes
 
     def merits(self, rows: Rows, players: np.ndarray, costs: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """For `costs` and `distances` in lengths, by point, entry of `players` and move."""
@@ -153,7 +185,7 @@ def _along_coordinates(
 ) -> tuple[_Best, np.ndarray]:
     """Each player's best move of a single coordinate; and each coordinate's breakpoints and other valleys."""
     region, owners, size = model.region, model.owners, actions.shape[1]
-    count = int(np.clip(OPERATIONS / (6 * size * model.effort), FEWEST_SAMPLES, MOST_SAMPLES))
+    count = int(np.clip(OPERATIONS / (COSTS_PER_SAMPLE * size * model.effort), FEWEST_SAMPLES, MOST_SAMPLES))
     breakpoints, jumps = _breakpoints_by_coordinate(model, actions)
     values = _samples(model, actions, breakpoints, count)
     costs = model.costs_along(actions, values)
@@ -167,7 +199,7 @@ def _along_coordinates(
     merits = merits_of(values, costs)
     places = merits.argmax(axis=2)[..., None]
     merits, chosen, costs = (np.take_along_axis(part, places, axis=2)[..., 0] for part in (merits, values, costs))
-    limits = np.where(np.abs(jumps - chosen[..., None]) <= 1e3 * BESIDE * region.units[..., None], jumps, np.nan)
+    limits = np.where(np.abs(jumps - chosen[..., None]) <= WELL_BESIDE * region.units[..., None], jumps, np.nan)
     chosen = finite(np.fmax.reduce(limits, axis=2, initial=np.nan), chosen)
 
     top = region.by_player(merits)
@@ -196,8 +228,7 @@ def _samples(model: Model, actions: np.ndarray, breakpoints: np.ndarray, count: 
     here, units = actions[..., None], np.broadcast_to(region.units, actions.shape)[..., None]
     lower = np.maximum(region.lower[..., None], here - FARTHEST * units)
     upper = np.minimum(region.upper[..., None], here + FARTHEST * units)
-    # Samples close in show a slope, and the others a second valley at any distance.
-    close, middle = 10.0 ** -np.arange(3, 3 + min(count // 2, 4)), np.geomspace(0.01, 100, count + 1)
+    close, middle = CLOSE_SAMPLES[: count // 2], np.geomspace(NEAREST, WIDEST, count + 1)
     covers_set = count >= ENOUGH_FOR_WHOLE_SET
     offsets = units * np.concatenate([close, middle if covers_set else middle[:-1]])
     origin = np.clip(0.0, lower, upper)
@@ -207,9 +238,8 @@ def _samples(model: Model, actions: np.ndarray, breakpoints: np.ndarray, count: 
         far = np.linspace(0, 1, count // 2 + 1)[1:]
         parts.append(lower + (upper - lower) * np.linspace(0, 1, count))
         for end in (lower, upper):
-            parts.append(here + np.sign(end - here) * 100 * units * (np.abs(end - here) / (100 * units)) ** far)
-        # A better action may also be far smaller than the present one.
-        parts.append(origin + (here - origin) * 1e-9**far)
+            parts.append(here + np.sign(end - here) * WIDEST * units * (np.abs(end - here) / (WIDEST * units)) ** far)
+        parts.append(origin + (here - origin) * SMALLEST_SHARE**far)
     values = np.sort(np.clip(np.concatenate(parts, axis=2), lower, upper), axis=2)
     values[..., 1:][values[..., 1:] == values[..., :-1]] = np.nan
     return np.sort(values, axis=2)
@@ -223,7 +253,7 @@ def _with_valleys(
     before = np.concatenate([heights[..., :1], heights[..., :-1]], axis=2)
     after = np.concatenate([heights[..., 1:], heights[..., -1:]], axis=2)
     after = np.where(np.isnan(np.roll(values, -1, axis=2)), heights, after)
-    away = np.abs(values - actions[..., None]) > 1e-5 * model.region.units[..., None]
+    away = np.abs(values - actions[..., None]) > OWN_VALLEY * model.region.units[..., None]
     away &= wanted[:, None, None]
     valleys = (heights <= np.minimum(before, after)) & (heights < np.maximum(before, after)) & away
     deepest = np.argsort(np.where(valleys, heights, np.inf), axis=2)[..., :VALLEYS]
@@ -256,7 +286,7 @@ def _joint_moves(
         each of the `movers`, by point, mover and move.
     """
     region, size = model.region, actions.shape[1]
-    count = int(np.clip(OPERATIONS / (4 * len(movers) * model.effort), 8, JOINT_MOVES)) // 4
+    count = int(np.clip(OPERATIONS / (4 * len(movers) * model.effort), FEWEST_JOINT_MOVES, JOINT_MOVES)) // 4
     random, here = np.random.default_rng(0), actions[:, None]
     # Each coordinate stays, or goes to a bound, a breakpoint or another valley.
     bounds = [
@@ -264,11 +294,11 @@ def _joint_moves(
     ]
     options = np.sort(np.concatenate([*bounds, notable], axis=2), axis=2)
     draws = (random.random((size, 2 * count)) * np.isfinite(options).sum(axis=2, keepdims=True)).astype(int)
-    stays = random.random((2 * count, size)) < random.uniform(0, 0.7, (2 * count, 1))
+    stays = random.random((2 * count, size)) < random.uniform(0, MOST_STAYING, (2 * count, 1))
     mixed = np.where(stays, here, np.take_along_axis(options, draws, axis=2).swapaxes(1, 2))
     scattered = np.broadcast_to(region.scatter(count), (len(actions), count, size))
     along = here + _flattest_directions(model, actions, movers)[:, None] * FLAT_STEPS[:, None]
-    kinds = [mixed, scattered, region.around(actions, np.geomspace(1, 10, count)), along]
+    kinds = [mixed, scattered, region.around(actions, np.geomspace(*JOINT_SPREADS, count)), along]
     moves = region.project(np.concatenate(kinds, axis=1))
     costs = _costs_of_moves(model, actions, movers, moves)
     if not (model.exact and size <= MOST_POLISHED):
@@ -290,7 +320,7 @@ def _polished_moves(
     starts = np.where(mine, moves[rows, chosen[rows, players, slots]], actions[rows])
     local = model.take(rows)
     problem = local.inequality().within(local.region.holding(starts, ~mine | on_jumps(local, starts)))
-    rough = replace(problem, tolerance=max(problem.tolerance, LEAST_GAIN), polish=1.0, iterations=15)
+    rough = replace(problem, tolerance=max(problem.tolerance, LEAST_GAIN), polish=1.0, iterations=POLISHING_STEPS)
     ends, _ = rough.approach(starts, np.arange(len(rows)))
     polished = np.repeat(actions[:, None], POLISHED_MOVES, axis=1)
     each, coordinates = np.nonzero(mine)

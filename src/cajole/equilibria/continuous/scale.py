@@ -9,7 +9,7 @@ or a bound that is far away, so neither does any tolerance, radius or step that 
 import numpy as np
 
 from cajole.equilibria.continuous.batch import finite
-from cajole.equilibria.continuous.model import COST_ROUNDING, Model, Scale
+from cajole.equilibria.continuous.model import COST_ROUNDING, STENCIL_ROOM, Model, Scale
 
 PROBE = 0.05
 """The share of a length over which a cost's shape is measured, which is about as far as learners probe."""
@@ -26,10 +26,17 @@ AGREEMENT = 0.95
 BESIDE = 1e-5
 """How far from the profile, in lengths, the curvature at a peak is taken: well clear of the ramp over any kink."""
 MOST_PASSES, MOST_HALVINGS = 6, 16
+"""The most measurements of the shape at new lengths; and halvings of a probe, which cover five powers of ten."""
 SETTLED = 0.2
 """Lengths are final once they are within this share of those over which the shape was measured."""
 REPEATS = 16
 """How often a random cost is worked out, to average it."""
+RANDOM_PROBE = 0.9
+"""The share of a set's half width over which a random cost is measured: nearly all, to outweigh the noise."""
+BALANCING_ROUNDS_FROM_BOX = 3 * BALANCING_ROUNDS
+"""A box may be many powers of ten wider than the lengths, so a balance that starts from it takes longer."""
+PROBE_POINTS = (1e-6, 0.5 + 0.5e-6, 1)
+"""Three evenly spaced shares of a probe. The first is just off the action, on the probe's side of any jump."""
 
 
 def near(model: Model, actions: np.ndarray) -> Model:
@@ -95,9 +102,10 @@ def _within_peak(model: Model, actions: np.ndarray, lengths: np.ndarray, curvatu
 
 def _across_sets(model: Model, actions: np.ndarray, lengths: np.ndarray, levels: np.ndarray) -> Scale:
     """Costs that are random show only their broad shape, from one side of the sets to the other."""
-    values = np.repeat(actions[..., None] + lengths[..., None] * np.array([-0.9, 0, 0.9]), REPEATS, axis=2)
+    shares = np.array([-RANDOM_PROBE, 0, RANDOM_PROBE])
+    values = np.repeat(actions[..., None] + lengths[..., None] * shares, REPEATS, axis=2)
     first, middle, last = np.moveaxis(model.costs_along(actions, values).reshape(*actions.shape, 3, -1).mean(3), 2, 0)
-    reach = np.where(model.region.free, 0.9 * lengths, 1.0)
+    reach = np.where(model.region.free, RANDOM_PROBE * lengths, 1.0)
     slopes = finite(np.abs(last - first) / (2 * reach))
     curvatures = finite(np.abs(first - 2 * middle + last) / reach**2)
     stakes = model.region.by_player(slopes * reach + curvatures * reach**2 / 2)
@@ -142,7 +150,7 @@ def _balance(
         for others in (by_own, by_effect):
             lengths = np.where(lengths > 0, lengths, np.minimum(others, longest))
         if (region.free & (lengths == 0)).any():
-            alone = settled(np.where(lengths > 0, lengths, by_box), 3 * BALANCING_ROUNDS)
+            alone = settled(np.where(lengths > 0, lengths, by_box), BALANCING_ROUNDS_FROM_BOX)
             lengths = np.where(lengths > 0, lengths, np.where(alone > 0, alone, by_box))
     lengths = region.least_by_set(lengths)
     stakes = stakes_of(lengths)
@@ -160,9 +168,8 @@ def _shape(model: Model, actions: np.ndarray, lengths: np.ndarray) -> tuple[np.n
         slopes = np.abs(model.field(actions)) * region.touches(actions)
         return slopes, np.abs(model.jacobians(actions).diagonal()) * region.free
     probes = PROBE * lengths
-    bases = np.where(region.boxed, actions, region.shrunk(1.01 * finite(probes)).project(actions))
-    # The first value is taken a hair away, on the probe's side of any jump.
-    moves = probes[..., None, None] * np.outer([1, -1], [1e-6, 0.5 + 0.5e-6, 1])
+    bases = np.where(region.boxed, actions, region.shrunk(STENCIL_ROOM * finite(probes)).project(actions))
+    moves = probes[..., None, None] * np.outer([1, -1], PROBE_POINTS)
     values = bases[..., None, None] + moves
     fits = (region.lower[..., None] <= values[..., 2]) & (values[..., 2] <= region.upper[..., None])
     values = np.where((fits & region.free[:, None])[..., None], values, np.nan)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from cajole.equilibria.continuous.batch import finite
-from cajole.equilibria.continuous.model import Model, Scale
+from cajole.equilibria.continuous.model import ERROR_MARGIN, Model, Scale
 from cajole.equilibria.continuous.quadratic import can_enumerate, is_convex, is_monotone, stationary_profiles
 from cajole.equilibria.continuous.replies import FARTHEST, Replies, best_replies, on_jumps
 from cajole.equilibria.continuous.scale import near
@@ -35,6 +35,25 @@ STATIONARY = 1e-6
 """The largest residual at which slopes alone hold an equilibrium in place."""
 HELD = -1
 """In place of a `Stability`: the profile is no rest point of the slopes, as when a jump holds it."""
+CONVEX_MARGIN = 10
+"""Convexity proves a profile Nash within so many tolerances, since its residual is measured anew in other units."""
+ROUGHLY_STATIONARY = 100 * STATIONARY
+"""The largest residual of a further candidate, which has yet to be polished at its own scale."""
+UNDEFINED_REGRET = 1e300
+"""That of a profile at which a cost has no value: worse than any other, and yet finite."""
+CREEPING = 1e-4
+"""In units. Towards a flat bottom at zero Newton's method only creeps, and an action that is smaller is tried at 0."""
+TOTALS_PER_STAKE = 1e6
+"""Equilibria are ordered by their total cost in so many steps to a stake, so that rounding parts no mirror images."""
+PENALTIES, PENALTIES_BY_VALUES = (1e-2, 1e-4, 1e-6), (1e-2,)
+"""Tikhonov's penalties, as shares of the stiffness. A large one first settles which bounds bind, which is slow to do
+where all is nearly flat. Differences would lose the small ones in their error."""
+PENALTY_REACH = 0.1
+"""In lengths, how far a member may move when the penalty is taken off, which is well above the bias that it leaves."""
+UNMOVED = 1e-10
+"""In lengths. A shorter move is within the solver's tolerance, and leaves the scale as it is."""
+KEY_BITS = 22
+"""Candidates are one if they agree in so many bits, about single precision, as two solves for one root do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +169,7 @@ def check(model: Model, actions: np.ndarray) -> Replies:
     replies = Replies(actions.copy(), np.zeros((len(actions), len(model.game.players))))
     proved = is_convex(model)
     if proved.any():
-        proved = proved & (model.inequality().residuals(actions) <= 10 * model.tolerance)
+        proved = proved & (model.inequality().residuals(actions) <= CONVEX_MARGIN * model.tolerance)
     if (rows := np.flatnonzero(~np.broadcast_to(proved, len(actions)))).size:
         found = best_replies(model.take(rows), actions[rows], refute_only=True)
         replies.actions[rows], replies.gains[rows] = found.actions, found.gains
@@ -200,7 +219,7 @@ class _Candidates:
         local = _near_again(local, actions)
         replies = check(local, actions)
         with np.errstate(all="ignore"):
-            regrets = np.where(replies.gains == 0, 0.0, finite(replies.gains / local.scale.stakes, 1e300))
+            regrets = np.where(replies.gains == 0, 0.0, finite(replies.gains / local.scale.stakes, UNDEFINED_REGRET))
         found, confirmed = Found(rows, actions, regrets.max(axis=1), local.scale), replies.confirmed
         for each in (_keys(rows, candidates), _keys(rows, actions)):
             self._confirmed.update(zip(each, confirmed.tolist(), strict=True))
@@ -260,7 +279,7 @@ def _further_candidates(model: Model, points: np.ndarray, solved: np.ndarray) ->
     held |= on_jumps(local, starts)
     problem = local.inequality().within(local.region.holding(starts, held))
     roots = _roots(local, problem, starts)
-    kept = ~solved[rows] | (model.discontinuous and model.exact) | (problem.residuals(roots) <= 100 * STATIONARY)
+    kept = ~solved[rows] | (model.discontinuous and model.exact) | (problem.residuals(roots) <= ROUGHLY_STATIONARY)
     return rows[kept], roots[kept]
 
 
@@ -273,8 +292,8 @@ def _roots(model: Model, problem: Inequality, starts: np.ndarray) -> np.ndarray:
     if worth_persisting and unsolved.any():
         failed = rows[unsolved]
         roots[failed] = finite(problem.solve(roots[failed], failed).actions, roots[failed])
-    # Towards a flat bottom at zero the method only creeps, and a tiny action would pass for the game's scale.
-    tiny = (np.abs(roots) < 1e-4 * problem.region.units) & (roots != 0)
+    # A tiny action would pass for the game's scale.
+    tiny = (np.abs(roots) < CREEPING * problem.region.units) & (roots != 0)
     if (creeping := np.flatnonzero(tiny.any(axis=1) & unsolved)).size:
         zeroed = problem.region.project(np.where(tiny, 0.0, roots)[creeping], creeping)
         level = (problem.field(zeroed, creeping) * tiny[creeping] == 0).all(axis=1)
@@ -300,7 +319,7 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
     _, first_of_point, points = np.unique(found.rows, return_index=True, return_inverse=True)
     firsts = first_of_point[points]
     totals, stakes = local.costs(actions).sum(axis=1), local.scale.stakes.sum(axis=1)[firsts]
-    worse = np.round(1e6 * (totals - totals[firsts]) / np.where(stakes > 0, stakes, 1.0))
+    worse = np.round(TOTALS_PER_STAKE * (totals - totals[firsts]) / np.where(stakes > 0, stakes, 1.0))
     smaller = -np.round((actions - actions[firsts]) / (SAME * local.region.units[firsts]))
     tiers = np.select([verdicts >= Stability.NEUTRAL, verdicts == Stability.UNSTABLE], [0, 2], 1)
     order = np.lexsort([*smaller.T[::-1], worse, local.region.touches(actions).sum(axis=1), tiers, found.rows])
@@ -315,7 +334,8 @@ def _listed(model: Model, found: Found) -> tuple[Found, np.ndarray]:
 
 def _verdicts(model: Model, actions: np.ndarray) -> np.ndarray:
     problem = model.inequality()
-    resting = (problem.residuals(actions) <= max(STATIONARY, 100 * model.tolerance)) & ~on_jumps(model, actions).any(1)
+    stationary = problem.residuals(actions) <= max(STATIONARY, ERROR_MARGIN * model.tolerance)
+    resting = stationary & ~on_jumps(model, actions).any(axis=1)
     # On a plateau, as where a glut has brought the price to zero, nothing draws learners back.
     level = ~(model.jacobians(actions).diagonal() * model.region.free).any(axis=1) & ~model.field(actions).any(axis=1)
     verdicts = stability_of(model, problem, actions)
@@ -328,17 +348,16 @@ def _least_members(model: Model, actions: np.ndarray) -> np.ndarray:
     A slight cost on every action picks it out (Tikhonov's method). It splits output evenly among equal plants.
     """
     members = actions
-    # A larger cost first settles which bounds bind, which is slow to do where all is nearly flat.
-    for share in (1e-2, 1e-4, 1e-6) if model.exact else (1e-2,):
+    for share in PENALTIES if model.exact else PENALTIES_BY_VALUES:
         problem = model.inequality().pushed(np.zeros((1, actions.shape[1])), share * model.stiffness)
         members = finite(problem.solve(members).actions, members)
-    members = polished(model, members, np.zeros(actions.shape, bool), reach=0.1)
+    members = polished(model, members, np.zeros(actions.shape, bool), reach=PENALTY_REACH)
     return np.where(check(model, members).confirmed[:, None], members, actions)
 
 
 def _near_again(model: Model, actions: np.ndarray) -> Model:
     """The model with its scale near `actions`. It is measured anew only where they are not where it was taken."""
-    moved = np.flatnonzero((np.abs(actions - model.scale.actions) > 1e-10 * model.scale.lengths).any(axis=1))
+    moved = np.flatnonzero((np.abs(actions - model.scale.actions) > UNMOVED * model.scale.lengths).any(axis=1))
     scale = Scale(actions.copy(), *(part.copy() for part in model.scale[1:]))
     if moved.size:
         for whole, part in zip(scale, near(model.take(moved), actions[moved]).scale, strict=True):
@@ -353,9 +372,9 @@ def _least(rows: np.ndarray, regrets: np.ndarray, count: int) -> np.ndarray:
 
 
 def _keys(rows: np.ndarray, actions: np.ndarray) -> list[bytes]:
-    """What is equal for profiles of one point that agree to single precision, as two solves for one root do."""
+    """What is equal for profiles of one point that agree in `KEY_BITS` bits."""
     mantissas, exponents = np.frexp(actions)
-    table = np.column_stack([rows, np.ldexp(np.round(mantissas * 2**22), exponents) + 0.0])
+    table = np.column_stack([rows, np.ldexp(np.round(mantissas * 2**KEY_BITS), exponents) + 0.0])
     return [row.tobytes() for row in table]
 
 

@@ -19,12 +19,28 @@ DENSE_OPERATIONS = 1e7
 STABILITY_RAMP = 1e-4
 """Kinks are rounded over so many units here, so that rates along a kink are not lost beside the rate across it."""
 FLOW_STEPS = 40
+"""Enough for steps that lengthen to cross a wide box. Newton's method does the rest."""
 LEAST_RATE = 1e-8
 """With exact derivatives, a rate below this share of the fastest is zero. Rounding moves a double eigenvalue so far."""
 LEAST_PRESSURE = 1e-7
 """A limit binds only if the field would push an action more than so many units past it."""
 FLAT = 1e-11
 """A direction is flat if its curvature is less than this share of a coordinate's own."""
+UNBALANCED = 1e-6
+"""A push that least squares misses by more than this share is balanced by no move. Rounding leaves far less."""
+PERTURBATION = 1e-2
+"""In units, a move off an unstable start, which breaks any symmetry that would hold the flow on the ridge."""
+FIRST_PACE, PACE_FALL, PACE_RISE = 0.3, 0.5, 1.5
+"""The flow's first step, as a share of one over the curvature, and its factors where the way turns and where it does
+not. Their product is below 1, so that a zigzag dies out."""
+STEPS_PER_LENGTH = 3
+"""The flow takes at least so many steps to cross a length, or the way back to where the scale was taken."""
+PLATEAU = 1e-6
+"""A coordinate feels nothing if its curvature and its push are below this share of the game's own stiffness."""
+ROUGH_EIGENVALUE, FINE_EIGENVALUE, CLEAR_RATE = 1e-2, 1e-10, 0.05
+"""ARPACK's tolerances. The rough one decides the sign of a rate that is several times further from zero."""
+MOST_RESTARTS = 30
+"""ARPACK gives way to the dense solver after so many, since a spectrum that needs more is clustered."""
 
 
 class Stability(IntEnum):
@@ -91,9 +107,8 @@ def solve_stably(
     solution = problem.solve(starts, rows, persistent=False)
     stable = attracts(model, problem, solution.actions, rows)
     if (left := np.flatnonzero(~stable)).size:
-        # The nudge breaks any symmetry that would hold the flow on the ridge.
-        nudged = problem.region.take(rows[left]).around(starts[left], np.array([1e-2]))[:, 0]
-        ends = follow_flow(model, problem, nudged, rows[left])
+        perturbed = problem.region.take(rows[left]).around(starts[left], np.array([PERTURBATION]))[:, 0]
+        ends = follow_flow(model, problem, perturbed, rows[left])
         found = problem.solve(ends, rows[left], persistent=False)
         if (lost := np.flatnonzero(~found.converged & ~solution.converged[left])).size:
             found = found.updated(lost, problem.solve(ends[lost], rows[left[lost]]))
@@ -127,7 +142,7 @@ def responses(model: Model, actions: np.ndarray, pushes: np.ndarray, couplings: 
     moves = solve_linear(matrix, np.hstack([targets, np.random.default_rng(0).normal(size=(len(actions), 1))]))
     if not np.abs(moves[:, -1]).max() < 1 / FLAT:
         moves = np.linalg.lstsq(matrix, targets, rcond=FLAT)[0]
-        moves[:, np.abs(matrix @ moves - targets).max(axis=0) > 1e-6 * np.abs(targets).max(axis=0)] = np.nan
+        moves[:, np.abs(matrix @ moves - targets).max(axis=0) > UNBALANCED * np.abs(targets).max(axis=0)] = np.nan
     return roots * (slope @ moves[:, : len(pushes)]).T
 
 
@@ -138,14 +153,15 @@ def follow_flow(model: Model, problem: Inequality, starts: np.ndarray, rows: np.
     """
     region = problem.region.take(rows)
     steps, home = 1 / region.largest_by_set(at_rows(model.stiffness, rows)), at_rows(model.scale.actions, rows)
-    actions, last, pace = region.project(starts), np.zeros(starts.shape), np.full((len(rows), 1), 0.3)
+    actions, last, pace = region.project(starts), np.zeros(starts.shape), np.full((len(rows), 1), FIRST_PACE)
     with np.errstate(all="ignore"):
         for _ in range(FLOW_STEPS):
             move = finite(steps * problem.field(actions, rows))
             heading = (actions - region.project(actions - pace * move)) / region.units
-            pace = pace * np.where((heading * last).sum(axis=1, keepdims=True) < 0, 0.5, 1.5)
-            # No step is longer than a third of a length, or of the way back to where the scale was taken.
-            longest = np.maximum((np.abs(actions - home) / region.units).max(axis=1, keepdims=True), 1) / 3
+            pace = pace * np.where((heading * last).sum(axis=1, keepdims=True) < 0, PACE_FALL, PACE_RISE)
+            longest = (
+                np.maximum((np.abs(actions - home) / region.units).max(axis=1, keepdims=True), 1) / STEPS_PER_LENGTH
+            )
             length = (np.abs(move) / region.units * (heading != 0)).max(axis=1, keepdims=True)
             pace = np.fmin(pace, longest / length)
             actions, last = region.project(actions - pace * move), heading
@@ -159,7 +175,8 @@ def feels_slopes(model: Model, problem: Inequality, actions: np.ndarray, rows: n
     """
     curvatures = np.abs(as_matrices(problem.jacobian(actions, rows)).diagonal())
     pushes = np.abs(problem.field(actions, rows)) / at_rows(model.region.units, rows)
-    return np.asarray(((curvatures + pushes > 1e-6 * at_rows(model.stiffness, rows)) | ~model.region.free).all(axis=1))
+    feels = curvatures + pushes > PLATEAU * at_rows(model.stiffness, rows)
+    return np.asarray((feels | ~model.region.free).all(axis=1))
 
 
 def flow_matrices(
@@ -198,14 +215,18 @@ def _extreme_eigenvalues(matrix: Matrices) -> list[complex]:
         shifted = LinearOperator(
             (size, size), lambda vector: matrix.times(vector[None])[0] + shift * vector, dtype=float
         )
-        found: Any = eigs(shifted, 1, which=which, v0=start, tol=tolerance, maxiter=30, return_eigenvectors=False)
+        found: Any = eigs(
+            shifted, 1, which=which, v0=start, tol=tolerance, maxiter=MOST_RESTARTS, return_eigenvectors=False
+        )
         return complex(found[0]) - shift
 
     try:
         if np.isfinite(matrix.times(start[None])).all():
             # ARPACK's tolerance is relative, so the spectrum is moved away from zero. A rough value mostly decides.
-            least = extreme("SR", 1.0, 1e-2)
-            return [least if abs(least.real) > 0.05 else extreme("SR", 1.0, 1e-10), extreme("LM", 0.0, 1e-2)]
+            least = extreme("SR", 1.0, ROUGH_EIGENVALUE)
+            if not abs(least.real) > CLEAR_RATE:
+                least = extreme("SR", 1.0, FINE_EIGENVALUE)
+            return [least, extreme("LM", 0.0, ROUGH_EIGENVALUE)]
     except ArpackError:
         pass
     values = interruptible(np.linalg.eigvals, finite(matrix.dense()))[0]

@@ -29,12 +29,16 @@ RAMP = 1e-7
 """The width of the ramp over a kink, in units. Across it, rounding still leaves nine digits of the slope."""
 RAMP_TOLERANCE = 1e-12
 """A residual is sized by curvature and a ramp is steep, so a game with kinks needs a finer tolerance."""
-NUDGE = 1e-12
+INSET = 1e-12
 """How far inside, in units, a derivative is taken that has no value on the boundary, as that of sqrt(x) at zero."""
 MOST_FULLY_COUPLED = 8
 """Up to this many coordinates, one trace of the field serves all couplings."""
 NODES_IN_A_GROUP = 250
 """A player's cost is worked out with those of a few others, and what all have in common once for each such group."""
+MOST_CONSTANT_ENTRIES = 8 * BATCH_ENTRIES
+"""A quadratic game's Jacobians are worked out once and kept, if they take no more memory than a few batches."""
+TRACES_KEPT = 32
+"""Each pattern of couplings, and each pair of players, has a trace of its own. The latest so many are kept."""
 
 
 class TracedModel(Model):
@@ -94,7 +98,8 @@ class TracedModel(Model):
             return replace(problem, tolerance=RAMP_TOLERANCE, kinks=kinks)
         problem = replace(problem, kinks=None)
         points = max(len(self.values), 1 if couplings is None else len(couplings))
-        if self.quadratic and points * len(self.owners) * min(len(self.owners), LEAST_COMPACT) <= 8 * BATCH_ENTRIES:
+        entries = points * len(self.owners) * min(len(self.owners), LEAST_COMPACT)
+        if self.quadratic and entries <= MOST_CONSTANT_ENTRIES:
             constant = self.jacobians(self.region.centre, couplings)
             return replace(problem, jacobian=lambda actions, rows: constant.take(rows))
         return problem
@@ -112,8 +117,8 @@ class TracedModel(Model):
         defined = np.isfinite(values)
         if defined.all():
             return values
-        nudged = self.region.inside(actions, NUDGE, rows)
-        return np.where(defined, values, derivative(*self._inputs(nudged, rows), *more))
+        inside = self.region.inside(actions, INSET, rows)
+        return np.where(defined, values, derivative(*self._inputs(inside, rows), *more))
 
 
 def build_model(game: ContinuousGame, parameters: Symbolic, values: np.ndarray) -> Model:
@@ -152,8 +157,8 @@ class _Trace:
         # A step or a corner leaves no mark in second derivatives.
         smooth = not (self.discontinuous or self.graph.nodes(CORNERS))
         self.quadratic = smooth and casadi.is_quadratic(casadi.dot(casadi.SX.sym("w", len(objectives)), self.costs), x)
-        self._field = lru_cache(maxsize=32)(self._trace_field)
-        self.hessian_rows = lru_cache(maxsize=32)(self._trace_hessian_rows)
+        self._field = lru_cache(maxsize=TRACES_KEPT)(self._trace_field)
+        self.hessian_rows = lru_cache(maxsize=TRACES_KEPT)(self._trace_hessian_rows)
 
     @cached_property
     def quantities(self) -> Batched:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cajole.equilibria.continuous.batch import ALL, Rows, at_rows, batches
+from cajole.equilibria.continuous.derivatives import LEAST_COMPACT
 from cajole.equilibria.continuous.matrices import Matrices, as_matrices
 from cajole.equilibria.continuous.newton import Newton, Tactics, natural_steps, residuals_of
 from cajole.equilibria.continuous.region import Region
@@ -16,6 +17,7 @@ TOLERANCE = 1e-10
 POLISH = 1e-14
 """The defaults of an `Inequality`'s `tolerance` and `polish`."""
 MOST_ITERATIONS = 150
+"""Damped steps follow the learners' flow, and so need several times as many as Newton's."""
 QUICK_ITERATIONS = 30
 """Newton's method needs about ten steps where it works at all, and two more for each kink or bound on its way."""
 DIFFERENCE = 1e-5
@@ -24,13 +26,15 @@ RAMP_WIDTHS = (0.2, 0.1, 0.04, 0.01, 2e-3, 2e-4, 1e-5)
 """The stages, in units, by which a kink is sharpened when Newton's method fails on the kink itself."""
 ROUNDING = 1e-15
 """What is left of an exact zero after a solve, in units."""
+PATIENCE, LONG_PATIENCE = 0.7, 0.93
+"""See `Tactics`. The allowance for a worse error halves in two steps or, as a last resort, in ten."""
 
 Evaluator = Callable[[np.ndarray, Rows], np.ndarray]
 
-QUICK = Tactics(active_set=True, descending=True, patience=0.7)
+QUICK = Tactics(active_set=True, descending=True, patience=PATIENCE)
 RETRIES = (
-    Tactics(active_set=False, descending=True, patience=0.7),
-    Tactics(active_set=False, descending=False, patience=0.93),
+    Tactics(active_set=False, descending=True, patience=PATIENCE),
+    Tactics(active_set=False, descending=False, patience=LONG_PATIENCE),
 )
 
 
@@ -136,7 +140,7 @@ class Inequality:
             problem = replace(self, iterations=min(self.iterations, enough))
         actions, residuals = np.empty(starts.shape), np.empty(len(rows))
         with np.errstate(all="ignore"):
-            for batch in batches(len(rows), size * min(size, 64)):
+            for batch in batches(len(rows), size * min(size, LEAST_COMPACT)):
                 actions[batch], residuals[batch] = Newton(problem, starts[batch], rows[batch], tactics).run()
         actions = np.where(np.abs(actions) > ROUNDING * at_rows(self.region.units, rows), actions, 0.0)
         return self.region.project(actions, rows), residuals

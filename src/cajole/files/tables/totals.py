@@ -14,10 +14,17 @@ from cajole.errors import InputError
 from cajole.files.tables.table import Table, joined
 
 MOST_FOOTER_ROWS = 8
+"""Enough for a total and the usual summaries, such as a mean, a median, a deviation and a count."""
 LARGEST_SUMMED = 1e150
 """Larger numbers would overflow when squared."""
 COINCIDENCE = 0.005
 """A row that no label marks is a total if data would match the rows above it with less than this chance."""
+SUM_SHARE, SUM_ROUNDING = 1e-3, 0.5
+"""A total may be shown to three or four digits, or as a whole number, and so miss by this share or by this much."""
+MEAN_ROUNDING = 1e-9
+"""The share by which adding in another order may move a mean."""
+DIGITS_READ = 12
+"""Later digits of a number are taken for the noise of binary fractions, as in 0.30000000000000004."""
 
 _SUMS = "totals?|sums?|sub.?totals?|grand.total|gesamt|insgesamt|summe|somme|suma|totale|totaal|razem|итого|合計|合计"
 _OTHERS = "averages?|avg|means?|weighted.average|median|std|std.?dev|count|mittelwert|durchschnitt|moyenne|promedio"
@@ -137,9 +144,10 @@ def _chance_of_match(
         last_digit, last_nonzero_digit = _digit_sizes(value)
         # Rows that are shown rounded add up to a little more or less than their total.
         rounding = last_digit / 2 if last_digit < 1 else 0.0
-        if abs(value - sums[column]) <= max(rounding * math.sqrt(count), 1e-3 * abs(value), min(0.5, last_digit)):
+        allowed = max(rounding * math.sqrt(count), SUM_SHARE * abs(value), min(SUM_ROUNDING, last_digit))
+        if abs(value - sums[column]) <= allowed:
             error = abs(value - sums[column])
-        elif means and abs(value - mean) <= last_digit / 2 + 1e-9 * abs(mean):
+        elif means and abs(value - mean) <= last_digit / 2 + MEAN_ROUNDING * abs(mean):
             error = abs(value - mean)
         else:
             return None
@@ -152,7 +160,7 @@ def _chance_of_match(
 
 def _digit_sizes(value: float) -> tuple[float, float]:
     """What the last digit of a number is worth, and the last that is not zero: 1 and 100 for 3500."""
-    mantissa, exponent = f"{value:.11e}".split("e")
+    mantissa, exponent = f"{value:.{DIGITS_READ - 1}e}".split("e")
     size = 10.0 ** (int(exponent) - len(mantissa.partition(".")[2].rstrip("0")))
     return min(size, 1.0), size
 
