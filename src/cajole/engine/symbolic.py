@@ -306,11 +306,15 @@ def _written(result: Symbolic, inputs: Sequence[Any], out: tuple[Any] | None = N
 
 
 def _gives_truths(ufunc: np.ufunc, inputs: Any) -> bool:
-    if ufunc.__name__.startswith(("less", "greater", "equal", "not_equal", "logical", "bitwise", "invert")):
-        return True
-    return ufunc in (np.add, np.multiply) and all(
-        isinstance(value, Truths) or getattr(value, "dtype", None) == np.bool_ for value in inputs
-    )
+    if ufunc is np.add or ufunc is np.multiply:
+        return _is_truth(inputs[0]) and _is_truth(inputs[1])
+    return ufunc.__name__.startswith(("less", "greater", "equal", "not_equal", "logical", "bitwise", "invert"))
+
+
+def _is_truth(value: Any) -> bool:
+    if isinstance(value, Symbolic):
+        return isinstance(value, Truths)
+    return hasattr(value, "dtype") and value.dtype == np.bool_
 
 
 def _is_index(key: Any) -> bool:
@@ -337,7 +341,9 @@ def _as_objects(value: Any) -> Any:
 def _elementwise(operation: Callable[..., Any], *inputs: Any) -> Symbolic:
     arrays = [lift(value) for value in inputs]
     shapes = {array.shape for array in arrays} - {()}
-    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    if len(shapes) <= 1:
+        return Symbolic(operation(*[array.column for array in arrays]), shapes.pop() if shapes else ())
+    shape = np.broadcast_shapes(*shapes)
     spread = partial(np.broadcast_to, shape=shape)
     columns = [(array if array.shape in ((), shape) else array._rearranged(spread)).column for array in arrays]
     return Symbolic(operation(*columns), shape)
