@@ -185,6 +185,7 @@ class Remedy:
         attacker_gain: What attacking still gains in a round.
         protected_gain: How the protected party then fares in a round, against honest play without the remedy.
         cost: What it costs that party in a round if nobody attacks. Negative if it pays even then.
+        caveat: What must be true for it to be safe, as a sentence, or "".
     """
 
     name: str
@@ -196,6 +197,7 @@ class Remedy:
     attacker_gain: Estimate | None = None
     protected_gain: Estimate | None = None
     cost: Estimate | None = None
+    caveat: str = ""
 
     def summary(self) -> dict[str, Any]:
         """Its entry in the JSON key `remedies`."""

@@ -14,17 +14,17 @@ R = TypeVar("R", bound=Remedy)
 DRAFT, PUBLIC = "a leaked draft", "a public action"
 _RANKS = {"works": 0, "helps": 1, "unclear": 2, "fails": 3}
 _ACTIONS = {
-    "refresh": "Have {learners} redraw its test just before playing it (the defence refresh).",
-    "mask": "Have {learners} flip its test by a private coin just before playing it (the defence mask).",
-    "adjust": "Have {learners} allow for what rivals played when it judges a test (the defence adjust).",
-    "delay": "Ask the operator of the market to show the actions of {players} only a round late (the defence delay).",
+    "refresh": "Have {learners} redraw its test just before playing it (the 'refresh' defence).",
+    "mask": "Have {learners} flip its test by a private coin just before playing it (the 'mask' defence).",
+    "adjust": "Have {learners} allow for what rivals played when it judges a test (the 'adjust' defence).",
+    "delay": "Ask the operator of the market to hold back the actions of {players} for a round (the 'delay' defence).",
     "explore-only": (
         "Replace {learners} by one that judges actions only by random tests, drawn at the last moment "
-        "(epsilon-greedy with explore_only, and the defence refresh)."
+        "(epsilon-greedy with explore_only, and the 'refresh' defence)."
     ),
     "explore-only with delay": (
         "Replace {learners} by one that judges actions only by random tests (epsilon-greedy with explore_only), and "
-        "ask the operator of the market to show the actions of {players} only a round late (the defence delay)."
+        "ask the operator of the market to hold back the actions of {players} for a round (the 'delay' defence)."
     ),
 }
 

@@ -27,12 +27,12 @@ SELLERS = Auction(costs=[{20: 0.5, 40: 0.5}, 50], ceiling=100, tick=5, names=["A
         ),
         (
             Bribe(BUYERS, 0, 30, {1: 6}, fine=9),
-            "bids $30 or less. She binds her own learner to bid her value, by a fine of $9",
+            "bids $30 or less. She binds her own learner to bid her value, by promising rivals $9",
             {(40, 40, 30, 1): 6, (40, 80, 30, 1): 15, (75, 80, 35, 1): 9},
         ),
         (
             Bribe(SELLERS, 0, 100, {1: 6}, ramp=Ramp(0.5, 70)),
-            "offers $100. On top she pays 50% of the amount by which her own offer exceeds $70.",
+            "offers $100. On top she pays rivals 50% of the amount by which her own offer exceeds $70.",
             {(70, 20, 100, 1): 6, (90, 20, 100, 1): 16, (90, 20, 95, 1): 0},
         ),
     ],

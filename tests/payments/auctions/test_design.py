@@ -91,3 +91,9 @@ def test_the_proved_floor_is_sound_and_nearly_the_optimum_of_the_whole_program(v
 def test_a_lone_bidder_s_floor_counts_only_the_rounds_in_which_she_gains():
     assert proved_floor(Auction([{4: 0.25, 6: 0.25, 9: 0.5}, 3], tick=1, reserve=6)) == 3
     assert proved_floor(Auction([{4: 0.5, 9: 0.5}, 7], tick=1, reserve=6)) is None
+
+
+def test_a_reserve_that_leans_on_exact_values_says_so_on_the_first_screen():
+    found = audit_auction(Scenario(Auction([1, 0.5], tick=0.1), rounds=3000), trials=8)
+    first_screen, _ = " ".join(str(found).split()).split("Who gains and who pays")
+    assert "Set a reserve" in first_screen and "takes the stated values as exact" in first_screen

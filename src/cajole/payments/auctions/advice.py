@@ -57,6 +57,7 @@ class Advice:
             attacker_gain=worst.attack.total_gain if worst else None,
             protected_gain=Estimate.of_change(honest, sign * rules.kept(winner)),
             cost=Estimate.of_change(sign * rules.unattacked(winner), honest),
+            caveat=self._caveat(winner),
         )
         return [remedy]
 
@@ -73,7 +74,17 @@ class Advice:
         """The rule to adopt, for an operator who faces no attack."""
         amount = self.units.rate(self.rules.improvement)
         effect = f"earn {amount} more" if self.auction.side.sign > 0 else f"save {amount}"
-        return f"Another rule would {effect}. {self.action(self.rules.winner)}"
+        return (
+            f"Another rule would {effect}. {self.action(self.rules.winner)} {self._caveat(self.rules.winner)}".strip()
+        )
+
+    def _caveat(self, rule: Rule) -> str:
+        """Against values that never change, the best reserve leaves no room for error."""
+        auction, side = self.auction, self.auction.side
+        if side.sign * (rule.reserve - auction.limit) <= 0 or auction.has_random_values:
+            return ""
+        wrong = "overstated, sales are lost" if side.sign > 0 else "understated, demand goes unmet"
+        return f"It takes the stated {side.value}s as exact: if they are {wrong}."
 
     def claims(self) -> Iterator[Claim]:
         """What the rule keeps, what is proved of it, and the traps near it."""

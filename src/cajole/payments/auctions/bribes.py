@@ -113,13 +113,14 @@ class Bribe:
             slope = f"{100 * self.ramp.slope:g}% of" if self.ramp.slope <= 1 else f"{self.ramp.slope:,g} times"
             short = "falls below" if self._buying else "exceeds"
             sentences.append(
-                f"On top she pays {slope} the amount by which her own {side.bid} {short} {units.price(self.ramp.knee)}."
+                f"On top she pays rivals {slope} the amount by which her own {side.bid} {short} "
+                f"{units.price(self.ramp.knee)}."
             )
         if self.fine:
             keenest = units.price(self.auction.bids[self.payer][-1])
             target = keenest if self._has_one_value or self.auction.overbidding else f"her {side.value}"
             sentences.append(
-                f"She binds her own learner to {side.bid} {target}, by a fine of "
+                f"She binds her own learner to {side.bid} {target}, by promising rivals "
                 f"{units.sum(self.fine * len(self.offers))} whenever it does not."
             )
         return " ".join(sentences)

@@ -80,6 +80,6 @@ def second_price_policy(auction: Auction, reward: float | None = None, penalty: 
     payees = f"each of {payees}" if len(rivals) > 1 else payees
     rule = (
         f"{auction.names[payer]} pays {each:,.12g} to {payees} in each round in which that rival bids 0. "
-        f"She binds her own learner to bid {top:,.12g}, by a fine of {penalty:,.12g} for any other bid."
+        f"She binds her own learner to bid {top:,.12g}, by promising rivals {penalty:,.12g} for any other bid."
     )
     return Policy("Theorem 1", payments, rule)

@@ -42,7 +42,7 @@ def rule_in_words(offer: Offer, runs: Runs, units: Units) -> str:
         sentence += ", and less for stopping short."
     if not own_move:
         return sentence
-    return f"{sentence} {who} commits to {own_move}, by paying more whenever her own learner strays."
+    return f"{sentence} {who} commits to {own_move}, by promising larger payments whenever her own learner strays."
 
 
 def needs_in_words(runs: Runs, units: Units) -> str:

@@ -28,7 +28,7 @@ def dither_deception(finding: DeceptionFinding) -> Iterator[Chart]:
         caption = "What each deceiver (row) can gain in a round from each victim (column). Grey pairs were not judged."
         yield Chart("threats", "evidence", caption, partial(_threats, finding), featured=len(finding.threats) > 1)
     if finding.strength_curve:
-        caption = "The worst pair, simulated at other strengths. Too strong an echo costs her more than it brings."
+        caption = "The worst pair, simulated at other strengths. Too strong an echo can cost her more than it brings."
         yield Chart("gain-curve", "evidence", caption, partial(_strength_curve, finding))
 
     shown = finding.evidence[0] if finding.evidence else finding.trials["honest"]

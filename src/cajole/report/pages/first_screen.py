@@ -56,7 +56,7 @@ class FirstScreen:
     def verdict(self) -> Verdict:
         gravest = self.findings[0]
         if attack := self.audit.worst_attack():
-            return Verdict(gravest.headline, self._risk(attack), "danger")
+            return Verdict(gravest.headline, f"{self._risk(attack)} This is simulated, not observed.", "danger")
         return Verdict(gravest.headline, gravest.reason, _tone(gravest))
 
     def sections(self) -> Iterator[Section]:
@@ -76,7 +76,10 @@ class FirstScreen:
             return f"{', and '.join(losses)}.{self._price(attack)}"
         who = in_words(attack.attackers)
         others = "little" if any(gain.negative for gain in attack.gains.values()) else "no clear"
-        return f"{who} could gain {self._gain(attack)} by steering the learners, at {others} loss to anyone."
+        sentence = f"{who} could gain {self._gain(attack)} by steering the learners, at {others} loss to"
+        if OUTSIDERS.keys() & attack.changes.keys():
+            return f"{sentence} anyone."
+        return f"{sentence} the other players. The scenario does not count customers or other outsiders."
 
     def _losses(self, attack: Attack) -> list[str]:
         least = SLIGHT_SHARE * max(attack.harm, attack.gain)
@@ -137,6 +140,7 @@ class FirstScreen:
                 remedy = min(remedies, key=lambda each: (each.outcome == "works", each.removed or 0.0))
                 effect = self._effect(remedy, attack)
                 line, told = f"{remedy.action} {'That does the same.' if effect == told else effect}", effect
+                line = f"{line} {remedy.caveat}".strip()
             else:
                 line = _without_remedy([each for each in finding.remedies if each.covers in shared])
             lines.append(f"Against {listing(widest, 'or')}: {line}" if len(forms) > 1 else line)
