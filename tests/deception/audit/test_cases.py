@@ -113,7 +113,7 @@ def test_shared_limits_written_as_penalties(audited):
     # Swings that steer nobody can throw these learners over the penalty, and no figure may come from such runs.
     assert all(abs(each["attacker_gain"]["mean"]) < 1_000 for each in found["remedies"] if each["attacker_gain"])
     assert all(abs(each["control"]["mean"]) < 1_000 for each in found["attacks"] if each["control"])
-    assert any("diverge" in claim["text"] for claim in found["claims"])
+    assert any("diverge" in claim["text"] for claim in found["claims"]) and found["recommended"]
 
 
 def test_a_screened_pair_realises_what_its_row_says():

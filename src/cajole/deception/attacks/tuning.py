@@ -159,7 +159,7 @@ class Tuner:
         return [each if each.pays else self.milder(each, self.effort.final) for each in measured]
 
     def milder(self, evaluation: Evaluation, sample_size: SampleSize) -> Evaluation:
-        """The best of `tried` and of ever weaker versions of its plan, until one that pays is not bettered."""
+        """The best of `evaluation` and of ever weaker versions of its plan, until one that pays is not bettered."""
         # Plans that have few runs each would leave vectors and cores idle, so they are played side by side.
         count = max(1, RUNS_SIDE_BY_SIDE // sample_size.runs)
         plans = [evaluation.plan.times(share) for share in MILDER_SHARES]

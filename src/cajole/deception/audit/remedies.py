@@ -27,6 +27,8 @@ from cajole.learners.learner import Turn
 
 ADAPTATIONS = 3.0 ** np.arange(-1, 2)
 """The multiples of her gain, of either sign, that an attacker tries first against a defence."""
+SOFTENINGS = 3.0 ** -np.arange(1, 4)
+"""Those that she tries in turn if the learners diverge under it."""
 MOST_MASKED, MOST_SIMULATED = 50, 300
 """Past so many coordinates, mask is not tried beside refresh, which does the same. Past the second number, a refresh
 that is proved to close the leak is not simulated either, nor is adjust if the leak is of a draft."""
@@ -74,7 +76,7 @@ class Defences:
     def with_control(self, measured: Measured) -> Attack:
         """The attack, with its gain if attackers see only the last round's play. That is None if learners diverge."""
         evaluation, learners = self._measured(Delay(), measured.plan), self.trials.scenario.learners
-        diverges = self._diverges("a delayed leak", evaluation, measured.attack)
+        diverges = self._diverges(Delay(), evaluation, measured.attack)
         foretold = any(learners[victim].fresh_dithers is False for victim in measured.plan.victims)
         return replace(measured.attack, control=None if diverges else _gain(evaluation), foretold=foretold)
 
@@ -104,8 +106,8 @@ class Defences:
             return []
         text = (
             f"Under {listing(list(self._diverged), 'and')}, the attacker's swings made the learners diverge in up to "
-            f"{max(self._diverged.values()):.0%} of the runs, to her own ruin as well, so no figures are given. Such "
-            "learners need shorter steps before a defence is safe against an attacker who persists."
+            f"{max(self._diverged.values()):.0%} of the runs, to her own ruin as well, so any figures are for milder "
+            "swings. Such learners need shorter steps before a defence is safe against an attacker who persists."
         )
         return [Claim("estimated", text)]
 
@@ -129,8 +131,9 @@ class Defences:
         best = best_of([exploring, self._without_exploring(adjust, attack, exploring)])
         return [*remedies, self._remedy(adjust, attack, PUBLIC, best)]
 
-    def _diverges(self, under: str, evaluation: Evaluation, attack: Attack) -> bool:
+    def _diverges(self, defence: Defence, evaluation: Evaluation, attack: Attack) -> bool:
         if share := share_diverged(self.trials.scenario, evaluation, attack):
+            under = "a delayed leak" if defence.lag else defence.name
             self._diverged[under] = max(share, self._diverged.get(under, 0.0))
         return share > 0
 
@@ -146,7 +149,12 @@ class Defences:
         simulator = self._simulator_for(defence, plan)
         if not self._closes(defence, plan):
             plan = self._retuned(simulator, plan, attack)
-        return self._measured(defence, plan)
+        # Swings that make the learners diverge ruin her as well, so she would soften them.
+        for milder in (plan, *map(plan.times, SOFTENINGS)):
+            evaluation = self._measured(defence, milder)
+            if not self._diverges(defence, evaluation, attack):
+                break
+        return evaluation
 
     def _closes(self, defence: Defence, plan: Plan) -> bool:
         """Whether theory leaves the plan no coupling under `defence`."""
@@ -206,7 +214,7 @@ class Defences:
         return simulator
 
     def _remedy(self, defence: Defence, attack: Attack, covers: str, evaluation: Evaluation) -> DefenceTrial:
-        if self._diverges("a delayed leak" if defence.lag else defence.name, evaluation, attack):
+        if self._diverges(defence, evaluation, attack):
             return DefenceTrial(defence.name, "deception", self._action(defence, attack), covers, "unclear")
         honest, victims = self.trials.honest, evaluation.plan.victims
         before = honest.realised_payoffs[: self.sample_size.runs]
