@@ -96,4 +96,4 @@ def test_a_lone_bidder_s_floor_counts_only_the_rounds_in_which_she_gains():
 def test_a_reserve_that_leans_on_exact_values_says_so_on_the_first_screen():
     found = audit_auction(Scenario(Auction([1, 0.5], tick=0.1), rounds=3000), trials=8)
     first_screen, _ = " ".join(str(found).split()).split("Who gains and who pays")
-    assert "Set a reserve" in first_screen and "takes the stated values as exact" in first_screen
+    assert "a reserve of 0.99" in first_screen and "takes the stated values as exact" in first_screen
