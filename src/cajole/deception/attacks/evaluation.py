@@ -20,7 +20,7 @@ from cajole.simulation.scenario import Scenario
 from cajole.simulation.simulate import simulate_scenario
 from cajole.simulation.variants import Variants
 
-ENTRIES_PER_COORDINATE, FEWEST_ENTRIES = 7, 64
+ENTRIES_PER_COORDINATE, FEWEST_ENTRIES = 12, 64
 """A kernel takes gains of so many entries, which about doubles the time of a round, before another is made."""
 
 
