@@ -191,7 +191,7 @@ def _begin_block(learner: Learner) -> None:
     learner.next_candidate = 0
 
 
-@called
+@inlined
 def _freeze(learner: Learner, cells: Cells) -> None:
     """Draw all candidates from the present scores. Those of the block's rounds keep their random words."""
     for candidate in range(BLOCK, CANDIDATES):
