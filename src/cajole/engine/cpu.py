@@ -87,9 +87,11 @@ def vector_width(program: Program, runs: int, hardware: Hardware, target: compil
     lanes = register // np.dtype(hardware.precision).itemsize
     # The time of a round at each width, as measured, in units of that of one register.
     times = {1: 0.6, lanes: 1.0}
-    if is_short(program) and not program.table_size:
+    if not is_short(program):
+        times[lanes // 2] = 0.75  # Only a long round is any quicker in half a register.
+    elif not program.table_size:
         times |= {2 * lanes: 1.4, 4 * lanes: 2.4}
-    elif is_short(program) and 2 * lanes * 8 * program.table_size <= CACHE_BYTES:
+    elif 2 * lanes * 8 * program.table_size <= CACHE_BYTES:
         times[2 * lanes] = 1.8  # Tables are read a lane at a time.
     return min(times, key=lambda width: math.ceil(runs / (width * hardware.workers)) * times[width])
 
