@@ -125,6 +125,7 @@ def test_a_long_log_is_aligned_by_round(log, long, tmp_path):
         (lambda long: long.fillna(1), {}, "3 firms have a dither. Name the victim"),
         (lambda long: long.drop(columns="round"), {}, "no column their rounds"),
         (lambda long: long, {"suspect": "moel=price"}, "Did you mean 'mole'"),
+        (lambda long: long.assign(firm=[*long.firm[:-1], "TOTAL"]), {}, "'Total' is spelt in two ways"),
         (lambda long: long.assign(round=np.arange(len(long))), {}, "no round has a row for the victim and"),
         (lambda long: long.fillna(0).sort_values("round").drop(columns="firm"), {}, "the same 'round' and other"),
         (lambda long: long.assign(when="soon"), {"order": "when"}, "expected a number or a time"),

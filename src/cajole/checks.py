@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -127,6 +128,17 @@ def check_distinct(what: str, names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"the {what} {name!r} occurs {count} times. Give each its own name.")
+
+
+def check_one_spelling(what: str, names: Iterable[str]) -> None:
+    """Refuse names that differ only in capitals, the width of letters or a last full stop: they may be one or two."""
+    first_spellings: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        first = first_spellings.setdefault(normalize("NFKC", name).casefold().removesuffix("."), name)
+        if first != name:
+            raise InputError(
+                f"the {what} {first!r} is spelt in two ways, also as {name!r}. Use one, or rename one if they are two."
+            )
 
 
 def check_known(what: str, names: Iterable[str], valid: Iterable[str]) -> None:

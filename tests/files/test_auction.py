@@ -46,6 +46,12 @@ def test_each_layout_of_a_table_is_read(load, table, keys, names, expected):
     assert "values.csv" in auction.notes[0]
 
 
+@pytest.mark.parametrize("spelling", ["BOLT", "bolt.", "\uff42olt"])
+def test_two_spellings_of_a_bidder_do_not_make_two_bidders(spelling):
+    with pytest.raises(InputError, match="the bidder 'bolt' is spelt in two ways"):
+        read_values({"auction": [7, 7, 8], "bidder": ["acme", "bolt", spelling], "bid": [2.5, 1, 3]})
+
+
 def test_a_data_frame_serves_as_a_file_does():
     frame = pd.DataFrame({"price": [1.0, 2.0, 2.0], "site": ["a", "b", "c"]})
     histogram = read_values(frame)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cajole.checks import check_one_spelling
 from cajole.errors import InputError, choose
 from cajole.files.log_order import holds_counts, oldest_first, order_columns, ranks, steps, times_of
 from cajole.files.tables import Table, TableSource, joined, key, name_of, open_table, stream_table
@@ -104,6 +105,7 @@ class Log:
         if not self.firm:
             return []
         firms = list(dict.fromkeys(self._whole_table().labels(self.firm)))
+        check_one_spelling("firm", firms)
         if self._firm_is_guess and len(firms) == 1:
             return []
         if not self.order:

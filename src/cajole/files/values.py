@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cajole.checks import check_one_spelling
 from cajole.errors import InputError, at, listing
 from cajole.files.tables import Table, TableSource, key, key_without_unit, name_of, read_table, source_place
 from cajole.games.auction import JointValues, RandomValue
@@ -118,6 +119,7 @@ def _long(table: Table, places: dict[str, int], notes: Sequence[str]) -> Values:
     if "bidder" not in places:
         return _histogram(values, weights, notes)
     names, bidders = _numbered(table, places["bidder"])
+    check_one_spelling("bidder", names)
     if "round" not in places:
         return {name: _histogram(values[bidders == i], weights[bidders == i], notes) for i, name in enumerate(names)}
     labels, rounds = _numbered(table, places["round"])

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from cajole.checks import as_array, as_list, require
+from cajole.checks import as_array, as_list, check_one_spelling, require
 from cajole.engine.symbolic import Symbolic, stack
 from cajole.errors import InputError, at
 from cajole.games.continuous import ContinuousGame, OfProfile
@@ -75,9 +75,7 @@ class Firms:
         rows: dict[str, list[int]] = {}
         for row, label in enumerate(self.labels(key)):
             rows.setdefault(label, []).append(row)
-        if len({label.casefold() for label in rows}) < len(rows):
-            twin = next(label for label in rows if sum(label.casefold() == other.casefold() for other in rows) > 1)
-            raise InputError(f"the {key} {twin!r} is spelt in two ways, in capitals and not. Spell it one way.")
+        check_one_spelling(key, rows)
         return rows
 
     def require(self, holds: Any, fault: str) -> None:
