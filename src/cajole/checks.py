@@ -133,7 +133,7 @@ def check_distinct(what: str, names: Iterable[str]) -> None:
 def check_one_spelling(what: str, names: Iterable[str]) -> None:
     """Refuse names that differ only in capitals, the width of letters or a last full stop: they may be one or two."""
     first_spellings: dict[str, str] = {}
-    for name in dict.fromkeys(names):
+    for name in names:
         first = first_spellings.setdefault(normalize("NFKC", name).casefold().removesuffix("."), name)
         if first != name:
             raise InputError(
